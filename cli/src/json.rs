@@ -1,0 +1,76 @@
+//! Reports as JSON. docs/cli.md lists the fields.
+
+use std::path::Path;
+
+use rawbuf_patcher::{Cpu, Error, Note, Report, Stub};
+use serde_json::{Value, json};
+
+use crate::Action;
+use crate::names::{demangle, demangle_words};
+
+const VERSION: u32 = 1;
+
+pub fn document(action: Action<'_>, succeeded: bool, files: Vec<Value>) -> Value {
+    let command = match action {
+        Action::Patch { .. } => "patch",
+        Action::Verify => "verify",
+        Action::Inspect => "inspect",
+    };
+    json!({ "version": VERSION, "command": command, "ok": succeeded, "files": files })
+}
+
+pub fn file(action: Action<'_>, path: &Path, outcome: &Result<Report, Error>) -> Value {
+    let path = path.to_string_lossy();
+    let report = match outcome {
+        Ok(report) => report,
+        Err(error) => return json!({ "path": path, "ok": false, "error": error.to_string() }),
+    };
+    let mut entry = json!({
+        "path": path,
+        "ok": report.failures.is_empty(),
+        "format": report.format,
+        "stubs": report.stubs.iter().map(stub).collect::<Value>(),
+        "left": notes(&report.left),
+        "warnings": notes(&report.warnings),
+    });
+    match action {
+        Action::Patch { dry_run, output } => {
+            entry["changed"] = report.changed.into();
+            entry["dry_run"] = dry_run.into();
+            entry["output"] = output.map_or(path, Path::to_string_lossy).into();
+        }
+        Action::Verify => entry["failures"] = notes(&report.failures),
+        Action::Inspect => {}
+    }
+    entry
+}
+
+fn notes(notes: &[Note]) -> Value {
+    notes.iter().map(|note| json!({ "place": note.place.as_deref().map(demangle_words), "reason": note.reason })).collect()
+}
+
+fn stub(stub: &Stub) -> Value {
+    json!({
+        "edit": stub.edit.name(),
+        "operation": stub.operation.name(),
+        "size": stub.size,
+        "state": stub.state.name(),
+        "level": stub.level.map(Cpu::name),
+        "sequence": stub.sequence,
+        "room": stub.room,
+        "member": stub.member,
+        "symbol": stub.function,
+        "function": stub.function.as_deref().map(demangle),
+        "section": stub.section,
+        "address": stub.address,
+        "offset": stub.offset,
+        "references": stub.references.map(|references| json!({
+            "calls": references.calls,
+            "got_calls": references.got_calls,
+            "tail_jumps": references.tail_jumps,
+            "address_loads": references.address_loads,
+            "data_pointers": references.data_pointers,
+            "replaced": references.replaced,
+        })),
+    })
+}

@@ -1,0 +1,107 @@
+//! The `rawbuf` program: arguments and presentation. The work is `rawbuf-patcher`'s.
+
+mod arguments;
+mod json;
+mod names;
+mod text;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use rawbuf_patcher::{Error, Patcher, Report, Verifier};
+
+use arguments::{Arguments, Command};
+
+#[derive(Clone, Copy)]
+enum Action<'a> {
+    Patch { dry_run: bool, output: Option<&'a Path> },
+    Verify,
+    Inspect,
+}
+
+fn main() -> ExitCode {
+    let succeeded = match Arguments::parse().command {
+        Command::Patch(arguments) => patch(&arguments),
+        Command::Verify(arguments) => verify(&arguments),
+        Command::Inspect(arguments) => {
+            each_file(Action::Inspect, &[arguments.file], arguments.json, |file| {
+                rawbuf_patcher::inspect(file)
+            })
+        }
+        Command::Header => print(rawbuf_patcher::HEADER),
+    };
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn patch(arguments: &arguments::Patch) -> bool {
+    let arguments::Patch { inputs, output, cpu, dry_run } = arguments;
+    if output.is_some() && inputs.files.len() > 1 {
+        let message = format!("--output takes one input, and {} were given", inputs.files.len());
+        Arguments::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
+    }
+    let mut patcher = Patcher::new();
+    patcher.dry_run(*dry_run).allow_no_stubs(inputs.allow_no_stubs);
+    if let Some(cpu) = cpu {
+        patcher.cpu(*cpu);
+    }
+    let action = Action::Patch { dry_run: *dry_run, output: output.as_deref() };
+    each_file(action, &inputs.files, inputs.json, |file| match output {
+        Some(output) => patcher.patch_to(file, output),
+        None => patcher.patch(file),
+    })
+}
+
+fn verify(arguments: &arguments::Verify) -> bool {
+    let arguments::Verify { inputs, cpu } = arguments;
+    let mut verifier = Verifier::new();
+    verifier.allow_no_stubs(inputs.allow_no_stubs);
+    if let Some(cpu) = cpu {
+        verifier.cpu(*cpu);
+    }
+    each_file(Action::Verify, &inputs.files, inputs.json, |file| verifier.verify(file))
+}
+
+/// Goes on after a bad file, and tells whether all were good.
+fn each_file(
+    action: Action<'_>,
+    files: &[PathBuf],
+    as_json: bool,
+    run: impl Fn(&Path) -> Result<Report, Error>,
+) -> bool {
+    let mut succeeded = true;
+    let mut entries = Vec::new();
+    for file in files {
+        let outcome = run(file);
+        succeeded &= outcome.as_ref().is_ok_and(|report| report.failures.is_empty());
+        match &outcome {
+            Err(error) => complain(error),
+            Ok(report) if !as_json => succeeded &= print(&text::report(action, file, report)),
+            Ok(_) => {}
+        }
+        if as_json {
+            entries.push(json::file(action, file, &outcome));
+        }
+    }
+    if as_json {
+        succeeded &= print(&format!("{:#}\n", json::document(action, succeeded, entries)));
+    }
+    succeeded
+}
+
+/// A reader that has gone away is no failure, and no reason to leave files unpatched.
+fn print(text: &str) -> bool {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            complain(format_args!("cannot print: {error}"));
+            false
+        }
+        _ => true,
+    }
+}
+
+fn complain(message: impl std::fmt::Display) {
+    writeln!(io::stderr(), "rawbuf: {message}").ok();
+}

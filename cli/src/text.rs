@@ -1,0 +1,109 @@
+//! Reports for people.
+
+use std::path::Path;
+
+use rawbuf_patcher::{Note, References, Report, State, Stub};
+
+use crate::Action;
+use crate::names::demangle_words;
+
+pub fn report(action: Action<'_>, path: &Path, report: &Report) -> String {
+    let mut lines =
+        vec![format!("{}: {}: {}", path.display(), report.format, summary(action, report))];
+    if !matches!(action, Action::Verify) {
+        lines.extend(table(&report.stubs));
+    }
+    for (label, notes) in
+        [("failed", &report.failures), ("left", &report.left), ("warning", &report.warnings)]
+    {
+        lines.extend(notes.iter().map(|note| labelled(label, note)));
+    }
+    lines.join("\n") + "\n"
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn summary(action: Action<'_>, report: &Report) -> String {
+    let stubs = counted(report.stubs.len(), "stub");
+    let mut levels: Vec<_> =
+        report.stubs.iter().filter_map(|stub| Some(stub.level?.name())).collect();
+    levels.sort_unstable();
+    levels.dedup();
+    let levels = levels.join(" and ");
+    let mut parts = vec![match action {
+        _ if report.stubs.is_empty() => "no stubs".into(),
+        Action::Patch { .. } if !report.changed => format!("{stubs} already patched for {levels}"),
+        Action::Patch { dry_run: true, .. } => format!("would patch {stubs} for {levels}"),
+        Action::Patch { .. } => format!("patched {stubs} for {levels}"),
+        Action::Verify if report.failures.is_empty() => format!("verified {stubs} for {levels}"),
+        Action::Verify => format!("{} of {stubs} failed", report.failures.len()),
+        Action::Inspect => stubs,
+    }];
+    match report.stubs.iter().filter(|stub| stub.state == State::Declines).count() {
+        0 => {}
+        count => parts.push(format!("{count} left to libc")),
+    }
+    if let Action::Patch { dry_run: false, output: Some(output) } = action {
+        parts.push(format!("written to {}", output.display()));
+    }
+    if !report.warnings.is_empty() {
+        parts.push(format!("but see {}", counted(report.warnings.len(), "warning")));
+    }
+    parts.join(", ")
+}
+
+fn table(stubs: &[Stub]) -> Vec<String> {
+    let rows: Vec<[String; 4]> = stubs.iter().map(row).collect();
+    let [edit, operation, state] =
+        [0, 1, 2].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
+    rows.iter()
+        .map(|row| {
+            format!("  {:edit$}  {:operation$}  {:state$}  {}", row[0], row[1], row[2], row[3])
+        })
+        .collect()
+}
+
+fn row(stub: &Stub) -> [String; 4] {
+    let operation = stub.operation.name();
+    let state = match (stub.level, &stub.sequence) {
+        (Some(level), Some(reason)) if stub.state == State::Declines => {
+            format!("{level}: declines, {reason}")
+        }
+        (Some(level), Some(sequence)) => format!("{level}: {sequence}"),
+        _ => stub.state.name().into(),
+    };
+    [
+        stub.edit.name().into(),
+        stub.size.map_or(operation.into(), |size| format!("{operation} {size}")),
+        state,
+        demangle_words(&stub.place()) + &stub.references.map(references).unwrap_or_default(),
+    ]
+}
+
+fn references(references: References) -> String {
+    let kinds = [
+        (references.calls, "direct call"),
+        (references.got_calls, "GOT call"),
+        (references.tail_jumps, "tail jump"),
+        (references.address_loads, "address load"),
+        (references.data_pointers, "data pointer"),
+    ];
+    let used: Vec<_> =
+        kinds.iter().filter(|kind| kind.0 > 0).map(|(count, noun)| counted(*count, noun)).collect();
+    match references.replaced {
+        _ if used.is_empty() => " (no references)".into(),
+        0 => format!(" ({})", used.join(", ")),
+        replaced => {
+            format!(" ({}; {} replaced by the copy)", used.join(", "), counted(replaced, "call"))
+        }
+    }
+}
+
+fn labelled(label: &str, note: &Note) -> String {
+    match &note.place {
+        Some(place) => format!("  {label}: {}: {}", demangle_words(place), note.reason),
+        None => format!("  {label}: {}", note.reason),
+    }
+}

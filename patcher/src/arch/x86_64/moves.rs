@@ -1,0 +1,210 @@
+//! Blocks without a loop. Each serves copy and fill alike, and loads all before it stores any, so
+//! it serves overlapping moves too.
+//!
+//! `rdi` is the destination, `rsi` the source or the byte, `rdx` the length. Blocks keep all three.
+
+use super::assemble::{AFTER_RECORD, Assembler, Label};
+use super::encode::{
+    Alu, Condition, Encoder, Form, Gpr, Memory, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, Vector,
+};
+use crate::cpu::Cpu;
+use crate::record::{Class, Shape};
+
+/// Holds narrow data; the first also holds a fill's pattern.
+const DATA: [Gpr; 4] = [RAX, R9, R10, R11];
+pub(super) const PATTERN: Vector = Vector(0);
+
+/// An offset into both source and destination.
+#[derive(Clone, Copy)]
+pub(super) struct Place(pub Option<Gpr>, pub i32);
+
+impl Place {
+    pub(super) fn from(self, base: Gpr) -> Memory {
+        Memory { base, index: self.0, displacement: self.1 }
+    }
+}
+
+pub(super) fn head(width: usize, count: usize) -> impl Iterator<Item = Place> {
+    (0..count).map(move |index| Place(None, (index * width) as i32))
+}
+
+pub(super) fn tail(width: usize, count: usize) -> impl Iterator<Item = Place> {
+    (1..=count).rev().map(move |index| Place(Some(RDX), -((index * width) as i32)))
+}
+
+pub(super) struct Emitter {
+    pub asm: Assembler,
+    pub shape: Shape,
+    pub level: Cpu,
+}
+
+impl Emitter {
+    pub(super) fn new(shape: Shape, level: Cpu) -> Self {
+        Self { asm: Assembler::default(), shape, level }
+    }
+
+    pub(super) fn fills(&self) -> bool {
+        self.shape.operation.fills()
+    }
+
+    pub(super) fn has_avx(&self) -> bool {
+        self.level == Cpu::X86_64V3
+    }
+
+    /// The width of the level's widest move.
+    pub(super) fn widest(&self) -> usize {
+        if self.has_avx() { 32 } else { 16 }
+    }
+
+    /// With AVX even 16-byte moves use VEX, which spares an AVX caller a transition.
+    pub(super) fn form(&self, width: usize) -> Form {
+        match width {
+            32 => Form::Vex256,
+            _ if self.has_avx() => Form::Vex128,
+            _ => Form::Sse,
+        }
+    }
+
+    /// Goes to `target` if the length, compared with `bound`, meets `condition`. `width` is 4 once
+    /// the length is known to be small.
+    pub(super) fn branch_on_length(
+        &mut self,
+        width: usize,
+        condition: Condition,
+        bound: usize,
+        target: Label,
+    ) {
+        self.asm.alu_immediate(Alu::Cmp, width, RDX, bound as i32);
+        self.asm.jump_if(condition, target);
+    }
+
+    /// Repeats a fill's byte across a register of `width` bytes. A copy needs nothing.
+    pub(super) fn prepare(&mut self, width: usize) {
+        if !self.fills() || width == 1 {
+            return;
+        }
+        if width < 16 || self.level == Cpu::X86_64 {
+            self.asm.movzx_byte(DATA[0], RSI);
+            self.asm.imul_immediate(DATA[0], DATA[0], 0x0101_0101);
+        }
+        match self.level {
+            _ if width < 16 => {}
+            Cpu::X86_64 => {
+                self.asm.movd(Form::Sse, PATTERN, DATA[0]);
+                self.asm.pshufd(PATTERN, PATTERN, 0);
+            }
+            Cpu::X86_64V2 => {
+                self.asm.movd(Form::Sse, PATTERN, RSI);
+                self.asm.pxor(Vector(1), Vector(1));
+                self.asm.pshufb(PATTERN, Vector(1));
+            }
+            _ => {
+                self.asm.movd(Form::Vex128, PATTERN, RSI);
+                self.asm.vpbroadcastb(self.form(width), PATTERN, PATTERN);
+            }
+        }
+    }
+
+    /// Loads into data register number `slot`. A fill loads nothing.
+    pub(super) fn load(&mut self, width: usize, slot: usize, from: Memory) {
+        match width {
+            _ if self.fills() => {}
+            16.. => self.asm.movups_load(self.form(width), Vector(slot as u8), from),
+            _ => self.asm.load(width, DATA[slot], from),
+        }
+    }
+
+    pub(super) fn vector_in(&self, slot: usize) -> Vector {
+        if self.fills() { PATTERN } else { Vector(slot as u8) }
+    }
+
+    pub(super) fn store(&mut self, width: usize, to: Memory, slot: usize) {
+        match width {
+            16.. => self.asm.movups_store(self.form(width), to, self.vector_in(slot)),
+            1 if self.fills() => self.asm.store(1, to, RSI),
+            _ => self.asm.store(width, to, DATA[if self.fills() { 0 } else { slot }]),
+        }
+    }
+
+    /// Moves `width` bytes at each place.
+    pub(super) fn transfer(&mut self, width: usize, places: impl IntoIterator<Item = Place>) {
+        let places: Vec<_> = places.into_iter().collect();
+        for (slot, place) in places.iter().enumerate() {
+            self.load(width, slot, place.from(RSI));
+        }
+        for (slot, place) in places.iter().enumerate() {
+            self.store(width, place.from(RDI), slot);
+        }
+    }
+
+    /// Says that the work is done, after moves of up to `width` bytes.
+    pub(super) fn exit(&mut self, width: usize) {
+        if width == 32 {
+            self.asm.vzeroupper();
+        }
+        if self.shape.class == Class::Site {
+            self.asm.alu(Alu::Xor, 4, RDX, RDX);
+            self.asm.jump(AFTER_RECORD);
+        } else {
+            if self.shape.operation.streams() {
+                self.asm.sfence();
+            }
+            self.asm.mov(8, RAX, RDI);
+            self.asm.ret();
+        }
+    }
+
+    /// Lengths 0 to 3: the first, middle and last byte.
+    pub(super) fn up_to_three(&mut self) {
+        let done = self.asm.label();
+        self.asm.test(4, RDX, RDX);
+        self.asm.jump_if(Condition::Equal, done);
+        self.asm.mov(4, RCX, RDX);
+        self.asm.halve(RCX);
+        self.transfer(1, [Place(None, 0), Place(Some(RCX), 0), Place(Some(RDX), -1)]);
+        self.asm.bind(done);
+        self.exit(1);
+    }
+
+    /// Lengths from `width` to four times that, in four moves and no branch. The inner two lie
+    /// half the length, rounded down to `width`, from the outer two.
+    pub(super) fn one_to_four(&mut self, width: usize) {
+        let back = -(width as i32);
+        self.prepare(width);
+        self.asm.mov(4, RCX, RDX);
+        self.asm.halve(RCX);
+        self.asm.alu_immediate(Alu::And, 4, RCX, back);
+        self.asm.lea(4, R8, RDX.plus(back));
+        self.asm.alu(Alu::Sub, 4, R8, RCX);
+        self.transfer(
+            width,
+            [Place(None, 0), Place(Some(RCX), 0), Place(Some(R8), 0), Place(Some(RDX), back)],
+        );
+        self.exit(width);
+    }
+
+    /// Lengths from `half` to twice that: `half` bytes from each end.
+    pub(super) fn both_ends(&mut self, half: usize) {
+        let width = self.widest();
+        self.prepare(width);
+        self.transfer(width, head(width, half / width).chain(tail(width, half / width)));
+        self.exit(width);
+    }
+
+    /// Exactly `size` bytes, the last move overlapping the one before. Not for overlapping ranges.
+    /// Returns the number and width of the moves.
+    pub(super) fn exactly(&mut self, size: usize) -> (usize, usize) {
+        let widest = if self.fills() && size < 16 { 4 } else { self.widest() };
+        let width = widest.min(1 << size.ilog2());
+        let places: Vec<_> = (0..size)
+            .step_by(width)
+            .map(|offset| Place(None, offset.min(size - width) as i32))
+            .collect();
+        self.prepare(width);
+        for group in places.chunks(if width < 16 { DATA.len() } else { 8 }) {
+            self.transfer(width, group.iter().copied());
+        }
+        self.exit(width);
+        (places.len(), width)
+    }
+}

@@ -1,0 +1,167 @@
+//! Which block serves which length, and why. docs/performance.md has the measurements.
+
+use super::assemble::{AFTER_RECORD, Label};
+use super::encode::{Alu, Condition, Encoder, RCX, RDI, RDX, RSI};
+use super::loops::Direction;
+use super::moves::Emitter;
+use crate::record::{Class, Operation, level_code};
+
+/// Real lengths are mostly short and hard to predict, so these take at most two branches.
+const SHORT: usize = 64;
+/// Sixteen vector moves: past that, a loop is as fast and much smaller.
+const UNROLLED_MOVES: usize = 16;
+/// A copy this long would flush any last-level cache, so its stores may as well bypass it.
+const STREAM_FROM: usize = 32 << 20;
+/// A load waits for an earlier store whose address has the same low 12 bits. A rising loop meets its
+/// own recent stores when the destination lies up to this far past the source, modulo 4096.
+const ALIASING_WINDOW: u32 = 512;
+
+pub(super) struct Choice {
+    pub description: String,
+    pub declines: bool,
+}
+
+pub(super) fn emit(out: &mut Emitter) -> Choice {
+    let description = match (out.shape.class, out.shape.size.map(usize::from)) {
+        _ if out.shape.operation == Operation::Level => {
+            out.asm.mov_immediate(RDX, level_code(out.level));
+            out.asm.jump(AFTER_RECORD);
+            "answers the level".into()
+        }
+        (Class::Site, Some(size)) => match reason_to_decline(out, size) {
+            Some(reason) => {
+                out.asm.jump(AFTER_RECORD);
+                return Choice { description: reason.into(), declines: true };
+            }
+            None => unrolled(out, size),
+        },
+        (Class::Site, None) => site(out),
+        (_, Some(size)) if size <= UNROLLED_MOVES * out.widest() => unrolled(out, size),
+        (_, Some(size)) => {
+            out.asm.mov_immediate(RDX, size as u32);
+            loop_away_from_aliasing(out, None);
+            format!("{} loop", instruction_set(out))
+        }
+        (_, None) => kernel(out),
+    };
+    Choice { description, declines: false }
+}
+
+fn instruction_set(out: &Emitter) -> &'static str {
+    match out.level {
+        crate::Cpu::X86_64V3 => "AVX2",
+        crate::Cpu::X86_64V2 if out.fills() => "SSSE3",
+        _ => "SSE2",
+    }
+}
+
+fn reason_to_decline(out: &Emitter, size: usize) -> Option<&'static str> {
+    if size > UNROLLED_MOVES * 32 {
+        Some("past 512 bytes a call costs too little to be worth unrolling")
+    } else if size > 128 && !out.has_avx() {
+        // libc picks 32-byte moves at run time, which makes up for the cost of calling it.
+        Some("past 128 bytes, 16-byte moves do not beat libc")
+    } else {
+        None
+    }
+}
+
+fn unrolled(out: &mut Emitter, size: usize) -> String {
+    match out.exactly(size) {
+        (count, width @ 16..) => {
+            format!("{} unrolled, {count} x {width} bytes", instruction_set(out))
+        }
+        (count, width) => format!("scalar, {count} x {width} bytes"),
+    }
+}
+
+/// Lengths up to [`SHORT`]. Each branch splits off a smaller share of real calls than it keeps,
+/// which is what keeps mispredictions few.
+fn short(out: &mut Emitter) {
+    let [over_sixteen, under_four] = [(); 2].map(|()| out.asm.label());
+    out.branch_on_length(4, Condition::Above, 16, over_sixteen);
+    out.branch_on_length(4, Condition::Below, 4, under_four);
+    out.one_to_four(4);
+    out.asm.bind(under_four);
+    out.up_to_three();
+    out.asm.bind(over_sixteen);
+    out.one_to_four(16);
+}
+
+fn site(out: &mut Emitter) -> String {
+    out.branch_on_length(8, Condition::Above, SHORT, AFTER_RECORD);
+    short(out);
+    format!("{} few-branch moves up to {SHORT} bytes", instruction_set(out))
+}
+
+fn kernel(out: &mut Emitter) -> String {
+    let [over_short, over_128, long] = [(); 3].map(|()| out.asm.label());
+    out.branch_on_length(8, Condition::Above, SHORT, over_short);
+    short(out);
+    out.asm.bind(over_short);
+
+    let name = instruction_set(out);
+    let streams = out.shape.operation.streams();
+    // Without AVX, a loop has half the width of the one that libc picks at run time.
+    let leaves_long = !out.has_avx() && !streams && out.shape.class == Class::Body;
+    out.branch_on_length(
+        8,
+        Condition::Above,
+        128,
+        if leaves_long { AFTER_RECORD } else { over_128 },
+    );
+    out.both_ends(64);
+    if leaves_long {
+        return format!("{name} kernel up to 128 bytes, then libc");
+    }
+    out.asm.bind(over_128);
+    if streams {
+        out.streaming_loop();
+        return format!("{name} streaming kernel, fenced");
+    }
+    out.branch_on_length(8, Condition::Above, 256, long);
+    out.both_ends(128);
+    out.asm.bind(long);
+    if out.fills() {
+        long_fill(out)
+    } else {
+        long_move(out)
+    }
+    format!("{name} kernel, streaming from {} MiB", STREAM_FROM >> 20)
+}
+
+fn long_fill(out: &mut Emitter) {
+    let huge = out.asm.label();
+    out.branch_on_length(8, Condition::AboveOrEqual, STREAM_FROM, huge);
+    out.aligned_loop(Direction::Rising);
+    out.asm.bind(huge);
+    out.streaming_loop();
+}
+
+/// Copy shares this with move: the overlap tests are lost in a long copy.
+fn long_move(out: &mut Emitter) {
+    let [rising, falling, huge] = [(); 3].map(|()| out.asm.label());
+    for (later, earlier, direction) in [(RSI, RDI, rising), (RDI, RSI, falling)] {
+        out.asm.mov(8, RCX, later);
+        out.asm.alu(Alu::Sub, 8, RCX, earlier);
+        out.asm.alu(Alu::Cmp, 8, RCX, RDX);
+        out.asm.jump_if(Condition::Below, direction);
+    }
+    out.branch_on_length(8, Condition::AboveOrEqual, STREAM_FROM, huge);
+    loop_away_from_aliasing(out, Some([rising, falling]));
+    out.asm.bind(huge);
+    out.streaming_loop();
+}
+
+/// Copies ranges that do not overlap. `entries` are bound to the rising and the falling loop.
+fn loop_away_from_aliasing(out: &mut Emitter, entries: Option<[Label; 2]>) {
+    let [rising, falling] = entries.unwrap_or_else(|| [(); 2].map(|()| out.asm.label()));
+    out.asm.lea(4, RCX, RDI.plus(-1));
+    out.asm.alu(Alu::Sub, 4, RCX, RSI);
+    out.asm.test_immediate(RCX, 4096 - ALIASING_WINDOW);
+    out.asm.jump_if(Condition::Equal, falling);
+    out.asm.bind(rising);
+    out.aligned_loop(Direction::Rising);
+    out.asm.bind(falling);
+    out.aligned_loop(Direction::Falling);
+}

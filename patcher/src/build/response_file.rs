@@ -1,0 +1,74 @@
+//! `@file` arguments, as the GNU tools read them.
+
+use std::ffi::OsString;
+use std::fs;
+
+/// Deeper than any real build, and an end to a file that names itself.
+const MAX_DEPTH: usize = 16;
+
+/// Replaces each `@file` with the arguments in it. One that cannot be read stays as it is.
+pub(super) fn expand(arguments: &[OsString]) -> Vec<OsString> {
+    let mut expanded = Vec::new();
+    expand_into(&mut expanded, arguments.to_vec(), 0);
+    expanded
+}
+
+fn expand_into(expanded: &mut Vec<OsString>, arguments: Vec<OsString>, depth: usize) {
+    for argument in arguments {
+        let path = argument.as_encoded_bytes().strip_prefix(b"@").filter(|_| depth < MAX_DEPTH);
+        match path.and_then(|path| fs::read(os_string(path.to_vec())).ok()) {
+            Some(text) => {
+                expand_into(expanded, split(&text).into_iter().map(os_string).collect(), depth + 1)
+            }
+            None => expanded.push(argument),
+        }
+    }
+}
+
+/// Splits at white space, except inside quotes or after a backslash.
+pub(super) fn split(text: &[u8]) -> Vec<Vec<u8>> {
+    let mut words = Vec::new();
+    let mut word: Option<Vec<u8>> = None;
+    let mut quote = None;
+    let mut bytes = text.iter().copied();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => word.get_or_insert_default().extend(bytes.next()),
+            _ if quote == Some(byte) => quote = None,
+            b'"' | b'\'' if quote.is_none() => {
+                quote = Some(byte);
+                word.get_or_insert_default();
+            }
+            _ if quote.is_none() && byte.is_ascii_whitespace() => words.extend(word.take()),
+            _ => word.get_or_insert_default().push(byte),
+        }
+    }
+    words.extend(word);
+    words
+}
+
+pub(super) fn os_string(bytes: Vec<u8>) -> OsString {
+    #[cfg(unix)]
+    return std::os::unix::ffi::OsStringExt::from_vec(bytes);
+    #[cfg(not(unix))]
+    return String::from_utf8_lossy(&bytes).into_owned().into();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quotes_and_backslashes_keep_a_word_whole() {
+        let words = split(b"-o\r\nmy\\ app \"it's \\\"x\\\"\" '' a'b c'd");
+        assert_eq!(words, [&b"-o"[..], b"my app", b"it's \"x\"", b"", b"ab cd"]);
+    }
+
+    #[test]
+    fn a_file_that_names_itself_ends() {
+        let folder = tempfile::tempdir().unwrap();
+        let argument = format!("@{}", folder.path().join("args").display());
+        fs::write(&argument[1..], format!("x {argument}")).unwrap();
+        assert_eq!(expand(&[argument.into()]).len(), MAX_DEPTH + 1);
+    }
+}

@@ -1,0 +1,138 @@
+//! CPU levels: what a user asks for, and what that means for one file.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::error::{ErrorKind, Refusal};
+
+/// The CPU features that patched code may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Cpu {
+    /// `x86-64`: SSE2. Runs on every x86-64 CPU.
+    X86_64,
+    /// `x86-64-v2`: up to SSE4.2.
+    X86_64V2,
+    /// `x86-64-v3`: up to AVX2.
+    X86_64V3,
+    /// `armv8-a`: NEON. Runs on every AArch64 CPU.
+    Armv8A,
+    /// `native`: the highest level of the machine that patches.
+    Native,
+}
+
+/// An instruction set that the patcher writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Arch {
+    X86_64,
+}
+
+impl Cpu {
+    const ALL: [Self; 5] =
+        [Self::X86_64, Self::X86_64V2, Self::X86_64V3, Self::Armv8A, Self::Native];
+
+    /// The name that the command line uses, such as `x86-64-v3`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86-64",
+            Self::X86_64V2 => "x86-64-v2",
+            Self::X86_64V3 => "x86-64-v3",
+            Self::Armv8A => "armv8-a",
+            Self::Native => "native",
+        }
+    }
+
+    /// Replaces `Native` with this machine's level, if it has one.
+    pub(crate) fn concrete(self) -> Option<Self> {
+        if self == Self::Native { host_level() } else { Some(self) }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+fn host_level() -> Option<Cpu> {
+    macro_rules! has {
+        ($($feature:tt),*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
+    }
+    Some(if !has!("cmpxchg16b", "popcnt", "sse3", "ssse3", "sse4.1", "sse4.2") {
+        Cpu::X86_64
+    } else if !has!("avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "lzcnt", "movbe") {
+        Cpu::X86_64V2
+    } else {
+        Cpu::X86_64V3
+    })
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn host_level() -> Option<Cpu> {
+    cfg!(target_arch = "aarch64").then_some(Cpu::Armv8A)
+}
+
+impl Arch {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86-64",
+        }
+    }
+
+    /// Its levels, from the baseline up.
+    pub(crate) fn levels(self) -> &'static [Cpu] {
+        match self {
+            Self::X86_64 => &[Cpu::X86_64, Cpu::X86_64V2, Cpu::X86_64V3],
+        }
+    }
+
+    /// The level that `asked` means for code of this architecture.
+    pub(crate) fn level_for(self, asked: Option<Cpu>) -> Result<Cpu, Refusal> {
+        let Some(asked) = asked else { return Ok(self.levels()[0]) };
+        asked.concrete().filter(|level| self.levels().contains(level)).ok_or_else(|| {
+            let (arch, levels) = (self.name(), names(self.levels()));
+            let problem = match asked {
+                Cpu::Native => "this machine is not, so `native` means nothing for it".to_owned(),
+                _ => format!("{asked} is a level of another architecture"),
+            };
+            Refusal::new(
+                ErrorKind::WrongCpu,
+                format!("the code is {arch} and {problem}; use {levels}"),
+            )
+        })
+    }
+
+    /// Whether a CPU of level `cpu` runs code of level `code`.
+    pub(crate) fn runs(self, cpu: Cpu, code: Cpu) -> bool {
+        let rank = |level| self.levels().iter().position(|known| *known == level);
+        rank(code) <= rank(cpu)
+    }
+}
+
+fn names(levels: &[Cpu]) -> String {
+    levels.iter().map(|level| level.name()).collect::<Vec<_>>().join(", ")
+}
+
+impl fmt::Display for Cpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// The error of parsing a name that is no [`Cpu`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ParseCpuError(String);
+
+impl FromStr for Cpu {
+    type Err = ParseCpuError;
+
+    fn from_str(name: &str) -> Result<Self, ParseCpuError> {
+        Self::ALL
+            .into_iter()
+            .find(|cpu| cpu.name() == name)
+            .ok_or_else(|| ParseCpuError(name.into()))
+    }
+}
+
+impl fmt::Display for ParseCpuError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} is not a CPU level; use {}", self.0, names(&Cpu::ALL))
+    }
+}
+
+impl std::error::Error for ParseCpuError {}

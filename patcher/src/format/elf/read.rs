@@ -1,0 +1,181 @@
+//! The code, symbols and relocations of an ELF file.
+
+use object::elf::{self, Rela64};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader, Rela, SectionHeader, Sym};
+use object::{LittleEndian, SectionIndex};
+
+use super::{Elf, LE, Section};
+use crate::error::Refusal;
+use crate::format::{Addressing, Code, Function, Kind, Relocation, Symbol, Unit};
+
+fn is_code(section: &Section) -> bool {
+    section.sh_type(LE) == elf::SHT_PROGBITS && section.sh_flags(LE).contains(elf::SHF_EXECINSTR)
+}
+
+impl<'a> Elf<'a> {
+    pub(crate) fn unit(&self) -> Result<Unit<'a>, Refusal> {
+        let has_bitcode = self.is_object()
+            && self
+                .sections
+                .iter()
+                .filter_map(|section| self.sections.section_name(LE, section).ok())
+                .any(|name| {
+                    name == b".llvmbc" || name == b".llvm.lto" || name.starts_with(b".gnu.lto_")
+                });
+        Ok(Unit {
+            arch: self.arch,
+            kind: self.kind()?,
+            code: self.code()?,
+            has_bitcode,
+            symbols: self.stub_symbols()?,
+        })
+    }
+
+    fn kind(&self) -> Result<Kind, Refusal> {
+        match self.header.e_type(LE) {
+            elf::ET_REL => return Ok(Kind::Object),
+            elf::ET_EXEC => return Ok(Kind::Executable),
+            _ => {}
+        }
+        for segment in self.header.program_headers(LE, self.bytes)? {
+            // A split debug file keeps the segments' headers without their contents.
+            let entries = segment.dynamic(LE, self.bytes).ok().flatten().unwrap_or_default();
+            if entries.iter().any(|entry| {
+                entry.d_tag(LE) == elf::DT_FLAGS_1 && entry.d_val(LE) & elf::DF_1_PIE.0 != 0
+            }) {
+                return Ok(Kind::Executable);
+            }
+        }
+        Ok(Kind::SharedLibrary)
+    }
+
+    fn code(&self) -> Result<Vec<Code<'a>>, Refusal> {
+        let mut code = Vec::new();
+        for section in self.sections.iter().filter(|section| is_code(section)) {
+            let name = self.sections.section_name(LE, section)?;
+            code.push(Code {
+                name: Some(name),
+                offset: section.sh_offset(LE) as usize,
+                address: section.sh_addr(LE),
+                bytes: section.data(LE, self.bytes)?,
+                is_comdat: section.sh_flags(LE).contains(elf::SHF_GROUP)
+                    || name.starts_with(b".gnu.linkonce."),
+            });
+        }
+        if self.sections.is_empty() {
+            for segment in self.header.program_headers(LE, self.bytes)? {
+                if segment.p_type(LE) == elf::PT_LOAD && segment.p_flags(LE).contains(elf::PF_X) {
+                    code.push(Code {
+                        name: None,
+                        offset: segment.p_offset(LE) as usize,
+                        address: segment.p_vaddr(LE),
+                        bytes: segment
+                            .data(LE, self.bytes)
+                            .map_err(|_| Refusal::malformed("a segment is cut short"))?,
+                        is_comdat: false,
+                    });
+                }
+            }
+        }
+        code.retain(|code| !code.bytes.is_empty());
+        code.sort_by_key(|code| code.offset);
+        // Overlapping sections would have every byte scanned once for each of them.
+        if code.windows(2).any(|pair| pair[0].offset + pair[0].bytes.len() > pair[1].offset) {
+            return Err(Refusal::malformed("two code sections overlap"));
+        }
+        Ok(code)
+    }
+
+    fn stub_symbols(&self) -> Result<Vec<Symbol<'a>>, Refusal> {
+        let mut found = Vec::new();
+        for (index, symbol) in self.symbols.enumerate() {
+            if symbol.st_bind() == elf::STB_LOCAL || !(self.is_object() || symbol.is_undefined(LE))
+            {
+                continue;
+            }
+            let name = self.symbols.symbol_name(LE, symbol)?;
+            if name.starts_with(b"rawbuf_")
+                && let Ok(name) = str::from_utf8(name)
+            {
+                found.push(Symbol { index: index.0, name, is_defined: !symbol.is_undefined(LE) });
+            }
+        }
+        Ok(found)
+    }
+
+    /// Every function that has a size, in no order.
+    pub(crate) fn functions(&self) -> impl Iterator<Item = Function<'a>> {
+        self.symbols.enumerate().filter(|(_, symbol)| symbol.st_type() == elf::STT_FUNC).filter_map(
+            |(index, symbol)| {
+                let section = self
+                    .sections
+                    .section(self.symbols.symbol_section(LE, symbol, index).ok()??)
+                    .ok()?;
+                let base = if self.is_object() { 0 } else { section.sh_addr(LE) };
+                let start =
+                    symbol.st_value(LE).checked_sub(base)?.checked_add(section.sh_offset(LE))?;
+                let end = start.checked_add(symbol.st_size(LE))?;
+                Some(Function {
+                    name: self.symbols.symbol_name(LE, symbol).ok()?,
+                    range: start as usize..end as usize,
+                })
+            },
+        )
+    }
+
+    /// An object's relocations against the symbols that `wanted` accepts, in loaded sections.
+    pub(crate) fn relocations(
+        &self,
+        wanted: impl Fn(usize) -> bool,
+    ) -> Result<Vec<Relocation>, Refusal> {
+        let mut found = Vec::new();
+        for section in self.sections.iter() {
+            match section.sh_type(LE) {
+                elf::SHT_CREL => {
+                    return Err(Refusal::unsupported(
+                        "it has CREL relocations, which rawbuf cannot rewrite; compile it without --crel",
+                    ));
+                }
+                elf::SHT_REL => {
+                    return Err(Refusal::unsupported(
+                        "it has REL relocations, where RELA is the rule",
+                    ));
+                }
+                _ => {}
+            }
+            let Some((entries, _)) = section.rela(LE, self.bytes)? else { continue };
+            let target = self.sections.section(SectionIndex(section.sh_info(LE) as usize))?;
+            if !target.sh_flags(LE).contains(elf::SHF_ALLOC) {
+                continue;
+            }
+            for (position, entry) in entries.iter().enumerate() {
+                let symbol = entry.r_sym(LE, false) as usize;
+                if !wanted(symbol) || entry.r_type(LE, false) == elf::R_X86_64_NONE {
+                    continue;
+                }
+                if entry.r_offset(LE).saturating_add(4) > target.sh_size(LE) {
+                    return Err(Refusal::malformed("a relocation lies outside its section"));
+                }
+                found.push(Relocation {
+                    symbol,
+                    field: is_code(target)
+                        .then(|| (target.sh_offset(LE) + entry.r_offset(LE)) as usize),
+                    addressing: addressing(entry),
+                    entry: section.sh_offset(LE) as usize + position * size_of_val(entry),
+                });
+            }
+        }
+        Ok(found)
+    }
+}
+
+fn addressing(entry: &Rela64<LittleEndian>) -> Addressing {
+    match entry.r_type(LE, false) {
+        _ if entry.r_addend(LE) != -4 => Addressing::Other,
+        elf::R_X86_64_PLT32 | elf::R_X86_64_PC32 => Addressing::Relative,
+        elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
+            Addressing::RelativeToSlot
+        }
+        _ => Addressing::Other,
+    }
+}

@@ -1,0 +1,103 @@
+//! Containers of machine code. Nothing here knows an instruction.
+
+pub(crate) mod archive;
+pub(crate) mod elf;
+mod identify;
+
+use std::ops::Range;
+
+pub(crate) use identify::{Container, identify};
+
+use crate::cpu::Arch;
+
+/// One object or linked image: a whole file, or a member of an archive. Its offsets count from its
+/// own start.
+pub(crate) struct Unit<'a> {
+    pub arch: Arch,
+    pub kind: Kind,
+    pub code: Vec<Code<'a>>,
+    /// It carries a compiler's intermediate code, from which LTO would compile it again.
+    pub has_bitcode: bool,
+    /// Its global symbols whose names start with `rawbuf_`.
+    pub symbols: Vec<Symbol<'a>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Object,
+    Executable,
+    SharedLibrary,
+}
+
+/// An executable section or, where there are no sections, segment.
+pub(crate) struct Code<'a> {
+    pub name: Option<&'a [u8]>,
+    pub offset: usize,
+    pub address: u64,
+    pub bytes: &'a [u8],
+    /// The linker may take another object's copy in its place.
+    pub is_comdat: bool,
+}
+
+pub(crate) struct Symbol<'a> {
+    pub index: usize,
+    pub name: &'a str,
+    pub is_defined: bool,
+}
+
+/// A place that the linker fills with a symbol's address.
+pub(crate) struct Relocation {
+    pub symbol: usize,
+    /// The offset of the field, if it lies in code.
+    pub field: Option<usize>,
+    pub addressing: Addressing,
+    /// The offset of the relocation's own entry.
+    pub entry: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Addressing {
+    /// The field ends its instruction, and holds the distance from there to the symbol.
+    Relative,
+    /// The same, to the symbol's slot in the global offset table.
+    RelativeToSlot,
+    Other,
+}
+
+/// A function symbol, and the offsets of its code.
+pub(crate) struct Function<'a> {
+    pub name: &'a [u8],
+    pub range: Range<usize>,
+}
+
+/// Changes to an object's symbols.
+#[derive(Default)]
+pub(crate) struct SymbolEdits<'a> {
+    pub bodies: Vec<NewBody<'a>>,
+    pub renames: Vec<Rename>,
+    /// Relocations whose instructions are gone.
+    pub dropped: Vec<&'a Relocation>,
+}
+
+pub(crate) struct NewBody<'a> {
+    pub symbol: usize,
+    pub name: &'a str,
+    pub code: &'a [u8],
+}
+
+pub(crate) struct Rename {
+    pub symbol: usize,
+    pub name: String,
+    /// Every name that it may get later. Storing them now lets a retarget change only an offset.
+    pub alternatives: Vec<String>,
+}
+
+impl Kind {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Object => "object",
+            Self::Executable => "executable",
+            Self::SharedLibrary => "shared library",
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Runs the phases: find, plan, apply, write.
+
+use std::path::Path;
+
+use crate::apply::apply;
+use crate::cpu::Cpu;
+use crate::error::{Error, Refusal};
+use crate::file::{Destination, Input};
+use crate::find::find;
+use crate::plan::plan;
+use crate::report::{Note, Report};
+use crate::splice::Output;
+
+/// Patches files.
+///
+/// The result depends only on the input and the settings. Patching again changes nothing, and
+/// patching for another level gives what patching the original would have.
+///
+/// ```no_run
+/// use rawbuf_patcher::{Cpu, Patcher};
+///
+/// let report = Patcher::new().cpu(Cpu::X86_64V3).patch("target/release/game")?;
+/// println!("{} stubs", report.stubs.len());
+/// # Ok::<(), rawbuf_patcher::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Patcher {
+    cpu: Option<Cpu>,
+    dry_run: bool,
+    allow_no_stubs: bool,
+}
+
+impl Patcher {
+    /// A patcher for the baseline level of each file's architecture.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the level to patch for.
+    pub fn cpu(&mut self, cpu: Cpu) -> &mut Self {
+        self.cpu = Some(cpu);
+        self
+    }
+
+    /// Reports what would be done, and writes no file.
+    pub fn dry_run(&mut self, dry_run: bool) -> &mut Self {
+        self.dry_run = dry_run;
+        self
+    }
+
+    /// Accepts a file that has no stubs, which is otherwise an error.
+    pub fn allow_no_stubs(&mut self, allow: bool) -> &mut Self {
+        self.allow_no_stubs = allow;
+        self
+    }
+
+    /// Replaces the file at `path` atomically, unless it is already as it should be.
+    pub fn patch(&self, path: impl AsRef<Path>) -> Result<Report, Error> {
+        self.patch_file(path.as_ref(), None)
+    }
+
+    /// Writes a patched copy of `input` to `output`, atomically and with the input's mode.
+    pub fn patch_to(
+        &self,
+        input: impl AsRef<Path>,
+        output: impl AsRef<Path>,
+    ) -> Result<Report, Error> {
+        self.patch_file(input.as_ref(), Some(output.as_ref()))
+    }
+
+    /// Patches a file that is in memory. Errors name it `<memory>`.
+    pub fn patch_bytes(&self, bytes: &[u8]) -> Result<(Vec<u8>, Report), Error> {
+        let (output, report) =
+            self.prepare(bytes).map_err(|refusal| refusal.in_file(Path::new("<memory>")))?;
+        let mut patched = Vec::with_capacity(bytes.len());
+        output.write_to(&mut patched).expect("a Vec takes every write");
+        Ok((patched, report))
+    }
+
+    fn prepare<'a>(&self, bytes: &'a [u8]) -> Result<(Output<'a>, Report), Refusal> {
+        let found = find(bytes)?;
+        if !self.allow_no_stubs {
+            found.require_stubs()?;
+        }
+        let plan = plan(&found, self.cpu)?;
+        let output = apply(&found, &plan)?;
+        let report = Report { changed: output.is_changed(), ..plan.report };
+        Ok((output, report))
+    }
+
+    fn patch_file(&self, path: &Path, copy: Option<&Path>) -> Result<Report, Error> {
+        let input = Input::open(path).map_err(|refusal| refusal.in_file(path))?;
+        let (output, mut report) =
+            self.prepare(&input.bytes).map_err(|refusal| refusal.in_file(path))?;
+        if !report.changed && copy.is_none() {
+            return Ok(report);
+        }
+        let target = copy.unwrap_or(path);
+        let destination =
+            Destination::resolve(target).map_err(|refusal| refusal.in_file(target))?;
+        let links = destination.other_links();
+        if links > 0 {
+            let reason = format!(
+                "its other hard links ({links}) keep the old contents; cargo restores its outputs from such a link, so patch those from build.rs"
+            );
+            report.warnings.push(Note::new(None, reason));
+        }
+        if !self.dry_run {
+            destination
+                .replace(&output, &input.metadata)
+                .map_err(|refusal| refusal.in_file(target))?;
+        }
+        Ok(report)
+    }
+}

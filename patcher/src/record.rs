@@ -1,0 +1,235 @@
+//! The payload of a site record, as docs/site-record.md specifies it, and the stub symbols' names.
+
+use std::fmt;
+
+use crate::cpu::Cpu;
+use crate::error::{ErrorKind, Refusal};
+
+pub(crate) const MAGIC: [u8; 3] = [b'r', b'b', 0xf5];
+const VERSION: u8 = 1;
+/// The largest `N` of `rawbuf_copy_N`.
+const LARGEST_SIZED_SYMBOL: u16 = 4096;
+
+/// What a stub does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Operation {
+    /// As `memcpy`.
+    Copy,
+    /// As `memmove`.
+    Move,
+    /// As `memset`.
+    Fill,
+    /// A copy with non-temporal stores, fenced.
+    StreamCopy,
+    /// A fill with non-temporal stores, fenced.
+    StreamFill,
+    /// Tells the program which level it was patched for.
+    Level,
+}
+
+/// How a room is entered and left, and which registers it may change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Class {
+    /// Inline in its caller.
+    Site,
+    /// A function, with a working fallback after the record.
+    Body,
+    /// A function that the patcher added, with nothing after the record.
+    Defined,
+}
+
+/// Everything that decides a stub's sequence, except the level.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Shape {
+    pub class: Class,
+    pub operation: Operation,
+    /// `None` for a run-time length.
+    pub size: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Record {
+    pub shape: Shape,
+    pub room: u16,
+    pub level: Option<Cpu>,
+}
+
+const OPERATIONS: [(u32, Operation); 6] = [
+    (1, Operation::Copy),
+    (2, Operation::Move),
+    (3, Operation::Fill),
+    (4, Operation::StreamCopy),
+    (5, Operation::StreamFill),
+    (6, Operation::Level),
+];
+const CLASSES: [(u32, Class); 3] = [(1, Class::Site), (2, Class::Body), (3, Class::Defined)];
+const LEVELS: [(u32, Option<Cpu>); 5] = [
+    (0, None),
+    (1, Some(Cpu::X86_64)),
+    (2, Some(Cpu::X86_64V2)),
+    (3, Some(Cpu::X86_64V3)),
+    (8, Some(Cpu::Armv8A)),
+];
+
+fn code_of<T: PartialEq>(table: &[(u32, T)], value: T) -> u32 {
+    table.iter().find(|entry| entry.1 == value).expect("every recorded value has a code").0
+}
+
+fn value_of<T: Copy>(table: &[(u32, T)], code: u32, field: &str) -> Result<T, Refusal> {
+    let entry = table.iter().find(|entry| entry.0 == code);
+    entry.map(|entry| entry.1).ok_or_else(|| newer(format!("has the unknown {field} {code}")))
+}
+
+fn newer(problem: String) -> Refusal {
+    Refusal::new(ErrorKind::NewerRecord, format!("the stub's record {problem}; update rawbuf"))
+}
+
+pub(crate) fn level_code(level: Cpu) -> u32 {
+    code_of(&LEVELS, Some(level))
+}
+
+fn with_checksum([identity, extent, role]: [u32; 3]) -> [u32; 3] {
+    let role = role & 0xffff;
+    let mixed = identity
+        .wrapping_mul(0x2c1b_3c6d)
+        .wrapping_add(extent.wrapping_mul(0x297a_2d39))
+        .wrapping_add(role.wrapping_mul(0x1b87_3593));
+    [identity, extent, role | mixed & 0xffff_0000]
+}
+
+impl Record {
+    pub(crate) fn words(self) -> [u32; 3] {
+        with_checksum([
+            u32::from_le_bytes([MAGIC[0], MAGIC[1], MAGIC[2], VERSION]),
+            u32::from(self.shape.size.unwrap_or(0)) | u32::from(self.room) << 16,
+            code_of(&OPERATIONS, self.shape.operation)
+                | code_of(&CLASSES, self.shape.class) << 8
+                | code_of(&LEVELS, self.level) << 12,
+        ])
+    }
+
+    /// `None` if the words only look like a record.
+    pub(crate) fn parse(words: [u32; 3]) -> Option<Result<Self, Refusal>> {
+        (words[0].to_le_bytes().starts_with(&MAGIC) && with_checksum(words) == words)
+            .then(|| Self::parse_fields(words))
+    }
+
+    fn parse_fields([identity, extent, role]: [u32; 3]) -> Result<Self, Refusal> {
+        let version = identity >> 24;
+        if version != u32::from(VERSION) {
+            return Err(newer(format!(
+                "has format version {version}, and this patcher reads {VERSION}"
+            )));
+        }
+        let shape = Shape {
+            class: value_of(&CLASSES, role >> 8 & 0xf, "class")?,
+            operation: value_of(&OPERATIONS, role & 0xff, "operation")?,
+            size: Some(extent as u16).filter(|size| *size != 0),
+        };
+        if !shape.is_known() {
+            return Err(newer(format!("asks for a {shape} in a form that is unknown here")));
+        }
+        Ok(Self {
+            shape,
+            room: (extent >> 16) as u16,
+            level: value_of(&LEVELS, role >> 12 & 0xf, "level")?,
+        })
+    }
+}
+
+impl Shape {
+    fn is_known(self) -> bool {
+        match (self.class, self.operation) {
+            (Class::Site, Operation::Copy | Operation::Fill)
+            | (Class::Defined, Operation::Copy) => true,
+            (Class::Site, Operation::Level) => self.size.is_none(),
+            (Class::Site, _) | (_, Operation::Level) => false,
+            (Class::Body | Class::Defined, _) => self.size.is_none(),
+        }
+    }
+
+    /// The body that a symbol such as `rawbuf_copy_192` stands for.
+    pub(crate) fn of_symbol(name: &str) -> Option<Self> {
+        let (operation, size) = match name.strip_prefix("rawbuf_")? {
+            "copy" => (Operation::Copy, None),
+            "move" => (Operation::Move, None),
+            "fill" => (Operation::Fill, None),
+            "stream_copy" => (Operation::StreamCopy, None),
+            "stream_fill" => (Operation::StreamFill, None),
+            other => {
+                let digits = other.strip_prefix("copy_")?;
+                let size: u16 = digits.parse().ok()?;
+                let in_range = (1..=LARGEST_SIZED_SYMBOL).contains(&size);
+                (in_range && size.to_string() == digits).then_some((Operation::Copy, Some(size)))?
+            }
+        };
+        Some(Self { class: Class::Defined, operation, size })
+    }
+}
+
+impl Operation {
+    /// The name that reports use, such as `stream-copy`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Copy => "copy",
+            Self::Move => "move",
+            Self::Fill => "fill",
+            Self::StreamCopy => "stream-copy",
+            Self::StreamFill => "stream-fill",
+            Self::Level => "level",
+        }
+    }
+
+    pub(crate) fn streams(self) -> bool {
+        matches!(self, Self::StreamCopy | Self::StreamFill)
+    }
+
+    pub(crate) fn fills(self) -> bool {
+        matches!(self, Self::Fill | Self::StreamFill)
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.operation.name())?;
+        self.size.map_or(Ok(()), |size| write!(f, " of {size} bytes"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EXAMPLE: Record = Record {
+        shape: Shape { class: Class::Site, operation: Operation::Copy, size: Some(192) },
+        room: 80,
+        level: None,
+    };
+
+    #[test]
+    fn every_level_round_trips() {
+        for (_, level) in LEVELS {
+            let record = Record { level, ..EXAMPLE };
+            assert_eq!(Record::parse(record.words()).unwrap().unwrap(), record);
+        }
+    }
+
+    #[test]
+    fn a_flipped_bit_is_no_record() {
+        for bit in 0..96 {
+            let mut words = EXAMPLE.words();
+            words[bit / 32] ^= 1 << (bit % 32);
+            assert!(Record::parse(words).is_none(), "bit {bit}");
+        }
+    }
+
+    #[test]
+    fn only_exact_names_are_stub_symbols() {
+        assert_eq!(Shape::of_symbol("rawbuf_copy_4096").unwrap().size, Some(4096));
+        for name in ["copy_0", "copy_4097", "copy_016", "copy_+16", "copy_", "copy_file", "move_8"]
+        {
+            assert_eq!(Shape::of_symbol(&format!("rawbuf_{name}")), None, "{name}");
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! What the patcher found and did, as plain data.
+
+use std::fmt;
+
+use crate::cpu::Cpu;
+use crate::record::Operation;
+
+/// The stubs of one file, and what else its user should know.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// What the file is, such as `ELF x86-64 executable`.
+    pub format: String,
+    /// The stubs: after patching, in their new state.
+    pub stubs: Vec<Stub>,
+    /// What was left alone, and why.
+    pub left: Vec<Note>,
+    /// What could still keep the patch from the finished program.
+    pub warnings: Vec<Note>,
+    /// What verification found wrong.
+    pub failures: Vec<Note>,
+    /// Whether patching gave, or in a dry run would give, other bytes than the input's.
+    pub changed: bool,
+}
+
+/// One stub.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Stub {
+    /// Which edit applies to it.
+    pub edit: Edit,
+    /// What it does.
+    pub operation: Operation,
+    /// Its fixed size in bytes; `None` for a run-time length.
+    pub size: Option<usize>,
+    /// Whether it is patched.
+    pub state: State,
+    /// The level that it is patched for.
+    pub level: Option<Cpu>,
+    /// The sequence in words or, if the stub declines, the reason.
+    pub sequence: Option<String>,
+    /// The bytes reserved for the sequence.
+    pub room: usize,
+    /// The archive member that holds it.
+    pub member: Option<String>,
+    /// The symbol of the function around it, or its own. Not demangled.
+    pub function: Option<String>,
+    /// The section that holds it.
+    pub section: Option<String>,
+    /// The room's address in a linked file; in an object, its offset in the section.
+    pub address: Option<u64>,
+    /// The room's offset in the input file. `None` for a symbol that is undefined there.
+    pub offset: Option<u64>,
+    /// How the object reaches a symbol that is undefined in the input.
+    pub references: Option<References>,
+}
+
+/// The ways of patching a stub.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Edit {
+    /// The sequence is written into room that is inlined in the caller.
+    Site,
+    /// A kernel is written into a stub function's room.
+    Body,
+    /// An undefined stub symbol gets a body.
+    Define,
+}
+
+/// Whether a stub is patched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum State {
+    /// As compiled: it works, through its fallback.
+    Unpatched,
+    /// A symbol that has no body yet.
+    Undefined,
+    /// It holds a sequence.
+    Patched,
+    /// Patched, and still using its fallback, because no sequence is faster at its level.
+    Declines,
+}
+
+/// How often an object reaches a stub symbol in each way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct References {
+    /// Direct calls.
+    pub calls: usize,
+    /// Calls through the global offset table.
+    pub got_calls: usize,
+    /// Tail jumps, direct or through the table.
+    pub tail_jumps: usize,
+    /// Loads of the address into a register.
+    pub address_loads: usize,
+    /// Pointers in data.
+    pub data_pointers: usize,
+    /// Of the calls, those that are replaced by the copy itself.
+    pub replaced: usize,
+}
+
+/// A remark about a part of a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Note {
+    /// The member, function or symbol; `None` for the whole file.
+    pub place: Option<String>,
+    /// What is the matter, and what to do.
+    pub reason: String,
+}
+
+impl Note {
+    pub(crate) fn new(place: Option<String>, reason: impl Into<String>) -> Self {
+        Self { place, reason: reason.into() }
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(place) = &self.place {
+            write!(f, "{place}: ")?;
+        }
+        f.write_str(&self.reason)
+    }
+}
+
+impl Stub {
+    /// Where it is, such as `util.o: stage at .text 0x40`.
+    pub fn place(&self) -> String {
+        let member = self.member.as_ref().map(|member| format!("{member}:"));
+        let address = self.address.map(|address| match &self.section {
+            Some(section) => format!("at {section} {address:#x}"),
+            None => format!("at {address:#x}"),
+        });
+        [member, self.function.clone(), address].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+}
+
+impl Edit {
+    /// The name that reports use.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Site => "site",
+            Self::Body => "body",
+            Self::Define => "define",
+        }
+    }
+}
+
+impl State {
+    /// The name that reports use.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unpatched => "unpatched",
+            Self::Undefined => "undefined",
+            Self::Patched => "patched",
+            Self::Declines => "declines",
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The CPU level that a program was patched for.
+
+use core::fmt;
+
+/// A set of CPU features that patched code may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Level {
+    /// `x86-64`: SSE2, which every x86-64 CPU has.
+    X86_64,
+    /// `x86-64-v2`: up to SSE4.2.
+    X86_64V2,
+    /// `x86-64-v3`: up to AVX2.
+    X86_64V3,
+    /// A level from a patcher that is newer than this library. It is never reported as supported.
+    Unknown,
+}
+
+/// The level that the calling code was patched for.
+///
+/// `None` if it was not patched, or has no stubs: the feature `stubs` is off, or the target has
+/// none. The question itself runs on any CPU, so a program can ask before its first copy:
+///
+/// ```
+/// if let Some(level) = rawbuf::patched_level() {
+///     assert!(level.is_supported(), "this program needs an {level} CPU");
+/// }
+/// ```
+#[inline]
+pub fn patched_level() -> Option<Level> {
+    match crate::stubs::level_code() {
+        0 => None,
+        1 => Some(Level::X86_64),
+        2 => Some(Level::X86_64V2),
+        3 => Some(Level::X86_64V3),
+        _ => Some(Level::Unknown),
+    }
+}
+
+impl Level {
+    /// Whether this CPU and operating system can run code of this level.
+    pub fn is_supported(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        return x86_64::supports(self);
+        #[cfg(not(target_arch = "x86_64"))]
+        return false;
+    }
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::X86_64 => "x86-64",
+            Self::X86_64V2 => "x86-64-v2",
+            Self::X86_64V3 => "x86-64-v3",
+            Self::Unknown => "unknown",
+        })
+    }
+}
+
+/// The psABI's levels, read from `cpuid` because `core` has no feature detection.
+#[cfg(target_arch = "x86_64")]
+mod x86_64 {
+    use core::arch::x86_64::{__cpuid, __cpuid_count, _xgetbv};
+
+    use super::Level;
+
+    const EXTENDED_FEATURES: u32 = 0x8000_0001;
+
+    pub(super) fn supports(level: Level) -> bool {
+        match level {
+            Level::X86_64 => true,
+            Level::Unknown => false,
+            // Neither Miri nor an SGX enclave can run `cpuid`.
+            _ if cfg!(any(miri, target_env = "sgx")) => false,
+            Level::X86_64V2 => has_v2(),
+            Level::X86_64V3 => has_v2() && has_v3(),
+        }
+    }
+
+    fn has_bits(register: u32, bits: &[u32]) -> bool {
+        bits.iter().all(|bit| register >> bit & 1 == 1)
+    }
+
+    fn has_v2() -> bool {
+        let [sse3, ssse3, cmpxchg16b, sse4_1, sse4_2, popcnt, lahf] = [0, 9, 13, 19, 20, 23, 0];
+        has_bits(__cpuid(1).ecx, &[sse3, ssse3, cmpxchg16b, sse4_1, sse4_2, popcnt])
+            && has_bits(__cpuid(EXTENDED_FEATURES).ecx, &[lahf])
+    }
+
+    fn has_v3() -> bool {
+        let [fma, movbe, osxsave, avx, f16c] = [12, 22, 27, 28, 29];
+        let [bmi1, avx2, bmi2, lzcnt] = [3, 5, 8, 5];
+        let [saves_xmm, saves_ymm] = [1, 2];
+        __cpuid(0).eax >= 7
+            && has_bits(__cpuid(1).ecx, &[fma, movbe, osxsave, avx, f16c])
+            && has_bits(__cpuid_count(7, 0).ebx, &[bmi1, avx2, bmi2])
+            && has_bits(__cpuid(EXTENDED_FEATURES).ecx, &[lzcnt])
+            // SAFETY: OSXSAVE, tested above, says that `xgetbv` is enabled; register 0 always exists.
+            && has_bits(unsafe { _xgetbv(0) } as u32, &[saves_xmm, saves_ymm])
+    }
+}

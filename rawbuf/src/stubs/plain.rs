@@ -1,0 +1,22 @@
+//! The operations without stubs: whatever the compiler and libc make of them.
+
+pub(crate) use core::ptr::{copy, copy_nonoverlapping, write_bytes as fill};
+
+pub(crate) use super::stream::{stream_copy, stream_fill};
+
+#[inline(always)]
+pub(crate) unsafe fn copy_sized<T>(src: *const u8, dst: *mut u8) {
+    // SAFETY: the caller's contract is this function's, for the size of `T`.
+    unsafe { copy_nonoverlapping(src, dst, size_of::<T>()) }
+}
+
+#[inline(always)]
+pub(crate) unsafe fn fill_sized<T>(dst: *mut u8, byte: u8) {
+    // SAFETY: the caller's contract is this function's, for the size of `T`.
+    unsafe { fill(dst, byte, size_of::<T>()) }
+}
+
+#[inline(always)]
+pub(crate) fn level_code() -> usize {
+    0
+}
