@@ -174,10 +174,10 @@ extern "C" {
     } while (0)
 
 #define RAWBUF_COPY_FIXED(dst, src, size)                                                       \
-    RAWBUF_FIXED_(RAWBUF_OP_COPY_, 16 * RAWBUF_MOVES_(size) - 16, memcpy, rawbuf_copy, dst,     \
+    RAWBUF_FIXED_(RAWBUF_OP_COPY_, 16 * RAWBUF_MOVES_(size) - 21, memcpy, rawbuf_copy, dst,     \
                   const void *, src, size)
 #define RAWBUF_FILL_FIXED(dst, byte, size)                                                      \
-    RAWBUF_FIXED_(RAWBUF_OP_FILL_, 8 * RAWBUF_MOVES_(size) + 8, memset, rawbuf_fill, dst, int,  \
+    RAWBUF_FIXED_(RAWBUF_OP_FILL_, 8 * RAWBUF_MOVES_(size) + 1, memset, rawbuf_fill, dst, int,  \
                   byte, size)
 #define RAWBUF_COPY(dst, src, n) \
     RAWBUF_VARIABLE_(RAWBUF_OP_COPY_, rawbuf_copy, dst, const void *, src, n)

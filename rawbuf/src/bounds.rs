@@ -13,11 +13,13 @@ pub(crate) fn check(
     size: usize,
     capacity: usize,
 ) -> Result<Range<usize>, Error> {
-    match count.checked_mul(size) {
-        // Subtracting cannot wrap, and leaves one comparison in a loop over offsets.
-        Some(len) if len <= capacity && offset <= capacity - len => Ok(offset..offset + len),
-        _ => Err(Error::new(Cause::OutOfBounds { access, offset, count, size, capacity })),
+    let (len, too_many) = count.overflowing_mul(size);
+    // Subtracting, where adding could wrap, also leaves one comparison in a loop over offsets.
+    let (last_offset, too_long) = capacity.overflowing_sub(len);
+    if too_many | too_long | (offset > last_offset) {
+        return Err(Error::new(Cause::OutOfBounds { access, offset, count, size, capacity }));
     }
+    Ok(offset..offset + len)
 }
 
 /// Resolves `range` and checks it. Use only the result: a `RangeBounds` may answer differently

@@ -15,13 +15,18 @@ const SITE_ROOM: usize = 224;
 const LEVEL_ROOM: usize = 8;
 const BODY_ROOM: usize = 1280;
 
-/// Just enough for 32-byte moves, since a patched site runs through what it does not use.
-const fn fixed_room(operation: Operation, size: usize) -> usize {
-    let moves = if size > FIXED_SITE_LIMIT { FIXED_SITE_LIMIT } else { size }.div_ceil(32);
-    match operation {
-        Operation::Fill => 8 * moves + 8,
-        _ => (16 * moves).saturating_sub(16),
-    }
+// A fixed site's room is exactly what 32-byte moves need, since a patched site runs through the rest.
+const fn copy_room(size: usize) -> usize {
+    16 * moves(size) - 21
+}
+
+const fn fill_room(size: usize) -> usize {
+    8 * moves(size) + 1
+}
+
+/// Sizes that have no site still compile one, in a branch that is never taken.
+const fn moves(size: usize) -> usize {
+    if size > COMPILER_LIMIT && size <= FIXED_SITE_LIMIT { size.div_ceil(32) } else { 16 }
 }
 
 /// A jump over the room and the record, the room, then the record in three eight-byte NOPs.
@@ -37,28 +42,27 @@ macro_rules! room_and_record {
     };
 }
 
-/// Runs a site and gives what it left in the length register.
+/// Runs a site on three mutable variables. Reading them back from the registers that the site keeps
+/// saves setting those up again for the fallback.
 macro_rules! site {
-    ($operation:expr, $size:expr, $room:expr, $dst:expr, $src:expr, $len:expr) => {{
-        let left: usize;
+    ($operation:expr, $size:expr, $room:expr, $dst:ident, $source:ident, $len:ident) => {
         asm!(
             room_and_record!(),
             room = const $room,
             identity = const record::words(Class::Site, $operation, $size, $room)[0],
             extent = const record::words(Class::Site, $operation, $size, $room)[1],
             role = const record::words(Class::Site, $operation, $size, $room)[2],
-            in("rdi") $dst,
-            in("rsi") $src,
-            inout("rdx") $len => left,
+            inout("rdi") $dst,
+            inout("rsi") $source,
+            inout("rdx") $len,
             out("rax") _, out("rcx") _, out("r8") _, out("r9") _, out("r10") _, out("r11") _,
             out("xmm0") _, out("xmm1") _, out("xmm2") _, out("xmm3") _,
             out("xmm4") _, out("xmm5") _, out("xmm6") _, out("xmm7") _,
             out("xmm8") _, out("xmm9") _, out("xmm10") _, out("xmm11") _,
             out("xmm12") _, out("xmm13") _, out("xmm14") _, out("xmm15") _,
             options(nostack),
-        );
-        left
-    }};
+        )
+    };
 }
 
 /// Defines a function that is all room. Until it is patched, it goes on to `$fallback`.
@@ -110,71 +114,64 @@ body!(stream_copy_body(*const u8), Operation::StreamCopy, plain_stream_copy);
 body!(stream_fill_body(c_int), Operation::StreamFill, plain_stream_fill);
 
 #[inline(always)]
-pub(crate) unsafe fn copy_sized<T>(src: *const u8, dst: *mut u8) {
-    let size = size_of::<T>();
-    // SAFETY: the caller gives two separate ranges of `size` bytes. The site copies exactly those
-    // and answers 0, or touches nothing; either way it changes only the registers listed.
+pub(crate) unsafe fn copy_sized<T>(mut src: *const u8, mut dst: *mut u8) {
+    let mut left = size_of::<T>();
+    // SAFETY: the caller gives two separate ranges of that size. The site copies exactly those and
+    // answers 0, or touches nothing; either way it changes only `left` and the scratch registers.
     unsafe {
         if const { size_of::<T>() <= COMPILER_LIMIT } {
-            ptr::copy_nonoverlapping(src, dst, size);
+            ptr::copy_nonoverlapping(src, dst, left);
         } else if const { size_of::<T>() > FIXED_SITE_LIMIT } {
-            copy_body(dst, src, size);
-        } else if site!(
-            Operation::Copy,
-            size_of::<T>(),
-            fixed_room(Operation::Copy, size_of::<T>()),
-            dst,
-            src,
-            size
-        ) != 0
-        {
-            ptr::copy_nonoverlapping(src, dst, size);
+            copy_body(dst, src, left);
+        } else {
+            site!(Operation::Copy, size_of::<T>(), copy_room(size_of::<T>()), dst, src, left);
+            if left != 0 {
+                ptr::copy_nonoverlapping(src, dst, left);
+            }
         }
     }
 }
 
 #[inline(always)]
-pub(crate) unsafe fn fill_sized<T>(dst: *mut u8, byte: u8) {
-    let size = size_of::<T>();
-    // SAFETY: the caller gives `size` writable bytes. The site fills exactly those and answers 0,
-    // or touches nothing; either way it changes only the registers listed.
+pub(crate) unsafe fn fill_sized<T>(mut dst: *mut u8, byte: u8) {
+    let (mut value, mut left) = (c_int::from(byte), size_of::<T>());
+    // SAFETY: the caller gives that many writable bytes. The site fills exactly those and answers
+    // 0, or touches nothing; either way it changes only `left` and the scratch registers.
     unsafe {
         if const { size_of::<T>() <= COMPILER_LIMIT } {
-            ptr::write_bytes(dst, byte, size);
+            ptr::write_bytes(dst, byte, left);
         } else if const { size_of::<T>() > FIXED_SITE_LIMIT } {
-            fill_body(dst, byte.into(), size);
-        } else if site!(
-            Operation::Fill,
-            size_of::<T>(),
-            fixed_room(Operation::Fill, size_of::<T>()),
-            dst,
-            u32::from(byte),
-            size
-        ) != 0
-        {
-            ptr::write_bytes(dst, byte, size);
+            fill_body(dst, value, left);
+        } else {
+            site!(Operation::Fill, size_of::<T>(), fill_room(size_of::<T>()), dst, value, left);
+            if left != 0 {
+                memset(dst.cast(), value, left);
+            }
         }
     }
 }
 
 #[inline(always)]
-pub(crate) unsafe fn copy_nonoverlapping(src: *const u8, dst: *mut u8, len: usize) {
+pub(crate) unsafe fn copy_nonoverlapping(mut src: *const u8, mut dst: *mut u8, mut len: usize) {
     // SAFETY: the caller gives two separate ranges of `len` bytes. The site copies exactly those
     // and answers 0, or leaves all of them to the body, which is a `memcpy`.
     unsafe {
-        if site!(Operation::Copy, 0, SITE_ROOM, dst, src, len) != 0 {
+        site!(Operation::Copy, 0, SITE_ROOM, dst, src, len);
+        if len != 0 {
             copy_body(dst, src, len);
         }
     }
 }
 
 #[inline(always)]
-pub(crate) unsafe fn fill(dst: *mut u8, byte: u8, len: usize) {
+pub(crate) unsafe fn fill(mut dst: *mut u8, byte: u8, mut len: usize) {
+    let mut value = c_int::from(byte);
     // SAFETY: the caller gives `len` writable bytes. The site fills exactly those and answers 0,
     // or leaves all of them to the body, which is a `memset`.
     unsafe {
-        if site!(Operation::Fill, 0, SITE_ROOM, dst, u32::from(byte), len) != 0 {
-            fill_body(dst, byte.into(), len);
+        site!(Operation::Fill, 0, SITE_ROOM, dst, value, len);
+        if len != 0 {
+            fill_body(dst, value, len);
         }
     }
 }
@@ -199,6 +196,8 @@ pub(crate) unsafe fn stream_fill(dst: *mut u8, byte: u8, len: usize) {
 
 #[inline]
 pub(crate) fn level_code() -> usize {
+    let [mut _dst, mut _source, mut code] = [0_usize; 3];
     // SAFETY: a level site touches no memory; patched, it only sets the length register.
-    unsafe { site!(Operation::Level, 0, LEVEL_ROOM, 0_usize, 0_usize, 0_usize) }
+    unsafe { site!(Operation::Level, 0, LEVEL_ROOM, _dst, _source, code) };
+    code
 }

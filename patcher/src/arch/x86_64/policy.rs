@@ -78,14 +78,14 @@ fn unrolled(out: &mut Emitter, size: usize) -> String {
 /// Lengths up to [`SHORT`]. Each branch splits off a smaller share of real calls than it keeps,
 /// which is what keeps mispredictions few.
 fn short(out: &mut Emitter) {
-    let [over_sixteen, under_four] = [(); 2].map(|()| out.asm.label());
-    out.branch_on_length(4, Condition::Above, 16, over_sixteen);
+    let [under_sixteen, under_four] = [(); 2].map(|()| out.asm.label());
     out.branch_on_length(4, Condition::Below, 4, under_four);
+    out.branch_on_length(4, Condition::Below, 16, under_sixteen);
+    out.one_to_four(16);
+    out.asm.bind(under_sixteen);
     out.one_to_four(4);
     out.asm.bind(under_four);
     out.up_to_three();
-    out.asm.bind(over_sixteen);
-    out.one_to_four(16);
 }
 
 fn site(out: &mut Emitter) -> String {

@@ -1,0 +1,94 @@
+//! Runs copies of this program, patched for each level. Every copy times its own peer, so a ratio
+//! always comes from one process.
+
+use std::collections::HashMap;
+use std::process::{Command, Stdio};
+
+use rawbuf::Level;
+use rawbuf_patcher::{Cpu, Patcher, State};
+
+use crate::Result;
+use crate::measure::Timing;
+
+/// Addresses, and the load from a machine's other users, differ from process to process.
+const PROCESSES: usize = 9;
+
+pub struct Column {
+    pub name: &'static str,
+    /// The operations and sizes of fixed sites that decline at this level.
+    pub declined: Vec<(&'static str, usize)>,
+    rows: HashMap<String, Vec<Timing>>,
+}
+
+impl Column {
+    /// The process in which the two contenders together were fastest.
+    pub fn quiet(&self, key: &str) -> Timing {
+        self.by_total_time(key)[0]
+    }
+
+    /// The process in which they were slowest, as when another guest shares the core.
+    pub fn busy(&self, key: &str) -> Timing {
+        self.by_total_time(key)[PROCESSES - 1]
+    }
+
+    fn by_total_time(&self, key: &str) -> Vec<Timing> {
+        let total = |timing: &Timing| timing.nanoseconds * (1.0 + timing.speed);
+        let mut samples = self.rows[key].clone();
+        samples.sort_by(|left, right| total(left).total_cmp(&total(right)));
+        samples
+    }
+}
+
+/// A worker's side: hands one result to [`run`].
+pub fn send(key: &str, timing: Timing) {
+    println!("{key}\t{}\t{}", timing.nanoseconds, timing.speed);
+}
+
+/// Runs a suite unpatched, and at each level that this CPU supports.
+pub fn run(suite: &str) -> Result<Vec<Column>> {
+    let levels = [
+        (Level::X86_64, Cpu::X86_64),
+        (Level::X86_64V2, Cpu::X86_64V2),
+        (Level::X86_64V3, Cpu::X86_64V3),
+    ];
+    let supported =
+        levels.into_iter().filter(|(level, _)| level.is_supported()).map(|(_, cpu)| Some(cpu));
+    [None].into_iter().chain(supported).map(|cpu| run_at(cpu, suite)).collect()
+}
+
+pub fn run_at(cpu: Option<Cpu>, suite: &str) -> Result<Column> {
+    let mut program = std::env::current_exe()?;
+    let folder = tempfile::tempdir_in(program.parent().ok_or("this program has no folder")?)?;
+    let mut column = Column {
+        name: cpu.map_or("unpatched", Cpu::name),
+        declined: Vec::new(),
+        rows: HashMap::new(),
+    };
+    if let Some(cpu) = cpu {
+        let copy = folder.path().join(cpu.name());
+        let report = Patcher::new().cpu(cpu).patch_to(&program, &copy)?;
+        let declining = report.stubs.iter().filter(|stub| stub.state == State::Declines);
+        column.declined =
+            declining.filter_map(|stub| Some((stub.operation.name(), stub.size?))).collect();
+        program = copy;
+    }
+    eprintln!("measuring {suite}, {}", column.name);
+    for _ in 0..PROCESSES {
+        let output =
+            Command::new(&program).args([suite, "--worker"]).stderr(Stdio::inherit()).output()?;
+        if !output.status.success() {
+            return Err(format!("the {} copy failed: {}", column.name, output.status).into());
+        }
+        for line in String::from_utf8(output.stdout)?.lines() {
+            let [key, nanoseconds, speed] = line.split('\t').collect::<Vec<_>>()[..] else {
+                return Err(format!("a worker printed {line:?}").into());
+            };
+            column
+                .rows
+                .entry(key.into())
+                .or_default()
+                .push(Timing { nanoseconds: nanoseconds.parse()?, speed: speed.parse()? });
+        }
+    }
+    Ok(column)
+}

@@ -1,0 +1,43 @@
+//! Prints the tables of docs/performance.md.
+
+mod levels;
+mod measure;
+mod sites;
+mod table;
+
+use clap::{Parser, ValueEnum};
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Measures rawbuf beside its peers, and prints Markdown tables.
+#[derive(Parser)]
+struct Arguments {
+    /// The suites to run [default: all]
+    suites: Vec<Suite>,
+    /// Run as one level's patched copy, and print raw rows
+    #[arg(long, hide = true)]
+    worker: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Suite {
+    /// Sites at every level, against core::ptr
+    Sites,
+}
+
+fn main() -> Result {
+    let Arguments { mut suites, worker } = Arguments::parse();
+    if cfg!(debug_assertions) {
+        return Err("build the benchmark with --release".into());
+    }
+    if suites.is_empty() {
+        suites = Suite::value_variants().to_vec();
+    }
+    for suite in suites {
+        match (suite, worker) {
+            (Suite::Sites, true) => sites::measure(),
+            (Suite::Sites, false) => sites::report()?,
+        }
+    }
+    Ok(())
+}

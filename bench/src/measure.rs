@@ -1,0 +1,59 @@
+//! Timing with the contenders interleaved, so that drift in the machine hits them all.
+
+use std::time::{Duration, Instant};
+
+const SAMPLE: Duration = Duration::from_micros(500);
+const BUDGET: Duration = Duration::from_millis(50);
+const FEWEST_ROUNDS: usize = 7;
+
+/// One contender's result.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    /// The median time for an item.
+    pub nanoseconds: f64,
+    /// The median, over the rounds, of the first contender's time divided by this one's.
+    pub speed: f64,
+}
+
+/// Times `count` contenders. `run(index)` makes one of them handle `items` items.
+pub fn compare(count: usize, items: usize, mut run: impl FnMut(usize)) -> Vec<Timing> {
+    let mut time = |index: usize, repeats: u32| {
+        // Untimed, so that each contender meets the caches as it leaves them itself.
+        run(index);
+        let start = Instant::now();
+        (0..repeats).for_each(|_| run(index));
+        start.elapsed().as_secs_f64() / f64::from(repeats)
+    };
+    let repeats: Vec<u32> = (0..count)
+        .map(|index| {
+            let rough = (SAMPLE.as_secs_f64() / 10.0 / time(index, 1)).ceil() as u32;
+            (SAMPLE.as_secs_f64() / time(index, rough)).ceil() as u32
+        })
+        .collect();
+    let mut rounds: Vec<Vec<f64>> = Vec::new();
+    let start = Instant::now();
+    while rounds.len() < FEWEST_ROUNDS || start.elapsed() < BUDGET * count as u32 / 2 {
+        let mut round = vec![0.0; count];
+        for index in (0..count).map(|turn| (turn + rounds.len()) % count) {
+            round[index] = time(index, repeats[index]);
+        }
+        rounds.push(round);
+    }
+    let timing = |index: usize| Timing {
+        nanoseconds: median(rounds.iter().map(|round| round[index])) * 1e9 / items as f64,
+        speed: median(rounds.iter().map(|round| round[0] / round[index])),
+    };
+    (0..count).map(timing).collect()
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+pub fn geometric_mean(values: impl Iterator<Item = f64>) -> f64 {
+    let (sum, count) =
+        values.fold((0.0, 0.0), |(sum, count), value| (sum + value.ln(), count + 1.0));
+    (sum / count).exp()
+}
