@@ -77,6 +77,18 @@ impl Emitter {
         self.exit(width);
     }
 
+    /// A site's copy of `size` bytes: `moves` vectors at the end, then as many at the start.
+    pub(super) fn two_passes(&mut self, size: usize, moves: usize) {
+        let width = self.widest();
+        let again = self.asm.label();
+        self.asm.lea(4, RCX, RDX.plus(-((moves * width) as i32)));
+        self.asm.bind(again);
+        self.transfer(width, head(width, moves).map(|place| Place(Some(RCX), place.1)));
+        self.asm.alu_immediate(Alu::Sub, 4, RCX, (size - moves * width) as i32);
+        self.asm.jump_if(Condition::AboveOrEqual, again);
+        self.exit(width);
+    }
+
     /// At least two cache lines, not overlapping. Whole lines are streamed. A partly streamed line
     /// costs a trip to memory, so an end that is not aligned gets ordinary stores.
     pub(super) fn streaming_loop(&mut self) {

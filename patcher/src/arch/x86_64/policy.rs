@@ -28,12 +28,12 @@ pub(super) fn emit(out: &mut Emitter) -> Choice {
             out.asm.jump(AFTER_RECORD);
             "answers the level".into()
         }
-        (Class::Site, Some(size)) => match reason_to_decline(out, size) {
-            Some(reason) => {
+        (Class::Site, Some(size)) => match fixed_site(out, size) {
+            Ok(description) => description,
+            Err(reason) => {
                 out.asm.jump(AFTER_RECORD);
                 return Choice { description: reason.into(), declines: true };
             }
-            None => unrolled(out, size),
         },
         (Class::Site, None) => site(out),
         (_, Some(size)) if size <= UNROLLED_MOVES * out.widest() => unrolled(out, size),
@@ -55,14 +55,18 @@ fn instruction_set(out: &Emitter) -> &'static str {
     }
 }
 
-fn reason_to_decline(out: &Emitter, size: usize) -> Option<&'static str> {
-    if size > UNROLLED_MOVES * 32 {
-        Some("past 512 bytes a call costs too little to be worth unrolling")
-    } else if size > 128 && !out.has_avx() {
+/// Gives the sequence's description, or the reason to decline.
+fn fixed_site(out: &mut Emitter, size: usize) -> Result<String, &'static str> {
+    match size {
+        513.. => Err("past 512 bytes a call costs too little to be worth unrolling"),
+        _ if size <= 128 || out.has_avx() => Ok(unrolled(out, size)),
+        // Ten moves take about as long as a call to libc. Unrolled, they would not fit the room.
+        ..=160 if !out.fills() => {
+            out.two_passes(size, 5);
+            Ok("SSE2, two passes of 5 x 16 bytes".into())
+        }
         // libc picks 32-byte moves at run time, which makes up for the cost of calling it.
-        Some("past 128 bytes, 16-byte moves do not beat libc")
-    } else {
-        None
+        _ => Err("at this size 16-byte moves do not beat libc"),
     }
 }
 

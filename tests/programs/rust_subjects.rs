@@ -1,0 +1,47 @@
+//! `rawbuf::mem` as subjects of oracle.c.
+
+use std::ffi::c_char;
+
+use rawbuf::mem;
+
+const COPY: i32 = 0;
+const MOVE: i32 = 1;
+const FILL: i32 = 2;
+
+type Function = unsafe extern "C" fn(*mut u8, *const u8, usize);
+
+#[repr(C)]
+pub struct Subject(*const c_char, Option<Function>, usize, i32, i32);
+
+// SAFETY: the pointer leads to a string literal.
+unsafe impl Sync for Subject {}
+
+macro_rules! subject {
+    ($size:expr, $kind:expr, |$dst:ident, $source:ident, $len:pat_param| $call:expr) => {{
+        unsafe extern "C" fn function($dst: *mut u8, $source: *const u8, $len: usize) {
+            // SAFETY: the oracle passes valid ranges.
+            unsafe { $call }
+        }
+        Subject(concat!(stringify!($call), "\0").as_ptr().cast(), Some(function), $size, $kind, 0)
+    }};
+}
+
+macro_rules! subjects {
+    ($($size:literal)*) => {
+        #[unsafe(export_name = "subjects")]
+        pub static SUBJECTS: [Subject; 6 + 2 * [$($size),*].len()] = [
+            subject!(0, COPY, |dst, src, len| mem::copy_nonoverlapping(src, dst, len)),
+            subject!(0, MOVE, |dst, src, len| mem::copy(src, dst, len)),
+            subject!(0, FILL, |dst, byte, len| mem::fill(dst, byte as u8, len)),
+            subject!(0, COPY, |dst, src, len| mem::stream_copy(src, dst, len)),
+            subject!(0, FILL, |dst, byte, len| mem::stream_fill(dst, byte as u8, len)),
+            $(
+                subject!($size, COPY, |dst, src, _| mem::write_from(dst, &*src.cast::<[u8; $size]>())),
+                subject!($size, FILL, |dst, byte, _| mem::fill_sized::<[u8; $size]>(dst, byte as u8)),
+            )*
+            Subject(std::ptr::null(), None, 0, 0, 0),
+        ];
+    };
+}
+
+subjects!(1 127 128 129 159 160 161 192 200 224 256 257 288 320 352 384 416 448 480 511 512 513 4096 70000);

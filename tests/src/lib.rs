@@ -1,0 +1,151 @@
+//! Scratch folders and tool runners for the end-to-end tests. Every failure is a panic.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use rawbuf_patcher::{Cpu, Patcher, Report, Verifier};
+
+/// Every x86-64 level.
+pub const LEVELS: [Cpu; 3] = [Cpu::X86_64, Cpu::X86_64V2, Cpu::X86_64V3];
+
+/// The root of this repository.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("this package lies in the workspace")
+}
+
+/// A temporary folder that holds `rawbuf.h` and the files of `tests/programs`.
+pub struct Scratch(tempfile::TempDir);
+
+impl Default for Scratch {
+    fn default() -> Self {
+        // Awkward on purpose: commas split `-Wl,` options, and spaces split much else.
+        let scratch = Self(
+            tempfile::Builder::new().prefix("raw buf,").tempdir().expect("a temporary folder"),
+        );
+        scratch.write("rawbuf.h", rawbuf_patcher::HEADER);
+        for entry in fs::read_dir(repository().join("tests/programs")).expect("the programs") {
+            let entry = entry.expect("a program");
+            fs::copy(entry.path(), scratch.path(entry.file_name())).expect("a copy");
+        }
+        scratch
+    }
+}
+
+impl Scratch {
+    /// The full path of `name`.
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Writes a file, and any folders above it.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().expect("a folder")).expect("a new folder");
+        fs::write(path, contents).expect("a new file");
+    }
+
+    /// Reads a file.
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// A command that runs in this folder.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.0.path());
+        command
+    }
+
+    /// Runs a shell line, which must succeed, and gives its standard output.
+    #[track_caller]
+    pub fn run(&self, line: &str) -> String {
+        succeed(self.command("sh").args(["-ec", line]))
+    }
+
+    /// Patches a file in place, and checks that it then verifies.
+    #[track_caller]
+    pub fn patch(&self, name: &str, cpu: Cpu) -> Report {
+        let report = Patcher::new()
+            .cpu(cpu)
+            .patch(self.path(name))
+            .unwrap_or_else(|error| panic!("{error}"));
+        assert_verifies(&self.path(name), cpu);
+        report
+    }
+
+    /// Tries to patch a file that must be refused and left as it was, and gives the message.
+    #[track_caller]
+    pub fn refusal(&self, name: &str) -> String {
+        let before = fs::read(self.path(name)).ok();
+        let message =
+            Patcher::new().cpu(Cpu::X86_64V3).patch(self.path(name)).expect_err(name).to_string();
+        assert!(fs::read(self.path(name)).ok() == before, "{name} changed");
+        assert!(message.contains(name) && !message.contains('\n'), "{message}");
+        message
+    }
+
+    /// Makes this folder a package outside the workspace, with `rest` after its `[package]` table.
+    /// `$REPOSITORY` in it stands for the path of this repository.
+    pub fn package(&self, name: &str, rest: &str) {
+        let rest = rest.replace("$REPOSITORY", &repository().to_string_lossy());
+        self.write("Cargo.toml", format!("[package]\nname = \"{name}\"\nversion = \"0.0.0\"\nedition = \"2024\"\n{rest}\n[workspace]\n"));
+        fs::copy(repository().join("Cargo.lock"), self.path("Cargo.lock")).expect("the lock file");
+    }
+
+    /// Cargo, without the settings of the cargo that runs the tests.
+    pub fn cargo(&self, target_folder: &Path) -> Command {
+        let mut cargo = self.command(env!("CARGO"));
+        for (name, _) in std::env::vars_os() {
+            let text = name.to_string_lossy();
+            if ["CARGO_TARGET_", "CARGO_BUILD_", "CARGO_PROFILE_", "CARGO_TERM_"]
+                .iter()
+                .any(|prefix| text.starts_with(prefix))
+                || text.ends_with("RUSTFLAGS")
+            {
+                cargo.env_remove(name);
+            }
+        }
+        cargo
+            .env("CARGO_TARGET_DIR", target_folder)
+            .env("CARGO_NET_OFFLINE", "true")
+            .env("CARGO_INCREMENTAL", "0");
+        cargo
+    }
+}
+
+/// Runs a command whatever its status.
+#[track_caller]
+pub fn output(command: &mut Command) -> Output {
+    command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"))
+}
+
+/// Runs a command that must succeed, and gives its standard output.
+#[track_caller]
+pub fn succeed(command: &mut Command) -> String {
+    let Output { status, stdout, stderr } = output(command);
+    assert!(status.success(), "{command:?}: {status}\n{}{}", text(&stdout), text(&stderr));
+    text(&stdout)
+}
+
+/// Bytes as text.
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+/// Asserts that a file has stubs, all patched for `cpu`.
+#[track_caller]
+pub fn assert_verifies(path: &Path, cpu: Cpu) {
+    let report = Verifier::new().verify(path).unwrap_or_else(|error| panic!("{error}"));
+    assert_eq!(report.failures, []);
+    assert!(report.stubs.iter().all(|stub| stub.level == Some(cpu)), "{:#?}", report.stubs);
+}
+
+/// Asserts that `text` has every one of `parts`.
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is missing from:\n{text}");
+    }
+}

@@ -1,0 +1,147 @@
+//! Files as they really come, and how they are replaced.
+
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::process::Stdio;
+
+use rawbuf_patcher::{Cpu, ErrorKind, Patcher};
+use rawbuf_tests::{Scratch, assert_mentions, assert_verifies};
+
+fn with_program() -> Scratch {
+    let scratch = Scratch::default();
+    scratch.run("cc -O2 -g -Wl,--build-id stage.c -o stage");
+    scratch
+}
+
+#[test]
+fn a_symlink_is_followed_and_the_mode_kept() {
+    for mode in [0o555, 0o750] {
+        let scratch = with_program();
+        scratch.run(&format!("chmod {mode:o} stage; ln -s stage link"));
+        scratch.patch("link", Cpu::X86_64);
+        assert!(scratch.path("link").is_symlink());
+        assert_verifies(&scratch.path("stage"), Cpu::X86_64);
+        assert_eq!(
+            fs::metadata(scratch.path("stage")).unwrap().permissions().mode() & 0o7777,
+            mode
+        );
+    }
+}
+
+#[test]
+fn other_hard_links_are_mentioned_and_keep_the_old_contents() {
+    let scratch = with_program();
+    scratch.run("ln stage twin");
+    assert_mentions(&scratch.patch("stage", Cpu::X86_64).warnings[0].reason, &["hard link"]);
+    assert_eq!(scratch.run("./stage; ./twin"), "1 1\n0 1\n");
+}
+
+#[test]
+fn a_running_executable_is_replaced() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "waits.c",
+        "#include <stdio.h>\n#include \"rawbuf.h\"
+        int main(void) { puts(\"\"); fflush(stdout); getchar(); return rawbuf_patched_level(); }",
+    );
+    scratch.run("cc waits.c -o waits");
+    let mut old = scratch
+        .command(scratch.path("waits"))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    old.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    scratch.patch("waits", Cpu::X86_64V2);
+    assert_eq!(old.wait().unwrap().code(), Some(0));
+    assert_eq!(scratch.run("./waits < /dev/null || echo $?"), "\n2\n");
+}
+
+#[test]
+fn a_patched_file_is_not_written_again() {
+    let scratch = with_program();
+    scratch.patch("stage", Cpu::X86_64);
+    let inode = || fs::metadata(scratch.path("stage")).unwrap().ino();
+    let before = inode();
+    assert!(!scratch.patch("stage", Cpu::X86_64).changed);
+    assert_eq!(inode(), before);
+}
+
+#[test]
+fn appended_data_and_the_build_id_are_kept() {
+    let scratch = with_program();
+    let notes = scratch.run("printf payload >> stage; readelf -n stage");
+    scratch.patch("stage", Cpu::X86_64);
+    assert!(scratch.read("stage").ends_with(b"payload"));
+    assert_eq!(scratch.run("readelf -n stage"), notes);
+    assert_eq!(scratch.run("./stage; strip stage; ./stage"), "1 1\n1 1\n");
+    assert_verifies(&scratch.path("stage"), Cpu::X86_64);
+}
+
+#[test]
+#[ignore = "needs llvm-strip-19"]
+fn a_file_without_section_headers_is_retargeted() {
+    let scratch = with_program();
+    let stubs = scratch.patch("stage", Cpu::X86_64V3).stubs.len();
+    scratch.run("llvm-strip-19 --strip-sections stage");
+    assert_eq!(scratch.patch("stage", Cpu::X86_64).stubs.len(), stubs);
+    assert_eq!(scratch.run("./stage"), "1 1\n");
+}
+
+#[test]
+fn other_files_get_one_line_that_says_what_they_are() {
+    let scratch = with_program();
+    let program = scratch.read("stage");
+    let changed =
+        |offset: usize, byte: u8| [&program[..offset], &[byte], &program[offset + 1..]].concat();
+    let cases: [(&[u8], &str); 11] = [
+        (b"", "empty"),
+        (b"\x7fELF", "truncated"),
+        (&program[..program.len() / 2], "truncated"),
+        (b"!<arch>\nshort", "truncated"),
+        (b"#!/bin/sh\n", "script"),
+        (b"INPUT(libc.so.6)\n", "text"),
+        (b"\0asm\x01\0\0\0", "wasm"),
+        (&changed(4, 1), "32-bit"),
+        (&changed(5, 2), "big-endian"),
+        (&changed(18, 243), "RISC-V"),
+        (&changed(16, 4), "core dump"),
+    ];
+    for (contents, what) in cases {
+        scratch.write("input", contents);
+        assert_mentions(&scratch.refusal("input"), &[what]);
+    }
+    scratch.run("mkdir somewhere; objcopy --only-keep-debug stage stage.debug");
+    assert_mentions(&scratch.refusal("somewhere"), &["folder"]);
+    assert_mentions(&scratch.refusal("missing"), &["No such file"]);
+    assert_mentions(&scratch.refusal("stage.debug"), &["no stubs"]);
+}
+
+#[test]
+fn a_pipe_is_neither_read_nor_replaced() {
+    let scratch = with_program();
+    scratch.run("mkfifo pipe");
+    assert_eq!(
+        Patcher::new().patch(scratch.path("pipe")).unwrap_err().kind(),
+        ErrorKind::Unsupported
+    );
+    let error = Patcher::new().patch_to(scratch.path("stage"), scratch.path("pipe")).unwrap_err();
+    assert_eq!(error.path(), scratch.path("pipe"));
+    scratch.run("test -p pipe");
+}
+
+#[test]
+fn a_damaged_byte_never_causes_a_panic() {
+    let scratch = Scratch::default();
+    scratch.run("cc -O2 -c declares.c; ar rcs lib.a declares.o");
+    let original = scratch.read("lib.a");
+    let mut refused = 0;
+    for offset in 0..original.len() {
+        let mut damaged = original.clone();
+        damaged[offset] ^= [0x01, 0x80, 0xff][offset % 3];
+        refused += usize::from(Patcher::new().patch_bytes(&damaged).is_err());
+        refused += usize::from(Patcher::new().patch_bytes(&original[..offset]).is_err());
+    }
+    assert!(refused > original.len(), "{refused}");
+}

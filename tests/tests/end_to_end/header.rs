@@ -1,0 +1,158 @@
+//! rawbuf.h under compilers, flags and linkers.
+
+use rawbuf_patcher::{Cpu, Edit, Report};
+use rawbuf_tests::{LEVELS, Scratch, assert_mentions};
+
+use crate::runner;
+
+const STRICT: &str = "-Wall -Wextra -Wshadow -Wconversion -pedantic -Werror";
+
+fn build_patch_and_run(scratch: &Scratch, compiler: &str) -> Report {
+    scratch.run(&format!("{compiler} {STRICT} stage.c -o stage"));
+    assert_eq!(scratch.run("./stage"), "0 1\n", "{compiler}");
+    let len = scratch.read("stage").len();
+    let report = scratch.patch("stage", Cpu::X86_64V3);
+    assert_eq!(scratch.run(&format!("{} ./stage", runner(Cpu::X86_64V3))), "3 1\n", "{compiler}");
+    assert_eq!(scratch.read("stage").len(), len, "{compiler}");
+    let count = |edit| report.stubs.iter().filter(|stub| stub.edit == edit).count();
+    assert!(count(Edit::Site) >= 6 && count(Edit::Body) == 5, "{compiler}: {:#?}", report.stubs);
+    report
+}
+
+fn works_with_every_flag(compiler: &str) {
+    let scratch = Scratch::default();
+    for flags in [
+        "-O0",
+        "-O1 -masm=intel",
+        "-O2 -static",
+        "-O2 -static-pie -fPIE -s",
+        "-O3 -no-pie -fno-pie",
+        "-Os -flto -s",
+        "-O2 -ffunction-sections -Wl,--gc-sections -fno-plt",
+        "-O0 -g -fstack-protector-all -fcf-protection -finstrument-functions",
+        "-O2 -fno-asynchronous-unwind-tables -Wl,-z,noseparate-code",
+    ] {
+        build_patch_and_run(&scratch, &format!("{compiler} {flags}"));
+    }
+}
+
+#[test]
+fn c() {
+    works_with_every_flag("cc -std=c89");
+}
+
+#[test]
+#[ignore = "needs g++ and clang-19"]
+fn cpp_and_clang() {
+    for compiler in [
+        "g++ -x c++ -std=c++17",
+        "clang-19 -std=c11 -fuse-ld=lld",
+        "clang++-19 -x c++ -fuse-ld=lld",
+    ] {
+        works_with_every_flag(compiler);
+    }
+}
+
+#[test]
+#[ignore = "needs clang-19, lld, gold, mold and musl-gcc"]
+fn other_linkers_and_musl() {
+    let scratch = Scratch::default();
+    for linker in ["lld -flto=thin", "gold", "mold"] {
+        build_patch_and_run(
+            &scratch,
+            &format!(
+                "clang-19 -O2 -ffunction-sections -Wl,--icf=all,--gc-sections -fuse-ld={linker}"
+            ),
+        );
+    }
+    build_patch_and_run(&scratch, "musl-gcc -O2 -static");
+}
+
+#[test]
+fn a_report_names_the_function_and_the_sequence() {
+    let report = build_patch_and_run(&Scratch::default(), "cc -O2");
+    assert_eq!(report.format, "ELF x86-64 executable");
+    let site = report.stubs.iter().find(|stub| stub.size == Some(192)).unwrap();
+    assert_mentions(&site.place(), &["main", ".text"]);
+    assert_eq!(site.sequence.as_deref(), Some("AVX2 unrolled, 6 x 32 bytes"));
+}
+
+#[test]
+fn a_shared_library_is_patched() {
+    let scratch = Scratch::default();
+    scratch.write("host.c", "int stage(void); int main(void) { return stage(); }");
+    scratch.run("cc -O2 -shared -fPIC -s -Dmain=stage stage.c -o libstage.so; cc host.c -L. -lstage -o host");
+    for (code, cpu) in (1..).zip(LEVELS) {
+        assert_eq!(scratch.patch("libstage.so", cpu).format, "ELF x86-64 shared library");
+        assert_eq!(
+            scratch.run(&format!("LD_LIBRARY_PATH=. {} ./host", runner(cpu))),
+            format!("{code} 1\n")
+        );
+    }
+}
+
+#[test]
+fn without_vector_registers_the_header_is_plain_c() {
+    let scratch = Scratch::default();
+    assert_eq!(
+        scratch.run(&format!("cc {STRICT} -O2 -DRAWBUF_NO_STUBS stage.c -o stage; ./stage")),
+        "0 1\n"
+    );
+    assert_mentions(&scratch.refusal("stage"), &["no stubs"]);
+    scratch.write(
+        "kernel.c",
+        "#include \"rawbuf.h\"\nvoid f(void *a, void *b, size_t n) { RAWBUF_COPY(a, b, n); }",
+    );
+    scratch.run("cc -O2 -mgeneral-regs-only -c kernel.c");
+    assert_mentions(&scratch.refusal("kernel.o"), &["no stubs"]);
+}
+
+#[test]
+fn an_avx_caller_keeps_its_values_across_a_site() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "avx.c",
+        r#"#include "rawbuf.h"
+        typedef float lanes __attribute__((vector_size(32)));
+        volatile lanes step = {1, 2, 3, 4, 5, 6, 7, 8};
+        char from[256], to[256];
+        int main(void) {
+            lanes sum = step;
+            for (int i = 0; i < 9; i++) { RAWBUF_COPY_FIXED(to, from, 256); sum += step; }
+            return sum[0] != 10 || sum[7] != 80;
+        }"#,
+    );
+    scratch.run("cc -O2 -mavx2 avx.c -o avx");
+    scratch.patch("avx", Cpu::X86_64V3);
+    scratch.run(&format!("{} ./avx", runner(Cpu::X86_64V3)));
+}
+
+#[test]
+#[ignore = "needs qemu-x86_64"]
+fn a_program_learns_that_the_cpu_is_too_old() {
+    let scratch = Scratch::default();
+    scratch.run("cc -O2 stage.c -o stage");
+    for (code, cpu) in (1..).zip(LEVELS) {
+        scratch.patch("stage", cpu);
+        for (newest, model) in (1..).zip(["qemu64", "Nehalem", "Haswell"]) {
+            let expected = format!("{code} {}\n", u8::from(code <= newest));
+            assert_eq!(scratch.run(&format!("qemu-x86_64 -cpu {model} ./stage")), expected);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn a_comdat_function_is_named_with_advice() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "inline.cpp",
+        "#include \"rawbuf.h\"
+        template <class T> __attribute__((noinline)) void put(void *dst, const T &value) { RAWBUF_WRITE(dst, &value); }
+        struct Big { char bytes[192]; };
+        template void put(void *, const Big &);",
+    );
+    scratch.run("g++ -O2 -c inline.cpp");
+    let report = scratch.patch("inline.o", Cpu::X86_64V3);
+    assert_mentions(&report.warnings[0].to_string(), &["put", "COMDAT", "linked image"]);
+}

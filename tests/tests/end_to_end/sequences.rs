@@ -1,0 +1,158 @@
+//! Every sequence against tests/programs/oracle.c.
+
+use rawbuf_patcher::Cpu;
+use rawbuf_tests::{LEVELS, Scratch, output, succeed, text};
+
+use crate::{RAWBUF_WITH_STUBS, runner, target_folder};
+
+fn with_oracle(sizes: impl IntoIterator<Item = usize>) -> Scratch {
+    let scratch = Scratch::default();
+    let list: String = sizes.into_iter().map(|size| format!(" X({size})")).collect();
+    scratch.write("sizes.h", format!("#define EACH_SIZE(X){list}\n"));
+    scratch.run("cc -O3 -fno-builtin -Wall -Wextra -Werror -c oracle.c canaries.s");
+    scratch
+}
+
+fn compile(program: &str, sizes: impl IntoIterator<Item = usize>) -> Scratch {
+    let scratch = with_oracle(sizes);
+    scratch.run(&format!("cc -O1 -c {program} -o subjects"));
+    scratch
+}
+
+fn bare_sites() -> Scratch {
+    compile("bare_sites.c", (1..=512).chain([513, 4096]))
+}
+
+fn header() -> Scratch {
+    compile(
+        "header_subjects.c",
+        [1, 128, 512, 513, 1100, 70_000].into_iter().chain((129..512).step_by(13)),
+    )
+}
+
+fn declared() -> Scratch {
+    compile("declared_subjects.c", (1..=1100).chain([2047, 2048, 3001, 4095, 4096]))
+}
+
+fn rust(name: &str, dependencies: &str) -> Scratch {
+    let scratch = with_oracle([]);
+    scratch.package(
+        name,
+        &format!("[lib]\npath = 'rust_subjects.rs'\ncrate-type = ['staticlib']\n{dependencies}"),
+    );
+    succeed(scratch.cargo(&target_folder()).args(["build", "--release"]));
+    std::fs::copy(target_folder().join(format!("release/lib{name}.a")), scratch.path("subjects"))
+        .unwrap();
+    scratch
+}
+
+/// Links and runs the oracle. Gives the share of calls that were declined.
+fn run_oracle(scratch: &Scratch, runner: &str) -> f64 {
+    let quick = if runner.is_empty() { "" } else { "quick" };
+    let counts = scratch.run(&format!(
+        "cc oracle.o canaries.o subjects -o oracle -lpthread -ldl; {runner} ./oracle {quick}"
+    ));
+    let [calls, declined] =
+        counts.split_whitespace().map(|count| count.parse().unwrap()).collect::<Vec<f64>>()[..]
+    else {
+        panic!("{counts}")
+    };
+    assert!(calls > 10_000.0, "{counts}");
+    declined / calls
+}
+
+fn run_at_every_level(scratch: &Scratch) -> [f64; 3] {
+    LEVELS.map(|cpu| {
+        scratch.patch("subjects", cpu);
+        run_oracle(scratch, runner(cpu))
+    })
+}
+
+#[test]
+fn sites_keep_their_register_contract() {
+    let scratch = bare_sites();
+    assert!(run_oracle(&scratch, "") > 0.99, "unpatched sites do no work");
+    let [baseline, v2, v3] = run_at_every_level(&scratch);
+    assert!(baseline < 0.95 && v2 == baseline && v3 < baseline, "{baseline} {v2} {v3}");
+}
+
+#[test]
+fn the_header_is_right_unpatched_and_patched() {
+    let scratch = header();
+    run_oracle(&scratch, "");
+    run_at_every_level(&scratch);
+}
+
+#[test]
+fn defined_bodies_are_right() {
+    run_at_every_level(&declared());
+}
+
+#[test]
+fn rust_stubs_are_right_unpatched_and_patched() {
+    let scratch = rust("with_stubs", RAWBUF_WITH_STUBS);
+    run_oracle(&scratch, "");
+    run_at_every_level(&scratch);
+}
+
+#[test]
+fn rust_without_the_feature_is_right_and_has_no_stubs() {
+    let scratch = rust("without_stubs", &RAWBUF_WITH_STUBS.replace(", 'stubs'", ""));
+    run_oracle(&scratch, "");
+    assert!(scratch.refusal("subjects").contains("no stubs"));
+}
+
+#[test]
+fn the_oracle_notices_a_wrong_sequence() {
+    for (wrong, complaint) in [
+        ("rep movsb; notb -1(%rdi)", None),
+        ("rep movsb; xor %ebx, %ebx", Some("preserved register")),
+        ("push %rdi; rep movsb; pop %rax", Some("red zone")),
+        ("rep movsb; inc %rax", Some("dst was not returned")),
+        ("shr %rcx; rep movsb", Some("wrong bytes")),
+    ] {
+        let scratch = with_oracle([]);
+        scratch.write(
+            "wrong.c",
+            format!(
+                r#"#include "oracle.h"
+                void wrong(void); __asm__(".text; wrong: mov %rdi, %rax; mov %rdx, %rcx; {wrong}; ret");
+                const struct subject subjects[] = {{SUBJECT(wrong, 0, COPY, RETURNS_DST | USES_NO_STACK) {{0}}}};"#
+            ),
+        );
+        scratch.run("cc oracle.o canaries.o wrong.c -o oracle");
+        let result = output(&mut scratch.command(scratch.path("oracle")));
+        assert_eq!(result.status.code(), complaint.map(|_| 1), "{wrong}");
+        assert!(text(&result.stdout).contains(complaint.unwrap_or("")), "{wrong}");
+    }
+}
+
+#[test]
+fn streaming_stores_are_fenced_before_every_return() {
+    let scratch = declared();
+    for cpu in LEVELS {
+        scratch.patch("subjects", cpu);
+        let (mut unfenced, mut streams) = (false, 0);
+        for line in scratch.run("objdump -d --no-show-raw-insn subjects").lines() {
+            streams += usize::from(line.contains("movnt"));
+            unfenced = (unfenced || line.contains("movnt")) && !line.contains("sfence");
+            assert!(!(unfenced && (line.contains("ret") || line.contains("jmp"))), "{cpu}: {line}");
+            assert!(!line.contains("(bad)"), "{cpu}: {line}");
+        }
+        assert!(streams >= 10, "{cpu}: {streams}");
+    }
+}
+
+#[test]
+#[ignore = "needs qemu-x86_64"]
+fn each_level_runs_on_its_oldest_cpu() {
+    for scratch in [bare_sites(), header(), declared(), rust("emulated", RAWBUF_WITH_STUBS)] {
+        for (cpu, model) in [(Cpu::X86_64, "qemu64,-pni"), (Cpu::X86_64V2, "Nehalem")] {
+            scratch.patch("subjects", cpu);
+            run_oracle(&scratch, &format!("qemu-x86_64 -cpu {model}"));
+        }
+        scratch.patch("subjects", Cpu::X86_64V3);
+        let status = scratch.run("cc oracle.o canaries.o subjects -o oracle; ulimit -c 0; qemu-x86_64 -cpu qemu64 ./oracle quick || echo $?");
+        assert_eq!(status, "132\n", "v3 code is an illegal instruction there");
+    }
+}
