@@ -21,20 +21,21 @@ pub struct Column {
 }
 
 impl Column {
-    /// The process in which the two contenders together were fastest.
-    pub fn quiet(&self, key: &str) -> Timing {
-        self.by_total_time(key)[0]
+    pub fn lowest(&self, key: &str) -> Timing {
+        self.by_speed(key)[0]
     }
 
-    /// The process in which they were slowest, as when another guest shares the core.
-    pub fn busy(&self, key: &str) -> Timing {
-        self.by_total_time(key)[PROCESSES - 1]
+    pub fn median(&self, key: &str) -> Timing {
+        self.by_speed(key)[PROCESSES / 2]
     }
 
-    fn by_total_time(&self, key: &str) -> Vec<Timing> {
-        let total = |timing: &Timing| timing.nanoseconds * (1.0 + timing.speed);
+    pub fn highest(&self, key: &str) -> Timing {
+        self.by_speed(key)[PROCESSES - 1]
+    }
+
+    fn by_speed(&self, key: &str) -> Vec<Timing> {
         let mut samples = self.rows[key].clone();
-        samples.sort_by(|left, right| total(left).total_cmp(&total(right)));
+        samples.sort_by(|left, right| left.speed.total_cmp(&right.speed));
         samples
     }
 }

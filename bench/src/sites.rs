@@ -47,9 +47,9 @@ pub fn measure() {
 
 pub fn report() -> Result {
     let columns = levels::run("sites")?;
-    let last = format!("{}, busy", columns[columns.len() - 1].name);
     let names = columns.iter().map(|column| column.name);
-    let header: Vec<&str> = ["Bytes"].into_iter().chain(names).chain([&*last, "ns"]).collect();
+    let header: Vec<&str> =
+        ["Bytes"].into_iter().chain(names).chain(["its range", "its ns"]).collect();
     for operation in ["copy", "fill"] {
         for objects in [Objects::InCache, Objects::Many].map(Objects::name) {
             let key = |size: &usize| format!("{operation} {size} {objects}");
@@ -94,11 +94,13 @@ fn row(
     let mut cells = vec![label];
     for column in columns {
         let mark = if site.is_some_and(|site| column.declined.contains(&site)) { "d " } else { "" };
-        cells.push(format!("{mark}{:.2}x", mean(&|key| column.quiet(key).speed)));
+        cells.push(format!("{mark}{:.2}x", mean(&|key| column.median(key).speed)));
     }
     let last = &columns[columns.len() - 1];
-    cells.push(format!("{:.2}x", mean(&|key| last.busy(key).speed)));
-    cells.push(format!("{:.1}", mean(&|key| last.quiet(key).nanoseconds)));
+    let [lowest, highest] =
+        [Column::lowest, Column::highest].map(|pick| mean(&|key| pick(last, key).speed));
+    cells.push(format!("{lowest:.2} to {highest:.2}"));
+    cells.push(format!("{:.1}", mean(&|key| last.median(key).nanoseconds)));
     cells
 }
 
