@@ -1,6 +1,11 @@
 //! What the fuzz targets check. Each check takes arbitrary bytes, and panics on a fault.
 
+pub mod buffers;
+pub mod cursor;
+mod input;
 pub mod patch;
+mod storage;
+pub mod strided;
 
 /// Makes a check a fuzz target. Outside `cargo fuzz` it makes a program that replays input files.
 #[macro_export]
@@ -11,9 +16,12 @@ macro_rules! target {
 
         #[cfg(not(fuzzing))]
         fn main() -> std::io::Result<()> {
-            std::env::args_os()
-                .skip(1)
-                .try_for_each(|path| std::fs::read(path).map(|input| $check(&input)))
+            $crate::replay($check)
         }
     };
+}
+
+/// Runs `check` on each file named on the command line.
+pub fn replay(check: fn(&[u8])) -> std::io::Result<()> {
+    std::env::args_os().skip(1).try_for_each(|path| std::fs::read(path).map(|input| check(&input)))
 }

@@ -54,3 +54,66 @@ pub(crate) fn resolve(range: impl RangeBounds<usize>, capacity: usize) -> Range<
     };
     start..end
 }
+
+/// The bytes from the start of the first of `count` items to the end of the last.
+#[inline(always)]
+pub(crate) fn span(count: usize, size: usize, stride: usize) -> Option<usize> {
+    match count.checked_sub(1) {
+        Some(steps) => steps.checked_mul(stride)?.checked_add(size),
+        None => Some(0),
+    }
+}
+
+/// [`check`] for items that start `stride` bytes apart. Items that are written may not overlap.
+#[inline(always)]
+pub(crate) fn check_strided(
+    access: Access,
+    offset: usize,
+    count: usize,
+    size: usize,
+    stride: usize,
+    capacity: usize,
+) -> Result<Range<usize>, Error> {
+    if access == Access::Write && count > 1 && stride < size {
+        return Err(Error::new(Cause::StrideTooSmall { stride, size }));
+    }
+    span(count, size, stride)
+        .and_then(|len| check(access, offset, len, 1, capacity).ok())
+        .ok_or_else(|| {
+            Error::new(Cause::StridedOutOfBounds { access, offset, count, size, stride, capacity })
+        })
+}
+
+/// [`check`] in elements.
+#[inline(always)]
+pub(crate) fn check_index(
+    access: Access,
+    index: usize,
+    count: usize,
+    len: usize,
+) -> Result<(), Error> {
+    match check(access, index, count, 1, len) {
+        Ok(_) => Ok(()),
+        Err(_) => Err(Error::new(Cause::IndexOutOfBounds { access, index, count, len })),
+    }
+}
+
+/// The size of `count` items, if one object can be that large.
+#[inline]
+pub(crate) fn check_size(count: usize, size: usize) -> Result<usize, Error> {
+    match check(Access::View, 0, count, size, isize::MAX as usize) {
+        Ok(range) => Ok(range.end),
+        Err(_) => Err(Error::new(Cause::TooLarge { count, size })),
+    }
+}
+
+/// Checks that the address `offset` bytes past `start` is a multiple of `align`.
+#[inline(always)]
+pub(crate) fn check_aligned(start: *const u8, offset: usize, align: usize) -> Result<(), Error> {
+    let address = start.addr().wrapping_add(offset);
+    if address.is_multiple_of(align) {
+        Ok(())
+    } else {
+        Err(Error::new(Cause::Misaligned { offset, address, align }))
+    }
+}

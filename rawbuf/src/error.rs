@@ -24,23 +24,128 @@ pub enum ErrorKind {
     InvalidAlignment,
     /// The memory could not be allocated.
     AllocationFailed,
+    /// An address is not aligned for a view, an atomic access or a native array.
+    Misaligned,
+    /// Ranges, items or rows that are written overlap each other.
+    Overlap,
+    /// The bytes are not a whole number of elements.
+    SizeMismatch,
+    /// The buffer does not own its memory, or maps a file.
+    NotResizable,
+    /// A pointer is null where there should be data.
+    NullPointer,
+    /// A string has no terminator within its bound, contains one, or is not valid in its encoding.
+    InvalidString,
+    /// The operating system refused to map, lock, protect or flush memory.
+    Os,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "mmap"), allow(dead_code))]
 pub(crate) enum Access {
     Read,
     Write,
     Fill,
+    View,
+    Swap,
+    Skip,
+    Map,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(not(feature = "std"), allow(dead_code))]
+#[cfg_attr(not(feature = "mmap"), allow(dead_code))]
 pub(crate) enum Cause {
-    OutOfBounds { access: Access, offset: usize, count: usize, size: usize, capacity: usize },
-    ReversedRange { access: Access, start: usize, end: usize },
-    InvalidValue { offset: usize, type_name: &'static str },
-    InvalidAlignment { align: usize },
-    AllocationFailed { len: usize, align: usize },
+    OutOfBounds {
+        access: Access,
+        offset: usize,
+        count: usize,
+        size: usize,
+        capacity: usize,
+    },
+    ReversedRange {
+        access: Access,
+        start: usize,
+        end: usize,
+    },
+    InvalidValue {
+        offset: usize,
+        type_name: &'static str,
+    },
+    InvalidAlignment {
+        align: usize,
+    },
+    AllocationFailed {
+        len: usize,
+        align: usize,
+    },
+    StridedOutOfBounds {
+        access: Access,
+        offset: usize,
+        count: usize,
+        size: usize,
+        stride: usize,
+        capacity: usize,
+    },
+    IndexOutOfBounds {
+        access: Access,
+        index: usize,
+        count: usize,
+        len: usize,
+    },
+    TooLarge {
+        count: usize,
+        size: usize,
+    },
+    AlignmentOverflow {
+        value: usize,
+        align: usize,
+    },
+    Misaligned {
+        offset: usize,
+        address: usize,
+        align: usize,
+    },
+    StrideTooSmall {
+        stride: usize,
+        size: usize,
+    },
+    SwapOverlap {
+        first: usize,
+        second: usize,
+        len: usize,
+    },
+    PartialElement {
+        len: usize,
+        size: usize,
+    },
+    NotResizable {
+        len: usize,
+        reason: &'static str,
+    },
+    NullArray {
+        count: usize,
+    },
+    NullElement {
+        index: usize,
+    },
+    NullString,
+    Unterminated {
+        bound: usize,
+    },
+    InteriorNul {
+        at: usize,
+    },
+    InvalidText {
+        encoding: &'static str,
+        at: usize,
+    },
+    #[cfg(feature = "mmap")]
+    Os {
+        action: &'static str,
+        len: usize,
+        kind: std::io::ErrorKind,
+        code: Option<i32>,
+    },
 }
 
 impl Error {
@@ -50,40 +155,73 @@ impl Error {
         Self { cause }
     }
 
+    #[cfg(feature = "mmap")]
+    pub(crate) fn os(action: &'static str, len: usize, error: std::io::Error) -> Self {
+        Self::new(Cause::Os { action, len, kind: error.kind(), code: error.raw_os_error() })
+    }
+
     /// The category of this error.
     pub fn kind(&self) -> ErrorKind {
         match self.cause {
-            Cause::OutOfBounds { .. } => ErrorKind::OutOfBounds,
+            Cause::OutOfBounds { .. }
+            | Cause::StridedOutOfBounds { .. }
+            | Cause::IndexOutOfBounds { .. }
+            | Cause::TooLarge { .. }
+            | Cause::AlignmentOverflow { .. } => ErrorKind::OutOfBounds,
             Cause::ReversedRange { .. } => ErrorKind::ReversedRange,
             Cause::InvalidValue { .. } => ErrorKind::InvalidValue,
             Cause::InvalidAlignment { .. } => ErrorKind::InvalidAlignment,
             Cause::AllocationFailed { .. } => ErrorKind::AllocationFailed,
+            Cause::Misaligned { .. } => ErrorKind::Misaligned,
+            Cause::StrideTooSmall { .. } | Cause::SwapOverlap { .. } => ErrorKind::Overlap,
+            Cause::PartialElement { .. } => ErrorKind::SizeMismatch,
+            Cause::NotResizable { .. } => ErrorKind::NotResizable,
+            Cause::NullArray { .. } | Cause::NullElement { .. } | Cause::NullString => {
+                ErrorKind::NullPointer
+            }
+            Cause::Unterminated { .. } | Cause::InteriorNul { .. } | Cause::InvalidText { .. } => {
+                ErrorKind::InvalidString
+            }
+            #[cfg(feature = "mmap")]
+            Cause::Os { kind: std::io::ErrorKind::OutOfMemory, .. } => ErrorKind::AllocationFailed,
+            #[cfg(feature = "mmap")]
+            Cause::Os { .. } => ErrorKind::Os,
         }
     }
 
-    /// The byte offset of the refused access, if the error is about one.
+    /// Where the refused access starts: a byte offset, or an index for an access by element.
     pub fn offset(&self) -> Option<usize> {
         match self.cause {
             Cause::OutOfBounds { offset, .. }
+            | Cause::StridedOutOfBounds { offset, .. }
+            | Cause::IndexOutOfBounds { index: offset, .. }
             | Cause::ReversedRange { start: offset, .. }
+            | Cause::Misaligned { offset, .. }
             | Cause::InvalidValue { offset, .. } => Some(offset),
             _ => None,
         }
     }
 
-    /// The number of bytes asked for, if the error has one that fits a `usize`.
+    /// How much was asked for, in the unit of [`offset`](Self::offset), if that fits a `usize`.
     pub fn requested(&self) -> Option<usize> {
         match self.cause {
             Cause::OutOfBounds { count, size, .. } => count.checked_mul(size),
-            Cause::AllocationFailed { len, .. } => Some(len),
+            Cause::StridedOutOfBounds { count, size, stride, .. } => {
+                crate::bounds::span(count, size, stride)
+            }
+            Cause::AllocationFailed { len, .. } | Cause::IndexOutOfBounds { count: len, .. } => {
+                Some(len)
+            }
             _ => None,
         }
     }
 
-    /// The number of bytes that the buffer holds, if the access was out of bounds.
+    /// How much the buffer holds, in the same unit, if the access was out of bounds.
     pub fn capacity(&self) -> Option<usize> {
         match self.cause {
-            Cause::OutOfBounds { capacity, .. } => Some(capacity),
+            Cause::OutOfBounds { capacity, .. }
+            | Cause::StridedOutOfBounds { capacity, .. }
+            | Cause::IndexOutOfBounds { len: capacity, .. } => Some(capacity),
             _ => None,
         }
     }
@@ -95,6 +233,10 @@ impl fmt::Display for Access {
             Self::Read => "read",
             Self::Write => "write",
             Self::Fill => "fill",
+            Self::View => "view",
+            Self::Swap => "swap",
+            Self::Skip => "skip",
+            Self::Map => "map",
         })
     }
 }
@@ -108,7 +250,8 @@ impl fmt::Display for Error {
                     Some(len) => write!(f, "cannot {access} {len} bytes")?,
                     None => write!(f, "cannot {access} {count} items of {size} bytes")?,
                 }
-                write!(f, " at offset {offset}: the buffer holds {capacity}")
+                let holder = if access == Access::Map { "file" } else { "buffer" };
+                write!(f, " at offset {offset}: the {holder} holds {capacity}")
             }
             Cause::ReversedRange { access, start, end } => {
                 write!(f, "cannot {access} the range {start}..{end}: it ends before it starts")
@@ -122,8 +265,79 @@ impl fmt::Display for Error {
             Cause::AllocationFailed { len, align } => {
                 write!(f, "cannot allocate {len} bytes aligned to {align}")
             }
+            Cause::StridedOutOfBounds { access, offset, count, size, stride, capacity } => write!(
+                f,
+                "cannot {access} {count} items of {size} bytes, {stride} apart, at offset {offset}: \
+                 the buffer holds {capacity}"
+            ),
+            Cause::IndexOutOfBounds { access, index, count, len } => {
+                let plural = if count == 1 { "" } else { "s" };
+                write!(
+                    f,
+                    "cannot {access} {count} element{plural} at index {index}: there are {len}"
+                )
+            }
+            Cause::TooLarge { count, size } => {
+                write!(f, "{count} items of {size} bytes are more than memory can hold")
+            }
+            Cause::AlignmentOverflow { value, align } => {
+                write!(f, "cannot round {value} up to a multiple of {align}: it overflows")
+            }
+            Cause::Misaligned { offset, address, align } => write!(
+                f,
+                "offset {offset} is at address {address:#x}, which is not aligned to {align}"
+            ),
+            Cause::StrideTooSmall { stride, size } => write!(
+                f,
+                "cannot write items of {size} bytes only {stride} apart: they would overlap"
+            ),
+            Cause::SwapOverlap { first, second, len } => {
+                write!(f, "cannot swap {len} bytes at offsets {first} and {second}: they overlap")
+            }
+            Cause::PartialElement { len, size } => {
+                write!(f, "{len} bytes are not a whole number of {size}-byte elements")
+            }
+            Cause::NotResizable { len, reason } => {
+                write!(f, "cannot resize the buffer to {len} bytes: {reason}")
+            }
+            Cause::NullArray { count } => {
+                write!(f, "the pointer is null, and the count is {count}, not 0")
+            }
+            Cause::NullElement { index } => write!(f, "the pointer at index {index} is null"),
+            Cause::NullString => f.write_str("the pointer to the string is null"),
+            Cause::Unterminated { bound } => {
+                write!(f, "the string has no terminator in its first {bound} units")
+            }
+            Cause::InteriorNul { at } => {
+                write!(f, "the text has a NUL at byte {at}, which would end it early")
+            }
+            Cause::InvalidText { encoding, at } => {
+                write!(f, "the string is not valid {encoding} at unit {at}")
+            }
+            #[cfg(feature = "mmap")]
+            Cause::Os { action, len, kind, code } => {
+                let reason = code.map_or(kind.into(), std::io::Error::from_raw_os_error);
+                write!(f, "cannot {action} {len} bytes: {reason}")
+            }
         }
     }
 }
 
 impl core::error::Error for Error {}
+
+#[cfg(feature = "std")]
+impl From<Error> for std::io::Error {
+    fn from(error: Error) -> Self {
+        use std::io::ErrorKind as Io;
+        let kind = match (&error.cause, error.kind()) {
+            #[cfg(feature = "mmap")]
+            (Cause::Os { kind, .. }, _) => *kind,
+            (Cause::OutOfBounds { access: Access::Read, .. }, _) => Io::UnexpectedEof,
+            (Cause::OutOfBounds { access: Access::Write, .. }, _) => Io::WriteZero,
+            (_, ErrorKind::InvalidValue | ErrorKind::InvalidString) => Io::InvalidData,
+            (_, ErrorKind::AllocationFailed) => Io::OutOfMemory,
+            _ => Io::InvalidInput,
+        };
+        Self::new(kind, error)
+    }
+}

@@ -12,8 +12,18 @@
 //! # Ok::<(), rawbuf::Error>(())
 //! ```
 //!
-//! [`SafeRawBuffer`] checks every range, [`RawBuffer`] leaves the range to its caller, and [`mem`]
-//! works on bare pointers. Type bounds come from [`bytemuck`].
+//! | Type | For |
+//! |---|---|
+//! | [`SafeRawBuffer`] | allocated, mapped, foreign or pinned memory, with every range checked |
+//! | [`RawBuffer`] | the same, with the range left to the caller |
+//! | [`ReadOnlyBuffer`] | a `&[T]` or a read-only map |
+//! | [`WriteOnlyBuffer`] | mapped GPU memory, device memory, uninitialized memory |
+//! | [`SharedBuffer`] | memory that another process may change |
+//! | [`DataBuffer`] | a resizable array of one element type |
+//! | [`Cursor`] | reading or writing any of these in order |
+//!
+//! [`mem`] works on bare pointers, and [`marshal`] on the arrays and strings of C libraries. Type
+//! bounds come from [`bytemuck`]. Values are stored in the machine's own byte order.
 //!
 //! With the feature `stubs`, copies and fills contain room that `rawbuf-patcher` fills with tuned
 //! machine code after linking. Patching changes speed, never results. See [`patched_level`].
@@ -25,17 +35,35 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
+pub mod align;
 mod bounds;
+mod cursor;
+#[cfg(feature = "alloc")]
+mod data;
 mod error;
+mod hex;
 mod level;
+pub mod marshal;
 pub mod mem;
 mod raw;
 mod safe;
+mod shared;
 mod storage;
+mod strided;
 mod stubs;
+mod traits;
 
 pub use bytemuck;
+pub use cursor::Cursor;
+#[cfg(feature = "alloc")]
+pub use data::DataBuffer;
 pub use error::{Error, ErrorKind};
 pub use level::{Level, patched_level};
+pub use mem::Pitched;
 pub use raw::RawBuffer;
-pub use safe::SafeRawBuffer;
+pub use safe::{ReadOnlyBuffer, SafeRawBuffer, WriteOnlyBuffer};
+pub use shared::{AtomicInteger, SharedBuffer};
+#[cfg(feature = "mmap")]
+pub use storage::Pages;
+pub use strided::{Strided, StridedMut};
+pub use traits::{Buffer, Readable, Writable};

@@ -4,7 +4,13 @@
 //! [`core::ptr`]: of two pointers, the source is first. *Readable* and *writable* below mean
 //! [valid](core::ptr#safety) for reads and for writes; for 0 bytes any pointer is, null included.
 
+mod device;
+mod patterns;
+
 use bytemuck::{AnyBitPattern, NoUninit, Pod};
+
+pub use device::{device_copy, device_fill};
+pub use patterns::{Pitched, copy_pitched, fill_value, gather, scatter};
 
 use crate::stubs;
 

@@ -1,5 +1,8 @@
 //! The unchecked buffer.
 
+mod bulk;
+mod parts;
+
 use core::ops::RangeBounds;
 use core::{fmt, slice};
 
@@ -26,6 +29,8 @@ use crate::storage::{Storage, constructors};
 /// assert_eq!(value, 1.5);
 /// # Ok::<(), rawbuf::Error>(())
 /// ```
+// The read-only and write-only buffers wrap this type, and call only its readers or its writers. So
+// a reader never writes, and a writer never reads or forms a reference.
 pub struct RawBuffer<'a> {
     storage: Storage<'a>,
 }
@@ -34,6 +39,16 @@ impl<'a> RawBuffer<'a> {
     #[inline(always)]
     pub(crate) fn over(storage: Storage<'a>) -> Self {
         Self { storage }
+    }
+
+    #[cfg(feature = "mmap")]
+    pub(crate) fn storage(&self) -> &Storage<'a> {
+        &self.storage
+    }
+
+    #[cfg(feature = "alloc")]
+    pub(crate) fn storage_mut(&mut self) -> &mut Storage<'a> {
+        &mut self.storage
     }
 
     constructors!();
@@ -54,20 +69,20 @@ impl<'a> RawBuffer<'a> {
     #[inline(always)]
     pub fn as_bytes(&self) -> &[u8] {
         // SAFETY: the storage holds `len` initialized bytes, and writes need `&mut self`.
-        unsafe { slice::from_raw_parts(self.storage.start(), self.len()) }
+        unsafe { slice::from_raw_parts(self.storage.start().as_ptr(), self.len()) }
     }
 
     /// All the bytes, to change.
     #[inline(always)]
     pub fn as_bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: the storage holds `len` initialized bytes, which only `self` reaches.
-        unsafe { slice::from_raw_parts_mut(self.storage.start(), self.len()) }
+        unsafe { slice::from_raw_parts_mut(self.storage.start().as_ptr(), self.len()) }
     }
 
     /// The address of the first byte, for reading.
     #[inline(always)]
     pub fn as_ptr(&self) -> *const u8 {
-        self.storage.start()
+        self.storage.start().as_ptr()
     }
 
     /// The address of the first byte. This creates no reference: like a `Vec`'s, the pointer stays
@@ -75,7 +90,7 @@ impl<'a> RawBuffer<'a> {
     /// initialized bytes through it.
     #[inline(always)]
     pub fn as_mut_ptr(&mut self) -> *mut u8 {
-        self.storage.start()
+        self.storage.start().as_ptr()
     }
 
     /// The address of `len` bytes at `offset`, which must lie within the buffer.
@@ -88,7 +103,7 @@ impl<'a> RawBuffer<'a> {
             panic!("{error}");
         }
         // SAFETY: the caller promises `offset <= self.len()`.
-        unsafe { self.storage.start().add(offset) }
+        unsafe { self.storage.start().as_ptr().add(offset) }
     }
 
     /// Reads a value at any byte offset.
@@ -194,6 +209,6 @@ impl<'a> RawBuffer<'a> {
 
 impl fmt::Debug for RawBuffer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RawBuffer").field("len", &self.len()).finish()
+        crate::hex::debug(f, "RawBuffer", self.as_bytes())
     }
 }

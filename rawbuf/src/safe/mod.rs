@@ -1,15 +1,22 @@
-//! The checked buffer: each method is one range check and a call to [`RawBuffer`].
+//! The checked buffers. Each method is one range check and a call to [`RawBuffer`]. The readers and
+//! the writers are written once, as macros, and each type takes those that its memory allows.
 
-use core::any::type_name;
+mod read_only;
+mod reads;
+mod write_only;
+mod writes;
+
 use core::fmt;
-use core::ops::{Range, RangeBounds};
+use core::ops::RangeBounds;
 
-use bytemuck::{CheckedBitPattern, NoUninit, Pod};
+use bytemuck::Pod;
 
-use crate::RawBuffer;
-use crate::bounds;
+pub use read_only::ReadOnlyBuffer;
+pub use write_only::WriteOnlyBuffer;
+
 use crate::error::{Access, Cause, Error};
 use crate::storage::{Storage, constructors};
+use crate::{RawBuffer, StridedMut, bounds};
 
 /// Initialized bytes with typed access, and a range check that is on in release builds too.
 ///
@@ -27,34 +34,48 @@ use crate::storage::{Storage, constructors};
 /// assert_eq!(words, [u32::MAX, 0, 0, u32::MAX]);
 /// # Ok::<(), rawbuf::Error>(())
 /// ```
+///
+/// `{:?}` shows the first bytes in hex, and `{:#?}` a dump; a precision sets how many.
 pub struct SafeRawBuffer<'a> {
     raw: RawBuffer<'a>,
 }
 
 impl<'a> SafeRawBuffer<'a> {
     #[inline(always)]
-    pub(crate) fn over(storage: Storage<'a>) -> Self {
-        Self { raw: RawBuffer::over(storage) }
+    fn over(storage: Storage<'a>) -> Self {
+        Self::of(RawBuffer::over(storage))
+    }
+
+    #[inline(always)]
+    fn of(raw: RawBuffer<'a>) -> Self {
+        Self { raw }
+    }
+
+    #[cfg(feature = "mmap")]
+    fn storage(&self) -> &Storage<'a> {
+        self.raw.storage()
+    }
+
+    #[cfg(feature = "alloc")]
+    fn storage_mut(&mut self) -> &mut Storage<'a> {
+        self.raw.storage_mut()
     }
 
     constructors!();
+    length!();
+    reads::checked_reads!();
+    writes::checked_writes!(SafeRawBuffer);
 
-    /// The length in bytes.
+    /// The same bytes without the checks, for a loop whose range is known to be good.
     #[inline(always)]
-    pub fn len(&self) -> usize {
-        self.raw.len()
+    pub fn as_raw(&self) -> &RawBuffer<'a> {
+        &self.raw
     }
 
-    /// Whether the length is 0.
+    /// The same bytes without the checks, to change.
     #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.raw.is_empty()
-    }
-
-    /// All the bytes.
-    #[inline(always)]
-    pub fn as_bytes(&self) -> &[u8] {
-        self.raw.as_bytes()
+    pub fn as_raw_mut(&mut self) -> &mut RawBuffer<'a> {
+        &mut self.raw
     }
 
     /// All the bytes, to change.
@@ -63,99 +84,23 @@ impl<'a> SafeRawBuffer<'a> {
         self.raw.as_bytes_mut()
     }
 
-    /// The address of the first byte, for reading.
-    #[inline(always)]
-    pub fn as_ptr(&self) -> *const u8 {
-        self.raw.as_ptr()
+    /// Borrows `count` elements at `offset`, to change in place. Their address must be aligned.
+    #[inline]
+    pub fn view_mut<T: Pod>(&mut self, offset: usize, count: usize) -> Result<&mut [T], Error> {
+        self.check_view::<T>(offset, count)?;
+        // SAFETY: range and alignment were checked above.
+        Ok(unsafe { self.raw.view_mut(offset, count) })
     }
 
-    /// The address of the first byte. See [`RawBuffer::as_mut_ptr`] for how long it stays valid.
-    #[inline(always)]
-    pub fn as_mut_ptr(&mut self) -> *mut u8 {
-        self.raw.as_mut_ptr()
-    }
-
-    #[inline(always)]
-    fn check<T>(&self, access: Access, offset: usize, count: usize) -> Result<Range<usize>, Error> {
-        bounds::check(access, offset, count, size_of::<T>(), self.len())
-    }
-
-    /// Reads a value at any byte offset. Bytes that are no valid `T`, such as 2 for a `bool`, are
-    /// an error.
-    #[inline(always)]
-    pub fn read<T: CheckedBitPattern>(&self, offset: usize) -> Result<T, Error> {
-        self.check::<T>(Access::Read, offset, 1)?;
-        // SAFETY: the range was checked above, and `T::Bits` has the size of `T`.
-        let bits: T::Bits = unsafe { self.raw.read(offset) };
-        if !T::is_valid_bit_pattern(&bits) {
-            return Err(Error::new(Cause::InvalidValue { offset, type_name: type_name::<T>() }));
-        }
-        // SAFETY: `CheckedBitPattern` promises that bits which it accepts are a `T`.
-        Ok(unsafe { core::mem::transmute_copy(&bits) })
-    }
-
-    /// Writes a value at any byte offset, with the compiler's own moves. Best for a value that was
-    /// just computed; for one that is already in memory, see [`write_from`](Self::write_from).
-    #[inline(always)]
-    pub fn write<T: NoUninit>(&mut self, offset: usize, value: T) -> Result<(), Error> {
-        self.check::<T>(Access::Write, offset, 1)?;
-        // SAFETY: the range was checked above.
-        unsafe { self.raw.write(offset, value) };
-        Ok(())
-    }
-
-    /// Copies the bytes at `offset` into `value`, memory to memory.
-    #[inline(always)]
-    pub fn read_into<T: Pod>(&self, offset: usize, value: &mut T) -> Result<(), Error> {
-        self.check::<T>(Access::Read, offset, 1)?;
-        // SAFETY: the range was checked above.
-        unsafe { self.raw.read_into(offset, value) };
-        Ok(())
-    }
-
-    /// Copies `value` to `offset`, memory to memory. Over 128 bytes this is a stub.
-    #[inline(always)]
-    pub fn write_from<T: NoUninit>(&mut self, offset: usize, value: &T) -> Result<(), Error> {
-        self.check::<T>(Access::Write, offset, 1)?;
-        // SAFETY: the range was checked above.
-        unsafe { self.raw.write_from(offset, value) };
-        Ok(())
-    }
-
-    /// Copies the bytes at `offset` into every element of `items`.
-    #[inline(always)]
-    pub fn read_slice<T: Pod>(&self, offset: usize, items: &mut [T]) -> Result<(), Error> {
-        self.check::<u8>(Access::Read, offset, size_of_val(items))?;
-        // SAFETY: the range was checked above.
-        unsafe { self.raw.read_slice(offset, items) };
-        Ok(())
-    }
-
-    /// Copies every element of `items` to `offset`.
-    #[inline(always)]
-    pub fn write_slice<T: NoUninit>(&mut self, offset: usize, items: &[T]) -> Result<(), Error> {
-        self.check::<u8>(Access::Write, offset, size_of_val(items))?;
-        // SAFETY: the range was checked above.
-        unsafe { self.raw.write_slice(offset, items) };
-        Ok(())
-    }
-
-    /// Sets every byte of `range` to `byte`.
-    #[inline(always)]
-    pub fn fill(&mut self, range: impl RangeBounds<usize>, byte: u8) -> Result<(), Error> {
-        let range = bounds::check_range(Access::Fill, range, self.len())?;
-        // SAFETY: the range was checked above.
-        unsafe { self.raw.fill(range, byte) };
-        Ok(())
-    }
-
-    /// Sets `size_of::<T>()` bytes at `offset` to `byte`. Over 128 bytes this is a stub.
-    #[inline(always)]
-    pub fn fill_sized<T>(&mut self, offset: usize, byte: u8) -> Result<(), Error> {
-        self.check::<T>(Access::Fill, offset, 1)?;
-        // SAFETY: the range was checked above.
-        unsafe { self.raw.fill_sized::<T>(offset, byte) };
-        Ok(())
+    /// Borrows `count` values that start at `offset`, `stride` bytes apart, to change.
+    #[inline]
+    pub fn strided_mut<T: Pod>(
+        &mut self,
+        offset: usize,
+        stride: usize,
+        count: usize,
+    ) -> Result<StridedMut<'_, T>, Error> {
+        StridedMut::new(&mut self.raw, offset, stride, count)
     }
 
     /// Copies the bytes of `range` to the offset `dest`. The two may overlap.
@@ -171,10 +116,76 @@ impl<'a> SafeRawBuffer<'a> {
         unsafe { self.raw.copy_within(range, dest) };
         Ok(())
     }
+
+    /// Exchanges the bytes of `range` with as many at the offset `other`. Overlap is an error.
+    #[inline]
+    pub fn swap_within(
+        &mut self,
+        range: impl RangeBounds<usize>,
+        other: usize,
+    ) -> Result<(), Error> {
+        let range = bounds::check_range(Access::Swap, range, self.len())?;
+        self.check::<u8>(Access::Swap, other, range.len())?;
+        if range.start.abs_diff(other) < range.len() {
+            return Err(Error::new(Cause::SwapOverlap {
+                first: range.start,
+                second: other,
+                len: range.len(),
+            }));
+        }
+        // SAFETY: both ranges, and that they are apart, were checked above.
+        unsafe { self.raw.swap_within(range, other) };
+        Ok(())
+    }
+
+    /// Exchanges the bytes at `offset` with those of `items`.
+    #[inline]
+    pub fn swap_slice<T: Pod>(&mut self, offset: usize, items: &mut [T]) -> Result<(), Error> {
+        self.check::<u8>(Access::Swap, offset, size_of_val(items))?;
+        // SAFETY: the range was checked above.
+        unsafe { self.raw.swap_slice(offset, items) };
+        Ok(())
+    }
+}
+
+impl<'a> From<RawBuffer<'a>> for SafeRawBuffer<'a> {
+    fn from(raw: RawBuffer<'a>) -> Self {
+        Self::of(raw)
+    }
+}
+
+impl<'a> From<SafeRawBuffer<'a>> for RawBuffer<'a> {
+    fn from(buffer: SafeRawBuffer<'a>) -> Self {
+        buffer.raw
+    }
 }
 
 impl fmt::Debug for SafeRawBuffer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SafeRawBuffer").field("len", &self.len()).finish()
+        crate::hex::debug(f, "SafeRawBuffer", self.as_bytes())
     }
 }
+
+/// What every checked buffer has, over its field `raw`.
+macro_rules! length {
+    () => {
+        /// The length in bytes.
+        #[inline(always)]
+        pub fn len(&self) -> usize {
+            self.raw.len()
+        }
+
+        /// Whether the length is 0.
+        #[inline(always)]
+        pub fn is_empty(&self) -> bool {
+            self.raw.is_empty()
+        }
+
+        #[inline(always)]
+        fn check<T>(&self, access: Access, offset: usize, count: usize) -> Result<(), Error> {
+            bounds::check(access, offset, count, size_of::<T>(), self.len()).map(drop)
+        }
+    };
+}
+
+use length;

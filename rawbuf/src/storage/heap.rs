@@ -1,7 +1,8 @@
 //! Heap memory with any alignment.
 
 use alloc::alloc::{Layout, alloc_zeroed, dealloc};
-use core::num::NonZero;
+use alloc::vec::Vec;
+use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 
 use crate::error::{Cause, Error};
@@ -22,9 +23,7 @@ pub(super) struct Allocation {
 
 impl Allocation {
     pub(super) fn zeroed(len: usize, align: usize) -> Result<Self, Error> {
-        let Some(dangling) = NonZero::new(align).filter(|align| align.is_power_of_two()) else {
-            return Err(Error::new(Cause::InvalidAlignment { align }));
-        };
+        let dangling = crate::align::validate(align)?;
         let failed = || Error::new(Cause::AllocationFailed { len, align });
         let layout = if len >= LAZY_ZEROS_FROM && align > CALLOC_ALIGN {
             Layout::from_size_align(len.saturating_add(align - CALLOC_ALIGN), CALLOC_ALIGN)
@@ -40,11 +39,41 @@ impl Allocation {
         Ok(Self { base, layout, align })
     }
 
+    /// Takes over the block of `items`, spare capacity included.
+    pub(super) fn of_vec<T: Copy>(items: Vec<T>) -> Self {
+        let mut items = ManuallyDrop::new(items);
+        let layout =
+            Layout::array::<T>(items.capacity()).expect("a Vec was allocated with this layout");
+        let base = NonNull::new(items.as_mut_ptr().cast()).expect("a Vec's pointer is never null");
+        Self { base, layout, align: align_of::<T>() }
+    }
+
+    fn slack(&self) -> usize {
+        self.base.addr().get().wrapping_neg() & (self.align - 1)
+    }
+
     pub(super) fn start(&self) -> NonNull<u8> {
-        let slack = self.base.addr().get().wrapping_neg() & (self.align - 1);
-        // SAFETY: `base` is aligned for `layout`, so `slack` is at most `align - layout.align()`,
-        // which is what `zeroed` added to the size.
-        unsafe { self.base.add(slack) }
+        // SAFETY: `base` is aligned for `layout`, so the slack is at most `align - layout.align()`,
+        // which is what `zeroed` added to the size, and 0 for a `Vec`.
+        unsafe { self.base.add(self.slack()) }
+    }
+
+    /// The bytes from `start` on. Those past the buffer's length may be uninitialized.
+    pub(super) fn capacity(&self) -> usize {
+        self.layout.size() - self.slack()
+    }
+
+    /// A zeroed block for `len` bytes with the same alignment. Growth at least doubles, where there
+    /// is the memory, so that growing in small steps takes linear time.
+    pub(super) fn successor(&self, len: usize) -> Result<Self, Error> {
+        let doubled = self.capacity() * 2;
+        if len > self.capacity()
+            && len < doubled
+            && let Ok(roomy) = Self::zeroed(doubled, self.align)
+        {
+            return Ok(roomy);
+        }
+        Self::zeroed(len, self.align)
     }
 }
 
@@ -55,4 +84,14 @@ impl Drop for Allocation {
             unsafe { dealloc(self.base.as_ptr(), self.layout) }
         }
     }
+}
+
+/// An empty `Vec` with room for `count` items, or an error where `Vec` itself would abort.
+pub(crate) fn vec_with_capacity<T>(count: usize) -> Result<Vec<T>, Error> {
+    let len = crate::bounds::check_size(count, size_of::<T>())?;
+    let mut items = Vec::new();
+    items
+        .try_reserve_exact(count)
+        .map_err(|_| Error::new(Cause::AllocationFailed { len, align: align_of::<T>() }))?;
+    Ok(items)
 }

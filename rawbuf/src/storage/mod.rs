@@ -3,65 +3,86 @@
 mod constructors;
 #[cfg(feature = "alloc")]
 mod heap;
+#[cfg(feature = "mmap")]
+mod map;
+#[cfg(feature = "alloc")]
+mod owned;
 
 use core::marker::PhantomData;
+use core::panic::RefUnwindSafe;
 use core::ptr::NonNull;
-
-use bytemuck::Pod;
 
 pub(crate) use constructors::constructors;
 #[cfg(feature = "alloc")]
-pub(crate) use heap::DEFAULT_ALIGN;
+pub(crate) use heap::{DEFAULT_ALIGN, vec_with_capacity};
+#[cfg(feature = "mmap")]
+pub use map::Pages;
 
-/// `len` initialized bytes at `start`, which only the holder of this value may reach for `'a`.
+use crate::bounds;
+use crate::error::{Cause, Error};
+
+/// `len` bytes at `start`, which stay valid for `'a` while this value lives. The type that holds it
+/// decides whether they may be read or written; for the ordinary buffers they are initialized, and
+/// nothing else reaches them.
 ///
 /// It keeps a pointer and never a reference or a `Box`, so that moving it invalidates no pointer.
 /// Only `Owner` has a destructor, so a borrow ends at the buffer's last use.
 pub(crate) struct Storage<'a> {
     start: NonNull<u8>,
     len: usize,
-    _owner: Owner,
+    #[cfg_attr(not(feature = "alloc"), allow(dead_code))]
+    owner: Owner,
     borrow: PhantomData<&'a mut [u8]>,
 }
 
 enum Owner {
     Borrowed,
     #[cfg(feature = "alloc")]
-    Heap(#[allow(dead_code)] heap::Allocation),
+    Heap(heap::Allocation),
+    #[cfg(feature = "alloc")]
+    Foreign(#[allow(dead_code)] owned::Release),
+    #[cfg(feature = "mmap")]
+    Anonymous(#[allow(dead_code)] memmap2::MmapRaw, Pages),
+    #[cfg(feature = "mmap")]
+    File(memmap2::MmapRaw),
 }
 
-// SAFETY: this is a `&mut [u8]` or a `Box<[u8]>`: the bytes are reachable through it alone, and
-// the global allocator frees from any thread.
+// SAFETY: the bytes are plain data, as in a `&mut [u8]` or a `&[u8]`. The global allocator frees from
+// any thread, a map is `Send`, and a release callback is required to be.
 unsafe impl Send for Storage<'_> {}
-// SAFETY: through `&Storage` the buffers only read the bytes, and never reach the owner.
+// SAFETY: through `&Storage` the bytes are only read, except by `SharedBuffer`, which is not `Sync`.
+// Of the owners only a map, which is `Sync`, is reached that way; a release callback never is.
 unsafe impl Sync for Storage<'_> {}
+impl RefUnwindSafe for Storage<'_> {}
 
 impl<'a> Storage<'a> {
-    #[inline]
-    pub(crate) fn pin<T: Pod>(items: &'a mut [T]) -> Self {
-        let len = size_of_val(items);
-        Self {
-            start: NonNull::from(items).cast(),
-            len,
-            _owner: Owner::Borrowed,
-            borrow: PhantomData,
-        }
+    #[inline(always)]
+    fn new(start: NonNull<u8>, len: usize, owner: Owner) -> Self {
+        Self { start, len, owner, borrow: PhantomData }
     }
 
-    #[cfg(feature = "alloc")]
-    pub(crate) fn zeroed(len: usize, align: usize) -> Result<Self, crate::Error> {
-        let allocation = heap::Allocation::zeroed(len, align)?;
-        Ok(Self {
-            start: allocation.start(),
-            len,
-            _owner: Owner::Heap(allocation),
-            borrow: PhantomData,
-        })
+    /// # Safety
+    /// The bytes stay valid for `'a`, for every use that the holder makes of them.
+    #[inline(always)]
+    pub(crate) unsafe fn borrowed(start: NonNull<u8>, len: usize) -> Self {
+        Self::new(start, len, Owner::Borrowed)
+    }
+
+    /// # Safety
+    /// As for [`borrowed`](Self::borrowed), unless the pointer is null.
+    #[inline]
+    pub(crate) unsafe fn from_raw_parts(start: *mut u8, len: usize) -> Result<Self, Error> {
+        let start = match NonNull::new(start) {
+            Some(start) => start,
+            None if len == 0 => NonNull::dangling(),
+            None => return Err(Error::new(Cause::NullArray { count: len })),
+        };
+        Ok(Self::new(start, bounds::check_size(len, 1)?, Owner::Borrowed))
     }
 
     #[inline(always)]
-    pub(crate) fn start(&self) -> *mut u8 {
-        self.start.as_ptr()
+    pub(crate) fn start(&self) -> NonNull<u8> {
+        self.start
     }
 
     #[inline(always)]

@@ -1,0 +1,93 @@
+//! Terminated strings, read within a bound and written into a field of fixed size.
+
+use core::ffi::{CStr, c_char};
+use core::slice;
+
+use bytemuck::Pod;
+
+use crate::bounds;
+use crate::error::{Access, Cause, Error};
+
+/// The units up to and with the terminator. It reads one at a time, since none after it need exist.
+unsafe fn terminated<'a, U: Pod + PartialEq>(
+    start: *const U,
+    bound: usize,
+) -> Result<&'a [U], Error> {
+    if start.is_null() {
+        return Err(Error::new(Cause::NullString));
+    }
+    bounds::check_aligned(start.cast(), 0, align_of::<U>())?;
+    // SAFETY: the caller vouches for every unit up to the terminator or the bound.
+    let end = (0..bound).find(|index| unsafe { start.add(*index).read() } == U::zeroed());
+    let end = end.ok_or_else(|| Error::new(Cause::Unterminated { bound }))?;
+    // SAFETY: those are the units just read, which the caller says stay unchanged for `'a`.
+    Ok(unsafe { slice::from_raw_parts(start, end + 1) })
+}
+
+/// Borrows a C string whose terminator lies within `bound` bytes. Null, or no terminator, is an error.
+///
+/// # Safety
+/// Unless `start` is null, the bytes up to the terminator or the bound, whichever comes first, are
+/// readable, and stay unchanged for `'a`.
+pub unsafe fn c_str<'a>(start: *const c_char, bound: usize) -> Result<&'a CStr, Error> {
+    // SAFETY: the same contract; the bytes found end at their first NUL.
+    unsafe {
+        terminated(start.cast::<u8>(), bound)
+            .map(|bytes| CStr::from_bytes_with_nul_unchecked(bytes))
+    }
+}
+
+/// As [`c_str`], and checks that it is UTF-8.
+///
+/// # Safety
+/// As for [`c_str`].
+pub unsafe fn utf8<'a>(start: *const c_char, bound: usize) -> Result<&'a str, Error> {
+    // SAFETY: the same contract.
+    let text = unsafe { c_str(start, bound) }?.to_str();
+    text.map_err(|error| {
+        Error::new(Cause::InvalidText { encoding: "UTF-8", at: error.valid_up_to() })
+    })
+}
+
+/// Decodes a UTF-16 string whose terminator lies within `bound` units. A lone surrogate is an error.
+///
+/// # Safety
+/// As for [`c_str`], in 16-bit units.
+#[cfg(feature = "alloc")]
+pub unsafe fn utf16(start: *const u16, bound: usize) -> Result<alloc::string::String, Error> {
+    // SAFETY: the same contract.
+    let units = unsafe { terminated(start, bound) }?;
+    let mut text = alloc::string::String::new();
+    for character in char::decode_utf16(units[..units.len() - 1].iter().copied()) {
+        text.push(character.map_err(|_| {
+            Error::new(Cause::InvalidText { encoding: "UTF-16", at: text.encode_utf16().count() })
+        })?);
+    }
+    Ok(text)
+}
+
+fn write_terminated<U: Pod>(
+    field: &mut [U],
+    text: &str,
+    units: impl Iterator<Item = U> + Clone,
+) -> Result<(), Error> {
+    if let Some(at) = text.find('\0') {
+        return Err(Error::new(Cause::InteriorNul { at }));
+    }
+    bounds::check_index(Access::Write, 0, units.clone().count() + 1, field.len())?;
+    for (place, unit) in field.iter_mut().zip(units.chain(core::iter::repeat(U::zeroed()))) {
+        *place = unit;
+    }
+    Ok(())
+}
+
+/// Writes `text` into a `char[N]` field, and zeroes the rest. Text that does not fit with its
+/// terminator is an error and is never cut short; so is text with a NUL in it.
+pub fn write_c_str(field: &mut [u8], text: &str) -> Result<(), Error> {
+    write_terminated(field, text, text.bytes())
+}
+
+/// As [`write_c_str`], in UTF-16.
+pub fn write_utf16(field: &mut [u16], text: &str) -> Result<(), Error> {
+    write_terminated(field, text, text.encode_utf16())
+}

@@ -1,0 +1,102 @@
+//! Operations that repeat at a stride.
+
+use core::ptr;
+
+use bytemuck::{NoUninit, Pod};
+
+/// A copy of rows between two images that may pad their rows differently. All in bytes.
+///
+/// A pitch is the distance from the start of one row to the start of the next. The last row needs
+/// no padding after it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pitched {
+    /// The number of rows.
+    pub rows: usize,
+    /// The bytes copied from each row.
+    pub row_len: usize,
+    /// Where the source's first row starts.
+    pub src_offset: usize,
+    /// The source's pitch.
+    pub src_pitch: usize,
+    /// Where the destination's first row starts.
+    pub dst_offset: usize,
+    /// The destination's pitch.
+    pub dst_pitch: usize,
+}
+
+/// Copies rows, and leaves the bytes between them as they are.
+///
+/// # Safety
+/// Every source row is readable and every destination row writable, and none overlaps another.
+#[inline]
+pub unsafe fn copy_pitched(src: *const u8, dst: *mut u8, shape: Pitched) {
+    let Pitched { mut rows, mut row_len, src_offset, src_pitch, dst_offset, dst_pitch } = shape;
+    if row_len == 0 || src_pitch == row_len && dst_pitch == row_len {
+        (rows, row_len) = (rows.min(1), rows * row_len);
+    }
+    for row in 0..rows {
+        // SAFETY: the caller vouches for each row, and so for rows that adjoin taken as one.
+        unsafe {
+            super::copy_nonoverlapping(
+                src.add(src_offset + row * src_pitch),
+                dst.add(dst_offset + row * dst_pitch),
+                row_len,
+            )
+        };
+    }
+}
+
+/// Writes `count` copies of `value`, one after another.
+///
+/// # Safety
+/// `count * size_of::<T>()` bytes at `dst` are writable.
+#[inline]
+pub unsafe fn fill_value<T: NoUninit>(dst: *mut u8, value: T, count: usize) {
+    if size_of::<T>() == 0 {
+        return;
+    }
+    for index in 0..count {
+        // SAFETY: the caller vouches for `count` items.
+        unsafe { super::write(dst.add(index * size_of::<T>()), value) };
+    }
+}
+
+/// Reads every element of `items` from places that start `stride` bytes apart.
+///
+/// # Safety
+/// All bytes from the first place to the end of the last are readable, initialized and apart from
+/// `items`, those between the places too.
+#[inline]
+pub unsafe fn gather<T: Pod>(src: *const u8, stride: usize, items: &mut [T]) {
+    let size = size_of::<T>();
+    let Some(last) = items.len().checked_sub(1).filter(|_| size != 0) else { return };
+    let dst = items.as_mut_ptr().cast::<u8>();
+    // One wider move, such as 16 bytes for 12, beats two. The next item overwrites the excess.
+    let wide = size.next_power_of_two();
+    let widened = if wide <= 16 && wide - size <= stride { last } else { 0 };
+    // SAFETY: a wide move is never the last. It reads at most `stride` bytes past its item, which is
+    // no further than the next one ends, and writes less than `size` past, into the next element.
+    unsafe {
+        for index in 0..widened {
+            ptr::copy_nonoverlapping(src.add(index * stride), dst.add(index * size), wide);
+        }
+        for index in widened..=last {
+            ptr::copy_nonoverlapping(src.add(index * stride), dst.add(index * size), size);
+        }
+    }
+}
+
+/// Writes every element of `items` to places that start `stride` bytes apart, and no other byte.
+///
+/// # Safety
+/// Each place is writable and apart from `items`.
+#[inline]
+pub unsafe fn scatter<T: NoUninit>(dst: *mut u8, stride: usize, items: &[T]) {
+    if size_of::<T>() == 0 {
+        return;
+    }
+    for (index, item) in items.iter().enumerate() {
+        // SAFETY: the caller vouches for each place.
+        unsafe { super::write_from(dst.add(index * stride), item) };
+    }
+}
