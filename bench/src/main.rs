@@ -1,5 +1,6 @@
 //! Prints the tables of docs/performance.md.
 
+mod buffers;
 mod levels;
 mod measure;
 mod sites;
@@ -23,6 +24,8 @@ struct Arguments {
 enum Suite {
     /// Sites at every level, against core::ptr
     Sites,
+    /// Checked access, gathers and long copies, against other crates
+    Buffers,
 }
 
 fn main() -> Result {
@@ -37,6 +40,7 @@ fn main() -> Result {
         match (suite, worker) {
             (Suite::Sites, true) => sites::measure(),
             (Suite::Sites, false) => sites::report()?,
+            (Suite::Buffers, _) => buffers::report()?,
         }
     }
     Ok(())

@@ -16,6 +16,14 @@ pub struct Subject(*const c_char, Option<Function>, usize, i32, i32);
 // SAFETY: the pointer leads to a string literal.
 unsafe impl Sync for Subject {}
 
+/// A slice can be neither null nor its own destination, and the oracle tries both.
+unsafe fn write_slice(dst: *mut u8, src: *const u8, len: usize) {
+    if src != dst {
+        // SAFETY: the oracle passes valid ranges.
+        unsafe { mem::write_slice(dst, std::slice::from_raw_parts(src, len)) }
+    }
+}
+
 macro_rules! subject {
     ($size:expr, $kind:expr, |$dst:ident, $source:ident, $len:pat_param| $call:expr) => {{
         unsafe extern "C" fn function($dst: *mut u8, $source: *const u8, $len: usize) {
@@ -29,8 +37,9 @@ macro_rules! subject {
 macro_rules! subjects {
     ($($size:literal)*) => {
         #[unsafe(export_name = "subjects")]
-        pub static SUBJECTS: [Subject; 6 + 2 * [$($size),*].len()] = [
+        pub static SUBJECTS: [Subject; 7 + 2 * [$($size),*].len()] = [
             subject!(0, COPY, |dst, src, len| mem::copy_nonoverlapping(src, dst, len)),
+            subject!(0, COPY, |dst, src, len| write_slice(dst, src, len)),
             subject!(0, MOVE, |dst, src, len| mem::copy(src, dst, len)),
             subject!(0, FILL, |dst, byte, len| mem::fill(dst, byte as u8, len)),
             subject!(0, COPY, |dst, src, len| mem::stream_copy(src, dst, len)),

@@ -62,17 +62,17 @@ pub unsafe fn write_from<T: NoUninit>(dst: *mut u8, value: &T) {
 pub unsafe fn read_slice<T: Pod>(src: *const u8, items: &mut [T]) {
     let len = size_of_val(items);
     // SAFETY: the caller vouches for `src`; `items` is writable, and any bytes are a `T`.
-    unsafe { copy_nonoverlapping(src, items.as_mut_ptr().cast(), len) }
+    unsafe { stubs::copy_initialized(src, items.as_mut_ptr().cast(), len) }
 }
 
-/// Copies from every element of `items`.
+/// Copies from every element of `items`. From 32 MiB on, this and [`read_slice`] stream.
 ///
 /// # Safety
 /// `size_of_val(items)` bytes at `dst` are writable and apart from `items`.
 #[inline(always)]
 pub unsafe fn write_slice<T: NoUninit>(dst: *mut u8, items: &[T]) {
-    // SAFETY: the caller vouches for `dst`; `items` is readable.
-    unsafe { copy_nonoverlapping(items.as_ptr().cast(), dst, size_of_val(items)) }
+    // SAFETY: the caller vouches for `dst`; `items` is readable and initialized.
+    unsafe { stubs::copy_initialized(items.as_ptr().cast(), dst, size_of_val(items)) }
 }
 
 /// Copies `len` bytes, as `memcpy` does.

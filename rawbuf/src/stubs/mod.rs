@@ -1,8 +1,13 @@
 //! Chooses between patchable stubs and plain Rust. Both offer the same functions.
 //!
-//! Every function has the safety contract of its namesake in [`crate::mem`].
+//! Every function has the safety contract of its namesake in [`crate::mem`];
+//! `copy_initialized` has that of `stream_copy`.
 
 mod stream;
+
+/// A copy this long would flush the last-level cache, so its stores may as well bypass it. libc
+/// waits far longer before it streams.
+const STREAM_FROM: usize = 32 << 20;
 
 macro_rules! select {
     (if $condition:meta { $($then:item)* } else { $($otherwise:item)* }) => {

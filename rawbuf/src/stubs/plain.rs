@@ -11,6 +11,12 @@ pub(crate) unsafe fn copy_sized<T>(src: *const u8, dst: *mut u8) {
 }
 
 #[inline(always)]
+pub(crate) unsafe fn copy_initialized(src: *const u8, dst: *mut u8, len: usize) {
+    // SAFETY: the caller's contract covers both.
+    unsafe { if len < super::STREAM_FROM { copy_nonoverlapping(src, dst, len) } else { stream_copy(src, dst, len) } }
+}
+
+#[inline(always)]
 pub(crate) unsafe fn fill_sized<T>(dst: *mut u8, byte: u8) {
     // SAFETY: the caller's contract is this function's, for the size of `T`.
     unsafe { fill(dst, byte, size_of::<T>()) }

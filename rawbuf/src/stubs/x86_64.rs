@@ -164,6 +164,19 @@ pub(crate) unsafe fn copy_nonoverlapping(mut src: *const u8, mut dst: *mut u8, m
 }
 
 #[inline(always)]
+pub(crate) unsafe fn copy_initialized(mut src: *const u8, mut dst: *mut u8, mut len: usize) {
+    // SAFETY: as in `copy_nonoverlapping`; the caller also gives the initialized source that the
+    // streaming body needs.
+    unsafe {
+        site!(Operation::Copy, 0, SITE_ROOM, dst, src, len);
+        if len != 0 {
+            let body = if len < super::STREAM_FROM { copy_body } else { stream_copy_body };
+            body(dst, src, len);
+        }
+    }
+}
+
+#[inline(always)]
 pub(crate) unsafe fn fill(mut dst: *mut u8, byte: u8, mut len: usize) {
     let mut value = c_int::from(byte);
     // SAFETY: the caller gives `len` writable bytes. The site fills exactly those and answers 0,

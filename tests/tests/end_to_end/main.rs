@@ -6,6 +6,8 @@
 
 mod archives;
 mod assembly;
+mod assimp;
+mod compile_fail;
 mod define;
 mod files;
 mod header;
