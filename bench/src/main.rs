@@ -1,6 +1,8 @@
 //! Prints the tables of docs/performance.md.
 
 mod buffers;
+mod check_time;
+mod gpu;
 mod levels;
 mod measure;
 mod sites;
@@ -26,6 +28,10 @@ enum Suite {
     Sites,
     /// Checked access, gathers and long copies, against other crates
     Buffers,
+    /// Shader structs and parameters, against bytemuck, crevice and encase
+    Gpu,
+    /// The compile time of the derive, against those of crevice and encase
+    CheckTime,
 }
 
 fn main() -> Result {
@@ -41,6 +47,8 @@ fn main() -> Result {
             (Suite::Sites, true) => sites::measure(),
             (Suite::Sites, false) => sites::report()?,
             (Suite::Buffers, _) => buffers::report()?,
+            (Suite::Gpu, _) => gpu::report()?,
+            (Suite::CheckTime, _) => check_time::report()?,
         }
     }
     Ok(())

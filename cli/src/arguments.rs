@@ -29,6 +29,14 @@ pub enum Command {
     Verify(Verify),
     /// List a file's stubs, with where they are and what they hold
     Inspect(Inspect),
+    /// Print a shader's buffer layouts: members, offsets, wasted bytes, and a picture of the rows
+    #[command(
+        after_help = "Example:\n  glslangValidator -V mesh.vert -o mesh.spv && rawbuf layout mesh.spv"
+    )]
+    Layout {
+        /// WGSL source or a SPIR-V module
+        shader: PathBuf,
+    },
     /// Print rawbuf.h, which gives C and C++ the stubs
     #[command(after_help = "Example:\n  rawbuf header > rawbuf.h")]
     Header,

@@ -1,7 +1,8 @@
-//! The `rawbuf` program: arguments and presentation. The work is `rawbuf-patcher`'s.
+//! The `rawbuf` program: arguments and presentation. The work is the libraries'.
 
 mod arguments;
 mod json;
+mod layout;
 mod names;
 mod text;
 
@@ -30,6 +31,13 @@ fn main() -> ExitCode {
                 rawbuf_patcher::inspect(file)
             })
         }
+        Command::Layout { shader } => match rawbuf::gpu::Shader::load(&shader) {
+            Ok(loaded) => print(&layout::describe(&shader, &loaded)),
+            Err(error) => {
+                complain(error);
+                false
+            }
+        },
         Command::Header => print(rawbuf_patcher::HEADER),
     };
     if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }

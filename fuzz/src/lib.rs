@@ -2,6 +2,7 @@
 
 pub mod buffers;
 pub mod cursor;
+pub mod gpu;
 mod input;
 pub mod patch;
 mod storage;

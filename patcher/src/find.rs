@@ -1,6 +1,6 @@
 //! Phase one: every stub in a file.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use crate::arch;
 use crate::cpu::Arch;
@@ -160,18 +160,11 @@ impl<'a> Found<'a> {
             );
             self.warnings.push(Note::new(part.place(None), reason));
         }
-        let mut shared: Vec<_> = part
-            .rooms
-            .iter()
-            .filter(|room| room.is_comdat)
-            .map(|room| room.function.or(room.section))
-            .collect();
-        shared.dedup();
-        for function in shared {
+        for function in part.comdat_functions() {
             let reason = format!(
                 "it is a COMDAT function, and the linker may keep another object's copy; {PATCH_THE_IMAGE}"
             );
-            self.warnings.push(Note::new(part.place(function), reason));
+            self.warnings.push(Note::new(part.place(Some(function)), reason));
         }
         if has_stubs {
             self.parts.push(part);
@@ -296,6 +289,35 @@ impl<'a> Part<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The COMDAT functions that hold a site, or call a body that is patched for this object alone.
+    fn comdat_functions(&self) -> BTreeSet<&'a [u8]> {
+        let holders = self
+            .rooms
+            .iter()
+            .filter(|room| room.is_comdat)
+            .filter_map(|room| room.function.or(room.section));
+        let bodies = || self.rooms.iter().filter(|room| room.record.shape.class != Class::Site);
+        let has_bodies =
+            self.kind == Kind::Object && (!self.undefined.is_empty() || bodies().next().is_some());
+        let callers = has_bodies.then(|| {
+            let offsets: Vec<usize> = bodies().map(|room| room.offset).collect();
+            self.elf.comdat_users(|symbol, section| match section {
+                Some(section) => offsets
+                    .get(offsets.partition_point(|offset| *offset < section.start))
+                    .is_some_and(|offset| section.contains(offset)),
+                None => self.undefined.binary_search_by_key(&symbol, |entry| entry.symbol).is_ok(),
+            })
+        });
+        holders
+            .chain(
+                callers
+                    .into_iter()
+                    .flatten()
+                    .map(|name| name.strip_prefix(b".text.").unwrap_or(name)),
+            )
+            .collect()
     }
 
     pub(crate) fn start(&self) -> usize {

@@ -38,6 +38,10 @@ pub enum ErrorKind {
     InvalidString,
     /// The operating system refused to map, lock, protect or flush memory.
     Os,
+    /// An upload ring has no room until a frame is released.
+    Full,
+    /// A fence is less than an earlier one, or a parameter belongs to another layout.
+    InvalidArgument,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,6 +133,18 @@ pub(crate) enum Cause {
         index: usize,
     },
     NullString,
+    RingFull {
+        needed: usize,
+        available: usize,
+        capacity: usize,
+    },
+    FenceOrder {
+        fence: u64,
+        last: u64,
+    },
+    ForeignParameter {
+        offset: usize,
+    },
     Unterminated {
         bound: usize,
     },
@@ -176,6 +192,9 @@ impl Error {
             Cause::StrideTooSmall { .. } | Cause::SwapOverlap { .. } => ErrorKind::Overlap,
             Cause::PartialElement { .. } => ErrorKind::SizeMismatch,
             Cause::NotResizable { .. } => ErrorKind::NotResizable,
+            Cause::RingFull { needed, capacity, .. } if needed > capacity => ErrorKind::OutOfBounds,
+            Cause::RingFull { .. } => ErrorKind::Full,
+            Cause::FenceOrder { .. } | Cause::ForeignParameter { .. } => ErrorKind::InvalidArgument,
             Cause::NullArray { .. } | Cause::NullElement { .. } | Cause::NullString => {
                 ErrorKind::NullPointer
             }
@@ -304,6 +323,19 @@ impl fmt::Display for Error {
                 write!(f, "the pointer is null, and the count is {count}, not 0")
             }
             Cause::NullElement { index } => write!(f, "the pointer at index {index} is null"),
+            Cause::RingFull { needed, capacity, .. } if needed > capacity => {
+                write!(f, "cannot push {needed} bytes: the whole ring holds {capacity}")
+            }
+            Cause::RingFull { needed, available, capacity } => write!(
+                f,
+                "the ring has no {needed} bytes in one piece: {available} of {capacity} are free until a frame is released"
+            ),
+            Cause::FenceOrder { fence, last } => {
+                write!(f, "the fence {fence} is less than the last frame's, {last}")
+            }
+            Cause::ForeignParameter { offset } => {
+                write!(f, "the parameter at offset {offset} was found in another layout")
+            }
             Cause::NullString => f.write_str("the pointer to the string is null"),
             Cause::Unterminated { bound } => {
                 write!(f, "the string has no terminator in its first {bound} units")

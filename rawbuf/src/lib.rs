@@ -22,7 +22,7 @@
 //! | [`DataBuffer`] | a resizable array of one element type |
 //! | [`Cursor`] | reading or writing any of these in order |
 //!
-//! [`mem`] works on bare pointers, and [`marshal`] on the arrays and strings of C libraries. Type
+//! [`gpu`] lays structs out for shaders, [`mem`] works on bare pointers, and [`marshal`] on the arrays and strings of C libraries. Type
 //! bounds come from [`bytemuck`]. Values are stored in the machine's own byte order.
 //!
 //! With the feature `stubs`, copies and fills contain room that `rawbuf-patcher` fills with tuned
@@ -41,6 +41,7 @@ mod cursor;
 #[cfg(feature = "alloc")]
 mod data;
 mod error;
+pub mod gpu;
 mod hex;
 mod level;
 pub mod marshal;

@@ -112,7 +112,7 @@ impl<'a> SharedBuffer<'a> {
     /// # Safety
     /// For `'a`, the `len` bytes at `start` are initialized, readable and writable from any thread.
     /// An access from elsewhere that races with one of this buffer's is atomic, and has the same
-    /// address and size.
+    /// address and size. No reference to the bytes, other than to atomics, is live across a write.
     pub unsafe fn from_raw_parts(start: *mut u8, len: usize) -> Result<Self, Error> {
         // SAFETY: the caller vouches for atomic access, which is all that this type does.
         unsafe { Storage::from_raw_parts(start, len) }.map(Self::over)

@@ -2,7 +2,7 @@
 
 use crate::{RawBuffer, ReadOnlyBuffer, SafeRawBuffer, WriteOnlyBuffer};
 
-mod private {
+pub(crate) mod private {
     pub trait Sealed {}
 }
 
@@ -26,8 +26,8 @@ pub trait Writable: Buffer {
 
 macro_rules! implement {
     ([$($generics:tt)*] $type:ty, |$this:ident| len: $len:expr $(, read: $read:expr)? $(; write: $write:expr)?) => {
-        impl<$($generics)*> private::Sealed for $type {}
-        impl<$($generics)*> Buffer for $type {
+        impl<$($generics)*> $crate::traits::private::Sealed for $type {}
+        impl<$($generics)*> $crate::Buffer for $type {
             #[inline(always)]
             fn byte_len(&self) -> usize {
                 let $this = self;
@@ -38,7 +38,7 @@ macro_rules! implement {
         implement!(@write [$($generics)*] $type, $this $($write)?);
     };
     (@read [$($generics:tt)*] $type:ty, $this:ident $read:expr) => {
-        impl<$($generics)*> Readable for $type {
+        impl<$($generics)*> $crate::Readable for $type {
             #[inline(always)]
             fn as_bytes(&self) -> &[u8] {
                 let $this = self;
@@ -47,7 +47,7 @@ macro_rules! implement {
         }
     };
     (@write [$($generics:tt)*] $type:ty, $this:ident $write:expr) => {
-        impl<$($generics)*> Writable for $type {
+        impl<$($generics)*> $crate::Writable for $type {
             #[inline(always)]
             fn as_write_only(&mut self) -> WriteOnlyBuffer<'_> {
                 let $this = self;
@@ -57,6 +57,9 @@ macro_rules! implement {
     };
     (@$absent:ident $generics:tt $type:ty, $this:ident) => {};
 }
+
+#[cfg(feature = "wgpu")]
+pub(crate) use implement;
 
 implement!([] RawBuffer<'_>, |b| len: b.len(), read: b.as_bytes(); write: WriteOnlyBuffer::reborrow(b));
 implement!([] SafeRawBuffer<'_>, |b| len: b.len(), read: b.as_bytes(); write: b.as_raw_mut().as_write_only());

@@ -1,5 +1,7 @@
 //! Scratch folders and tool runners for the end-to-end tests. Every failure is a panic.
 
+pub mod blocks;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};

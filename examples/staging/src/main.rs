@@ -2,11 +2,13 @@
 
 mod timing;
 
+use std::array::from_fn;
 use std::error::Error;
 use std::hint::black_box;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
 use rawbuf::SafeRawBuffer;
+use rawbuf::gpu::{self, GpuData, Matrix, Std140, Vector};
 
 /// GPU APIs bind a constant buffer at a multiple of this.
 const BINDING_ALIGN: usize = 256;
@@ -14,26 +16,37 @@ const BINDING_ALIGN: usize = 256;
 const IN_CACHE_BYTES: usize = 12 << 10;
 const MANY: usize = 10_000;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Transform {
-    world: [[f32; 4]; 4],
-    previous_world: [[f32; 4]; 4],
+/// An object's constants: 144 bytes under std140, and 16 for each material parameter.
+#[derive(GpuData, PartialEq)]
+struct Object<const PARAMETERS: usize> {
+    world: Matrix<f32, 4, 4>,
+    previous_world: Matrix<f32, 4, 4>,
+    tint: Vector<f32, 3>,
+    lit: bool,
+    parameters: [f32; PARAMETERS],
 }
 
-/// An object's constants: 128 bytes of matrices, and 16 for each material parameter.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, packed)]
-struct Object<const PARAMETERS: usize> {
-    transform: Transform,
-    parameters: [[f32; 4]; PARAMETERS],
+impl<const PARAMETERS: usize> Object<PARAMETERS> {
+    fn numbered(number: usize) -> Self {
+        let value = |step: usize| (number * 100 + step) as f32;
+        let matrix =
+            |first: usize| from_fn(|column| from_fn(|row| value(first + 4 * column + row))).into();
+        Self {
+            world: matrix(0),
+            previous_world: matrix(16),
+            tint: from_fn(|index| value(32 + index)).into(),
+            lit: number % 2 == 1,
+            parameters: from_fn(|index| value(35 + index)),
+        }
+    }
 }
 
 fn stride<T>() -> usize {
     size_of::<T>().next_multiple_of(BINDING_ALIGN)
 }
 
-/// The job itself. `write_from` checks the range, and its copy is a site that build.rs has patched.
+/// Each frame, the encoded blocks are staged. `write_from` checks the range, and its copy is a site
+/// that build.rs has patched.
 #[inline(never)]
 fn stage<T: Pod>(buffer: &mut SafeRawBuffer, objects: &[T]) -> Result<(), rawbuf::Error> {
     for (index, object) in objects.iter().enumerate() {
@@ -55,20 +68,22 @@ fn stage_with_core_ptr<T: Pod>(buffer: &mut [u8], objects: &[T]) {
 }
 
 /// Stages `count` objects, checks them, and describes the speed.
-fn run<T: Pod>(count: usize) -> Result<String, Box<dyn Error>> {
-    let mut objects = vec![T::zeroed(); count];
-    for (index, byte) in bytemuck::cast_slice_mut::<T, u8>(&mut objects).iter_mut().enumerate() {
-        *byte = (index % 251) as u8 + 1;
+fn run<const PARAMETERS: usize, const SIZE: usize>(count: usize) -> Result<String, Box<dyn Error>> {
+    const { assert!(SIZE == gpu::size_of::<Std140, Object<PARAMETERS>>()) };
+    // An object is encoded when it changes, not each frame.
+    let mut objects = vec![[0_u8; SIZE]; count];
+    for (number, block) in objects.iter_mut().enumerate() {
+        gpu::write::<Std140, _>(block, 0, &Object::<PARAMETERS>::numbered(number))?;
     }
-    let mut buffer = SafeRawBuffer::zeroed_aligned(count * stride::<T>(), BINDING_ALIGN)?;
+    let stride = stride::<[u8; SIZE]>();
+    let mut buffer = SafeRawBuffer::zeroed_aligned(count * stride, BINDING_ALIGN)?;
     stage(&mut buffer, &objects)?;
-    for (index, (slot, object)) in buffer.as_bytes().chunks(stride::<T>()).zip(&objects).enumerate()
-    {
-        let (staged, gap) = slot.split_at(size_of::<T>());
-        if staged != bytemuck::bytes_of(object) || gap.iter().any(|byte| *byte != 0) {
-            return Err(
-                format!("object {index} of {} bytes was staged wrongly", size_of::<T>()).into()
-            );
+    for (number, (slot, block)) in buffer.as_bytes().chunks(stride).zip(&objects).enumerate() {
+        let has_right_bytes = slot.starts_with(block) && slot[SIZE..].iter().all(|byte| *byte == 0);
+        if !has_right_bytes
+            || gpu::read::<Std140, Object<PARAMETERS>>(slot, 0)? != Object::numbered(number)
+        {
+            return Err(format!("object {number} of {SIZE} bytes was staged wrongly").into());
         }
     }
     let [plain, ours] = timing::nanoseconds_each(
@@ -81,9 +96,9 @@ fn run<T: Pod>(count: usize) -> Result<String, Box<dyn Error>> {
     Ok(format!("{plain:9.1} {ours:7.1} {:6.2}x", plain / ours))
 }
 
-fn row<T: Pod>() -> Result<(), Box<dyn Error>> {
-    let in_cache = run::<T>(IN_CACHE_BYTES / stride::<T>())?;
-    println!("{:5}   {in_cache}   {}", size_of::<T>(), run::<T>(MANY)?);
+fn row<const PARAMETERS: usize, const SIZE: usize>() -> Result<(), Box<dyn Error>> {
+    let in_cache = run::<PARAMETERS, SIZE>(IN_CACHE_BYTES / stride::<[u8; SIZE]>())?;
+    println!("{SIZE:5}   {in_cache}   {}", run::<PARAMETERS, SIZE>(MANY)?);
     Ok(())
 }
 
@@ -99,13 +114,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("\nNanoseconds per object, and rawbuf's speed:\n");
     println!("        {:25}   {MANY} objects", "in cache");
     println!("bytes   core::ptr  rawbuf   speed   core::ptr  rawbuf   speed");
-    row::<Object<2>>()?;
-    row::<Object<4>>()?;
-    row::<Object<6>>()?;
-    row::<Object<8>>()?;
-    row::<Object<12>>()?;
-    row::<Object<16>>()?;
-    row::<Object<24>>()?;
+    row::<1, 160>()?;
+    row::<3, 192>()?;
+    row::<5, 224>()?;
+    row::<7, 256>()?;
+    row::<11, 320>()?;
+    row::<15, 384>()?;
+    row::<23, 512>()?;
     println!("\nEvery staged byte was checked.");
     Ok(())
 }

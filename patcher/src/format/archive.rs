@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use object::archive::Header;
-use object::read::archive::ArchiveFile;
+use object::read::archive::{ArchiveFile, ArchiveKind};
 
 use crate::error::{Refusal, printable};
 use crate::splice::Splices;
@@ -52,6 +52,11 @@ pub(crate) fn account_for_growth(
     grown: &[(&Member<'_>, usize)],
     splices: &mut Splices,
 ) -> Result<(), Refusal> {
+    if ArchiveFile::parse(file)?.kind() == ArchiveKind::Coff {
+        return Err(Refusal::unsupported(
+            "it has a Windows symbol index, so its members cannot grow; patch the objects first",
+        ));
+    }
     let mut shifts = vec![0];
     for (member, gain) in grown {
         let size = member.start - member.header - size_of::<Header>() + member.bytes.len() + gain;
@@ -69,7 +74,10 @@ pub(crate) fn account_for_growth(
         let old = index.read(file, at)?;
         let shift = shifts[grown.partition_point(|(member, _)| (member.header as u64) < old)];
         if shift != 0 {
-            splices.overwrite(at, index.encode(old.saturating_add(shift))?);
+            if old >= file.len() as u64 {
+                return Err(Refusal::malformed("the symbol index points outside the archive"));
+            }
+            splices.overwrite(at, index.encode(old + shift)?);
         }
     }
     Ok(())
@@ -78,6 +86,7 @@ pub(crate) fn account_for_growth(
 /// The member that maps symbols to the offsets of member headers.
 struct Index {
     start: usize,
+    end: usize,
     width: usize,
     /// BSD pairs each offset with a name's, little-endian; GNU lists the offsets, big-endian.
     is_bsd: bool,
@@ -101,7 +110,14 @@ impl Index {
             _ if name.starts_with(b"__.SYMDEF") => (4, true),
             _ => return Ok(None),
         };
-        Ok(Some(Self { start, width, is_bsd }))
+        let digits = file
+            .get(FIRST_HEADER + offset_of!(Header, size)..)
+            .and_then(|rest| rest.get(..SIZE_DIGITS));
+        let size: usize = String::from_utf8_lossy(digits.ok_or_else(cut_short)?)
+            .trim()
+            .parse()
+            .map_err(Refusal::malformed)?;
+        Ok(Some(Self { start, end: FIRST_HEADER + size_of::<Header>() + size, width, is_bsd }))
     }
 
     /// Where its member offsets are stored.
@@ -112,7 +128,10 @@ impl Index {
             false => (first_word.saturating_mul(self.width), 0, self.width),
         };
         let table = self.start + self.width;
-        Ok((table + skip..table.saturating_add(len)).step_by(step))
+        if table.saturating_add(len) > self.end {
+            return Err(Refusal::malformed("the symbol index counts more entries than it holds"));
+        }
+        Ok((table + skip..table + len).step_by(step))
     }
 
     fn read(&self, file: &[u8], at: usize) -> Result<u64, Refusal> {

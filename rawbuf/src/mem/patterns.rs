@@ -27,11 +27,15 @@ pub struct Pitched {
 /// Copies rows, and leaves the bytes between them as they are.
 ///
 /// # Safety
-/// Every source row is readable and every destination row writable, and none overlaps another.
+/// Every source row is readable and every destination row writable, and no destination row overlaps
+/// another row of either side.
 #[inline]
 pub unsafe fn copy_pitched(src: *const u8, dst: *mut u8, shape: Pitched) {
     let Pitched { mut rows, mut row_len, src_offset, src_pitch, dst_offset, dst_pitch } = shape;
-    if row_len == 0 || src_pitch == row_len && dst_pitch == row_len {
+    if row_len == 0 {
+        return;
+    }
+    if src_pitch == row_len && dst_pitch == row_len {
         (rows, row_len) = (rows.min(1), rows * row_len);
     }
     for row in 0..rows {

@@ -19,6 +19,7 @@ macro_rules! checked_reads {
         /// are an error.
         #[inline(always)]
         pub fn read<T: bytemuck::CheckedBitPattern>(&self, offset: usize) -> Result<T, Error> {
+            const { assert!(size_of::<T>() == size_of::<T::Bits>()) };
             self.check::<T>(Access::Read, offset, 1)?;
             // SAFETY: the range was checked above, and `T::Bits` has the size of `T`.
             let bits: T::Bits = unsafe { self.raw.read(offset) };

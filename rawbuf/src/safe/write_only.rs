@@ -55,8 +55,8 @@ impl<'a> WriteOnlyBuffer<'a> {
     /// Borrows mapped or foreign memory. The pointer may be null if `len` is 0.
     ///
     /// # Safety
-    /// For `'a`, the `len` bytes at `start` are writable from any thread, and nothing uses a byte
-    /// while this buffer writes it. They need not be initialized or readable.
+    /// For `'a`, the `len` bytes at `start` are writable from any thread, and nothing uses a byte,
+    /// or holds a reference to it, while this buffer writes it. They need not be initialized or readable.
     #[inline]
     pub unsafe fn from_raw_parts(start: *mut u8, len: usize) -> Result<Self, Error> {
         // SAFETY: the caller vouches for writes, and this type never reads.

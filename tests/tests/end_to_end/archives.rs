@@ -77,3 +77,15 @@ fn bitcode_is_named_with_advice() {
     assert_mentions(&warnings[0].to_string(), &["llvm.o", "linked image"]);
     assert_mentions(&warnings[1].to_string(), &["fat.o", "linked image"]);
 }
+
+#[test]
+fn an_index_that_counts_too_many_is_refused() {
+    let scratch = Scratch::default();
+    scratch.run("cc -c declares.c; ar rcs lib.a declares.o");
+    let mut archive = scratch.read("lib.a");
+    for extra in [1, 100] {
+        archive[71] += extra;
+        scratch.write("lib.a", &archive);
+        assert_mentions(&scratch.refusal("lib.a"), &["symbol index"]);
+    }
+}

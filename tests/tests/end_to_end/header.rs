@@ -155,4 +155,17 @@ fn a_comdat_function_is_named_with_advice() {
     scratch.run("g++ -O2 -c inline.cpp");
     let report = scratch.patch("inline.o", Cpu::X86_64V3);
     assert_mentions(&report.warnings[0].to_string(), &["put", "COMDAT", "linked image"]);
+
+    let call = "inline void *shared(void *a, void *b) { return rawbuf_copy(a, b, 999); } auto use = shared;";
+    for prelude in [
+        "#include \"rawbuf.h\"",
+        "extern \"C\" void *rawbuf_copy(void *, const void *, unsigned long);",
+    ] {
+        scratch.write("calls.cpp", format!("{prelude}\n{call}"));
+        scratch.run("g++ -O2 -c calls.cpp");
+        assert_mentions(
+            &scratch.patch("calls.o", Cpu::X86_64V3).warnings[0].to_string(),
+            &["shared", "COMDAT"],
+        );
+    }
 }

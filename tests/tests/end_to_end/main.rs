@@ -9,6 +9,7 @@ mod assembly;
 mod assimp;
 mod compile_fail;
 mod define;
+mod derive;
 mod files;
 mod header;
 mod hook;

@@ -1,8 +1,10 @@
 //! The code, symbols and relocations of an ELF file.
 
+use std::ops::Range;
+
 use object::elf::{self, Rela64};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, Rela, SectionHeader, Sym};
-use object::{LittleEndian, SectionIndex};
+use object::{LittleEndian, SectionIndex, SymbolIndex};
 
 use super::{Elf, LE, Section};
 use crate::error::Refusal;
@@ -123,6 +125,30 @@ impl<'a> Elf<'a> {
         )
     }
 
+    /// The names of an object's COMDAT code sections that refer to a symbol which `wanted` accepts,
+    /// given its index and, if it is defined, the offsets of its section.
+    pub(crate) fn comdat_users(
+        &self,
+        wanted: impl Fn(usize, Option<Range<usize>>) -> bool,
+    ) -> Vec<&'a [u8]> {
+        let home = |index: SymbolIndex| {
+            let section =
+                self.symbols.symbol_section(LE, self.symbols.symbol(index).ok()?, index).ok()??;
+            let (start, len) = self.sections.section(section).ok()?.file_range(LE)?;
+            Some(start as usize..start.saturating_add(len) as usize)
+        };
+        let user = |section: &Section| {
+            let (entries, _) = section.rela(LE, self.bytes).ok()??;
+            let target = self.sections.section(SectionIndex(section.sh_info(LE) as usize)).ok()?;
+            let mut symbols = entries.iter().map(|entry| entry.r_sym(LE, false) as usize);
+            let is_user = is_code(target)
+                && target.sh_flags(LE).contains(elf::SHF_GROUP)
+                && symbols.any(|symbol| wanted(symbol, home(SymbolIndex(symbol))));
+            is_user.then(|| self.sections.section_name(LE, target).ok())?
+        };
+        self.sections.iter().filter_map(user).collect()
+    }
+
     /// An object's relocations against the symbols that `wanted` accepts, in loaded sections.
     pub(crate) fn relocations(
         &self,
@@ -171,9 +197,12 @@ impl<'a> Elf<'a> {
 
 fn addressing(entry: &Rela64<LittleEndian>) -> Addressing {
     match entry.r_type(LE, false) {
-        _ if entry.r_addend(LE) != -4 => Addressing::Other,
+        // The instruction's opcode must precede the field, in the same section.
+        _ if entry.r_addend(LE) != -4 || entry.r_offset(LE) == 0 => Addressing::Other,
         elf::R_X86_64_PLT32 | elf::R_X86_64_PC32 => Addressing::Relative,
-        elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
+        elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX
+            if entry.r_offset(LE) > 1 =>
+        {
             Addressing::RelativeToSlot
         }
         _ => Addressing::Other,

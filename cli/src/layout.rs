@@ -1,0 +1,178 @@
+//! A shader's blocks as a table and a picture.
+
+use std::path::Path;
+
+use rawbuf::gpu::{Block, Kind, Layout, Shader, Space};
+
+const ROW: usize = 16;
+const MOST_ROWS: usize = 64;
+const PADDING: char = '.';
+
+/// A line of the table. An array's members appear once, as those of element 0.
+struct Entry<'a> {
+    path: String,
+    offset: usize,
+    layout: &'a Layout,
+    /// What stands for its bytes in the picture, unless its members do.
+    letter: Option<char>,
+    /// The arrays around it, each as its start, stride and length.
+    repeats: Vec<(usize, usize, usize)>,
+}
+
+pub fn describe(path: &Path, shader: &Shader) -> String {
+    if shader.blocks().is_empty() {
+        return format!("{}: no uniform, storage or push-constant blocks\n", path.display());
+    }
+    shader.blocks().iter().map(describe_block).collect::<Vec<_>>().join("\n")
+}
+
+fn describe_block(block: &Block) -> String {
+    let Block { name, layout, .. } = block;
+    let space = match block.space {
+        Space::Uniform => "uniform",
+        Space::Storage => "storage",
+        _ => "push constants",
+    };
+    let binding = block
+        .binding
+        .map(|(group, binding)| format!(", group {group}, binding {binding}"))
+        .unwrap_or_default();
+    let mut lines = vec![
+        format!("{name}: {layout} ({space}{binding})"),
+        format!("{} bytes, {} wasted", layout.size(), layout.padding()),
+    ];
+    if let (Some(stride), Some(element)) = (layout.runtime_stride(), runtime_element(layout)) {
+        lines[1] += &format!(
+            ", then elements of {stride} bytes, {} wasted",
+            stride - element.size() + element.padding()
+        );
+    }
+    let mut entries = Vec::new();
+    let root = if matches!(layout.kind(), Kind::Struct { .. }) { "" } else { name };
+    list(&mut entries, root.into(), 0, layout, &[]);
+    let mut letters = ('a'..='z').chain('A'..='Z').cycle();
+    for entry in entries
+        .iter_mut()
+        .filter(|entry| !matches!(innermost(entry.layout).kind(), Kind::Struct { .. }))
+    {
+        entry.letter = letters.next();
+    }
+    lines.push(String::new());
+    lines.extend(table(&entries));
+    lines.push(String::new());
+    lines.extend(picture(&entries, layout.size() + 2 * layout.runtime_stride().unwrap_or(0)));
+    lines.join("\n") + "\n"
+}
+
+fn runtime_element(layout: &Layout) -> Option<&Layout> {
+    match layout.kind() {
+        Kind::Array { element, len: None, .. } => Some(element),
+        Kind::Struct { members, .. } => runtime_element(&members.last()?.layout),
+        _ => None,
+    }
+}
+
+fn innermost(layout: &Layout) -> &Layout {
+    match layout.kind() {
+        Kind::Array { element, .. } => innermost(element),
+        _ => layout,
+    }
+}
+
+fn list<'a>(
+    entries: &mut Vec<Entry<'a>>,
+    mut path: String,
+    offset: usize,
+    layout: &'a Layout,
+    repeats: &[(usize, usize, usize)],
+) {
+    let (mut repeats, mut inner) = (repeats.to_vec(), layout);
+    let own_path = path.clone();
+    while let Kind::Array { element, len, stride, .. } = inner.kind() {
+        repeats.push((offset, *stride, len.unwrap_or(usize::MAX)));
+        (path, inner) = (path + "[0]", element);
+    }
+    if !own_path.is_empty() {
+        entries.push(Entry {
+            path: own_path,
+            offset,
+            layout,
+            letter: None,
+            repeats: repeats.clone(),
+        });
+    }
+    if let Kind::Struct { members, .. } = inner.kind() {
+        for member in members {
+            let path = if path.is_empty() {
+                member.name.clone()
+            } else {
+                format!("{path}.{}", member.name)
+            };
+            list(entries, path, offset + member.offset, &member.layout, &repeats);
+        }
+    }
+}
+
+fn table(entries: &[Entry<'_>]) -> Vec<String> {
+    let width = entries
+        .iter()
+        .map(|entry| entry.path.chars().count())
+        .fold("member".len(), usize::max)
+        .min(200);
+    let rows = entries.iter().map(|Entry { path, offset, layout, letter, .. }| {
+        let stride = match layout.kind() {
+            Kind::Array { stride, .. } | Kind::Matrix { stride, .. } => {
+                format!(", stride {stride}")
+            }
+            _ => String::new(),
+        };
+        format!(
+            "  {offset:6}  {:6}  {}  {path:width$}  {layout}{stride}",
+            layout.size(),
+            letter.unwrap_or(' ')
+        )
+    });
+    [format!("  offset    size     {:width$}  type", "member")].into_iter().chain(rows).collect()
+}
+
+impl Entry<'_> {
+    /// Whether a component of this entry, in any array element, has the byte at `at`.
+    fn covers(&self, mut at: usize) -> bool {
+        for &(start, stride, len) in &self.repeats {
+            match at.checked_sub(start) {
+                Some(within) if within / stride < len => at = start + within % stride,
+                _ => return false,
+            }
+        }
+        let (leaf, Some(within)) = (innermost(self.layout), at.checked_sub(self.offset)) else {
+            return false;
+        };
+        match leaf.kind() {
+            Kind::Matrix { columns, rows, row_major, stride, .. } => {
+                let vectors = if *row_major { *rows } else { *columns };
+                within / stride < vectors
+                    && within % stride < (leaf.size() - leaf.padding()) / vectors
+            }
+            _ => within < leaf.size(),
+        }
+    }
+}
+
+fn picture(entries: &[Entry<'_>], len: usize) -> Vec<String> {
+    let letter =
+        |at: usize| match entries.iter().find(|entry| entry.letter.is_some() && entry.covers(at)) {
+            _ if at >= len => ' ',
+            entry => entry.and_then(|entry| entry.letter).unwrap_or(PADDING),
+        };
+    let row = |start: usize| {
+        let words = (start..start + ROW)
+            .step_by(4)
+            .map(|word| (word..word + 4).map(letter).collect::<String>());
+        format!("  {start:6}  {}", words.collect::<Vec<_>>().join(" ").trim_end())
+    };
+    let mut lines: Vec<String> = (0..len).step_by(ROW).take(MOST_ROWS).map(row).collect();
+    if let more @ 1.. = len.div_ceil(ROW) - lines.len() {
+        lines.push(format!("  and {more} more rows"));
+    }
+    lines
+}

@@ -1,0 +1,235 @@
+//! A CPU copy of a constant buffer whose layout is known only at run time.
+
+use alloc::format;
+use alloc::vec::Vec;
+use core::fmt;
+use core::marker::PhantomData;
+
+use super::shape::Measured;
+use super::{Encoder, GpuData, GpuRead, Layout, LayoutError, LayoutErrorKind, Rule};
+use crate::error::{Access, Cause, Error};
+use crate::{WriteOnlyBuffer, align, bounds};
+
+/// Changes are tracked to one register.
+const ROW: usize = 16;
+/// A value up to this size is encoded on the stack, which the optimizer turns into registers.
+const SMALL: usize = 128;
+
+/// A material's parameters: found by path once, then set through a handle, and uploaded as the
+/// ranges that changed. `R` is the rule of the shader language.
+///
+/// ```
+/// use rawbuf::gpu::{ConstantBuffer, Layout, Packing, Std140, Vector};
+///
+/// let light = Layout::builder(Packing::Std140, "Light").field::<Vector<f32, 3>>("color").build()?;
+/// let layout = Layout::builder(Packing::Std140, "Material").member("lights", light.array(4)?).build()?;
+/// let mut material = ConstantBuffer::<Std140>::new(layout)?;
+/// let color = material.parameter::<Vector<f32, 3>>("lights[2].color")?;
+/// material.flush(4, |_offset, _bytes| { /* the first upload is everything */ })?;
+///
+/// material.set(color, &[1.0, 0.5, 0.0].into())?;
+/// material.flush(4, |offset, bytes| assert_eq!((offset, bytes.len()), (32, 16)))?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct ConstantBuffer<R> {
+    layout: Layout,
+    fingerprint: u64,
+    bytes: Vec<u8>,
+    /// For each row, the end of the longest change that starts in it, or 0.
+    change_ends: Vec<u32>,
+    /// The rows that have one. There is capacity for all, so that setting never allocates.
+    changed_rows: Vec<u32>,
+    /// Where a value too large for the stack is encoded, to be compared.
+    scratch: Vec<u8>,
+    rule: PhantomData<fn() -> R>,
+}
+
+/// A type-checked place in a [`ConstantBuffer`]. It serves every buffer of an equal layout.
+pub struct Parameter<R, T> {
+    offset: u32,
+    fingerprint: u64,
+    types: PhantomData<fn(R, T)>,
+}
+
+impl<R, T> Parameter<R, T> {
+    /// Its offset in the buffer.
+    pub fn offset(self) -> usize {
+        self.offset as usize
+    }
+}
+
+fn zeroed<T: bytemuck::Pod>(len: usize) -> Result<Vec<T>, Error> {
+    let mut items = crate::storage::vec_with_capacity(len)?;
+    items.resize(len, T::zeroed());
+    Ok(items)
+}
+
+impl<R: Rule> ConstantBuffer<R> {
+    /// A zeroed buffer, all of it dirty. Its length is the layout's size, rounded up to 16.
+    ///
+    /// # Errors
+    /// If the layout has a run-time-length array, or the memory cannot be allocated.
+    pub fn new(layout: Layout) -> Result<Self, LayoutError> {
+        if layout.runtime_stride().is_some() {
+            let message = format!(
+                "`{layout}` has a run-time-length array, and a constant buffer has a fixed size"
+            );
+            return Err(LayoutError::new(LayoutErrorKind::Forbidden, message));
+        }
+        let len = layout.binding_size();
+        let allocate = || {
+            Ok(Self {
+                fingerprint: layout.fingerprint(),
+                bytes: zeroed(len)?,
+                change_ends: zeroed(len / ROW)?,
+                changed_rows: crate::storage::vec_with_capacity(len / ROW)?,
+                scratch: zeroed(len)?,
+                layout,
+                rule: PhantomData,
+            })
+        };
+        let mut buffer =
+            allocate().map_err(|error: Error| LayoutError::new(LayoutErrorKind::Limit, error))?;
+        buffer.mark_all_dirty();
+        Ok(buffer)
+    }
+
+    /// The layout.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The current bytes.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Finds a member by a path such as `lights[2].color`, and checks that it is a `T`. That may be a
+    /// whole array or struct. An unknown name gets the nearest as a suggestion.
+    pub fn parameter<T: GpuData>(&self, path: &str) -> Result<Parameter<R, T>, LayoutError> {
+        let found = self.layout.locate(path)?;
+        found.layout.check_at(path, found.offset, &Layout::of::<R, T>()?)?;
+        let (size, room) =
+            (Measured::<R, T>::EXTENT.size, found.limit.min(self.bytes.len()) - found.offset);
+        if size > room {
+            let message = format!(
+                "`{path}` takes {size} bytes under {:?}, and the layout leaves it {room}",
+                R::PACKING
+            );
+            return Err(LayoutError::new(LayoutErrorKind::Mismatch, message));
+        }
+        Ok(Parameter {
+            offset: found.offset as u32,
+            fingerprint: self.fingerprint,
+            types: PhantomData,
+        })
+    }
+
+    #[inline(always)]
+    fn offset_of<T>(&self, parameter: Parameter<R, T>) -> Result<usize, Error> {
+        if parameter.fingerprint != self.fingerprint {
+            return Err(Error::new(Cause::ForeignParameter { offset: parameter.offset() }));
+        }
+        Ok(parameter.offset())
+    }
+
+    /// Sets a parameter. If its bytes are already these, it stays clean.
+    ///
+    /// # Errors
+    /// If the handle comes from a buffer of another layout.
+    #[inline(always)]
+    pub fn set<T: GpuData>(&mut self, parameter: Parameter<R, T>, value: &T) -> Result<(), Error> {
+        let size = Measured::<R, T>::EXTENT.size;
+        let range =
+            bounds::check(Access::Write, self.offset_of(parameter)?, size, 1, self.bytes.len())?;
+        let mut small = [0; SMALL];
+        let new = if size <= SMALL { &mut small[..size] } else { &mut self.scratch[..size] };
+        value.encode::<R>(Encoder::over(&mut WriteOnlyBuffer::pin(new), 0, size)?);
+        let old = &mut self.bytes[range.clone()];
+        if old != new {
+            old.copy_from_slice(new);
+            self.mark(range.start / ROW, range.end);
+        }
+        Ok(())
+    }
+
+    /// Reads a parameter back.
+    pub fn get<T: GpuRead>(&self, parameter: Parameter<R, T>) -> Result<T, Error> {
+        super::read::<R, T>(&self.bytes, self.offset_of(parameter)?)
+    }
+
+    #[inline(always)]
+    fn mark(&mut self, row: usize, end: usize) {
+        if let Some(known) = self.change_ends.get_mut(row)
+            && (*known as usize) < end
+        {
+            if *known == 0 {
+                self.changed_rows.push(row as u32);
+            }
+            *known = end as u32;
+        }
+    }
+
+    /// Whether a flush would hand anything over.
+    pub fn is_dirty(&self) -> bool {
+        !self.changed_rows.is_empty()
+    }
+
+    /// Makes the next flush hand over everything, as for a new GPU buffer.
+    pub fn mark_all_dirty(&mut self) {
+        self.mark(0, self.bytes.len());
+    }
+
+    /// Calls `upload(offset, bytes)` for each changed range, in rising order, and is then clean.
+    ///
+    /// Ranges are widened to multiples of `align`, or of 16 if that is more, and stop at the buffer's
+    /// end. Those that touch are merged. The cost follows the changes, not the buffer's size.
+    pub fn flush(
+        &mut self,
+        align: usize,
+        mut upload: impl FnMut(usize, &[u8]),
+    ) -> Result<(), Error> {
+        let mask = align::validate(align)?.get().max(ROW) - 1;
+        self.changed_rows.sort_unstable();
+        let mut changes = self.changed_rows.iter().map(|&row| {
+            let end = (self.change_ends[row as usize] as usize + mask) & !mask;
+            ((row as usize * ROW) & !mask)..end.min(self.bytes.len())
+        });
+        let mut next = changes.next();
+        while let Some(mut range) = next {
+            next = changes.find(|later| {
+                let touches = later.start <= range.end;
+                if touches {
+                    range.end = range.end.max(later.end);
+                }
+                !touches
+            });
+            upload(range.start, &self.bytes[range]);
+        }
+        // Only now, so that nothing is lost if `upload` panics.
+        for row in self.changed_rows.drain(..) {
+            self.change_ends[row as usize] = 0;
+        }
+        Ok(())
+    }
+}
+
+impl<R> fmt::Debug for ConstantBuffer<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        crate::hex::debug(f, "ConstantBuffer", &self.bytes)
+    }
+}
+
+impl<R, T> Clone for Parameter<R, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<R, T> Copy for Parameter<R, T> {}
+
+impl<R, T> fmt::Debug for Parameter<R, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Parameter<{}>(offset {})", core::any::type_name::<T>(), self.offset)
+    }
+}

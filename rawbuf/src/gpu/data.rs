@@ -1,0 +1,147 @@
+//! The traits, and their implementations for arrays and references.
+
+use super::shape::{Form, Measured, Shape};
+use super::{Decoder, Encoder, Rule};
+use crate::Error;
+
+/// A type that shaders can read, under any [`Rule`]. Derive it, or convert to a type that has it:
+///
+/// ```
+/// use rawbuf::gpu::{self, Encoder, GpuData, Rule, Shape, Vector};
+///
+/// struct Color([u8; 4]);
+///
+/// impl GpuData for Color {
+///     const SHAPE: Shape = Vector::<f32, 4>::SHAPE;
+///
+///     fn encode<R: Rule>(&self, out: Encoder<'_>) {
+///         Vector::from(self.0.map(|level| f32::from(level) / 255.0)).encode::<R>(out);
+///     }
+/// }
+///
+/// assert_eq!(gpu::to_bytes::<gpu::Wgsl, _>(&Color([255; 4])).len(), 16);
+/// ```
+///
+/// A wrong implementation can write wrong bytes or panic, and nothing worse.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no shader layout",
+    note = "use f32, i32, u32, bool, f64, f16, `Vector`, `Matrix`, an array, or a type that derives `GpuData`",
+    note = "mark a field that the shader does not see with #[gpu(skip)]; glam, mint and half need rawbuf's features"
+)]
+pub trait GpuData {
+    /// The type's structure.
+    const SHAPE: Shape;
+
+    /// Writes every byte of the value under `R`, its padding included.
+    fn encode<R: Rule>(&self, out: Encoder<'_>);
+
+    /// The length of the run-time-length array that the type is, or ends in.
+    #[inline(always)]
+    fn runtime_len(&self) -> usize {
+        0
+    }
+}
+
+/// A [`GpuData`] that can be read back. The derive adds this where every field has it, and every
+/// skipped field has a `Default`.
+pub trait GpuRead: GpuData + Sized {
+    /// Reads the value under `R`.
+    fn decode<R: Rule>(input: Decoder<'_>) -> Result<Self, Error>;
+}
+
+#[inline(always)]
+fn encode_elements<R: Rule, T: GpuData>(items: &[T], stride: usize, mut out: Encoder<'_>) {
+    out.each(items, (items.len(), Measured::<R, T>::PART.0.size, stride), T::encode::<R>);
+}
+
+/// `array::from_fn` that stops at an error.
+#[inline]
+pub(super) fn try_array<T, const N: usize>(
+    make: impl Fn(usize) -> Result<T, Error>,
+) -> Result<[T; N], Error> {
+    let mut items = [const { None }; N];
+    for (index, item) in items.iter_mut().enumerate() {
+        *item = Some(make(index)?);
+    }
+    Ok(items.map(|item| item.expect("every item was made")))
+}
+
+/// Always an array, never a vector: `[f32; 3]` has a stride, and `Vector<f32, 3>` has none.
+impl<T: GpuData, const N: usize> GpuData for [T; N] {
+    const SHAPE: Shape = Shape(Form::Array(&T::SHAPE, Some(N)));
+
+    #[inline(always)]
+    fn encode<R: Rule>(&self, out: Encoder<'_>) {
+        encode_elements::<R, T>(self, Measured::<R, Self>::PART.1, out);
+    }
+}
+
+impl<T: GpuRead, const N: usize> GpuRead for [T; N] {
+    #[inline]
+    fn decode<R: Rule>(input: Decoder<'_>) -> Result<Self, Error> {
+        try_array(|index| T::decode::<R>(input.at(index * Measured::<R, Self>::PART.1)))
+    }
+}
+
+/// An array of run-time length.
+impl<T: GpuData> GpuData for [T] {
+    const SHAPE: Shape = Shape(Form::Array(&T::SHAPE, None));
+
+    #[inline(always)]
+    fn encode<R: Rule>(&self, out: Encoder<'_>) {
+        encode_elements::<R, T>(self, Measured::<R, Self>::PART.1, out);
+    }
+
+    #[inline(always)]
+    fn runtime_len(&self) -> usize {
+        self.len()
+    }
+}
+
+macro_rules! like_target {
+    ($([$($bound:tt)*] $pointer:ty => $target:ty;)*) => {$(
+        impl<T: GpuData $($bound)*> GpuData for $pointer {
+            const SHAPE: Shape = <$target>::SHAPE;
+
+            #[inline(always)]
+            fn encode<R: Rule>(&self, out: Encoder<'_>) {
+                <$target>::encode::<R>(self, out);
+            }
+
+            #[inline(always)]
+            fn runtime_len(&self) -> usize {
+                <$target>::runtime_len(self)
+            }
+        }
+    )*};
+}
+
+like_target! {
+    [+ ?Sized] &T => T;
+}
+
+#[cfg(feature = "alloc")]
+like_target! {
+    [+ ?Sized] alloc::boxed::Box<T> => T;
+    [] alloc::vec::Vec<T> => [T];
+}
+
+#[cfg(feature = "alloc")]
+impl<T: GpuRead> GpuRead for alloc::boxed::Box<T> {
+    fn decode<R: Rule>(input: Decoder<'_>) -> Result<Self, Error> {
+        T::decode::<R>(input).map(Self::new)
+    }
+}
+
+#[cfg(feature = "alloc")]
+impl<T: GpuRead> GpuRead for alloc::vec::Vec<T> {
+    fn decode<R: Rule>(input: Decoder<'_>) -> Result<Self, Error> {
+        let stride = Measured::<R, Self>::PART.1;
+        let count = input.remaining() / stride;
+        let mut items = crate::storage::vec_with_capacity(count)?;
+        for index in 0..count {
+            items.push(T::decode::<R>(input.at(index * stride))?);
+        }
+        Ok(items)
+    }
+}

@@ -1,0 +1,155 @@
+//! Comparing a Rust type with a shader's.
+
+use alloc::collections::BTreeMap;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use super::{Kind, Layout, LayoutError, LayoutErrorKind, Member};
+use crate::gpu::{GpuData, Packing, Rule, ScalarType};
+
+/// A shader's members that start like this are padding.
+pub(super) const PADDING_PREFIX: &str = "_pad";
+
+/// A type at an offset in the whole.
+#[derive(Clone, Copy)]
+struct Placed<'a>(&'a Layout, usize);
+
+impl Layout {
+    /// Checks that `T` under `R` has this layout, or names the first member that differs.
+    ///
+    /// Members are matched in order, by offset, type and stride. Names may differ, but a name that
+    /// both have, in any case style, must be in the same place. Members named `_pad...` are ignored.
+    /// A `bool` matches a `u32`, and a fixed array matches one of run-time length.
+    pub fn check<R: Rule, T: GpuData + ?Sized>(&self) -> Result<(), LayoutError> {
+        self.check_layout(&Self::of::<R, T>()?)
+    }
+
+    /// As [`check`](Self::check), for a layout that was built at run time.
+    pub fn check_layout(&self, rust: &Self) -> Result<(), LayoutError> {
+        self.check_at(&format!("{rust}"), 0, rust)
+    }
+
+    pub(in crate::gpu) fn check_at(
+        &self,
+        path: &str,
+        offset: usize,
+        rust: &Self,
+    ) -> Result<(), LayoutError> {
+        compare(path, Placed(rust, offset), Placed(self, offset))
+    }
+}
+
+fn describe(side: Option<Placed<'_>>) -> String {
+    let Some(Placed(layout, offset)) = side else { return "nothing".into() };
+    match layout.kind() {
+        Kind::Array { stride, .. } | Kind::Matrix { stride, .. } => {
+            format!("{layout} at offset {offset} with stride {stride}")
+        }
+        _ => format!("{layout} at offset {offset}"),
+    }
+}
+
+fn differs(path: &str, rust: Option<Placed<'_>>, shader: Option<Placed<'_>>) -> LayoutError {
+    let message = format!(
+        "`{path}` differs: Rust has {}, and the shader has {}",
+        describe(rust),
+        describe(shader)
+    );
+    LayoutError::new(LayoutErrorKind::Mismatch, message)
+}
+
+fn compare(path: &str, rust: Placed<'_>, shader: Placed<'_>) -> Result<(), LayoutError> {
+    // A GLSL block is a struct even where it only wraps an array or another struct.
+    if let Kind::Struct { members, .. } = shader.0.kind()
+        && let [only] = &members[..]
+        && match rust.0.kind() {
+            Kind::Struct { members, .. } => {
+                members.len() > 1 && matches!(only.layout.kind(), Kind::Struct { .. })
+            }
+            _ => true,
+        }
+    {
+        return compare(path, rust, Placed(&only.layout, shader.1 + only.offset));
+    }
+    let same_scalar = |ours: &ScalarType, theirs: &ScalarType| {
+        let stored = |scalar: ScalarType, layout: &Layout| match scalar {
+            ScalarType::Bool if layout.0.packing == Some(Packing::Metal) => ScalarType::U8,
+            ScalarType::Bool => ScalarType::U32,
+            other => other,
+        };
+        stored(*ours, rust.0) == stored(*theirs, shader.0)
+    };
+    let same = match (rust.0.kind(), shader.0.kind()) {
+        _ if rust.1 != shader.1 => false,
+        (Kind::Scalar(ours), Kind::Scalar(theirs)) => same_scalar(ours, theirs),
+        (Kind::Vector { scalar, len }, Kind::Vector { scalar: theirs, len: their_len }) => {
+            same_scalar(scalar, theirs) && len == their_len
+        }
+        (ours @ &Kind::Matrix { scalar, columns, rows, row_major, stride }, theirs) => {
+            let sees_transpose = matches!(
+                rust.0.0.packing,
+                Some(Packing::Wgsl | Packing::WgslUniform | Packing::Metal)
+            );
+            ours == theirs
+                || row_major
+                    && sees_transpose
+                    && *theirs
+                        == Kind::Matrix {
+                            scalar,
+                            columns: rows,
+                            rows: columns,
+                            row_major: false,
+                            stride,
+                        }
+        }
+        (
+            Kind::Array { element, len, stride },
+            Kind::Array { element: theirs, len: their_len, stride: their_stride },
+        ) => {
+            // A struct's own members say more than the stride that they cause.
+            if matches!(element.kind(), Kind::Struct { .. }) || stride == their_stride {
+                compare(&format!("{path}[0]"), Placed(element, rust.1), Placed(theirs, shader.1))?;
+            }
+            stride == their_stride && (len == their_len || their_len.is_none())
+        }
+        (Kind::Struct { members, .. }, Kind::Struct { members: theirs, .. }) => {
+            return compare_members(path, rust.1, members, theirs);
+        }
+        _ => false,
+    };
+    if same { Ok(()) } else { Err(differs(path, Some(rust), Some(shader))) }
+}
+
+fn compare_members(
+    path: &str,
+    start: usize,
+    ours: &[Member],
+    theirs: &[Member],
+) -> Result<(), LayoutError> {
+    let [ours, theirs] = [ours, theirs].map(|members| {
+        members.iter().filter(|member| !member.name.starts_with(PADDING_PREFIX)).collect::<Vec<_>>()
+    });
+    let plain = |member: &Member| member.name.replace('_', "").to_lowercase();
+    let by_name: BTreeMap<String, &Member> =
+        theirs.iter().map(|member| (plain(member), *member)).collect();
+    fn placed(member: &Member, start: usize) -> Placed<'_> {
+        Placed(&member.layout, start + member.offset)
+    }
+    for index in 0..ours.len().max(theirs.len()) {
+        let (our, in_order) = (ours.get(index).copied(), theirs.get(index).copied());
+        let their = match our {
+            Some(our) if in_order.is_none_or(|their| plain(their) != plain(our)) => {
+                by_name.get(&plain(our)).copied().or(in_order)
+            }
+            _ => in_order,
+        };
+        let name = our.or(their).map_or("", |member| &member.name);
+        let path = if path.is_empty() { name.into() } else { format!("{path}.{name}") };
+        match (our.map(|member| placed(member, start)), their.map(|member| placed(member, start))) {
+            (Some(our), Some(their)) => compare(&path, our, their)?,
+            (our, their) => return Err(differs(&path, our, their)),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,250 @@
+//! Printing a layout as shader source.
+//!
+//! The declared members are laid out again, as the shader compiler will. Where an explicit offset,
+//! alignment or size put a member later than that, padding members make up the difference.
+
+use alloc::collections::BTreeSet;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use super::check::PADDING_PREFIX;
+use super::spell::{Language, forbidden};
+use super::{Kind, Layout, LayoutError, Member};
+use crate::gpu::rules::{Extent, Packer};
+use crate::gpu::{Packing, Placement, ScalarType};
+
+/// More padding members than this help nobody.
+const MAX_PADS: usize = 4096;
+
+/// A member's type as declared: `base` with array lengths, outermost first.
+struct Declared {
+    base: String,
+    lens: Vec<Option<usize>>,
+    extent: Extent,
+}
+
+struct Printer {
+    packing: Packing,
+    language: Language,
+    structs: Vec<(Layout, String, Extent)>,
+    names: BTreeSet<String>,
+    scalars: Vec<ScalarType>,
+    text: String,
+}
+
+impl Layout {
+    /// Declares this struct as a buffer at `binding`, in the language of its rule: GLSL for `Std140`
+    /// (a uniform), `Std430` and `Scalar`; HLSL for `Hlsl`; WGSL for `Wgsl` and `WgslUniform`.
+    ///
+    /// The variable is the struct's name with a small first letter. A reserved word gets a `_`.
+    pub fn declaration(&self, binding: u32) -> Result<String, LayoutError> {
+        let packing = self.packing()?;
+        let Kind::Struct { name, members } = self.kind() else {
+            return Err(forbidden(format!(
+                "`{self}` is not a struct; declare one that has it as a field"
+            )));
+        };
+        let language = Language::of(packing)?;
+        let mut printer = Printer {
+            packing,
+            language,
+            structs: Vec::new(),
+            names: BTreeSet::new(),
+            scalars: Vec::new(),
+            text: String::new(),
+        };
+        let name = printer.unique(name);
+        let mut letters = name.chars();
+        let variable = printer.unique(
+            &letters
+                .next()
+                .into_iter()
+                .flat_map(char::to_lowercase)
+                .chain(letters)
+                .collect::<String>(),
+        );
+        let (body, _) = printer.body(self, members, true)?;
+        let block = match packing {
+            Packing::Hlsl => format!("cbuffer {name} : register(b{binding}) {{\n{body}}};\n"),
+            Packing::Wgsl | Packing::WgslUniform => {
+                let space = if packing == Packing::Wgsl { "storage, read" } else { "uniform" };
+                format!(
+                    "struct {name} {{\n{body}}}\n\n@group(0) @binding({binding}) var<{space}> {variable}: {name};\n"
+                )
+            }
+            _ => {
+                let storage = if packing == Packing::Std140 && self.runtime_stride().is_none() {
+                    "uniform"
+                } else {
+                    "readonly buffer"
+                };
+                format!(
+                    "layout({}, binding = {binding}) {storage} {name} {{\n{body}}} {variable};\n",
+                    packing.name().to_lowercase()
+                )
+            }
+        };
+        Ok(language.preamble(packing, &printer.scalars) + &printer.text + &block)
+    }
+
+    /// Whether it holds a column-major matrix, and a row-major one.
+    fn matrix_orders(&self) -> [bool; 2] {
+        match self.kind() {
+            Kind::Matrix { row_major, .. } => [!row_major, *row_major],
+            Kind::Array { element, .. } => element.matrix_orders(),
+            Kind::Struct { members, .. } => members
+                .iter()
+                .map(|member| member.layout.matrix_orders())
+                .fold([false; 2], |all, one| [all[0] | one[0], all[1] | one[1]]),
+            _ => [false; 2],
+        }
+    }
+}
+
+/// Adds `_2`, `_3` and so on until the name is new. Instances of a generic struct share a name.
+fn unique_in(names: &mut BTreeSet<String>, name: String) -> String {
+    let mut candidate = name.clone();
+    let mut number = 1;
+    while !names.insert(candidate.clone()) {
+        number += 1;
+        candidate = format!("{}_{number}", name.trim_end_matches('_'));
+    }
+    candidate
+}
+
+impl Printer {
+    fn unique(&mut self, name: &str) -> String {
+        unique_in(&mut self.names, self.language.identifier(name))
+    }
+
+    fn declare(&mut self, layout: &Layout) -> Result<Declared, LayoutError> {
+        let plain = |base| Declared { base, lens: Vec::new(), extent: layout.0.extent };
+        match layout.kind() {
+            Kind::Scalar(scalar) | Kind::Vector { scalar, .. } | Kind::Matrix { scalar, .. } => {
+                self.scalars.push(*scalar);
+                self.language.numeric(*scalar, layout.kind()).map(plain)
+            }
+            Kind::Array { element, len, .. } => {
+                let mut declared = self.declare(element)?;
+                declared.lens.insert(0, *len);
+                declared.extent = self.packing.array(declared.extent, *len).map_err(forbidden)?.0;
+                Ok(declared)
+            }
+            Kind::Struct { name, members } => {
+                if let Some((_, name, extent)) = self.structs.iter().find(|known| {
+                    known.0.fingerprint() == layout.fingerprint() && known.0 == *layout
+                }) {
+                    return Ok(Declared { extent: *extent, ..plain(name.clone()) });
+                }
+                let (body, extent) = self.body(layout, members, false)?;
+                let name = self.unique(name);
+                self.text += &format!(
+                    "struct {name} {{\n{body}}}{}\n\n",
+                    if self.language == Language::Wgsl { "" } else { ";" }
+                );
+                self.structs.push((layout.clone(), name.clone(), extent));
+                Ok(Declared { extent, ..plain(name) })
+            }
+        }
+    }
+
+    fn body(
+        &mut self,
+        layout: &Layout,
+        members: &[Member],
+        is_block: bool,
+    ) -> Result<(String, Extent), LayoutError> {
+        let mut body = Body {
+            packer: Packer::new(self.packing),
+            text: String::new(),
+            names: BTreeSet::new(),
+            pads: 0,
+            align: layout.0.extent.align,
+            last: None,
+        };
+        for member in members {
+            let in_member =
+                |error: LayoutError| error.prefixed(format_args!("`{layout}.{}`: ", member.name));
+            let mut declared = self.declare(&member.layout).map_err(in_member)?;
+            // GLSL takes the order only on a block's member, for every matrix inside it.
+            if self.language == Language::Glsl && is_block {
+                match member.layout.matrix_orders() {
+                    [true, true] => {
+                        return Err(in_member(forbidden(
+                            "GLSL cannot mix row-major and column-major matrices inside one member",
+                        )));
+                    }
+                    [false, true] => declared.base.insert_str(0, "layout(row_major) "),
+                    _ => {}
+                }
+            }
+            while body.packer.fit(body.packer.end(), declared.extent, 1) < member.offset {
+                self.pad(&mut body, member.offset).map_err(in_member)?;
+            }
+            body.add(self.language, &member.name, &declared).map_err(in_member)?;
+        }
+        while !is_block && body.packer.finish().map_err(forbidden)?.size < layout.size() {
+            self.pad(&mut body, layout.size())?;
+        }
+        Ok((body.text, body.packer.finish().map_err(forbidden)?))
+    }
+
+    /// Adds one padding member that ends at `until` or before, and does not raise the struct's alignment.
+    fn pad(&mut self, body: &mut Body, until: usize) -> Result<(), LayoutError> {
+        if self.language == Language::Wgsl && body.widen_last(until)? {
+            return Ok(());
+        }
+        body.pads += 1;
+        LayoutError::within("padding members", body.pads, MAX_PADS)?;
+        let (end, packing) = (body.packer.end(), self.packing);
+        let gap = until - end;
+        let filler = match gap {
+            16.. if end.is_multiple_of(16) && body.align >= 16 => {
+                Layout::vector(packing, ScalarType::U32, 4)?.array(gap / 16)
+            }
+            4.. if end.is_multiple_of(4) && body.align >= 4 => {
+                Layout::scalar(packing, ScalarType::U32)
+            }
+            _ => Layout::scalar(packing, ScalarType::F16),
+        };
+        let declared = self.declare(&filler?)?;
+        body.add(self.language, &format!("{PADDING_PREFIX}{end}"), &declared)
+    }
+}
+
+/// A struct's members so far.
+struct Body {
+    packer: Packer,
+    text: String,
+    names: BTreeSet<String>,
+    pads: usize,
+    align: usize,
+    /// The packer and the text's length before the last member, and that member.
+    last: Option<(Packer, usize, Extent)>,
+}
+
+impl Body {
+    fn add(
+        &mut self,
+        language: Language,
+        name: &str,
+        declared: &Declared,
+    ) -> Result<(), LayoutError> {
+        self.last = Some((self.packer, self.text.len(), declared.extent));
+        self.packer.place(declared.extent, Placement::NATURAL).map_err(forbidden)?;
+        let name = unique_in(&mut self.names, language.identifier(name));
+        self.text += &language.member(&name, &declared.base, &declared.lens);
+        Ok(())
+    }
+
+    /// Pads with WGSL's `@size`, which a uniform allows even where it allows no padding member.
+    fn widen_last(&mut self, until: usize) -> Result<bool, LayoutError> {
+        let Some((before, line, extent)) = self.last.take() else { return Ok(false) };
+        let size = until - (self.packer.end() - extent.size);
+        self.packer = before;
+        self.packer.place(extent, Placement::NATURAL.size(size)).map_err(forbidden)?;
+        self.text.insert_str(line + super::spell::INDENT.len(), &format!("@size({size}) "));
+        Ok(true)
+    }
+}

@@ -1,0 +1,200 @@
+//! Layouts as run-time values.
+
+mod build;
+mod check;
+mod declare;
+mod error;
+mod path;
+mod spell;
+
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::fmt;
+use core::hash::{Hash, Hasher};
+
+pub use build::StructBuilder;
+pub use error::{LayoutError, LayoutErrorKind};
+#[cfg(any(feature = "wgsl", feature = "spirv"))]
+pub(super) use path::unknown_name;
+
+use super::rules::{Extent, MAX_SIZE};
+use super::{Packing, ScalarType};
+
+/// Real shaders nest three or four deep.
+pub(super) const MAX_DEPTH: usize = 32;
+/// Counting a struct's members once for each use, and an array's element once.
+const MAX_MEMBERS: usize = 65_536;
+
+/// A type with its offsets and strides: from a Rust type, a [builder](Self::builder) or a shader.
+///
+/// Cloning is cheap. It displays as a type name, such as `[vec3<f32>; 4]`. A layout nests at most 32
+/// deep, has at most 65,536 members, and a fixed size of at most 1 GiB.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Layout(Arc<Node>);
+
+#[derive(PartialEq, Eq)]
+struct Node {
+    kind: Kind,
+    extent: Extent,
+    /// `None` if the offsets come from a shader.
+    packing: Option<Packing>,
+    /// The bytes that hold components.
+    used: usize,
+    depth: usize,
+    members: usize,
+    fingerprint: u64,
+}
+
+/// What a [`Layout`] is.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Kind {
+    /// One component.
+    Scalar(ScalarType),
+    /// Components with no gaps between them.
+    #[non_exhaustive]
+    Vector { scalar: ScalarType, len: usize },
+    /// Columns, or rows if `row_major`, that start `stride` bytes apart.
+    #[non_exhaustive]
+    Matrix { scalar: ScalarType, columns: usize, rows: usize, row_major: bool, stride: usize },
+    /// Elements that start `stride` bytes apart. `len` is `None` for a run-time length.
+    #[non_exhaustive]
+    Array { element: Layout, len: Option<usize>, stride: usize },
+    /// Members in rising order.
+    #[non_exhaustive]
+    Struct { name: String, members: Vec<Member> },
+}
+
+/// A member of a struct.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Member {
+    /// Its name.
+    pub name: String,
+    /// Its offset in the struct.
+    pub offset: usize,
+    /// Its type.
+    pub layout: Layout,
+}
+
+/// FNV-1a.
+struct Fingerprint(u64);
+
+impl Hasher for Fingerprint {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes
+            .iter()
+            .fold(self.0, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3));
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
+impl Layout {
+    /// Every layout is made here, so every one is within the limits.
+    fn new(kind: Kind, extent: Extent, packing: Option<Packing>) -> Result<Self, LayoutError> {
+        let bytes = |scalar: &ScalarType| scalar.size(packing.unwrap_or(Packing::Std430));
+        let (used, depth, members) = match &kind {
+            Kind::Scalar(scalar) => (bytes(scalar), 0, 1),
+            Kind::Vector { scalar, len } => (bytes(scalar) * len, 0, 1),
+            Kind::Matrix { scalar, columns, rows, .. } => (bytes(scalar) * columns * rows, 0, 1),
+            Kind::Array { element: Self(element), len, .. } => {
+                (element.used.saturating_mul(len.unwrap_or(0)), element.depth + 1, element.members)
+            }
+            Kind::Struct { members, .. } => members.iter().map(|member| &member.layout.0).fold(
+                (0, 1, 1),
+                |sum: (usize, usize, usize), member| {
+                    (
+                        sum.0.saturating_add(member.used),
+                        sum.1.max(member.depth + 1),
+                        sum.2.saturating_add(member.members),
+                    )
+                },
+            ),
+        };
+        LayoutError::within("levels of nesting", depth, MAX_DEPTH)?;
+        LayoutError::within("members", members, MAX_MEMBERS)?;
+        LayoutError::within("bytes", extent.size.max(extent.tail_stride), MAX_SIZE)?;
+        let mut fingerprint = Fingerprint(0xcbf2_9ce4_8422_2325);
+        (&kind, extent.size).hash(&mut fingerprint);
+        Ok(Self(Arc::new(Node {
+            kind,
+            extent,
+            packing,
+            used,
+            depth,
+            members,
+            fingerprint: fingerprint.finish(),
+        })))
+    }
+
+    /// What it is.
+    pub fn kind(&self) -> &Kind {
+        &self.0.kind
+    }
+
+    /// Its size as a member, with any run-time-length array empty.
+    pub fn size(&self) -> usize {
+        self.0.extent.size
+    }
+
+    /// The size rounded up to 16, as WebGL2 and Direct3D require of a uniform binding.
+    pub fn binding_size(&self) -> usize {
+        self.size().next_multiple_of(16)
+    }
+
+    /// How many bytes of [`size`](Self::size) are padding.
+    pub fn padding(&self) -> usize {
+        self.size().saturating_sub(self.0.used)
+    }
+
+    /// The stride of the run-time-length array that it is, or ends in.
+    pub fn runtime_stride(&self) -> Option<usize> {
+        Some(self.0.extent.tail_stride).filter(|stride| *stride != 0)
+    }
+
+    pub(super) fn fingerprint(&self) -> u64 {
+        self.0.fingerprint
+    }
+}
+
+impl Hash for Layout {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.fingerprint());
+    }
+}
+
+impl fmt::Debug for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.kind().fmt(f)
+    }
+}
+
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind() {
+            Kind::Scalar(scalar) => write!(f, "{scalar}"),
+            Kind::Vector { scalar, len } => write!(f, "vec{len}<{scalar}>"),
+            Kind::Matrix { scalar, columns, rows, row_major, .. } => {
+                write!(
+                    f,
+                    "{}mat{columns}x{rows}<{scalar}>",
+                    if *row_major { "row-major " } else { "" }
+                )
+            }
+            Kind::Array { element, len: Some(len), .. } => write!(f, "[{element}; {len}]"),
+            Kind::Array { element, len: None, .. } => write!(f, "[{element}]"),
+            Kind::Struct { name, .. } => f.write_str(name),
+        }
+    }
+}
+
+impl fmt::Display for ScalarType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&alloc::format!("{self:?}").to_lowercase())
+    }
+}

@@ -1,0 +1,221 @@
+//! Scalars, vectors and matrices. They carry data to shaders, and do no arithmetic.
+
+use core::array;
+use core::ops::{Deref, DerefMut};
+
+use super::data::try_array;
+use super::shape::{Form, Measured, Shape};
+use super::{Decoder, Encoder, GpuData, GpuRead, Packing, Rule, ScalarType};
+use crate::Error;
+
+pub(super) mod private {
+    use super::{Encoder, Rule, ScalarType};
+
+    pub trait Sealed: Copy {
+        const TYPE: ScalarType;
+
+        /// Writes the components one after another, in one store where that is possible.
+        fn put<R: Rule, const N: usize>(components: [Self; N], out: &mut Encoder<'_>);
+    }
+}
+
+/// What a [`Vector`] holds: `f32`, `i32`, `u32`, `bool`, `f64` or `half::f16`. Sealed.
+pub trait Component: private::Sealed + GpuRead {}
+
+/// What a [`Matrix`] holds: `f32`, `f64` or `half::f16`. Sealed.
+pub trait Float: Component {}
+
+/// Makes a scalar a component. `put` and `get` may name the rule `R`.
+macro_rules! component {
+    ($scalar:ty, $type:ident, put: |$components:ident, $out:ident| $put:expr, get: |$input:ident| $get:expr) => {
+        impl $crate::gpu::math::private::Sealed for $scalar {
+            const TYPE: ScalarType = ScalarType::$type;
+
+            #[inline(always)]
+            fn put<R: Rule, const N: usize>($components: [Self; N], $out: &mut Encoder<'_>) {
+                $put
+            }
+        }
+
+        impl Component for $scalar {}
+
+        impl GpuData for $scalar {
+            const SHAPE: Shape = Shape(Form::Scalar(ScalarType::$type));
+
+            #[inline(always)]
+            fn encode<R: Rule>(&self, mut out: Encoder<'_>) {
+                $crate::gpu::math::private::Sealed::put::<R, 1>([*self], &mut out);
+            }
+        }
+
+        impl GpuRead for $scalar {
+            #[inline(always)]
+            fn decode<R: Rule>($input: Decoder<'_>) -> Result<Self, Error> {
+                $get
+            }
+        }
+    };
+}
+
+component!(f32, F32, put: |components, out| out.put(0, components), get: |input| input.get());
+component!(f64, F64, put: |components, out| out.put(0, components), get: |input| input.get());
+component!(i32, I32, put: |components, out| out.put(0, components), get: |input| input.get());
+component!(u32, U32, put: |components, out| out.put(0, components), get: |input| input.get());
+#[cfg(feature = "half")]
+component!(half::f16, F16, put: |components, out| out.put(0, components.map(half::f16::to_bits)), get: |input| input.get().map(Self::from_bits));
+component!(
+    bool,
+    Bool,
+    put: |components, out| match R::PACKING {
+        Packing::Metal => out.put(0, components.map(u8::from)),
+        _ => out.put(0, components.map(u32::from)),
+    },
+    get: |input| match R::PACKING {
+        Packing::Metal => input.get().map(|byte: u8| byte != 0),
+        _ => input.get().map(|word: u32| word != 0),
+    }
+);
+
+impl Float for f32 {}
+impl Float for f64 {}
+#[cfg(feature = "half")]
+impl Float for half::f16 {}
+
+/// A vector of 2 to 4 components, such as `vec3` or `float3`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Vector<T, const N: usize>([T; N]);
+
+/// A column-major matrix, made from its columns. `Matrix<f32, 4, 3>` is GLSL's `mat4x3` and HLSL's
+/// `float3x4`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(transparent)]
+pub struct Matrix<T, const COLUMNS: usize, const ROWS: usize>([[T; ROWS]; COLUMNS]);
+
+/// A matrix that is stored row by row, and made from its rows or from a [`Matrix`]. WGSL and Metal
+/// have no such storage, so there the shader declares, and sees, the transpose.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(transparent)]
+pub struct RowMatrix<T, const COLUMNS: usize, const ROWS: usize>([[T; COLUMNS]; ROWS]);
+
+macro_rules! array_wrapper {
+    ($name:ident<$($len:ident),*>($array:ty), default: $default:expr) => {
+        impl<T, $(const $len: usize),*> From<$array> for $name<T, $($len),*> {
+            #[inline(always)]
+            fn from(array: $array) -> Self {
+                Self(array)
+            }
+        }
+
+        impl<T, $(const $len: usize),*> From<$name<T, $($len),*>> for $array {
+            #[inline(always)]
+            fn from(value: $name<T, $($len),*>) -> Self {
+                value.0
+            }
+        }
+
+        impl<T, $(const $len: usize),*> Deref for $name<T, $($len),*> {
+            type Target = $array;
+
+            #[inline(always)]
+            fn deref(&self) -> &$array {
+                &self.0
+            }
+        }
+
+        impl<T, $(const $len: usize),*> DerefMut for $name<T, $($len),*> {
+            #[inline(always)]
+            fn deref_mut(&mut self) -> &mut $array {
+                &mut self.0
+            }
+        }
+
+        /// All zeros.
+        impl<T: Copy + Default, $(const $len: usize),*> Default for $name<T, $($len),*> {
+            fn default() -> Self {
+                Self($default)
+            }
+        }
+    };
+}
+
+array_wrapper!(Vector<N>([T; N]), default: [T::default(); N]);
+array_wrapper!(Matrix<COLUMNS, ROWS>([[T; ROWS]; COLUMNS]), default: [[T::default(); ROWS]; COLUMNS]);
+array_wrapper!(RowMatrix<COLUMNS, ROWS>([[T; COLUMNS]; ROWS]), default: [[T::default(); COLUMNS]; ROWS]);
+
+#[inline(always)]
+fn transpose<T: Copy, const A: usize, const B: usize>(vectors: [[T; A]; B]) -> [[T; B]; A] {
+    array::from_fn(|inner| array::from_fn(|outer| vectors[outer][inner]))
+}
+
+impl<T: Copy, const COLUMNS: usize, const ROWS: usize> From<Matrix<T, COLUMNS, ROWS>>
+    for RowMatrix<T, COLUMNS, ROWS>
+{
+    #[inline]
+    fn from(matrix: Matrix<T, COLUMNS, ROWS>) -> Self {
+        Self(transpose(matrix.0))
+    }
+}
+
+impl<T: Copy, const COLUMNS: usize, const ROWS: usize> From<RowMatrix<T, COLUMNS, ROWS>>
+    for Matrix<T, COLUMNS, ROWS>
+{
+    #[inline]
+    fn from(matrix: RowMatrix<T, COLUMNS, ROWS>) -> Self {
+        Self(transpose(matrix.0))
+    }
+}
+
+impl<T: Component, const N: usize> GpuData for Vector<T, N> {
+    const SHAPE: Shape = Shape(Form::Vector(T::TYPE, N));
+
+    #[inline(always)]
+    fn encode<R: Rule>(&self, mut out: Encoder<'_>) {
+        T::put::<R, N>(self.0, &mut out);
+        out.zero(N * T::TYPE.size(R::PACKING), Measured::<R, Self>::PART.0.size);
+    }
+}
+
+impl<T: Component, const N: usize> GpuRead for Vector<T, N> {
+    #[inline]
+    fn decode<R: Rule>(input: Decoder<'_>) -> Result<Self, Error> {
+        try_array(|index| T::decode::<R>(input.at(index * T::TYPE.size(R::PACKING)))).map(Self)
+    }
+}
+
+macro_rules! matrix {
+    ($name:ident, row_major: $row_major:literal, $count:ident vectors of $len:ident) => {
+        impl<T: Float, const COLUMNS: usize, const ROWS: usize> GpuData
+            for $name<T, COLUMNS, ROWS>
+        {
+            const SHAPE: Shape = Shape(Form::Matrix {
+                scalar: T::TYPE,
+                columns: COLUMNS,
+                rows: ROWS,
+                row_major: $row_major,
+            });
+
+            #[inline(always)]
+            fn encode<R: Rule>(&self, mut out: Encoder<'_>) {
+                let run = ($count, $len * T::TYPE.size(R::PACKING), Measured::<R, Self>::PART.1);
+                out.each(&self.0, run, |vector, mut out| T::put::<R, $len>(*vector, &mut out));
+            }
+        }
+
+        impl<T: Float, const COLUMNS: usize, const ROWS: usize> GpuRead
+            for $name<T, COLUMNS, ROWS>
+        {
+            #[inline]
+            fn decode<R: Rule>(input: Decoder<'_>) -> Result<Self, Error> {
+                let stride = Measured::<R, Self>::PART.1;
+                try_array(|index| {
+                    Vector::decode::<R>(input.at(index * stride)).map(|vector| vector.0)
+                })
+                .map(Self)
+            }
+        }
+    };
+}
+
+matrix!(Matrix, row_major: false, COLUMNS vectors of ROWS);
+matrix!(RowMatrix, row_major: true, ROWS vectors of COLUMNS);

@@ -1,0 +1,168 @@
+//! WGSL, through naga.
+
+use std::collections::HashMap;
+use std::string::{String, ToString};
+use std::vec::Vec;
+use std::{format, thread};
+
+use naga::valid::{Capabilities, ValidationFlags, Validator};
+use naga::{AddressSpace, ArraySize, Handle, Module, ScalarKind, SourceLocation, Type, TypeInner};
+
+use super::{Block, Space, syntax};
+use crate::gpu::layout::MAX_DEPTH;
+use crate::gpu::{Kind, Layout, LayoutError, LayoutErrorKind, Member, ScalarType};
+
+/// Enough for an unoptimized naga at the limits. Only the pages that it touches take memory.
+const PARSER_STACK: usize = 256 << 20;
+
+/// UTF-8, or UTF-16 with a byte-order mark, as Windows tools save it.
+pub(super) fn decode(bytes: &[u8]) -> Result<String, LayoutError> {
+    let invalid = |valid: &str, encoding: &str| {
+        syntax(format!("{}: it is not valid {encoding}", valid.matches('\n').count() + 1))
+    };
+    let unit = match bytes {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        _ => {
+            let first = bytes.utf8_chunks().next();
+            let valid = first.as_ref().map_or("", |chunk| chunk.valid());
+            return if valid.len() == bytes.len() {
+                Ok(valid.into())
+            } else {
+                Err(invalid(valid, "UTF-8; save it as that"))
+            };
+        }
+    };
+    let mut text = String::new();
+    for character in char::decode_utf16(bytes.as_chunks().0.iter().map(|pair| unit(*pair))) {
+        text.push(character.map_err(|_| invalid(&text, "UTF-16"))?);
+    }
+    Ok(text)
+}
+
+fn located(location: Option<SourceLocation>, message: String) -> LayoutError {
+    match location {
+        Some(at) => syntax(format!("{}:{}: {message}", at.line_number, at.line_position)),
+        None => syntax(message),
+    }
+}
+
+pub(super) fn blocks(source: &str) -> Result<Vec<Block>, LayoutError> {
+    // naga counts only line feeds.
+    let source = &source.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    super::wgsl_limits::check(source)?;
+    let worker = thread::Builder::new().stack_size(PARSER_STACK);
+    thread::scope(|scope| match worker.spawn_scoped(scope, || parse(source)) {
+        Ok(worker) => worker.join().unwrap_or_else(|_| Err(syntax("the WGSL parser failed on it"))),
+        Err(error) if error.kind() == std::io::ErrorKind::Unsupported => parse(source),
+        Err(error) => Err(LayoutError::new(
+            LayoutErrorKind::Limit,
+            format!("cannot start the parser: {error}"),
+        )),
+    })
+}
+
+fn parse(source: &str) -> Result<Vec<Block>, LayoutError> {
+    let module = naga::front::wgsl::parse_str(source)
+        .map_err(|error| located(error.location(source), error.message().into()))?;
+    Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module).map_err(
+        |error| {
+            let causes = core::iter::successors(
+                Some(error.as_inner() as &dyn core::error::Error),
+                |cause| cause.source(),
+            );
+            located(
+                error.location(source),
+                causes.map(ToString::to_string).collect::<Vec<_>>().join(": "),
+            )
+        },
+    )?;
+
+    let mut types = Types { module: &module, known: HashMap::new() };
+    let mut blocks = Vec::new();
+    for (handle, variable) in module.global_variables.iter() {
+        let space = match variable.space {
+            AddressSpace::Uniform => Space::Uniform,
+            AddressSpace::Storage { .. } => Space::Storage,
+            AddressSpace::Immediate => Space::PushConstant,
+            _ => continue,
+        };
+        let name = variable.name.clone().unwrap_or_default();
+        let layout = types.layout(variable.ty, 0).map_err(|error| {
+            let at = module.global_variables.get_span(handle).location(source);
+            error.prefixed(format_args!("{}:{}: `{name}`: ", at.line_number, at.line_position))
+        })?;
+        let binding = variable.binding.as_ref().map(|binding| (binding.group, binding.binding));
+        blocks.push(Block { name, space, binding, layout });
+    }
+    Ok(blocks)
+}
+
+struct Types<'a> {
+    module: &'a Module,
+    known: HashMap<Handle<Type>, Layout>,
+}
+
+impl Types<'_> {
+    fn layout(&mut self, handle: Handle<Type>, depth: usize) -> Result<Layout, LayoutError> {
+        if let Some(known) = self.known.get(&handle) {
+            return Ok(known.clone());
+        }
+        LayoutError::within("levels of nesting", depth, MAX_DEPTH)?;
+        let Type { name, inner } = &self.module.types[handle];
+        let kind = match *inner {
+            TypeInner::Scalar(scalar) | TypeInner::Atomic(scalar) => {
+                Kind::Scalar(scalar_type(scalar)?)
+            }
+            TypeInner::Vector { size, scalar } => {
+                Kind::Vector { scalar: scalar_type(scalar)?, len: size as usize }
+            }
+            TypeInner::Matrix { columns, rows, scalar } => {
+                let (columns, rows) = (columns as usize, rows as usize);
+                let stride = rows.next_power_of_two() * usize::from(scalar.width);
+                Kind::Matrix {
+                    scalar: scalar_type(scalar)?,
+                    columns,
+                    rows,
+                    row_major: false,
+                    stride,
+                }
+            }
+            TypeInner::Array { base, size, stride } => {
+                let len = match size {
+                    ArraySize::Constant(len) => Some(len.get() as usize),
+                    _ => None,
+                };
+                Kind::Array { element: self.layout(base, depth + 1)?, len, stride: stride as usize }
+            }
+            TypeInner::Struct { ref members, .. } => {
+                let mut converted = Vec::new();
+                for member in members {
+                    let (name, offset) =
+                        (member.name.clone().unwrap_or_default(), member.offset as usize);
+                    converted.push(Member {
+                        name,
+                        offset,
+                        layout: self.layout(member.ty, depth + 1)?,
+                    });
+                }
+                Kind::Struct { name: name.clone().unwrap_or_default(), members: converted }
+            }
+            TypeInner::BindingArray { base, .. } => return self.layout(base, depth + 1),
+            _ => return Err(syntax("it holds a type that has no layout")),
+        };
+        let layout = Layout::explicit(kind, Some(inner.size(self.module.to_ctx()) as usize))?;
+        self.known.insert(handle, layout.clone());
+        Ok(layout)
+    }
+}
+
+fn scalar_type(scalar: naga::Scalar) -> Result<ScalarType, LayoutError> {
+    let class = match scalar.kind {
+        ScalarKind::Float => super::Number::Float,
+        ScalarKind::Sint => super::Number::Signed,
+        ScalarKind::Uint => super::Number::Unsigned,
+        _ => return Err(syntax("it holds a `bool`, which has no layout")),
+    };
+    class.of_bits(8 * u32::from(scalar.width))
+}

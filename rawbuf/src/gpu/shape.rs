@@ -1,0 +1,208 @@
+//! A type's structure, and its layout as constants.
+
+use core::marker::PhantomData;
+
+use super::GpuData;
+use super::rules::{
+    Extent, Packer, Packing, Placement, Rule, ScalarType, Violation, attempt, dimension,
+};
+
+/// The structure of a type, apart from any rule. A hand-written [`GpuData`] takes that of the type
+/// that it converts to.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape(pub(super) Form);
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Form {
+    Scalar(ScalarType),
+    Vector(ScalarType, usize),
+    Matrix { scalar: ScalarType, columns: usize, rows: usize, row_major: bool },
+    Array(&'static Shape, Option<usize>),
+    Struct(&'static str, &'static [Field]),
+}
+
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Field(pub &'static str, pub &'static Shape, pub Placement);
+
+#[doc(hidden)]
+pub const fn structure(name: &'static str, fields: &'static [Field]) -> Shape {
+    Shape(Form::Struct(name, fields))
+}
+
+/// A violation, with the innermost struct and field that have it.
+struct Refusal {
+    place: Option<(&'static str, &'static str)>,
+    violation: Violation,
+}
+
+/// Where a field lies, and where the one before it ends.
+#[derive(Clone, Copy)]
+pub(super) struct Slot {
+    pub gap: usize,
+    pub offset: usize,
+    pub extent: Extent,
+}
+
+const fn unplaced<T: Copy>(result: Result<T, Violation>) -> Result<T, Refusal> {
+    match result {
+        Ok(value) => Ok(value),
+        Err(violation) => Err(Refusal { place: None, violation }),
+    }
+}
+
+impl Shape {
+    /// The extent, and the stride of an array's elements or a matrix's vectors.
+    const fn measure(&self, packing: Packing) -> Result<(Extent, usize), Refusal> {
+        match self.0 {
+            Form::Scalar(scalar) => Ok((attempt!(unplaced(packing.vector(scalar, 1))), 0)),
+            Form::Vector(scalar, len) => Ok((
+                attempt!(unplaced(packing.vector(scalar, attempt!(unplaced(dimension(len)))))),
+                0,
+            )),
+            Form::Matrix { scalar, columns, rows, row_major: false }
+            | Form::Matrix { scalar, columns: rows, rows: columns, row_major: true } => {
+                unplaced(packing.matrix(scalar, columns, rows))
+            }
+            Form::Array(element, len) => {
+                unplaced(packing.array(attempt!(element.measure(packing)).0, len))
+            }
+            Form::Struct(name, fields) => {
+                let (packer, _) = attempt!(self.place_fields(packing, fields.len()));
+                match packer.finish() {
+                    Ok(extent) => Ok((extent, 0)),
+                    Err(violation) => Err(Refusal { place: Some((name, "")), violation }),
+                }
+            }
+        }
+    }
+
+    const fn fields(&self) -> (&'static str, &'static [Field]) {
+        match self.0 {
+            Form::Struct(name, fields) => (name, fields),
+            _ => ("", &[]),
+        }
+    }
+
+    /// Places the first `count` fields, and gives the last one's slot.
+    const fn place_fields(
+        &self,
+        packing: Packing,
+        count: usize,
+    ) -> Result<(Packer, Slot), Refusal> {
+        let (name, fields) = self.fields();
+        let mut packer = Packer::new(packing);
+        let mut slot = Slot::NOWHERE;
+        let mut index = 0;
+        while index < count {
+            let Field(field, shape, placement) = fields[index];
+            let placed = match shape.measure(packing) {
+                Ok((extent, _)) => match packer.place(extent, placement) {
+                    Ok(offset) => Ok(Slot { gap: slot.offset + slot.extent.size, offset, extent }),
+                    Err(violation) => Err(Refusal { place: None, violation }),
+                },
+                Err(refusal) => Err(refusal),
+            };
+            slot = match placed {
+                Ok(slot) => slot,
+                Err(Refusal { place: None, violation }) => {
+                    return Err(Refusal { place: Some((name, field)), violation });
+                }
+                Err(refusal) => return Err(refusal),
+            };
+            index += 1;
+        }
+        Ok((packer, slot))
+    }
+}
+
+impl Slot {
+    const NOWHERE: Self = Self {
+        gap: 0,
+        offset: 0,
+        extent: Extent {
+            size: 0,
+            align: 1,
+            forced_align: 1,
+            class: super::rules::Class::Numeric,
+            tail_stride: 0,
+        },
+    };
+}
+
+/// The layout of `T` under `R`.
+pub(super) struct Measured<R, T: ?Sized>(PhantomData<R>, PhantomData<T>);
+
+impl<R: Rule, T: GpuData + ?Sized> Measured<R, T> {
+    /// The one constant that refuses, so that the compiler reports a fault once. Every entry point
+    /// uses it, for the outermost type.
+    pub(super) const EXTENT: Extent = match T::SHAPE.measure(R::PACKING) {
+        Ok((extent, _)) => extent,
+        Err(Refusal { place: Some((name, field)), violation }) if field.is_empty() => {
+            refuse(&[R::PACKING.name(), " forbids `", name, "`: ", violation])
+        }
+        Err(Refusal { place: Some((name, field)), violation }) => {
+            refuse(&[R::PACKING.name(), " forbids `", name, ".", field, "`: ", violation])
+        }
+        Err(Refusal { place: None, violation }) => {
+            refuse(&[R::PACKING.name(), " forbids this type: ", violation])
+        }
+    };
+
+    /// The extent and stride, for the parts of a type. Where `EXTENT` refuses, they mean nothing.
+    pub(super) const PART: (Extent, usize) = match T::SHAPE.measure(R::PACKING) {
+        Ok(measured) => measured,
+        Err(_) => (Slot::NOWHERE.extent, 1),
+    };
+
+    pub(super) const fn slot(index: usize) -> Slot {
+        match T::SHAPE.place_fields(R::PACKING, index + 1) {
+            Ok((_, slot)) => slot,
+            Err(_) => Slot::NOWHERE,
+        }
+    }
+
+    /// Where the last field ends.
+    pub(super) const END: usize = match T::SHAPE.place_fields(R::PACKING, T::SHAPE.fields().1.len())
+    {
+        Ok((_, slot)) => slot.offset + slot.extent.size,
+        Err(_) => 0,
+    };
+
+    pub(super) const fn offset_of(field: &str) -> usize {
+        let _refuses = Self::EXTENT;
+        let (name, fields) = T::SHAPE.fields();
+        let mut index = 0;
+        while index < fields.len() {
+            if equal(fields[index].0.as_bytes(), field.as_bytes()) {
+                return Self::slot(index).offset;
+            }
+            index += 1;
+        }
+        refuse(&["`", name, "` has no field `", field, "`"])
+    }
+}
+
+const fn equal(left: &[u8], right: &[u8]) -> bool {
+    match (left, right) {
+        ([first, left @ ..], [second, right @ ..]) => *first == *second && equal(left, right),
+        _ => left.is_empty() && right.is_empty(),
+    }
+}
+
+/// Panics with the parts joined, since a constant cannot format.
+const fn refuse(mut parts: &[&str]) -> ! {
+    let mut text = [0; 1024];
+    let mut len = 0;
+    while let [part, rest @ ..] = parts {
+        if part.len() <= text.len() - len {
+            text.split_at_mut(len).1.split_at_mut(part.len()).0.copy_from_slice(part.as_bytes());
+            len += part.len();
+        }
+        parts = rest;
+    }
+    match str::from_utf8(text.split_at(len).0) {
+        Ok(message) => panic!("{}", message),
+        Err(_) => unreachable!(),
+    }
+}

@@ -1,0 +1,38 @@
+//! The blocks of data/layouts.jsonl.
+
+use rawbuf::gpu::Packing;
+use serde_json::Value;
+
+/// A block's type, and the offsets that real compilers gave it.
+pub struct Block {
+    /// The type, as JSON.
+    pub ty: Value,
+    /// For each rule, the offsets of the scalars, vectors and columns; `None` if it is forbidden.
+    pub offsets: Vec<(Packing, Option<Vec<usize>>)>,
+}
+
+/// All 300.
+pub fn blocks() -> Vec<Block> {
+    let parse = |line: &str| {
+        let mut json: Value = serde_json::from_str(line).expect("JSON");
+        let of = |rule: &str| {
+            json["offsets"][rule].as_array().map(|offsets| offsets.iter().map(number).collect())
+        };
+        let offsets = vec![
+            (Packing::Std140, of("std140")),
+            (Packing::Std430, of("std430")),
+            (Packing::Scalar, of("scalar")),
+            (Packing::Wgsl, of("wgsl")),
+            (Packing::WgslUniform, of("wgsl").filter(|_| json["wgsl_uniform_ok"] == true)),
+            (Packing::Hlsl, of("hlsl")),
+            (Packing::Metal, of("metal")),
+        ];
+        Block { ty: json["block"].take(), offsets }
+    };
+    include_str!("../data/layouts.jsonl").lines().map(parse).collect()
+}
+
+/// A JSON number.
+pub fn number(value: &Value) -> usize {
+    value.as_u64().expect("a number") as usize
+}

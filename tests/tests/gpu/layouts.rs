@@ -1,0 +1,134 @@
+//! Run-time layouts: the 300 blocks, paths and limits.
+
+use rawbuf::gpu::{Kind, Layout, LayoutError, LayoutErrorKind, Packing, ScalarType, Vector};
+use rawbuf_tests::assert_mentions;
+use rawbuf_tests::blocks::{blocks, number};
+use serde_json::Value;
+
+pub fn build(packing: Packing, ty: &Value) -> Result<Layout, LayoutError> {
+    use ScalarType::*;
+    let scalar = |key: &str| {
+        [Bool, F16, F32, F64, I32, U32].into_iter().find(|scalar| ty[key] == scalar.to_string())
+    };
+    if let Some(members) = ty["struct"].as_array() {
+        let mut builder = Layout::builder(packing, "Block");
+        for (index, member) in members.iter().enumerate() {
+            builder = builder.member(&format!("m{index}"), build(packing, member)?);
+        }
+        return builder.build();
+    }
+    match ["scalar", "vector", "matrix"].map(scalar) {
+        [Some(scalar), ..] => Layout::scalar(packing, scalar),
+        [_, Some(scalar), _] => Layout::vector(packing, scalar, number(&ty["len"])),
+        [.., Some(scalar)] => {
+            Layout::matrix(packing, scalar, number(&ty["columns"]), number(&ty["rows"]))
+        }
+        _ => build(packing, &ty["array"])?.array(number(&ty["len"])),
+    }
+}
+
+fn leaves(layout: &Layout, start: usize) -> Vec<usize> {
+    match layout.kind() {
+        Kind::Matrix { columns, stride, .. } => {
+            (0..*columns).map(|column| start + column * stride).collect()
+        }
+        Kind::Array { element, len, stride, .. } => {
+            (0..len.unwrap()).flat_map(|index| leaves(element, start + index * stride)).collect()
+        }
+        Kind::Struct { members, .. } => members
+            .iter()
+            .flat_map(|member| leaves(&member.layout, start + member.offset))
+            .collect(),
+        _ => vec![start],
+    }
+}
+
+#[test]
+fn all_300_blocks_under_every_rule() {
+    assert_eq!(blocks().len(), 300);
+    for block in blocks() {
+        for (packing, offsets) in block.offsets {
+            assert_eq!(
+                build(packing, &block.ty).ok().map(|layout| leaves(&layout, 0)),
+                offsets,
+                "{packing:?} {}",
+                block.ty
+            );
+        }
+    }
+}
+
+pub fn material() -> Layout {
+    let light = Layout::builder(Packing::Std140, "Light")
+        .field::<Vector<f32, 3>>("color")
+        .field::<f32>("range")
+        .build()
+        .unwrap();
+    Layout::builder(Packing::Std140, "Material")
+        .field::<f32>("roughness")
+        .member("lights", light.array(100).unwrap())
+        .field::<bool>("lit")
+        .build()
+        .unwrap()
+}
+
+#[test]
+fn paths() {
+    let layout = material();
+    assert_eq!(
+        layout.find("lights[2].range").map(|(offset, member)| (offset, member.to_string())),
+        Ok((60, "f32".into()))
+    );
+    assert_eq!((layout.size(), layout.padding()), (1632, 24));
+    for (path, kind, message) in [
+        (
+            "lights[2].colour",
+            LayoutErrorKind::NotFound,
+            "`lights[2]` has no member `colour`; the nearest is `color`",
+        ),
+        ("Roughnes", LayoutErrorKind::NotFound, "the nearest is `roughness`"),
+        ("lights[100]", LayoutErrorKind::NotFound, "`[Light; 100]`, which has no element 100"),
+        ("lights[99999999999999999999999]", LayoutErrorKind::NotFound, "no element"),
+        ("lights.color", LayoutErrorKind::NotFound, "no member `color`"),
+        ("lit[0]", LayoutErrorKind::NotFound, "no elements"),
+        ("lights[-1]", LayoutErrorKind::Syntax, "goes wrong at \"[-1]\""),
+        ("lights[1]color", LayoutErrorKind::Syntax, "goes wrong"),
+        ("lit.", LayoutErrorKind::Syntax, "goes wrong"),
+        (&"x".repeat(5000), LayoutErrorKind::Limit, "4096"),
+    ] {
+        let error = layout.find(path).unwrap_err();
+        assert_eq!(error.kind(), kind, "{error}");
+        assert_mentions(&error.to_string(), &[message]);
+    }
+}
+
+#[test]
+fn the_builder_refuses_by_member() {
+    let start = || Layout::builder(Packing::WgslUniform, "Block").field::<f32>("a");
+    for (builder, message) in [
+        (start().field::<[f32; 4]>("weights"), "`Block.weights` under WgslUniform"),
+        (start().field::<f32>("a"), "another member has that name"),
+        (start().member("b", material()), "another rule"),
+        (start().field::<f32>("b; }"), "not an identifier"),
+        (Layout::builder(Packing::Hlsl, "Empty"), "cannot be empty"),
+    ] {
+        assert_mentions(&builder.build().unwrap_err().to_string(), &[message]);
+    }
+}
+
+#[test]
+fn limits_are_met_quickly() {
+    let scalar = Layout::scalar(Packing::Std430, ScalarType::F32).unwrap();
+    let grow = |step: &dyn Fn(Layout) -> Result<Layout, LayoutError>| {
+        (0..99).try_fold(scalar.clone(), |layout, _| step(layout)).unwrap_err().to_string()
+    };
+    assert_mentions(&grow(&|layout| layout.array(1)), &["32 levels"]);
+    assert_mentions(&grow(&|layout| layout.array(usize::MAX)), &["1 GiB"]);
+    let doubled = |layout: Layout| {
+        Layout::builder(Packing::Std430, "S")
+            .member("a", layout.clone())
+            .member("b", layout)
+            .build()
+    };
+    assert_mentions(&grow(&doubled), &["65536 members"]);
+}
