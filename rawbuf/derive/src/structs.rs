@@ -88,8 +88,10 @@ fn implement_data(
         describe(rawbuf, field, options.align.as_ref().filter(|_| index == 0))
     });
     let out = syn::Ident::new("out", Span::mixed_site());
-    let encoded = fields.iter().enumerate().map(|(index, Field { member, ty, .. })| quote_spanned!(ty.span()=> #out.field::<#index>(&self.#member);));
-    let last = fields.last().map(|Field { member, ty, .. }| quote_spanned!(ty.span()=> #rawbuf::gpu::GpuData::runtime_len(&self.#member)));
+    // Not in a field's span, where it would not resolve if a macro wrote the struct.
+    let this = quote!(self);
+    let encoded = fields.iter().enumerate().map(|(index, Field { member, ty, .. })| quote_spanned!(ty.span()=> #out.field::<#index>(&#this.#member);));
+    let last = fields.last().map(|Field { member, ty, .. }| quote_spanned!(ty.span()=> #rawbuf::gpu::GpuData::runtime_len(&#this.#member)));
     quote! {
         #[automatically_derived]
         impl #parameters #rawbuf::gpu::GpuData for #ident #arguments #bounds {
