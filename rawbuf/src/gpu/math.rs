@@ -14,8 +14,7 @@ pub(super) mod private {
     pub trait Sealed: Copy {
         const TYPE: ScalarType;
 
-        /// Writes the components one after another, in one store where that is possible.
-        fn put<R: Rule, const N: usize>(components: [Self; N], out: &mut Encoder<'_>);
+        fn put<R: Rule>(self, offset: usize, out: &mut Encoder<'_>);
     }
 }
 
@@ -27,12 +26,16 @@ pub trait Float: Component {}
 
 /// Makes a scalar a component. `put` and `get` may name the rule `R`.
 macro_rules! component {
-    ($scalar:ty, $type:ident, put: |$components:ident, $out:ident| $put:expr, get: |$input:ident| $get:expr) => {
-        impl $crate::gpu::math::private::Sealed for $scalar {
+    ($scalar:ty, $type:ident) => {
+        component!($scalar, $type, put: |value, at, out| out.put(at, value), get: |input| input.get());
+    };
+    ($scalar:ty, $type:ident, put: |$value:ident, $at:ident, $out:ident| $put:expr, get: |$input:ident| $get:expr) => {
+        impl private::Sealed for $scalar {
             const TYPE: ScalarType = ScalarType::$type;
 
             #[inline(always)]
-            fn put<R: Rule, const N: usize>($components: [Self; N], $out: &mut Encoder<'_>) {
+            fn put<R: Rule>(self, $at: usize, $out: &mut Encoder<'_>) {
+                let $value = self;
                 $put
             }
         }
@@ -44,7 +47,7 @@ macro_rules! component {
 
             #[inline(always)]
             fn encode<R: Rule>(&self, mut out: Encoder<'_>) {
-                $crate::gpu::math::private::Sealed::put::<R, 1>([*self], &mut out);
+                private::Sealed::put::<R>(*self, 0, &mut out);
             }
         }
 
@@ -57,24 +60,56 @@ macro_rules! component {
     };
 }
 
-component!(f32, F32, put: |components, out| out.put(0, components), get: |input| input.get());
-component!(f64, F64, put: |components, out| out.put(0, components), get: |input| input.get());
-component!(i32, I32, put: |components, out| out.put(0, components), get: |input| input.get());
-component!(u32, U32, put: |components, out| out.put(0, components), get: |input| input.get());
+component!(f32, F32);
+component!(f64, F64);
+component!(i32, I32);
+component!(u32, U32);
 #[cfg(feature = "half")]
-component!(half::f16, F16, put: |components, out| out.put(0, components.map(half::f16::to_bits)), get: |input| input.get().map(Self::from_bits));
+component!(
+    half::f16,
+    F16,
+    put: |value, at, out| out.put(at, value.to_bits()),
+    get: |input| input.get().map(Self::from_bits)
+);
 component!(
     bool,
     Bool,
-    put: |components, out| match R::PACKING {
-        Packing::Metal => out.put(0, components.map(u8::from)),
-        _ => out.put(0, components.map(u32::from)),
+    put: |value, at, out| match R::PACKING {
+        Packing::Metal => out.put(at, u8::from(value)),
+        _ => out.put(at, u32::from(value)),
     },
     get: |input| match R::PACKING {
         Packing::Metal => input.get().map(|byte: u8| byte != 0),
         _ => input.get().map(|word: u32| word != 0),
     }
 );
+
+/// Runs `$step` for each of the up to four `$items`. A loop is unrolled too late to keep them in
+/// registers, and components that are stored one by one can be merged with their neighbours.
+macro_rules! unrolled {
+    ($items:expr, $len:ident, |$index:ident, $item:ident| $step:expr) => {
+        unrolled!($items, $len, $index, $item, $step, 0 1 2 3)
+    };
+    ($items:expr, $len:ident, $index:ident, $item:ident, $step:expr, $($number:literal)*) => {$(
+        if const { $number < $len } {
+            let ($index, $item): (usize, _) = ($number, &$items.as_slice()[$number]);
+            $step;
+        }
+    )*};
+}
+
+/// Writes a vector at `offset`, and zeros up to `end`.
+#[inline(always)]
+fn put_vector<R: Rule, T: Component, const N: usize>(
+    components: &[T; N],
+    offset: usize,
+    end: usize,
+    out: &mut Encoder<'_>,
+) {
+    let size = const { T::TYPE.size(R::PACKING) };
+    unrolled!(components, N, |index, component| component.put::<R>(offset + index * size, out));
+    out.zero(offset + N * size, end);
+}
 
 impl Float for f32 {}
 impl Float for f64 {}
@@ -171,8 +206,7 @@ impl<T: Component, const N: usize> GpuData for Vector<T, N> {
 
     #[inline(always)]
     fn encode<R: Rule>(&self, mut out: Encoder<'_>) {
-        T::put::<R, N>(self.0, &mut out);
-        out.zero(N * T::TYPE.size(R::PACKING), Measured::<R, Self>::PART.0.size);
+        put_vector::<R, T, N>(&self.0, 0, Measured::<R, Self>::PART.0.size, &mut out);
     }
 }
 
@@ -197,8 +231,11 @@ macro_rules! matrix {
 
             #[inline(always)]
             fn encode<R: Rule>(&self, mut out: Encoder<'_>) {
-                let run = ($count, $len * T::TYPE.size(R::PACKING), Measured::<R, Self>::PART.1);
-                out.each(&self.0, run, |vector, mut out| T::put::<R, $len>(*vector, &mut out));
+                let (extent, stride) = Measured::<R, Self>::PART;
+                unrolled!(self.0, $count, |index, vector| {
+                    let end = extent.size.min((index + 1) * stride);
+                    put_vector::<R, T, $len>(vector, index * stride, end, &mut out)
+                });
             }
         }
 
