@@ -223,9 +223,9 @@ fn parameters() -> Result {
             .build()?;
         let mut constants = ConstantBuffer::<Std140>::new(layout)?;
         let mut plain = constants.as_bytes().to_vec();
-        let mut indexes: Vec<usize> =
-            (0..CHANGES).map(|index| index * (len / CHANGES) + index % 3).collect();
+        let mut indexes: Vec<usize> = (0..len).collect();
         fastrand::Rng::with_seed(5).shuffle(&mut indexes);
+        indexes.truncate(CHANGES);
         let handles =
             indexes.iter().map(|index| constants.parameter::<Vec4>(&format!("colors[{index}]")));
         let handles = handles.collect::<std::result::Result<Vec<_>, _>>()?;

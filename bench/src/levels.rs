@@ -2,10 +2,12 @@
 //! always comes from one process.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::process::{Command, Stdio};
 
 use rawbuf::Level;
-use rawbuf_patcher::{Cpu, Patcher, State};
+use rawbuf_patcher::{Cpu, Patcher, Report, State};
+use tempfile::TempPath;
 
 use crate::Result;
 use crate::measure::Timing;
@@ -57,21 +59,36 @@ pub fn run(suite: &str) -> Result<Vec<Column>> {
     [None].into_iter().chain(supported).map(|cpu| run_at(cpu, suite)).collect()
 }
 
-pub fn run_at(cpu: Option<Cpu>, suite: &str) -> Result<Column> {
+/// A patched copy of this program, which lasts as long as the path that is returned.
+fn patched_copy(cpu: Cpu) -> Result<(TempPath, Report)> {
+    let program = std::env::current_exe()?;
+    let copy =
+        tempfile::NamedTempFile::new_in(program.parent().ok_or("this program has no folder")?)?
+            .into_temp_path();
+    let report = Patcher::new().cpu(cpu).patch_to(&program, &copy)?;
+    Ok((copy, report))
+}
+
+/// Runs a suite once, patched for this CPU, and lets it print its own tables.
+pub fn run_natively(suite: &str, arguments: &[&OsStr]) -> Result {
+    let (copy, _) = patched_copy(Cpu::Native)?;
+    let status = Command::new(&copy).args([suite, "--worker"]).args(arguments).status()?;
+    if status.success() { Ok(()) } else { Err(format!("the patched copy failed: {status}").into()) }
+}
+
+fn run_at(cpu: Option<Cpu>, suite: &str) -> Result<Column> {
     let mut program = std::env::current_exe()?;
-    let folder = tempfile::tempdir_in(program.parent().ok_or("this program has no folder")?)?;
+    let patched = cpu.map(patched_copy).transpose()?;
     let mut column = Column {
         name: cpu.map_or("unpatched", Cpu::name),
         declined: Vec::new(),
         rows: HashMap::new(),
     };
-    if let Some(cpu) = cpu {
-        let copy = folder.path().join(cpu.name());
-        let report = Patcher::new().cpu(cpu).patch_to(&program, &copy)?;
+    if let Some((copy, report)) = &patched {
         let declining = report.stubs.iter().filter(|stub| stub.state == State::Declines);
         column.declined =
             declining.filter_map(|stub| Some((stub.operation.name(), stub.size?))).collect();
-        program = copy;
+        program = copy.to_path_buf();
     }
     eprintln!("measuring {suite}, {}", column.name);
     for _ in 0..PROCESSES {

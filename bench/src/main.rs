@@ -3,6 +3,7 @@
 mod buffers;
 mod check_time;
 mod gpu;
+mod kernels;
 mod levels;
 mod measure;
 mod sites;
@@ -17,15 +18,19 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 struct Arguments {
     /// The suites to run [default: all]
     suites: Vec<Suite>,
-    /// Run as one level's patched copy, and print raw rows
+    /// Run as one level's patched copy, for another copy that started it
     #[arg(long, hide = true)]
     worker: bool,
+    #[command(flatten)]
+    kernels: kernels::Options,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {
     /// Sites at every level, against core::ptr
     Sites,
+    /// Called kernels and inline sites, against glibc, musl and rep movsb
+    Kernels,
     /// Checked access, gathers and long copies, against other crates
     Buffers,
     /// Shader structs and parameters, against bytemuck, crevice and encase
@@ -35,7 +40,7 @@ enum Suite {
 }
 
 fn main() -> Result {
-    let Arguments { mut suites, worker } = Arguments::parse();
+    let Arguments { mut suites, worker, kernels } = Arguments::parse();
     if cfg!(debug_assertions) {
         return Err("build the benchmark with --release".into());
     }
@@ -47,6 +52,8 @@ fn main() -> Result {
             (Suite::Sites, true) => sites::measure(),
             (Suite::Sites, false) => sites::report()?,
             (Suite::Buffers, _) => buffers::report()?,
+            (Suite::Kernels, true) => kernels::report(&kernels)?,
+            (Suite::Kernels, false) => levels::run_natively("kernels", &kernels.arguments())?,
             (Suite::Gpu, _) => gpu::report()?,
             (Suite::CheckTime, _) => check_time::report()?,
         }

@@ -101,7 +101,6 @@ fn implement_data(
             fn encode<__Rule: #rawbuf::gpu::Rule>(&self, #out: #rawbuf::gpu::Encoder<'_>) {
                 let mut #out = #rawbuf::gpu::__private::StructEncoder::<__Rule, Self>::new(#out);
                 #(#encoded)*
-                #out.finish();
             }
 
             #[inline(always)]

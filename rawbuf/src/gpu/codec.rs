@@ -12,6 +12,11 @@ use super::{GpuData, GpuRead, Rule};
 use crate::error::{Access, Cause, Error};
 use crate::{WriteOnlyBuffer, bounds, mem};
 
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+type Row = core::arch::x86_64::__m128;
+#[cfg(not(all(target_arch = "x86_64", target_feature = "sse2")))]
+type Row = [f32; 4];
+
 /// The write-only bytes of one value. Pass it on to the [`GpuData::encode`] of another type.
 #[derive(Debug)]
 pub struct Encoder<'a> {
@@ -39,7 +44,7 @@ impl<'a> Encoder<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn part(&mut self, offset: usize, len: usize) -> Encoder<'_> {
+    fn part(&mut self, offset: usize, len: usize) -> Encoder<'_> {
         if bounds::check(Access::Write, offset, len, 1, self.len).is_err() {
             wrong_implementation();
         }
@@ -55,10 +60,31 @@ impl<'a> Encoder<'a> {
 
     /// With the compiler's own stores, since the length is nearly always a small constant.
     #[inline(always)]
-    pub(super) fn zero(&mut self, from: usize, to: usize) {
+    fn zero(&mut self, from: usize, to: usize) {
         let part = self.part(from, to.wrapping_sub(from));
         // SAFETY: the part is writable.
         unsafe { part.start.write_bytes(0, part.len) }
+    }
+
+    /// Lets `encode` write `size` bytes at `offset`, and zeroes from there to `end`.
+    #[inline(always)]
+    pub(super) fn padded(
+        &mut self,
+        offset: usize,
+        size: usize,
+        end: usize,
+        encode: impl FnOnce(Encoder<'_>),
+    ) {
+        // A `vec3` and the gap after it are one store, where the compiler would make three.
+        if size == 12 && offset + size_of::<Row>() <= end {
+            let mut row = [0.0_f32; 4];
+            encode(Encoder { start: row.as_mut_ptr().cast(), len: size, borrow: PhantomData });
+            self.put(offset, bytemuck::cast::<_, Row>(row));
+            self.zero(offset + size_of::<Row>(), end);
+        } else {
+            encode(self.part(offset, size));
+            self.zero(offset + size, end);
+        }
     }
 
     /// Encodes the outermost value, and zeroes what its rule adds after it.
@@ -66,8 +92,7 @@ impl<'a> Encoder<'a> {
     pub(super) fn block<R: Rule, T: GpuData + ?Sized>(mut self, value: &T) {
         let extent = Measured::<R, T>::EXTENT;
         let len = if extent.is_sized() { extent.size } else { self.len };
-        value.encode::<R>(self.part(0, len));
-        self.zero(len, self.len);
+        self.padded(0, len, self.len, |out| value.encode::<R>(out));
     }
 
     /// Encodes up to `count` items of `size` bytes, `stride` apart, and zeroes the gap after each.
@@ -88,15 +113,15 @@ impl<'a> Encoder<'a> {
         let has_last_gap = count.checked_mul(stride).is_some_and(|len| len <= self.len);
         let mut done = 0;
         for (index, item) in (0..count).zip(items) {
+            let len = if has_last_gap || index + 1 < count { stride } else { size };
             // SAFETY: `count` items lie in the bytes, as checked; so does every gap that precedes an
             // item, and the last if `has_last_gap`.
-            unsafe {
-                let start = self.start.add(index * stride);
-                encode(item, Encoder { start, len: size, borrow: PhantomData });
-                if has_last_gap || index + 1 < count {
-                    start.add(size).write_bytes(0, stride - size);
-                }
-            }
+            let mut element = Encoder {
+                start: unsafe { self.start.add(index * stride) },
+                len,
+                borrow: PhantomData,
+            };
+            element.padded(0, size, len, |out| encode(item, out));
             done = index + 1;
         }
         done
@@ -115,14 +140,14 @@ impl<'a, R: Rule, S: GpuData + ?Sized> StructEncoder<'a, R, S> {
     #[inline(always)]
     pub fn field<const INDEX: usize>(&mut self, value: &(impl GpuData + ?Sized)) {
         let slot = const { Measured::<R, S>::slot(INDEX) };
-        self.0.zero(slot.gap, slot.offset);
-        let len = if slot.extent.is_sized() { slot.extent.size } else { self.0.len - slot.offset };
-        value.encode::<R>(self.0.part(slot.offset, len));
-    }
-
-    #[inline(always)]
-    pub fn finish(mut self) {
-        self.0.zero(Measured::<R, S>::END, Measured::<R, S>::PART.0.size);
+        if INDEX == 0 {
+            self.0.zero(0, slot.offset);
+        }
+        let (size, end) = match slot.extent.is_sized() {
+            true => (slot.extent.size, const { Measured::<R, S>::start_of(INDEX + 1) }),
+            false => (self.0.len.wrapping_sub(slot.offset), self.0.len),
+        };
+        self.0.padded(slot.offset, size, end, |out| value.encode::<R>(out));
     }
 }
 

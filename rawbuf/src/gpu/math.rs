@@ -107,8 +107,9 @@ fn put_vector<R: Rule, T: Component, const N: usize>(
     out: &mut Encoder<'_>,
 ) {
     let size = const { T::TYPE.size(R::PACKING) };
-    unrolled!(components, N, |index, component| component.put::<R>(offset + index * size, out));
-    out.zero(offset + N * size, end);
+    out.padded(offset, N * size, end, |mut out| {
+        unrolled!(components, N, |index, component| component.put::<R>(index * size, &mut out));
+    });
 }
 
 impl Float for f32 {}

@@ -36,10 +36,9 @@ struct Refusal {
     violation: Violation,
 }
 
-/// Where a field lies, and where the one before it ends.
+/// Where a field lies.
 #[derive(Clone, Copy)]
 pub(super) struct Slot {
-    pub gap: usize,
     pub offset: usize,
     pub extent: Extent,
 }
@@ -98,7 +97,7 @@ impl Shape {
             let Field(field, shape, placement) = fields[index];
             let placed = match shape.measure(packing) {
                 Ok((extent, _)) => match packer.place(extent, placement) {
-                    Ok(offset) => Ok(Slot { gap: slot.offset + slot.extent.size, offset, extent }),
+                    Ok(offset) => Ok(Slot { offset, extent }),
                     Err(violation) => Err(Refusal { place: None, violation }),
                 },
                 Err(refusal) => Err(refusal),
@@ -118,7 +117,6 @@ impl Shape {
 
 impl Slot {
     const NOWHERE: Self = Self {
-        gap: 0,
         offset: 0,
         extent: Extent {
             size: 0,
@@ -162,12 +160,10 @@ impl<R: Rule, T: GpuData + ?Sized> Measured<R, T> {
         }
     }
 
-    /// Where the last field ends.
-    pub(super) const END: usize = match T::SHAPE.place_fields(R::PACKING, T::SHAPE.fields().1.len())
-    {
-        Ok((_, slot)) => slot.offset + slot.extent.size,
-        Err(_) => 0,
-    };
+    /// Where a field starts; past the last field, where the struct ends.
+    pub(super) const fn start_of(index: usize) -> usize {
+        if index < T::SHAPE.fields().1.len() { Self::slot(index).offset } else { Self::PART.0.size }
+    }
 
     pub(super) const fn offset_of(field: &str) -> usize {
         let _refuses = Self::EXTENT;

@@ -10,6 +10,7 @@ mod assimp;
 mod compile_fail;
 mod define;
 mod derive;
+mod documentation;
 mod files;
 mod header;
 mod hook;

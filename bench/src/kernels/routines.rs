@@ -1,0 +1,108 @@
+//! The routines that are compared, all behind function pointers.
+
+use std::ffi::c_void;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use libloading::Library;
+use rawbuf_patcher::{Cpu, Patcher};
+
+use crate::Result;
+
+/// `memcpy`, `memmove` or `memset`, whose byte travels in the pointer's register.
+pub type Routine = unsafe extern "C" fn(*mut u8, *const u8, usize) -> *mut c_void;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Operation {
+    Copy,
+    Move,
+    Fill,
+}
+
+pub struct Routines {
+    pub name: &'static str,
+    routines: [Routine; 3],
+    _library: Library,
+}
+
+const MUSL: &str = "/usr/lib/x86_64-linux-musl/libc.a";
+const STRING_MOVES: &str = r#"
+    __asm__(".text; .p2align 6; string_copy: mov %rdi, %rax; mov %rdx, %rcx; rep movsb; ret;"
+            ".p2align 6; string_fill: mov %rdi, %r8; mov %esi, %eax; mov %rdx, %rcx; rep stosb; mov %r8, %rax; ret");"#;
+
+impl Routines {
+    pub fn get(&self, operation: Operation) -> Routine {
+        self.routines[operation as usize]
+    }
+
+    /// Links a library that exports a table of the three `symbols`, and loads it.
+    fn load(
+        name: &'static str,
+        symbols: [&str; 3],
+        source: &str,
+        prepare: impl Fn(&Path) -> Result,
+        link: &[&str],
+    ) -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let cc = |arguments: &[&str]| -> Result {
+            let status = Command::new("cc").args(arguments).current_dir(&folder).status()?;
+            if status.success() {
+                Ok(())
+            } else {
+                Err(format!("cannot build the routines of {name}").into())
+            }
+        };
+        let declared: String =
+            symbols.iter().map(|symbol| format!("void {symbol}(void);\n")).collect();
+        fs::write(
+            folder.path().join("table.c"),
+            format!("{source}\n{declared}void (*table[])(void) = {{{}}};", symbols.join(", ")),
+        )?;
+        cc(&["-fPIC", "-fno-builtin", "-w", "-c", "table.c"])?;
+        prepare(&folder.path().join("table.o"))?;
+        cc(&[&["-shared", "-Wl,-Bsymbolic,-z,noexecstack", "-o", "table.so", "table.o"], link]
+            .concat())?;
+        // SAFETY: the library was just built, has no constructors, and exports three such routines.
+        unsafe {
+            let library = Library::new(folder.path().join("table.so"))?;
+            let routines = **library.get::<*const [Routine; 3]>(b"table")?;
+            Ok(Self { name, routines, _library: library })
+        }
+    }
+
+    pub fn libc() -> Result<Self> {
+        Self::load("glibc", ["memcpy", "memmove", "memset"], "", |_| Ok(()), &[])
+    }
+
+    /// `None` where Debian's `musl-dev` is not installed.
+    pub fn musl() -> Result<Option<Self>> {
+        let load = || {
+            Self::load(
+                "musl",
+                ["memcpy", "memmove", "memset"],
+                "",
+                |_| Ok(()),
+                &["-nostdlib", MUSL],
+            )
+        };
+        Path::new(MUSL).exists().then(load).transpose()
+    }
+
+    /// `rep movsb` and `rep stosb`. The workloads' moves do not overlap.
+    pub fn string_moves() -> Result<Self> {
+        Self::load(
+            "rep movsb",
+            ["string_copy", "string_copy", "string_fill"],
+            STRING_MOVES,
+            |_| Ok(()),
+            &[],
+        )
+    }
+
+    /// The bodies that the define edit adds, which never hand work to libc.
+    pub fn rawbuf(cpu: Cpu) -> Result<Self> {
+        let patch = |object: &Path| Ok(Patcher::new().cpu(cpu).patch(object).map(drop)?);
+        Self::load(cpu.name(), ["rawbuf_copy", "rawbuf_move", "rawbuf_fill"], "", patch, &[])
+    }
+}
