@@ -263,9 +263,6 @@ pub fn report(options: &Options) -> Result {
     let mut memory = Memory { source: map()?, target: map()? };
     fastrand::Rng::with_seed(8).fill(memory.source.as_bytes_mut());
     mixed_sizes(&mut memory, &peers, options)?;
-    if std::env::var("ONLY").is_ok() {
-        return Ok(());
-    }
     single_sizes(&mut memory, &peers, options)?;
     distances(&mut memory, [&peers[0], &peers[peers.len() - 1]]);
     Ok(())

@@ -154,16 +154,11 @@ impl Emitter {
         }
     }
 
-    /// Lengths 0 to 3: the first, middle and last byte.
-    pub(super) fn up_to_three(&mut self) {
-        let done = self.asm.label();
-        self.asm.test(4, RDX, RDX);
-        self.asm.jump_if(Condition::Equal, done);
+    /// Lengths 1 to 3: the first, middle and last byte. An exit must follow.
+    pub(super) fn one_to_three(&mut self) {
         self.asm.mov(4, RCX, RDX);
         self.asm.halve(RCX);
         self.transfer(1, [Place(None, 0), Place(Some(RCX), 0), Place(Some(RDX), -1)]);
-        self.asm.bind(done);
-        self.exit(1);
     }
 
     /// Lengths from `width` to four times that, in four moves and no branch. The inner two lie

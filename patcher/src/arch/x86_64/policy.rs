@@ -6,7 +6,7 @@ use super::loops::Direction;
 use super::moves::Emitter;
 use crate::record::{Class, Operation, level_code};
 
-/// Real lengths are mostly short and hard to predict, so these take at most two branches.
+/// Real lengths are mostly short and hard to predict, so these get few branches and wide classes.
 const SHORT: usize = 64;
 /// Sixteen vector moves: past that, a loop is as fast and much smaller.
 const UNROLLED_MOVES: usize = 16;
@@ -82,14 +82,18 @@ fn unrolled(out: &mut Emitter, size: usize) -> String {
 /// Lengths up to [`SHORT`]. Each branch splits off a smaller share of real calls than it keeps,
 /// which is what keeps mispredictions few.
 fn short(out: &mut Emitter) {
-    let [under_sixteen, under_four] = [(); 2].map(|()| out.asm.label());
+    let [empty, under_four, up_to_sixteen] = [(); 3].map(|()| out.asm.label());
+    out.asm.test(4, RDX, RDX);
+    out.asm.jump_if(Condition::Equal, empty);
     out.branch_on_length(4, Condition::Below, 4, under_four);
-    out.branch_on_length(4, Condition::Below, 16, under_sixteen);
+    out.branch_on_length(4, Condition::BelowOrEqual, 16, up_to_sixteen);
     out.one_to_four(16);
-    out.asm.bind(under_sixteen);
+    out.asm.bind(up_to_sixteen);
     out.one_to_four(4);
     out.asm.bind(under_four);
-    out.up_to_three();
+    out.one_to_three();
+    out.asm.bind(empty);
+    out.exit(1);
 }
 
 fn site(out: &mut Emitter) -> String {
