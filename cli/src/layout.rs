@@ -6,6 +6,10 @@ use rawbuf::gpu::{Block, Kind, Layout, Shader, Space};
 
 const ROW: usize = 16;
 const MOST_ROWS: usize = 64;
+/// A small shader can name millions of members, by nesting structs that hold each other twice.
+const MOST_ENTRIES: usize = 2048;
+const MOST_BLOCKS: usize = 256;
+const LONGEST_NAME: usize = 100;
 const PADDING: char = '.';
 
 /// A line of the table. An array's members appear once, as those of element 0.
@@ -23,7 +27,13 @@ pub fn describe(path: &Path, shader: &Shader) -> String {
     if shader.blocks().is_empty() {
         return format!("{}: no uniform, storage or push-constant blocks\n", path.display());
     }
-    shader.blocks().iter().map(describe_block).collect::<Vec<_>>().join("\n")
+    let shown = shader.blocks().iter().take(MOST_BLOCKS).map(describe_block);
+    let more = shader
+        .blocks()
+        .len()
+        .checked_sub(MOST_BLOCKS + 1)
+        .map(|more| format!("and {} more blocks\n", more + 1));
+    shown.chain(more).collect::<Vec<_>>().join("\n")
 }
 
 fn describe_block(block: &Block) -> String {
@@ -59,6 +69,7 @@ fn describe_block(block: &Block) -> String {
     }
     lines.push(String::new());
     lines.extend(table(&entries));
+    lines.extend((entries.len() >= MOST_ENTRIES).then(|| "  and any further members".into()));
     lines.push(String::new());
     lines.extend(picture(&entries, layout.size() + 2 * layout.runtime_stride().unwrap_or(0)));
     lines.join("\n") + "\n"
@@ -103,11 +114,14 @@ fn list<'a>(
     }
     if let Kind::Struct { members, .. } = inner.kind() {
         for member in members {
-            let path = if path.is_empty() {
-                member.name.clone()
-            } else {
-                format!("{path}.{}", member.name)
-            };
+            if entries.len() >= MOST_ENTRIES {
+                return;
+            }
+            let path = format!(
+                "{path}{}{:.LONGEST_NAME$}",
+                if path.is_empty() { "" } else { "." },
+                member.name
+            );
             list(entries, path, offset + member.offset, &member.layout, &repeats);
         }
     }
@@ -127,9 +141,10 @@ fn table(entries: &[Entry<'_>]) -> Vec<String> {
             _ => String::new(),
         };
         format!(
-            "  {offset:6}  {:6}  {}  {path:width$}  {layout}{stride}",
+            "  {offset:6}  {:6}  {}  {path:width$}  {:.LONGEST_NAME$}{stride}",
             layout.size(),
-            letter.unwrap_or(' ')
+            letter.unwrap_or(' '),
+            layout.to_string()
         )
     });
     [format!("  offset    size     {:width$}  type", "member")].into_iter().chain(rows).collect()

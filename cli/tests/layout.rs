@@ -110,8 +110,8 @@ fn deep_nesting_is_refused() {
 #[test]
 fn long_chains_are_read_up_to_the_limit_and_refused_past_it() {
     let scratch = Scratch::default();
-    let most = 1000;
-    for link in ["- ", "a + ", "a; if false { } else if true { } b = "] {
+    let most = 500;
+    for link in ["- ", "a + ", "a == ", "a; if false { } else if true { } b = "] {
         let source = |count| {
             format!("// {}\nfn f(a: f32) {{ var b = {}a; }}", "-".repeat(2000), link.repeat(count))
         };
@@ -122,4 +122,21 @@ fn long_chains_are_read_up_to_the_limit_and_refused_past_it() {
         ));
         assert_mentions(&refusal("long.wgsl", source(20 * most)), &["long.wgsl:2: it has over"]);
     }
+}
+
+#[test]
+fn chains_add_up_across_brackets_and_output_is_bounded() {
+    let stacked =
+        format!("const x = {}1{};", "(".repeat(90), format!("{})", "+1".repeat(900)).repeat(90));
+    assert_mentions(&refusal("stacked.wgsl", stacked), &["chained operators"]);
+
+    let doubling: String = (1..14)
+        .map(|level| format!("struct S{level} {{ a: S{0}, b: S{0} }}\n", level - 1))
+        .collect();
+    let scratch = Scratch::default();
+    scratch.write(
+        "wide.wgsl",
+        format!("struct S0 {{ x: f32 }}\n{doubling}@group(0) @binding(0) var<storage> s: S13;"),
+    );
+    assert!(layout(&scratch, "wide.wgsl").lines().count() < 2200);
 }

@@ -60,6 +60,19 @@ fn a_check_names_the_first_member_that_differs() {
         assert_mentions(&check(members).unwrap_err().to_string(), &[message]);
     }
     wgsl("struct Scene { lights: array<Light> }").check::<Wgsl, [Light]>().unwrap();
+    #[derive(GpuData)]
+    struct Short {
+        a: f32,
+        c: Vector<f32, 4>,
+    }
+    let short = |members: &str| {
+        wgsl(&format!("struct Scene {{ {members} }}"))
+            .check::<Wgsl, Short>()
+            .unwrap_err()
+            .to_string()
+    };
+    assert_mentions(&short("a: f32, b: f32, c: vec4f"), &["`Short.b` differs: Rust has nothing"]);
+    assert_mentions(&short("a: f32, c: vec4f, _pad: f32"), &["32 bytes", "makes it 48"]);
     wgsl("struct Scene { light: Light }").check::<Wgsl, Light>().unwrap();
     assert_mentions(
         &wgsl("struct Scene { x: array<f32, 2> }")
@@ -227,6 +240,21 @@ fn spirv_blocks_of_every_kind() {
         let material = ConstantBuffer::<Std140>::new(scene.layout.clone()).unwrap();
         assert_eq!(material.parameter::<Light>("lights[1]").unwrap().offset(), 112);
     }
+}
+
+#[test]
+#[ignore = "needs glslangValidator"]
+fn matrices_from_hlsl_read_as_they_were_declared() {
+    #[derive(GpuData)]
+    struct Transforms<World>(World, RowMatrix<f32, 4, 3>);
+    let scratch = Scratch::default();
+    let declaration =
+        Layout::of::<Hlsl, Transforms<Matrix<f32, 4, 3>>>().unwrap().declaration(0).unwrap();
+    scratch.write("a.hlsl", declaration + "float4 main() : SV_Target { return _0[0] + _1[0]; }");
+    scratch.run("glslangValidator -D -V -S frag -e main a.hlsl -o a.spv");
+    let layout = Shader::load(scratch.path("a.spv")).unwrap().blocks()[0].layout.clone();
+    layout.check::<Hlsl, Transforms<Matrix<f32, 4, 3>>>().unwrap();
+    assert!(layout.check::<Hlsl, Transforms<RowMatrix<f32, 3, 4>>>().is_err());
 }
 
 #[test]

@@ -27,7 +27,16 @@ impl Layout {
 
     /// As [`check`](Self::check), for a layout that was built at run time.
     pub fn check_layout(&self, rust: &Self) -> Result<(), LayoutError> {
-        self.check_at(&format!("{rust}"), 0, rust)
+        self.check_at(&format!("{rust}"), 0, rust)?;
+        if self.runtime_stride().is_none() && rust.binding_size() < self.size() {
+            let message = format!(
+                "`{rust}` takes {} bytes, and the shader's padding makes it {}; add #[gpu(size = ...)] to the last field",
+                rust.size(),
+                self.size()
+            );
+            return Err(LayoutError::new(LayoutErrorKind::Mismatch, message));
+        }
+        Ok(())
     }
 
     pub(in crate::gpu) fn check_at(
@@ -62,10 +71,11 @@ fn differs(path: &str, rust: Option<Placed<'_>>, shader: Option<Placed<'_>>) -> 
 fn compare(path: &str, rust: Placed<'_>, shader: Placed<'_>) -> Result<(), LayoutError> {
     // A GLSL block is a struct even where it only wraps an array or another struct.
     if let Kind::Struct { members, .. } = shader.0.kind()
-        && let [only] = &members[..]
+        && let [only] = without_padding(members)[..]
         && match rust.0.kind() {
             Kind::Struct { members, .. } => {
-                members.len() > 1 && matches!(only.layout.kind(), Kind::Struct { .. })
+                without_padding(members).len() > 1
+                    && matches!(only.layout.kind(), Kind::Struct { .. })
             }
             _ => true,
         }
@@ -121,15 +131,17 @@ fn compare(path: &str, rust: Placed<'_>, shader: Placed<'_>) -> Result<(), Layou
     if same { Ok(()) } else { Err(differs(path, Some(rust), Some(shader))) }
 }
 
+fn without_padding(members: &[Member]) -> Vec<&Member> {
+    members.iter().filter(|member| !member.name.starts_with(PADDING_PREFIX)).collect()
+}
+
 fn compare_members(
     path: &str,
     start: usize,
     ours: &[Member],
     theirs: &[Member],
 ) -> Result<(), LayoutError> {
-    let [ours, theirs] = [ours, theirs].map(|members| {
-        members.iter().filter(|member| !member.name.starts_with(PADDING_PREFIX)).collect::<Vec<_>>()
-    });
+    let [ours, theirs] = [ours, theirs].map(without_padding);
     let plain = |member: &Member| member.name.replace('_', "").to_lowercase();
     let by_name: BTreeMap<String, &Member> =
         theirs.iter().map(|member| (plain(member), *member)).collect();
@@ -143,6 +155,15 @@ fn compare_members(
                 by_name.get(&plain(our)).copied().or(in_order)
             }
             _ => in_order,
+        };
+        // A namesake in the right place shows that Rust has left out what the shader has before it.
+        let (our, their) = match (our, their, in_order) {
+            (Some(our), Some(their), Some(skipped))
+                if our.offset == their.offset && skipped.offset < their.offset =>
+            {
+                (None, in_order)
+            }
+            _ => (our, their),
         };
         let name = our.or(their).map_or("", |member| &member.name);
         let path = if path.is_empty() { name.into() } else { format!("{path}.{name}") };

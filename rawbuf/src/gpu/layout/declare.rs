@@ -3,7 +3,7 @@
 //! The declared members are laid out again, as the shader compiler will. Where an explicit offset,
 //! alignment or size put a member later than that, padding members make up the difference.
 
-use alloc::collections::BTreeSet;
+use alloc::collections::BTreeMap;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -27,8 +27,9 @@ struct Declared {
 struct Printer {
     packing: Packing,
     language: Language,
-    structs: Vec<(Layout, String, Extent)>,
-    names: BTreeSet<String>,
+    /// The name and extent of each struct that is declared, by fingerprint.
+    structs: BTreeMap<(u64, usize), (String, Extent)>,
+    names: Names,
     scalars: Vec<ScalarType>,
     text: String,
 }
@@ -49,8 +50,8 @@ impl Layout {
         let mut printer = Printer {
             packing,
             language,
-            structs: Vec::new(),
-            names: BTreeSet::new(),
+            structs: BTreeMap::new(),
+            names: Names::new(),
             scalars: Vec::new(),
             text: String::new(),
         };
@@ -102,20 +103,23 @@ impl Layout {
     }
 }
 
+/// The names in use, each with the last number that was added to it.
+type Names = BTreeMap<String, usize>;
+
 /// Adds `_2`, `_3` and so on until the name is new. Instances of a generic struct share a name.
-fn unique_in(names: &mut BTreeSet<String>, name: String) -> String {
+fn unique_in(names: &mut Names, name: String) -> String {
     let mut candidate = name.clone();
-    let mut number = 1;
-    while !names.insert(candidate.clone()) {
-        number += 1;
+    while names.contains_key(&candidate) {
+        let number = names.entry(name.clone()).and_modify(|number| *number += 1).or_insert(2);
         candidate = format!("{}_{number}", name.trim_end_matches('_'));
     }
+    names.insert(candidate.clone(), 1);
     candidate
 }
 
 impl Printer {
     fn unique(&mut self, name: &str) -> String {
-        unique_in(&mut self.names, self.language.identifier(name))
+        unique_in(&mut self.names, self.language.global_identifier(name))
     }
 
     fn declare(&mut self, layout: &Layout) -> Result<Declared, LayoutError> {
@@ -132,9 +136,8 @@ impl Printer {
                 Ok(declared)
             }
             Kind::Struct { name, members } => {
-                if let Some((_, name, extent)) = self.structs.iter().find(|known| {
-                    known.0.fingerprint() == layout.fingerprint() && known.0 == *layout
-                }) {
+                let key = (layout.fingerprint(), layout.0.extent.align);
+                if let Some((name, extent)) = self.structs.get(&key) {
                     return Ok(Declared { extent: *extent, ..plain(name.clone()) });
                 }
                 let (body, extent) = self.body(layout, members, false)?;
@@ -143,7 +146,7 @@ impl Printer {
                     "struct {name} {{\n{body}}}{}\n\n",
                     if self.language == Language::Wgsl { "" } else { ";" }
                 );
-                self.structs.push((layout.clone(), name.clone(), extent));
+                self.structs.insert(key, (name.clone(), extent));
                 Ok(Declared { extent, ..plain(name) })
             }
         }
@@ -158,7 +161,7 @@ impl Printer {
         let mut body = Body {
             packer: Packer::new(self.packing),
             text: String::new(),
-            names: BTreeSet::new(),
+            names: Names::new(),
             pads: 0,
             align: layout.0.extent.align,
             last: None,
@@ -217,7 +220,7 @@ impl Printer {
 struct Body {
     packer: Packer,
     text: String,
-    names: BTreeSet<String>,
+    names: Names,
     pads: usize,
     align: usize,
     /// The packer and the text's length before the last member, and that member.

@@ -22,7 +22,14 @@ const RESERVED_IN_WGSL: &str = "active alias as async attribute auto await break
     meta mod module move mut mutable namespace new nil null of operator override package partition pass patch precise precision \
     priv protected pub public readonly ref register require requires resource restrict return self set shared smooth snorm \
     static std struct super switch target template this throw trait true try type typedef union unless unorm unsafe use using \
-    var varying virtual volatile wgsl where while with writeonly yield";
+    var varying virtual volatile wgsl where while with writeonly yield NULL Self abstract alignas alignof asm asm_fragment become co_await \
+    co_return co_yield column_major compile_fragment const_assert const_cast consteval constexpr constinit crate decltype demote \
+    demote_to_helper dynamic_cast fallthrough fxgroup groupshared highp implements instanceof interface lowp mediump noexcept \
+    noinline nointerpolation non_coherent noncoherent noperspective nullptr packoffset pixelfragment premerge regardless \
+    reinterpret_cast sizeof static_assert static_cast subroutine thread_local typeid typename typeof unsized";
+/// A member may have such a name, but a type or a variable would hide the language's own.
+const PREDECLARED: &str =
+    "array atomic bool f16 f32 f64 i32 main ptr read sampler storage u32 uniform";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Language {
@@ -33,6 +40,13 @@ pub(super) enum Language {
 
 pub(super) fn forbidden(message: impl ToString) -> LayoutError {
     LayoutError::new(LayoutErrorKind::Forbidden, message)
+}
+
+/// Such as `mat3` or `float4x4`.
+fn is_numeric_type(name: &str) -> bool {
+    let stems = "vec ivec uvec bvec dvec mat dmat float int uint bool half double";
+    let stem = name.trim_end_matches(['2', '3', '4', 'x']);
+    name.ends_with(['2', '3', '4']) && stems.split(' ').any(|known| known == stem)
 }
 
 impl Language {
@@ -47,20 +61,19 @@ impl Language {
         }
     }
 
+    pub(super) fn global_identifier(self, name: &str) -> String {
+        let is_predeclared =
+            PREDECLARED.split(' ').any(|word| word == name) || is_numeric_type(name);
+        if is_predeclared { format!("{name}_") } else { self.identifier(name) }
+    }
+
     pub(super) fn identifier(self, name: &str) -> String {
         let reserved: &[&str] = match self {
             Self::Glsl => &[RESERVED_IN_C_LIKE],
             Self::Hlsl => &[RESERVED_IN_C_LIKE, RESERVED_IN_HLSL],
             Self::Wgsl => &[RESERVED_IN_WGSL],
         };
-        // Such as `mat3` or `float4x4`. In WGSL those are ordinary names.
-        let stem = name.trim_end_matches(['2', '3', '4', 'x']);
-        let types = [
-            "vec", "ivec", "uvec", "bvec", "dvec", "mat", "dmat", "float", "int", "uint", "bool",
-            "half", "double",
-        ];
-        let is_type =
-            self != Self::Wgsl && name.ends_with(['2', '3', '4']) && types.contains(&stem);
+        let is_type = self != Self::Wgsl && is_numeric_type(name);
         if name.starts_with("__") || name.starts_with("gl_") {
             format!("x{name}")
         } else if is_type

@@ -15,6 +15,11 @@ const HEADER_WORDS: usize = 5;
 /// A name is copied for each use of its type.
 const MAX_NAME: usize = 1024;
 
+const MAX_BLOCKS: usize = 8192;
+/// Over all blocks. Only a struct is shared between its uses.
+const MAX_TYPE_USES: usize = 1 << 18;
+
+const OP_SOURCE: u32 = 3;
 const OP_NAME: u32 = 5;
 const OP_MEMBER_NAME: u32 = 6;
 const OP_TYPE_INT: u32 = 21;
@@ -30,6 +35,9 @@ const OP_SPEC_CONSTANT: u32 = 50;
 const OP_VARIABLE: u32 = 59;
 const OP_DECORATE: u32 = 71;
 const OP_MEMBER_DECORATE: u32 = 72;
+
+const SOURCE_HLSL: u32 = 5;
+const SOURCE_SLANG: u32 = 11;
 
 const BUFFER_BLOCK: u32 = 3;
 const ROW_MAJOR: u32 = 4;
@@ -57,6 +65,9 @@ struct Module<'a> {
     /// Pointer type, id and storage class.
     variables: Vec<[u32; 3]>,
     structs: HashMap<u32, Layout>,
+    type_uses: usize,
+    /// HLSL compilers emit every matrix transposed, with the opposite order.
+    is_from_hlsl: bool,
 }
 
 pub(super) fn blocks(bytes: &[u8]) -> Result<Vec<Block>, LayoutError> {
@@ -72,6 +83,7 @@ pub(super) fn blocks(bytes: &[u8]) -> Result<Vec<Block>, LayoutError> {
     let words: Vec<u32> = chunks.iter().copied().map(word).collect();
     let mut module = Module::parse(&words)?;
     let variables = core::mem::take(&mut module.variables);
+    LayoutError::within("blocks", variables.len(), MAX_BLOCKS)?;
     variables.into_iter().map(|variable| module.block(variable)).collect()
 }
 
@@ -95,6 +107,7 @@ impl<'a> Module<'a> {
                 syntax(format!("the SPIR-V instruction at word {at} is cut short"))
             })?;
             match (opcode, operands) {
+                (OP_SOURCE, [SOURCE_HLSL | SOURCE_SLANG, ..]) => module.is_from_hlsl = true,
                 (OP_NAME, [id, text @ ..]) => _ = module.names.insert((*id, None), string(text)),
                 (OP_MEMBER_NAME, [id, member, text @ ..]) => {
                     _ = module.names.insert((*id, Some(*member)), string(text))
@@ -179,6 +192,8 @@ impl<'a> Module<'a> {
     /// `member` is the struct member that holds the type, whose decorations apply to a matrix in it.
     fn layout(&mut self, id: u32, member: Target, depth: usize) -> Result<Layout, LayoutError> {
         LayoutError::within("levels of nesting", depth, MAX_DEPTH)?;
+        self.type_uses += 1;
+        LayoutError::within("uses of types", self.type_uses, MAX_TYPE_USES)?;
         let kind = match self.types.get(&id).copied() {
             Some((OP_TYPE_VECTOR, &[component, len])) => {
                 Kind::Vector { scalar: self.scalar(component)?, len: len as usize }
@@ -187,11 +202,13 @@ impl<'a> Module<'a> {
                 let Some(&(OP_TYPE_VECTOR, &[component, rows])) = self.types.get(&column) else {
                     return Err(syntax(format!("the columns of matrix %{id} are not vectors")));
                 };
+                let (columns, rows) =
+                    if self.is_from_hlsl { (rows, columns) } else { (columns, rows) };
                 Kind::Matrix {
                     scalar: self.scalar(component)?,
                     columns: columns as usize,
                     rows: rows as usize,
-                    row_major: self.decoration(member, ROW_MAJOR).is_some(),
+                    row_major: self.decoration(member, ROW_MAJOR).is_some() != self.is_from_hlsl,
                     stride: self.required(member, MATRIX_STRIDE, "MatrixStride")?,
                 }
             }

@@ -37,8 +37,9 @@ fn comment_len(text: &[u8]) -> usize {
 pub(super) fn check(source: &str) -> Result<(), LayoutError> {
     LayoutError::within("bytes", source.len(), MAX_SOURCE)?;
     let text = source.as_bytes();
-    // The operators that lead to here, and their number at each bracket that is open.
-    let (mut chain, mut brackets) = (0, Vec::new());
+    // The operators that lead to here and, for each open bracket, their number at its start and the
+    // most inside it. What follows a bracket is stacked on all that it held.
+    let (mut chain, mut brackets) = (0, Vec::<(usize, usize)>::new());
     let (mut declarations, mut elses, mut at) = (0, 0, 0);
     while at < text.len() {
         let comment = comment_len(&text[at..]);
@@ -46,16 +47,19 @@ pub(super) fn check(source: &str) -> Result<(), LayoutError> {
             _ if comment > 0 => {}
             b'(' | b'[' | b'{' => {
                 chain += 1;
-                brackets.push(chain);
+                brackets.push((chain, chain));
             }
-            b')' | b']' => chain = brackets.pop().unwrap_or(0),
+            b')' | b']' => chain = brackets.pop().map_or(0, |(_, most)| most.max(chain)),
             separator @ (b',' | b';' | b'}') => {
                 brackets.truncate(brackets.len().saturating_sub(usize::from(separator == b'}')));
-                chain = brackets.last().copied().unwrap_or(0);
+                chain = brackets.last_mut().map_or(0, |(start, most)| {
+                    *most = chain.max(*most);
+                    *start
+                });
                 declarations += usize::from(brackets.is_empty() && separator != b',');
             }
             b'e' => elses += usize::from(text[at..].starts_with(b"else")),
-            byte => chain += usize::from(b"+-*/%&|^!~.<>".contains(&byte)),
+            byte => chain += usize::from(b"+-*/%&|^!~.<>=".contains(&byte)),
         }
         let line = || source[..source.floor_char_boundary(at)].matches('\n').count() + 1;
         LayoutError::within("chained operators", chain, MAX_CHAIN)
