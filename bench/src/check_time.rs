@@ -1,10 +1,10 @@
 //! How long the compiler takes to check 100 derived structs.
 
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
 use crate::measure::compare;
+use crate::shell::{repository, workshop};
 use crate::{Result, table};
 
 /// Each crate's name, derive, and types for a matrix and a vector.
@@ -20,10 +20,9 @@ const CRATES: [[&str; 4]; 3] = [
 ];
 
 pub fn report() -> Result {
-    let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let package = repository.join("target/check-time");
+    let package = workshop("check-time")?;
     fs::create_dir_all(package.join("src/bin"))?;
-    fs::copy(repository.join("Cargo.lock"), package.join("Cargo.lock"))?;
+    fs::copy(repository().join("Cargo.lock"), package.join("Cargo.lock"))?;
     fs::write(
         package.join("Cargo.toml"),
         "[package]\nname = 'check-time'\nedition = '2024'\n[workspace]\n[dependencies]\nrawbuf.path = '../../rawbuf'\n\

@@ -5,7 +5,10 @@ mod check_time;
 mod gpu;
 mod kernels;
 mod levels;
+mod libc;
 mod measure;
+mod patcher;
+mod shell;
 mod sites;
 mod table;
 
@@ -31,6 +34,10 @@ enum Suite {
     Sites,
     /// Called kernels and inline sites, against glibc, musl and rep movsb
     Kernels,
+    /// A sized thunk, and SQLite on musl and glibc; needs musl-gcc
+    Libc,
+    /// The patcher's own speed
+    Patcher,
     /// Checked access, gathers and long copies, against other crates
     Buffers,
     /// Shader structs and parameters, against bytemuck, crevice and encase
@@ -52,6 +59,8 @@ fn main() -> Result {
             (Suite::Sites, true) => sites::measure(),
             (Suite::Sites, false) => sites::report()?,
             (Suite::Buffers, _) => buffers::report()?,
+            (Suite::Libc, _) => libc::report()?,
+            (Suite::Patcher, _) => patcher::report()?,
             (Suite::Kernels, true) => kernels::report(&kernels)?,
             (Suite::Kernels, false) => levels::run_natively("kernels", &kernels.arguments())?,
             (Suite::Gpu, _) => gpu::report()?,

@@ -21,7 +21,7 @@ pub enum Command {
     #[command(after_help = format!(
         "Each file is replaced atomically, or stays as it was. Patching again changes nothing, and \
          another --cpu retargets the file.\n\nExamples:\n  rawbuf patch game --cpu x86-64-v3\n  \
-         rawbuf patch libvendor.a -o libfast.a\n\n{EXIT_STATUS}"
+         rawbuf patch libvendor.a --libc -o libfast.a\n\n{EXIT_STATUS}"
     ))]
     Patch(Patch),
     /// Check that every stub is patched and holds the right code
@@ -52,6 +52,9 @@ pub struct Patch {
     /// x86-64, x86-64-v2, x86-64-v3, armv8-a or native [default: the file's baseline]
     #[arg(long, value_name = "LEVEL")]
     pub cpu: Option<Cpu>,
+    /// Also lead memcpy, memmove and memset to kernels, in code that never heard of rawbuf
+    #[arg(long)]
+    pub libc: bool,
     /// Report what would be done, and write nothing
     #[arg(long)]
     pub dry_run: bool,

@@ -71,6 +71,7 @@ fn stub(stub: &Stub) -> Value {
             "address_loads": references.address_loads,
             "data_pointers": references.data_pointers,
             "replaced": references.replaced,
+            "sized": references.sized,
         })),
     })
 }

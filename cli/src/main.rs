@@ -4,6 +4,7 @@ mod arguments;
 mod json;
 mod layout;
 mod names;
+mod progress;
 mod text;
 
 use std::io::{self, Write};
@@ -44,13 +45,13 @@ fn main() -> ExitCode {
 }
 
 fn patch(arguments: &arguments::Patch) -> bool {
-    let arguments::Patch { inputs, output, cpu, dry_run } = arguments;
+    let arguments::Patch { inputs, output, cpu, libc, dry_run } = arguments;
     if output.is_some() && inputs.files.len() > 1 {
         let message = format!("--output takes one input, and {} were given", inputs.files.len());
         Arguments::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
     }
     let mut patcher = Patcher::new();
-    patcher.dry_run(*dry_run).allow_no_stubs(inputs.allow_no_stubs);
+    patcher.libc(*libc).dry_run(*dry_run).allow_no_stubs(inputs.allow_no_stubs);
     if let Some(cpu) = cpu {
         patcher.cpu(*cpu);
     }
@@ -80,8 +81,9 @@ fn each_file(
 ) -> bool {
     let mut succeeded = true;
     let mut entries = Vec::new();
-    for file in files {
-        let outcome = run(file);
+    for (index, file) in files.iter().enumerate() {
+        let outcome =
+            progress::while_running(format!("file {} of {}", index + 1, files.len()), || run(file));
         succeeded &= outcome.as_ref().is_ok_and(|report| report.failures.is_empty());
         match &outcome {
             Err(error) => complain(error),

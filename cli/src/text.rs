@@ -92,13 +92,14 @@ fn references(references: References) -> String {
     ];
     let used: Vec<_> =
         kinds.iter().filter(|kind| kind.0 > 0).map(|(count, noun)| counted(*count, noun)).collect();
-    match references.replaced {
-        _ if used.is_empty() => " (no references)".into(),
-        0 => format!(" ({})", used.join(", ")),
-        replaced => {
-            format!(" ({}; {} replaced by the copy)", used.join(", "), counted(replaced, "call"))
-        }
+    let mut parts = vec![if used.is_empty() { "no references".into() } else { used.join(", ") }];
+    for (count, fate) in [
+        (references.replaced, "replaced by the copy"),
+        (references.sized, "sent to a thunk of its size"),
+    ] {
+        parts.extend((count > 0).then(|| format!("{} {fate}", counted(count, "call"))));
     }
+    format!(" ({})", parts.join("; "))
 }
 
 fn labelled(label: &str, note: &Note) -> String {

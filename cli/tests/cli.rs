@@ -182,3 +182,14 @@ fn a_closed_pipe_is_no_failure() {
     assert!(result.status.success() && result.stderr.is_empty(), "{result:?}");
     rawbuf(&scratch, "verify stage declares.o", 0);
 }
+
+#[test]
+fn the_program_patches_its_own_libc_calls_and_still_works() {
+    let scratch = with_inputs();
+    assert_mentions(
+        &rawbuf(&scratch, &format!("patch {RAWBUF} --libc -o fast"), 0).0,
+        &["libc", "memcpy", "PLT and GOT"],
+    );
+    rawbuf(&scratch, "patch stage -o expected", 0);
+    scratch.run("./fast patch stage; cmp stage expected; ./fast verify fast");
+}

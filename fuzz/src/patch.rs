@@ -4,7 +4,9 @@ use rawbuf_patcher::{Cpu, Patcher, Report};
 
 /// Any file is patched or refused in one line, and patching never shortens one.
 pub fn check(file: &[u8]) {
-    let patch = |cpu, file: &[u8]| Patcher::new().cpu(cpu).patch_bytes(file);
+    let patch = |cpu, file: &[u8]| {
+        Patcher::new().cpu(cpu).libc(file.len().is_multiple_of(2)).patch_bytes(file)
+    };
     match patch(Cpu::X86_64V3, file) {
         Err(error) => assert!(!error.to_string().contains('\n'), "{error}"),
         Ok((patched, Report { changed, .. })) => {

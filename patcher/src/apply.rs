@@ -5,7 +5,8 @@ use std::rc::Rc;
 use crate::cpu::Cpu;
 use crate::error::Refusal;
 use crate::find::Found;
-use crate::format::{NewBody, Rename, SymbolEdits, archive};
+use crate::format::{Name, NewBody, NewEntry, SymbolEdits, archive};
+use crate::libc;
 use crate::plan::{PartPlan, Plan};
 use crate::splice::{Output, Splices};
 
@@ -30,6 +31,10 @@ pub(crate) fn apply<'a>(found: &Found<'a>, plan: &Plan<'_, 'a>) -> Result<Output
 fn apply_to_part(planned: &PartPlan<'_, '_>) -> Result<Splices, Refusal> {
     let part = planned.part;
     let mut splices = Splices::default();
+    // First, so that its record of what it overwrites is the same at every level.
+    if !planned.kernels.is_empty() {
+        libc::image::redirect(part, &planned.kernels, &mut splices)?;
+    }
     for (room, bytes) in part.rooms.iter().zip(&planned.rooms) {
         splices.overwrite(room.offset, Rc::clone(bytes));
     }
@@ -38,16 +43,28 @@ fn apply_to_part(planned: &PartPlan<'_, '_>) -> Result<Splices, Refusal> {
         splices.overwrite(call.offset, call.code.as_slice());
         edits.dropped.push(call.relocation);
     }
-    for (undefined, code) in part.undefined.iter().zip(&planned.bodies) {
-        edits.bodies.push(NewBody { symbol: undefined.symbol, name: undefined.name, code });
-    }
     // A body is named for its level, so that a linker never gives a baseline object an AVX2 copy.
-    let new = part.undefined.iter().map(|undefined| (undefined.symbol, undefined.name));
-    for (symbol, stub) in new.chain(part.defined.iter().copied()) {
-        let named = |level: &Cpu| format!("{stub}.{level}");
-        let alternatives = part.arch.levels().iter().map(named).collect();
-        edits.renames.push(Rename { symbol, name: named(&planned.level), alternatives });
+    let leveled = |stub: &str| {
+        let at = |level: &Cpu| format!("{stub}.{level}");
+        Name { now: at(&planned.level), alternatives: part.arch.levels().iter().map(at).collect() }
+    };
+    for (undefined, body) in part.undefined.iter().zip(&planned.bodies) {
+        let name = undefined.routine.map_or(undefined.name, |routine| routine.kernel_name());
+        let entries = body.thunks.iter().map(|thunk| NewEntry {
+            name: leveled(&format!("{name}_{}", thunk.size)),
+            range: thunk.range.clone(),
+            callers: &thunk.callers,
+        });
+        edits.bodies.push(NewBody {
+            symbol: undefined.symbol,
+            name,
+            code: &body.code,
+            len: body.len,
+            entries: entries.collect(),
+        });
+        edits.renames.push((undefined.symbol, leveled(name)));
     }
+    edits.renames.extend(part.defined.iter().map(|(symbol, stub)| (*symbol, leveled(stub))));
     part.elf.edit_symbols(&edits, &mut splices)?;
     Ok(splices)
 }

@@ -8,6 +8,8 @@ use crate::error::{ErrorKind, Refusal, printable};
 use crate::format::archive::{self, Member};
 use crate::format::elf::Elf;
 use crate::format::{Code, Container, Kind, Relocation, Symbol, Unit, identify};
+use crate::libc::Routine;
+use crate::libc::routes::{self, Route, Via};
 use crate::record::{Class, Record, Shape};
 use crate::report::{Edit, Note, References, Report, State, Stub};
 
@@ -15,6 +17,7 @@ const PATCH_THE_IMAGE: &str = "patch the linked image";
 
 pub(crate) struct Found<'a> {
     pub bytes: &'a [u8],
+    libc: bool,
     pub format: String,
     /// The units that have stubs.
     pub parts: Vec<Part<'a>>,
@@ -32,6 +35,8 @@ pub(crate) struct Part<'a> {
     pub undefined: Vec<Undefined<'a>>,
     /// Symbols that an earlier patch defined, with the stub's own name.
     pub defined: Vec<(usize, &'a str)>,
+    /// How a linked file reaches libc's routines.
+    pub routes: Vec<Route>,
 }
 
 /// A site or body.
@@ -49,12 +54,14 @@ pub(crate) struct Undefined<'a> {
     pub symbol: usize,
     pub name: &'a str,
     pub shape: Shape,
+    pub routine: Option<Routine>,
     pub relocations: Vec<Relocation>,
 }
 
-pub(crate) fn find(bytes: &[u8]) -> Result<Found<'_>, Refusal> {
+pub(crate) fn find(bytes: &[u8], libc: bool) -> Result<Found<'_>, Refusal> {
     let mut found = Found {
         bytes,
+        libc,
         format: String::new(),
         parts: Vec::new(),
         left: Vec::new(),
@@ -145,15 +152,27 @@ impl<'a> Found<'a> {
             rooms,
             undefined,
             defined,
+            routes: Vec::new(),
         };
-        for symbol in &unit.symbols {
+        if self.libc {
+            routes::refuse_sanitizers(&part.elf)?;
+            if unit.kind != Kind::Object && !part.elf.has_added_segment() {
+                part.routes = routes::find(&part.elf, &unit)?;
+            }
+        }
+        let is_wanted = |symbol: &&Symbol<'_>| {
+            symbol.name.starts_with("rawbuf_")
+                || self.libc && unit.kind == Kind::Object && !symbol.is_defined
+        };
+        for symbol in unit.symbols.iter().filter(is_wanted) {
             if let Some(reason) = part.add_symbol(symbol, own_functions) {
                 self.left.push(Note::new(part.place(Some(symbol.name.as_bytes())), reason));
             }
         }
         part.add_relocations()?;
 
-        let has_stubs = !part.rooms.is_empty() || !part.undefined.is_empty();
+        let has_stubs =
+            !(part.rooms.is_empty() && part.undefined.is_empty() && part.routes.is_empty());
         if unit.has_bitcode && (has_stubs || unit.code.is_empty()) {
             let reason = format!(
                 "it carries bitcode, and a link with LTO compiles that and discards any patch; {PATCH_THE_IMAGE}"
@@ -190,6 +209,7 @@ impl<'a> Found<'a> {
         }
         let cause = match self.warnings.first().or(self.left.first()) {
             Some(note) => format!("no stubs found ({note})"),
+            None if self.libc => "no stubs found, and no calls to memcpy, memmove or memset".into(),
             None => "no stubs found; build with rawbuf's feature `stubs`, or use rawbuf.h".into(),
         };
         Err(Refusal::new(ErrorKind::NoStubs, cause))
@@ -247,13 +267,14 @@ impl<'a> Part<'a> {
     ) -> Option<&'static str> {
         if symbol.is_defined
             && let Some((stub, level)) = symbol.name.split_once('.')
-            && Shape::of_symbol(stub).is_some()
+            && (Shape::of_symbol(stub).is_some() || Routine::is_added(stub))
             && self.arch.levels().iter().any(|known| known.name() == level)
         {
             self.defined.push((symbol.index, stub));
             return None;
         }
-        let Some(shape) = Shape::of_symbol(symbol.name) else {
+        let routine = Routine::named(symbol.name.as_bytes());
+        let Some(shape) = routine.map(Routine::shape).or(Shape::of_symbol(symbol.name)) else {
             let digits = symbol.name.strip_prefix("rawbuf_copy_").filter(|_| !symbol.is_defined)?;
             return digits
                 .bytes()
@@ -268,6 +289,7 @@ impl<'a> Part<'a> {
                 symbol: symbol.index,
                 name: symbol.name,
                 shape,
+                routine,
                 relocations: Vec::new(),
             });
         }
@@ -379,9 +401,29 @@ impl<'a> Part<'a> {
                 arch::Reference::DataPointer => &mut references.data_pointers,
             } += 1;
         }
+        let stub = self.stub(undefined.shape, State::Undefined, Some(undefined.name.as_bytes()));
         Stub {
+            edit: if undefined.routine.is_some() { Edit::Libc } else { stub.edit },
             references: (self.kind == Kind::Object).then_some(references),
-            ..self.stub(undefined.shape, State::Undefined, Some(undefined.name.as_bytes()))
+            ..stub
         }
+    }
+
+    /// Describes a routine of a linked file. Its calls are not counted, only where they lead.
+    pub(crate) fn describe_routine(&self, routine: Routine) -> (Stub, &'static str) {
+        let mut ways =
+            self.routes.iter().filter(|route| route.routine == routine).map(|route| route.via);
+        let way = match ways.next() {
+            Some(Via::Entry { is_plt: false, .. }) => "in place of musl's",
+            Some(Via::Resolver { .. }) => "through glibc's IFUNC slots",
+            _ => "through the PLT and GOT",
+        };
+        (
+            Stub {
+                edit: Edit::Libc,
+                ..self.stub(routine.shape(), State::Undefined, Some(routine.name().as_bytes()))
+            },
+            way,
+        )
     }
 }

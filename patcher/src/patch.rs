@@ -26,6 +26,7 @@ use crate::splice::Output;
 #[derive(Clone, Debug, Default)]
 pub struct Patcher {
     cpu: Option<Cpu>,
+    libc: bool,
     dry_run: bool,
     allow_no_stubs: bool,
 }
@@ -39,6 +40,12 @@ impl Patcher {
     /// Sets the level to patch for.
     pub fn cpu(&mut self, cpu: Cpu) -> &mut Self {
         self.cpu = Some(cpu);
+        self
+    }
+
+    /// Also leads `memcpy`, `memmove` and `memset` to kernels, in code that never heard of rawbuf.
+    pub fn libc(&mut self, libc: bool) -> &mut Self {
+        self.libc = libc;
         self
     }
 
@@ -78,7 +85,7 @@ impl Patcher {
     }
 
     fn prepare<'a>(&self, bytes: &'a [u8]) -> Result<(Output<'a>, Report), Refusal> {
-        let found = find(bytes)?;
+        let found = find(bytes, self.libc)?;
         if !self.allow_no_stubs {
             found.require_stubs()?;
         }

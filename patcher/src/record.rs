@@ -145,6 +145,7 @@ impl Shape {
             | (Class::Defined, Operation::Copy) => true,
             (Class::Site, Operation::Level) => self.size.is_none(),
             (Class::Site, _) | (_, Operation::Level) => false,
+            (Class::Body, Operation::Move | Operation::Fill) => true,
             (Class::Body | Class::Defined, _) => self.size.is_none(),
         }
     }

@@ -51,7 +51,7 @@ pub struct Stub {
     pub address: Option<u64>,
     /// The room's offset in the input file. `None` for a symbol that is undefined there.
     pub offset: Option<u64>,
-    /// How the object reaches a symbol that is undefined in the input.
+    /// How the file reaches a symbol that is undefined in the input.
     pub references: Option<References>,
 }
 
@@ -65,6 +65,8 @@ pub enum Edit {
     Body,
     /// An undefined stub symbol gets a body.
     Define,
+    /// `memcpy`, `memmove` or `memset` is led to a kernel.
+    Libc,
 }
 
 /// Whether a stub is patched.
@@ -97,6 +99,8 @@ pub struct References {
     pub data_pointers: usize,
     /// Of the calls, those that are replaced by the copy itself.
     pub replaced: usize,
+    /// Of the calls and tail jumps, those that go to a thunk for their constant length.
+    pub sized: usize,
 }
 
 /// A remark about a part of a file.
@@ -143,6 +147,7 @@ impl Edit {
             Self::Site => "site",
             Self::Body => "body",
             Self::Define => "define",
+            Self::Libc => "libc",
         }
     }
 }

@@ -32,6 +32,10 @@ impl Splices {
         );
     }
 
+    pub(crate) fn overwritten(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+        self.0.iter().map(|splice| splice.offset..splice.offset + splice.removed)
+    }
+
     pub(crate) fn growth(&self) -> usize {
         self.0.iter().map(|splice| splice.inserted.len() - splice.removed).sum()
     }

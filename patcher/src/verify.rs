@@ -50,7 +50,7 @@ impl Verifier {
     pub fn verify(&self, path: impl AsRef<Path>) -> Result<Report, Error> {
         let path = path.as_ref();
         Input::open(path)
-            .and_then(|input| self.check(&find(&input.bytes)?))
+            .and_then(|input| self.check(&find(&input.bytes, false)?))
             .map_err(|refusal| refusal.in_file(path))
     }
 

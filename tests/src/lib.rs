@@ -69,10 +69,19 @@ impl Scratch {
     /// Patches a file in place, and checks that it then verifies.
     #[track_caller]
     pub fn patch(&self, name: &str, cpu: Cpu) -> Report {
-        let report = Patcher::new()
-            .cpu(cpu)
-            .patch(self.path(name))
-            .unwrap_or_else(|error| panic!("{error}"));
+        self.patch_with(&mut Patcher::new(), name, cpu)
+    }
+
+    /// As [`patch`](Self::patch), with the libc edit.
+    #[track_caller]
+    pub fn patch_libc(&self, name: &str, cpu: Cpu) -> Report {
+        self.patch_with(Patcher::new().libc(true), name, cpu)
+    }
+
+    #[track_caller]
+    fn patch_with(&self, patcher: &mut Patcher, name: &str, cpu: Cpu) -> Report {
+        let report =
+            patcher.cpu(cpu).patch(self.path(name)).unwrap_or_else(|error| panic!("{error}"));
         assert_verifies(&self.path(name), cpu);
         report
     }

@@ -6,6 +6,14 @@ use plotters::prelude::*;
 
 use crate::Result;
 
+const COLORS: [RGBColor; 5] = [
+    RGBColor(0, 0, 0),
+    RGBColor(230, 159, 0),
+    RGBColor(160, 160, 160),
+    RGBColor(86, 180, 233),
+    RGBColor(0, 90, 181),
+];
+
 /// Each line is a name, and points of bytes and gigabytes a second.
 pub fn draw(path: &Path, lines: &[(&str, Vec<(f64, f64)>)]) -> Result {
     let page = SVGBackend::new(path, (820, 420)).into_drawing_area();
@@ -14,6 +22,7 @@ pub fn draw(path: &Path, lines: &[(&str, Vec<(f64, f64)>)]) -> Result {
     let mut chart = ChartBuilder::on(&page)
         .caption("Copying one size, repeatedly", ("sans-serif", 20))
         .margin(16)
+        .margin_right(36)
         .x_label_area_size(44)
         .y_label_area_size(52)
         .build_cartesian_2d(0.0..28.0, 0.0..1.05 * fastest)?;
@@ -27,7 +36,7 @@ pub fn draw(path: &Path, lines: &[(&str, Vec<(f64, f64)>)]) -> Result {
         .y_desc("GB/s")
         .draw()?;
     for (index, (name, points)) in lines.iter().enumerate() {
-        let style = Palette99::pick(2 * index + 1).stroke_width(2);
+        let style = COLORS[index % COLORS.len()].stroke_width(2);
         let line = LineSeries::new(points.iter().map(|(size, speed)| (size.log2(), *speed)), style);
         chart
             .draw_series(line)?

@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use crate::cpu::{Arch, Cpu};
 use crate::error::Refusal;
-use crate::format::Relocation;
+use crate::format::{LeafFrame, Relocation};
+use crate::libc::Routine;
 use crate::record::Shape;
 
 /// What is written over a room and its record.
@@ -80,5 +81,47 @@ pub(crate) fn replace_call(
 ) -> Option<(usize, Vec<u8>)> {
     match arch {
         Arch::X86_64 => x86_64::replace_call(unit, relocation, shape),
+    }
+}
+
+/// A guess at the constant length that a call passes.
+pub(crate) fn guess_length(arch: Arch, unit: &[u8], relocation: &Relocation) -> Option<u32> {
+    match arch {
+        Arch::X86_64 => x86_64::guess_length(unit, relocation),
+    }
+}
+
+/// The offsets of every jump through `slot`, in code that is loaded at `address`.
+pub(crate) fn jumps_through(arch: Arch, code: &[u8], address: u64, slot: u64) -> Vec<usize> {
+    match arch {
+        Arch::X86_64 => x86_64::jumps_through(code, address, slot),
+    }
+}
+
+/// A jump, if it reaches. It may have to fill the place of one found by [`jumps_through`].
+pub(crate) fn jump(arch: Arch, from: u64, to: u64, replaces_indirect: bool) -> Option<Vec<u8>> {
+    match arch {
+        Arch::X86_64 => x86_64::jump(from, to, replaces_indirect),
+    }
+}
+
+/// A function at `address` that returns `target`.
+pub(crate) fn resolver(arch: Arch, address: u64, target: u64) -> Vec<u8> {
+    match arch {
+        Arch::X86_64 => x86_64::resolver(address, target),
+    }
+}
+
+/// The offsets at which `code` holds musl's version of `routine`.
+pub(crate) fn musl_routines(arch: Arch, code: &[u8], routine: Routine) -> Vec<usize> {
+    match arch {
+        Arch::X86_64 => x86_64::musl_routines(code, routine),
+    }
+}
+
+/// How to unwind out of any kernel.
+pub(crate) fn leaf_frame(arch: Arch) -> LeafFrame {
+    match arch {
+        Arch::X86_64 => x86_64::LEAF_FRAME,
     }
 }

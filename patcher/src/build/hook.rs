@@ -22,6 +22,7 @@ const SETTINGS: &str = "settings";
 
 pub(super) struct Settings {
     pub level: Cpu,
+    pub libc: bool,
     /// The real linker, where it cannot be found by the hook's own name.
     pub linker: Option<PathBuf>,
 }
@@ -29,13 +30,22 @@ pub(super) struct Settings {
 impl Settings {
     pub(super) fn save(&self, folder: &Path) -> io::Result<()> {
         let linker = self.linker.as_deref().unwrap_or(Path::new(""));
-        fs::write(folder.join(SETTINGS), format!("{}\n{}", self.level, linker.display()))
+        fs::write(
+            folder.join(SETTINGS),
+            format!("{}\n{}\n{}", self.level, self.libc, linker.display()),
+        )
     }
 
     fn load(folder: &Path) -> Result<Self, Box<dyn Error>> {
         let text = fs::read_to_string(folder.join(SETTINGS))?;
-        let (level, linker) = text.split_once('\n').ok_or("the settings are cut short")?;
-        Ok(Self { level: level.parse()?, linker: (!linker.is_empty()).then(|| linker.into()) })
+        let [level, libc, linker] = text.splitn(3, '\n').collect::<Vec<_>>()[..] else {
+            return Err("the settings are cut short".into());
+        };
+        Ok(Self {
+            level: level.parse()?,
+            libc: libc.parse()?,
+            linker: (!linker.is_empty()).then(|| linker.into()),
+        })
     }
 }
 
@@ -89,7 +99,11 @@ fn link_and_patch(program: &Path, folder: &Path) -> Result<i32, Box<dyn Error>> 
     }
     let output =
         expanded.windows(2).rfind(|pair| pair[0] == "-o").ok_or("the link names no output")?;
-    Patcher::new().cpu(settings.level).allow_no_stubs(true).patch(&output[1])?;
+    Patcher::new()
+        .cpu(settings.level)
+        .libc(settings.libc)
+        .allow_no_stubs(true)
+        .patch(&output[1])?;
     Ok(0)
 }
 

@@ -10,7 +10,7 @@ use super::hook::{self, FOLDER, MARKER, Settings};
 use super::response_file;
 use crate::cpu::Cpu;
 
-pub(super) fn install(level: Cpu) -> Result<(), Box<dyn Error>> {
+pub(super) fn install(level: Cpu, libc: bool) -> Result<(), Box<dyn Error>> {
     if !hook::can_take_over() {
         return Err("this host runs no code before `main`".into());
     }
@@ -30,7 +30,7 @@ pub(super) fn install(level: Cpu) -> Result<(), Box<dyn Error>> {
 
     let (driver, user_arguments) = cargo::linker();
     let search_here = format!("-B{}/", programs.display());
-    let mut settings = Settings { level, linker: None };
+    let mut settings = Settings { level, libc, linker: None };
     match linker_run_by(&driver, &user_arguments, &search_here) {
         // gcc. This way needs no change to `PATH`, which would reach `cargo run` too.
         Some(linker) if linker == shim => println!("cargo:rustc-link-arg={search_here}"),

@@ -20,7 +20,7 @@ use cargo::{fail, warn};
 /// Build::new().cpu(Cpu::X86_64V3).after_link();
 /// // A file that this script has built:
 /// # let archive = "libvendor.a";
-/// Build::new().patch(archive);
+/// Build::new().libc(true).patch(archive);
 /// ```
 ///
 /// One script can serve every target. A level of another architecture, or [`Cpu::Native`] in a cross
@@ -29,6 +29,7 @@ use cargo::{fail, warn};
 #[derive(Clone, Debug, Default)]
 pub struct Build {
     cpu: Option<Cpu>,
+    libc: bool,
     allow_no_stubs: bool,
 }
 
@@ -41,6 +42,12 @@ impl Build {
     /// Sets the level to patch for.
     pub fn cpu(&mut self, cpu: Cpu) -> &mut Self {
         self.cpu = Some(cpu);
+        self
+    }
+
+    /// Also leads `memcpy`, `memmove` and `memset` to kernels, in code that never heard of rawbuf.
+    pub fn libc(&mut self, libc: bool) -> &mut Self {
+        self.libc = libc;
         self
     }
 
@@ -62,7 +69,7 @@ impl Build {
                  benchmarks; call it from the final binary's build.rs",
             );
         }
-        install::install(level)
+        install::install(level, self.libc)
             .unwrap_or_else(|cause| fail(format_args!("cannot install the link hook: {cause}")));
     }
 
@@ -70,7 +77,11 @@ impl Build {
     pub fn patch(&self, path: impl AsRef<Path>) {
         let Some(level) = cargo::level_for_target(self.cpu) else { return };
         let path = path.as_ref();
-        let patched = Patcher::new().cpu(level).allow_no_stubs(self.allow_no_stubs).patch(path);
+        let patched = Patcher::new()
+            .cpu(level)
+            .libc(self.libc)
+            .allow_no_stubs(self.allow_no_stubs)
+            .patch(path);
         let report = patched.unwrap_or_else(|error| fail(error));
         for note in report.warnings.iter().chain(&report.left) {
             warn(format_args!("{}: {note}", path.display()));

@@ -18,7 +18,7 @@ pub(crate) struct Unit<'a> {
     pub code: Vec<Code<'a>>,
     /// It carries a compiler's intermediate code, from which LTO would compile it again.
     pub has_bitcode: bool,
-    /// Its global symbols whose names start with `rawbuf_`.
+    /// Its global symbols whose names start with `rawbuf_` or `mem`.
     pub symbols: Vec<Symbol<'a>>,
 }
 
@@ -74,22 +74,46 @@ pub(crate) struct Function<'a> {
 #[derive(Default)]
 pub(crate) struct SymbolEdits<'a> {
     pub bodies: Vec<NewBody<'a>>,
-    pub renames: Vec<Rename>,
+    pub renames: Vec<(usize, Name)>,
     /// Relocations whose instructions are gone.
     pub dropped: Vec<&'a Relocation>,
 }
 
+/// A section to add. `symbol` names its first `len` bytes.
 pub(crate) struct NewBody<'a> {
     pub symbol: usize,
     pub name: &'a str,
     pub code: &'a [u8],
+    pub len: usize,
+    pub entries: Vec<NewEntry<'a>>,
 }
 
-pub(crate) struct Rename {
-    pub symbol: usize,
-    pub name: String,
+/// A further function in a [`NewBody`], which gets a new symbol and takes over some relocations.
+pub(crate) struct NewEntry<'a> {
+    pub name: Name,
+    pub range: Range<usize>,
+    pub callers: &'a [&'a Relocation],
+}
+
+pub(crate) struct Name {
+    pub now: String,
     /// Every name that it may get later. Storing them now lets a retarget change only an offset.
     pub alternatives: Vec<String>,
+}
+
+/// A dynamic relocation against an undefined symbol.
+pub(crate) struct Import {
+    /// The offset of the relocation's own entry.
+    pub entry: usize,
+    /// The address of the slot, if only the PLT uses it.
+    pub plt_slot: Option<u64>,
+}
+
+/// DWARF's description of a function that leaves the stack alone.
+#[derive(Clone, Copy)]
+pub(crate) struct LeafFrame {
+    pub factors_and_return_column: &'static [u8],
+    pub rules: &'static [u8],
 }
 
 impl Kind {

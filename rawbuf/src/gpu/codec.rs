@@ -116,11 +116,8 @@ impl<'a> Encoder<'a> {
             let len = if has_last_gap || index + 1 < count { stride } else { size };
             // SAFETY: `count` items lie in the bytes, as checked; so does every gap that precedes an
             // item, and the last if `has_last_gap`.
-            let mut element = Encoder {
-                start: unsafe { self.start.add(index * stride) },
-                len,
-                borrow: PhantomData,
-            };
+            let start = unsafe { self.start.add(index * stride) };
+            let mut element = Encoder { start, len, borrow: PhantomData };
             element.padded(0, size, len, |out| encode(item, out));
             done = index + 1;
         }

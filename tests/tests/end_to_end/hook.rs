@@ -199,3 +199,11 @@ fn a_script_patches_the_archive_that_it_built() {
     package.set_script("Build::new().patch(\"declares.c\");");
     assert_mentions(&messages(&mut package.cargo("build", &[]), false), &["declares.c", "text"]);
 }
+
+#[test]
+fn the_hook_applies_the_libc_edit_and_panics_still_unwind() {
+    let package = Package::new("with_libc", "Build::new().libc(true).after_link();", "");
+    package.scratch.write("src/main.rs", "fn main() { println!(\"{}\", std::panic::catch_unwind(|| panic!(\"{}\", \"x\".repeat(999))).is_err()) }");
+    assert_eq!(succeed(&mut package.cargo("run", &[])), "true\n");
+    assert_verifies(&package.binary(), Cpu::X86_64);
+}

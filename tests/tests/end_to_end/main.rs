@@ -14,6 +14,8 @@ mod documentation;
 mod files;
 mod header;
 mod hook;
+mod libc;
+mod real_software;
 mod records;
 mod rust;
 mod sequences;

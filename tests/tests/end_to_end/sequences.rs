@@ -5,7 +5,7 @@ use rawbuf_tests::{LEVELS, Scratch, output, succeed, text};
 
 use crate::{RAWBUF_WITH_STUBS, runner, target_folder};
 
-fn with_oracle(sizes: impl IntoIterator<Item = usize>) -> Scratch {
+pub fn with_oracle(sizes: impl IntoIterator<Item = usize>) -> Scratch {
     let scratch = Scratch::default();
     let list: String = sizes.into_iter().map(|size| format!(" X({size})")).collect();
     scratch.write("sizes.h", format!("#define EACH_SIZE(X){list}\n"));
@@ -47,7 +47,7 @@ fn rust(name: &str, dependencies: &str) -> Scratch {
 }
 
 /// Links and runs the oracle. Gives the share of calls that were declined.
-fn run_oracle(scratch: &Scratch, runner: &str) -> f64 {
+pub fn run_oracle(scratch: &Scratch, runner: &str) -> f64 {
     let quick = if runner.is_empty() { "" } else { "quick" };
     let counts = scratch.run(&format!(
         "cc oracle.o canaries.o subjects -o oracle -lpthread -ldl; {runner} ./oracle {quick}"

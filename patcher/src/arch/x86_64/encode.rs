@@ -53,6 +53,7 @@ pub(super) enum Condition {
     Below = 2,
     AboveOrEqual = 3,
     Equal = 4,
+    NotEqual = 5,
     BelowOrEqual = 6,
     Above = 7,
 }
@@ -176,6 +177,13 @@ pub(super) trait Encoder {
 
     fn lea(&mut self, width: usize, to: Gpr, address: Memory) {
         legacy(self.code(), width, &[0x8d], to.0, Operand::Memory(address));
+    }
+
+    /// `lea rax, [rip + ...]`, for the address `offset` bytes from the start of this code.
+    fn lea_rax_from_start(&mut self, offset: i32) {
+        self.code().extend([0x48, 0x8d, 0x05]);
+        let end = self.code().len() as i32 + 4;
+        self.code().extend((offset - end).to_le_bytes());
     }
 
     fn alu(&mut self, operation: Alu, width: usize, left: Gpr, right: Gpr) {

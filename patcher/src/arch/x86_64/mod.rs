@@ -6,13 +6,16 @@ mod calls;
 mod encode;
 mod loops;
 mod moves;
+mod musl;
 mod policy;
 
-pub(super) use calls::{classify, replace_call};
+pub(super) use calls::{classify, guess_length, jump, jumps_through, replace_call, resolver};
+pub(super) use musl::musl_routines;
 
 use super::Sequence;
 use crate::cpu::{Arch, Cpu};
 use crate::error::{ErrorKind, Refusal};
+use crate::format::LeafFrame;
 use crate::record::{Class, MAGIC, Record, Shape};
 use encode::{Encoder, PAYLOAD_NOP};
 use moves::Emitter;
@@ -21,6 +24,13 @@ const WORD_LEN: usize = PAYLOAD_NOP.len() + 4;
 pub(super) const RECORD_LEN: usize = 3 * WORD_LEN;
 /// What the library and the header reserve for a body.
 const BODY_ROOM: u16 = 1280;
+
+pub(super) const LEAF_FRAME: LeafFrame = LeafFrame {
+    // Code in bytes, data in steps of -8, and the return address in column 16.
+    factors_and_return_column: &[1, 0x78, 16],
+    // DW_CFA_def_cfa rsp, 8; DW_CFA_offset rip, 1.
+    rules: &[0x0c, 7, 8, 0x90, 1],
+};
 
 pub(super) fn candidates(code: &[u8]) -> Vec<(usize, [u32; 3])> {
     let needle = [&PAYLOAD_NOP[..], &MAGIC].concat();

@@ -8,7 +8,7 @@ use super::encode::{
     Alu, Condition, Encoder, Form, Gpr, Memory, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, Vector,
 };
 use crate::cpu::Cpu;
-use crate::record::{Class, Shape};
+use crate::record::{Class, Operation, Shape};
 
 /// Holds narrow data; the first also holds a fill's pattern.
 const DATA: [Gpr; 4] = [RAX, R9, R10, R11];
@@ -186,8 +186,8 @@ impl Emitter {
         self.exit(width);
     }
 
-    /// Exactly `size` bytes, the last move overlapping the one before. Not for overlapping ranges.
-    /// Returns the number and width of the moves.
+    /// Exactly `size` bytes, the last move overlapping the one before. Up to sixteen moves may
+    /// serve overlapping ranges. Returns the number and width of the moves.
     pub(super) fn exactly(&mut self, size: usize) -> (usize, usize) {
         let widest = if self.fills() && size < 16 { 4 } else { self.widest() };
         let width = widest.min(1 << size.ilog2());
@@ -196,7 +196,8 @@ impl Emitter {
             .map(|offset| Place(None, offset.min(size - width) as i32))
             .collect();
         self.prepare(width);
-        for group in places.chunks(if width < 16 { DATA.len() } else { 8 }) {
+        let vectors = if self.shape.operation == Operation::Move { 16 } else { 8 };
+        for group in places.chunks(if width < 16 { DATA.len() } else { vectors }) {
             self.transfer(width, group.iter().copied());
         }
         self.exit(width);

@@ -36,6 +36,14 @@ pub(super) fn emit(out: &mut Emitter) -> Choice {
             }
         },
         (Class::Site, None) => site(out),
+        (Class::Body, Some(size)) if size <= UNROLLED_MOVES * out.widest() => {
+            out.branch_on_length(8, Condition::NotEqual, size, AFTER_RECORD);
+            format!("thunk, {}", unrolled(out, size))
+        }
+        (Class::Body, Some(_)) => {
+            out.asm.jump(AFTER_RECORD);
+            "thunk, on to the kernel".into()
+        }
         (_, Some(size)) if size <= UNROLLED_MOVES * out.widest() => unrolled(out, size),
         (_, Some(size)) => {
             out.asm.mov_immediate(RDX, size as u32);

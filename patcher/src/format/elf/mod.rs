@@ -1,7 +1,11 @@
 //! 64-bit little-endian ELF.
 
 mod define;
+mod growth;
+mod linked;
 mod read;
+mod segment;
+mod unwind;
 
 use object::LittleEndian;
 use object::elf::{self, FileHeader64, SectionHeader64};

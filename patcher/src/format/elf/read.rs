@@ -96,7 +96,7 @@ impl<'a> Elf<'a> {
                 continue;
             }
             let name = self.symbols.symbol_name(LE, symbol)?;
-            if name.starts_with(b"rawbuf_")
+            if (name.starts_with(b"rawbuf_") || name.starts_with(b"mem"))
                 && let Ok(name) = str::from_utf8(name)
             {
                 found.push(Symbol { index: index.0, name, is_defined: !symbol.is_undefined(LE) });

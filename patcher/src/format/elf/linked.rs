@@ -1,0 +1,132 @@
+//! The dynamic relocations of a linked file.
+
+use std::mem::offset_of;
+
+use object::elf::{self, Rela64};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader, Rela, SectionHeader, Sym};
+use object::{LittleEndian, SectionIndex, SymbolIndex};
+
+use super::{Elf, LE};
+use crate::error::Refusal;
+use crate::format::Import;
+use crate::splice::Splices;
+
+type Entry = Rela64<LittleEndian>;
+
+impl<'a> Elf<'a> {
+    pub(crate) fn has_symbol(&self, wanted: impl Fn(&[u8]) -> bool) -> bool {
+        self.symbols.iter().any(|symbol| self.symbols.symbol_name(LE, symbol).is_ok_and(&wanted))
+    }
+
+    pub(crate) fn needs_libraries(&self) -> Result<bool, Refusal> {
+        for segment in self.header.program_headers(LE, self.bytes)? {
+            if segment
+                .dynamic(LE, self.bytes)?
+                .unwrap_or_default()
+                .iter()
+                .any(|entry| entry.d_tag(LE) == elf::DT_NEEDED)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Every relocation that the loader applies, with its offset and its symbol table.
+    fn dynamic_relocations(
+        &self,
+    ) -> Result<impl Iterator<Item = (usize, &'a Entry, SectionIndex)>, Refusal> {
+        let mut tables = Vec::new();
+        for section in
+            self.sections.iter().filter(|section| section.sh_flags(LE).contains(elf::SHF_ALLOC))
+        {
+            tables.extend(
+                section.rela(LE, self.bytes)?.map(|table| (section.sh_offset(LE) as usize, table)),
+            );
+        }
+        Ok(tables.into_iter().flat_map(|(start, (entries, symbols))| {
+            entries
+                .iter()
+                .enumerate()
+                .map(move |(index, entry)| (start + index * size_of::<Entry>(), entry, symbols))
+        }))
+    }
+
+    /// The relocations that bind an undefined symbol which `identify` knows.
+    pub(crate) fn imports<T>(
+        &self,
+        identify: impl Fn(&[u8]) -> Option<T>,
+    ) -> Result<Vec<(T, Import)>, Refusal> {
+        let symbols = self.sections.symbols(LE, self.bytes, elf::SHT_DYNSYM)?;
+        let mut imports = Vec::new();
+        for (entry, relocation, table) in self.dynamic_relocations()? {
+            let index = relocation.r_sym(LE, false) as usize;
+            if index == 0 || table != symbols.section() {
+                continue;
+            }
+            let symbol = symbols.symbol(SymbolIndex(index))?;
+            let Some(known) =
+                identify(symbols.symbol_name(LE, symbol)?).filter(|_| symbol.is_undefined(LE))
+            else {
+                continue;
+            };
+            let plt_slot = match relocation.r_type(LE, false) {
+                elf::R_X86_64_JUMP_SLOT => Some(relocation.r_offset(LE)),
+                elf::R_X86_64_GLOB_DAT | elf::R_X86_64_64 if relocation.r_addend(LE) == 0 => None,
+                // It keeps libc's routine, which is as right as ours.
+                _ => continue,
+            };
+            imports.push((known, Import { entry, plt_slot }));
+        }
+        Ok(imports)
+    }
+
+    pub(crate) fn function_address(&self, name: &str) -> Option<u64> {
+        let mut functions = self.symbols.iter().filter(|symbol| symbol.st_type() == elf::STT_FUNC);
+        functions
+            .find(|symbol| self.symbols.symbol_name(LE, symbol) == Ok(name.as_bytes()))
+            .map(|symbol| symbol.st_value(LE))
+    }
+
+    /// The address of each slot that holds what a resolver returns, and its relocation's offset.
+    pub(crate) fn ifunc_slots(&self) -> Result<Vec<(u64, usize)>, Refusal> {
+        let resolved = self
+            .dynamic_relocations()?
+            .filter(|(_, entry, _)| entry.r_type(LE, false) == elf::R_X86_64_IRELATIVE);
+        Ok(resolved.map(|(offset, entry, _)| (entry.r_offset(LE), offset)).collect())
+    }
+
+    /// The offsets of the relocations that call the resolver of the IFUNC symbol `name`.
+    pub(crate) fn ifunc_relocations(&self, name: &str) -> Result<Vec<usize>, Refusal> {
+        let mut ifuncs =
+            self.symbols.iter().filter(|symbol| symbol.st_type() == elf::STT_GNU_IFUNC);
+        let Some(symbol) =
+            ifuncs.find(|symbol| self.symbols.symbol_name(LE, symbol) == Ok(name.as_bytes()))
+        else {
+            return Ok(Vec::new());
+        };
+        let calls_it = |entry: &Entry| {
+            entry.r_type(LE, false) == elf::R_X86_64_IRELATIVE
+                && entry.r_addend(LE) as u64 == symbol.st_value(LE)
+        };
+        Ok(self
+            .dynamic_relocations()?
+            .filter(|(_, entry, _)| calls_it(entry))
+            .map(|(offset, ..)| offset)
+            .collect())
+    }
+
+    /// Makes the relocation at `entry` store an address of this file.
+    pub(crate) fn point_relocation_at(&self, entry: usize, address: u64, splices: &mut Splices) {
+        splices.overwrite(
+            entry + offset_of!(Entry, r_info),
+            u64::from(elf::R_X86_64_RELATIVE.0).to_le_bytes(),
+        );
+        self.set_resolver(entry, address, splices);
+    }
+
+    /// Sets the addend, which for an IFUNC relocation is the resolver.
+    pub(crate) fn set_resolver(&self, entry: usize, address: u64, splices: &mut Splices) {
+        splices.overwrite(entry + offset_of!(Entry, r_addend), address.to_le_bytes());
+    }
+}

@@ -1,0 +1,228 @@
+//! Adds an executable segment to a linked file.
+//!
+//! The program headers stay where they are, since strip and old kernels expect them there. Every
+//! added byte is in a section, since strip keeps nothing else.
+
+use object::elf::{self, ProgramHeader64};
+use object::pod::bytes_of_slice;
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
+use object::{LittleEndian, U16, U32, U64};
+
+use super::growth::Growth;
+use super::{Elf, LE, unwind};
+use crate::error::Refusal;
+use crate::format::{Function, LeafFrame};
+use crate::splice::Splices;
+
+type Segment = ProgramHeader64<LittleEndian>;
+
+pub(super) const CODE_SECTION: &str = ".rawbuf.text";
+const UNDO_SECTION: &str = ".rawbuf.undo";
+const UNDO_VERSION: u64 = 1;
+const PAGE: u64 = 4096;
+
+fn is(segment: &Segment, kind: elf::ProgramType) -> bool {
+    segment.p_type(LE) == kind
+}
+
+fn set_extent(segment: &mut Segment, offset: u64, address: u64, len: u64) {
+    [segment.p_offset, segment.p_vaddr, segment.p_paddr, segment.p_filesz, segment.p_memsz] =
+        [offset, address, address, len, len].map(|value| U64::new(LE, value));
+}
+
+impl Elf<'_> {
+    pub(crate) fn has_added_segment(&self) -> bool {
+        self.sections.section_by_name(LE, CODE_SECTION.as_bytes()).is_some()
+    }
+
+    /// The first page after everything that is loaded.
+    pub(crate) fn free_address(&self) -> Result<u64, Refusal> {
+        let loads = self
+            .header
+            .program_headers(LE, self.bytes)?
+            .iter()
+            .filter(|segment| is(segment, elf::PT_LOAD));
+        let end =
+            loads.map(|segment| segment.p_vaddr(LE).saturating_add(segment.p_memsz(LE))).max();
+        end.filter(|end| *end < 1 << 47)
+            .map(|end| end.next_multiple_of(PAGE))
+            .ok_or_else(|| Refusal::malformed("its segments lie outside memory"))
+    }
+
+    /// The ranges of the file that a section or the section table takes.
+    fn occupied(&self) -> impl Iterator<Item = (u64, u64)> {
+        let table = (self.header.e_shoff(LE), size_of_val(self.sections.iter().as_slice()) as u64);
+        let ranges =
+            self.sections.iter().filter_map(|section| section.file_range(LE)).chain([table]);
+        ranges.filter(|range| range.1 > 0).map(|(start, len)| (start, start.saturating_add(len)))
+    }
+
+    /// Makes room for one more program header, besides `promised` that are not listed yet.
+    fn make_room(&self, segments: &mut Vec<Segment>, promised: usize) -> bool {
+        let (start, entry) = (self.header.e_phoff(LE), size_of::<Segment>() as u64);
+        let end = start + (segments.len() + promised) as u64 * entry;
+        let ends_with_table = |segment: &Segment| {
+            segment.p_offset(LE).saturating_add(segment.p_filesz(LE)) == end
+                && segment.p_memsz(LE) == segment.p_filesz(LE)
+        };
+        let is_followed_by_padding = end + entry <= PAGE.min(self.bytes.len() as u64)
+            && self.occupied().all(|(from, to)| to <= end || from >= end + entry)
+            && segments.iter().any(|segment| is(segment, elf::PT_LOAD) && ends_with_table(segment));
+        if is_followed_by_padding {
+            for segment in segments.iter_mut().filter(|segment| ends_with_table(segment)) {
+                set_extent(
+                    segment,
+                    segment.p_offset(LE),
+                    segment.p_vaddr(LE),
+                    segment.p_filesz(LE) + entry,
+                );
+            }
+            return true;
+        }
+        // The loader needs no note, and a note's section stays. One that has a second header goes first.
+        let is_twice = |note: &Segment| {
+            segments.iter().any(|other| {
+                is(other, elf::PT_GNU_PROPERTY) && other.file_range(LE) == note.file_range(LE)
+            })
+        };
+        // Only an interpreter needs PT_PHDR, to find the program that it is to start.
+        let is_library = self.header.e_entry(LE) == 0
+            && !segments.iter().any(|segment| is(segment, elf::PT_INTERP));
+        let spare = (segments.iter().position(|segment| is(segment, elf::PT_NULL)))
+            .or_else(|| {
+                segments.iter().position(|segment| is(segment, elf::PT_NOTE) && is_twice(segment))
+            })
+            .or_else(|| segments.iter().position(|segment| is(segment, elf::PT_PHDR) && is_library))
+            .or_else(|| segments.iter().position(|segment| is(segment, elf::PT_NOTE)));
+        spare.map(|spare| segments.remove(spare)).is_some()
+    }
+
+    /// Loads `code` at `address`, which is [`Self::free_address`]. `functions` are offsets in it.
+    /// `splices` holds the edits that lead there, which are recorded with what they overwrite.
+    pub(crate) fn add_segment(
+        &self,
+        address: u64,
+        code: Vec<u8>,
+        functions: &[Function<'_>],
+        frame: LeafFrame,
+        splices: &mut Splices,
+    ) -> Result<(), Refusal> {
+        let old_segments = self.header.program_headers(LE, self.bytes)?;
+        let mut segments = old_segments.to_vec();
+        if !self.make_room(&mut segments, 0) {
+            return Err(Refusal::unsupported(
+                "it has no program header to spare for the kernels; link it with -Wl,--build-id",
+            ));
+        }
+        // Data that was appended to the program stays at the end.
+        let loaded = old_segments
+            .iter()
+            .map(|segment| segment.p_offset(LE).saturating_add(segment.p_filesz(LE)));
+        let end = self
+            .occupied()
+            .map(|range| range.1)
+            .chain(loaded)
+            .max()
+            .unwrap_or(0)
+            .min(self.bytes.len() as u64);
+        let offset = end.next_multiple_of(PAGE);
+        let mut growth = Growth::at(self, end as usize);
+
+        let code_len = code.len() as u64;
+        let text =
+            growth.add_loaded(CODE_SECTION, elf::SHF_EXECINSTR, 64, offset, address, code)?;
+        let frames_at = code_len.next_multiple_of(8);
+        let (frames, entry) = unwind::frames(frame, address + frames_at, address, code_len);
+        let index_at = frames_at + frames.len() as u64;
+        let old_index = match segments.iter().find(|segment| is(segment, elf::PT_GNU_EH_FRAME)) {
+            Some(index) => {
+                let bytes = index
+                    .data(LE, self.bytes)
+                    .map_err(|_| Refusal::malformed("its unwind index is cut short"))?;
+                Some((bytes.to_vec(), index.p_vaddr(LE)))
+            }
+            // A static program registers its own frames, and the unwinder tries an index after those.
+            None => self.make_room(&mut segments, 1).then(|| {
+                segments.push(Segment {
+                    p_type: U32::new(LE, elf::PT_GNU_EH_FRAME),
+                    p_flags: U32::new(LE, elf::PF_R),
+                    p_align: U64::new(LE, 4),
+                    ..old_segments[0]
+                });
+                unwind::empty_index(address + frames_at)
+            }),
+        };
+        let mut len = code_len;
+        if let Some(index) = old_index.and_then(|(old, at)| {
+            unwind::extended_index(&old, at, address + index_at, address, entry)
+        }) {
+            len = index_at + index.len() as u64;
+            for segment in segments.iter_mut().filter(|segment| is(segment, elf::PT_GNU_EH_FRAME)) {
+                set_extent(segment, offset + index_at, address + index_at, index.len() as u64);
+            }
+            let flags = elf::SectionFlags(0);
+            growth.add_loaded(
+                ".rawbuf.eh_frame",
+                flags,
+                8,
+                offset + frames_at,
+                address + frames_at,
+                frames,
+            )?;
+            growth.add_loaded(
+                ".rawbuf.eh_frame_hdr",
+                flags,
+                4,
+                offset + index_at,
+                address + index_at,
+                index,
+            )?;
+        }
+
+        // Loadable segments must be listed in rising order.
+        let last = segments
+            .iter()
+            .rposition(|segment| is(segment, elf::PT_LOAD))
+            .ok_or_else(|| Refusal::malformed("it loads nothing"))?;
+        let mut added = Segment {
+            p_flags: U32::new(LE, elf::PF_R | elf::PF_X),
+            p_align: U64::new(LE, PAGE),
+            ..segments[last]
+        };
+        set_extent(&mut added, offset, address, len);
+        segments.insert(last + 1, added);
+        growth.header.e_phnum =
+            U16::new(LE, u16::try_from(segments.len()).map_err(Refusal::malformed)?);
+        splices.overwrite(self.header.e_phoff(LE) as usize, bytes_of_slice(&segments));
+
+        if self
+            .sections
+            .section(self.symbols.section())
+            .is_ok_and(|table| table.sh_type(LE) == elf::SHT_SYMTAB)
+        {
+            for Function { name, range } in functions {
+                let name = growth.append_string(
+                    self.symbols.string_section().0,
+                    &String::from_utf8_lossy(name),
+                )?;
+                growth.add_function(name, text, address + range.start as u64, range.len())?;
+            }
+        }
+        let mut undo = UNDO_VERSION.to_le_bytes().to_vec();
+        for range in std::iter::once(0..size_of_val(self.header)).chain(splices.overwritten()) {
+            undo.extend(
+                [range.start, range.len()]
+                    .into_iter()
+                    .flat_map(|value| (value as u64).to_le_bytes()),
+            );
+            undo.extend(
+                self.bytes
+                    .get(range)
+                    .ok_or_else(|| Refusal::malformed("an edit lies outside the file"))?,
+            );
+        }
+        growth.add_section(UNDO_SECTION, elf::SHT_PROGBITS, elf::SectionFlags(0), 1, undo)?;
+        growth.finish(splices);
+        Ok(())
+    }
+}

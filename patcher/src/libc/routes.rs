@@ -1,0 +1,137 @@
+//! How a linked file reaches libc's routines.
+
+use super::Routine;
+use crate::arch;
+use crate::error::Refusal;
+use crate::format::elf::Elf;
+use crate::format::{Kind, Unit};
+
+pub(crate) struct Route {
+    pub routine: Routine,
+    pub via: Via,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Via {
+    /// Code that is entered to reach the routine: a PLT stub's jump, or musl's own routine.
+    Entry { offset: usize, address: u64, is_plt: bool },
+    /// A dynamic relocation that stores the routine's address.
+    Pointer { entry: usize },
+    /// A dynamic relocation that stores what a resolver returns: glibc's IFUNC.
+    Resolver { entry: usize },
+}
+
+pub(crate) fn refuse_sanitizers(elf: &Elf<'_>) -> Result<(), Refusal> {
+    let is_runtime = |name: &[u8]| {
+        [&b"__asan_init"[..], b"__hwasan_init", b"__msan_init", b"__tsan_init"].contains(&name)
+    };
+    if elf.has_symbol(is_runtime) {
+        return Err(Refusal::unsupported(
+            "it is built with a sanitizer, whose checks of memcpy would be lost; patch it without --libc",
+        ));
+    }
+    Ok(())
+}
+
+/// Empty if a dynamically linked file calls none of the routines.
+pub(crate) fn find(elf: &Elf<'_>, unit: &Unit<'_>) -> Result<Vec<Route>, Refusal> {
+    if unit.code.iter().any(|code| code.name.is_none()) {
+        return Err(Refusal::unsupported(
+            "it has no section headers, as a packed file has none; use --libc before packing or stripping them",
+        ));
+    }
+    let mut routes = imported(elf, unit)?;
+    if !routes.is_empty() || unit.kind == Kind::SharedLibrary || elf.needs_libraries()? {
+        return Ok(routes);
+    }
+    for routine in Routine::ALL {
+        routes.extend(
+            ifunc_relocations(elf, unit, routine)?
+                .into_iter()
+                .map(|entry| Route { routine, via: Via::Resolver { entry } }),
+        );
+        for code in &unit.code {
+            routes.extend(arch::musl_routines(unit.arch, code.bytes, routine).into_iter().map(
+                |at| Route {
+                    routine,
+                    via: Via::Entry {
+                        offset: code.offset + at,
+                        address: code.address.wrapping_add(at as u64),
+                        is_plt: false,
+                    },
+                },
+            ));
+        }
+    }
+    if routes.is_empty() {
+        return Err(Refusal::unsupported(
+            "it is statically linked, and has neither musl's memcpy, memmove or memset nor glibc's symbols for them; patch it before stripping, or patch its objects",
+        ));
+    }
+    Ok(routes)
+}
+
+fn ifunc_relocations(
+    elf: &Elf<'_>,
+    unit: &Unit<'_>,
+    routine: Routine,
+) -> Result<Vec<usize>, Refusal> {
+    /// One PLT entry.
+    const STUB_LEN: usize = 16;
+
+    let mut entries = elf.ifunc_relocations(routine.name())?;
+    // Where the address is taken, lld and mold make the symbol an ordinary one for the PLT stub.
+    let stub = elf.function_address(routine.name()).and_then(|address| {
+        let mut plts =
+            unit.code.iter().filter(|code| code.name.is_some_and(|name| name.ends_with(b"plt")));
+        plts.find_map(|code| {
+            Some((
+                address,
+                code.bytes.get(address.checked_sub(code.address)? as usize..)?.get(..STUB_LEN)?,
+            ))
+        })
+    });
+    if let Some((address, bytes)) = stub {
+        let used = elf
+            .ifunc_slots()?
+            .into_iter()
+            .filter(|(slot, _)| !arch::jumps_through(unit.arch, bytes, address, *slot).is_empty());
+        entries.extend(used.map(|(_, entry)| entry).take(1));
+    }
+    Ok(entries)
+}
+
+fn imported(elf: &Elf<'_>, unit: &Unit<'_>) -> Result<Vec<Route>, Refusal> {
+    let mut routes = Vec::new();
+    for (routine, import) in elf.imports(Routine::named)? {
+        let Some(slot) = import.plt_slot else {
+            routes.push(Route { routine, via: Via::Pointer { entry: import.entry } });
+            continue;
+        };
+        // A lazily bound slot takes no other relocation, so its one user is changed instead.
+        let before = routes.len();
+        for code in
+            unit.code.iter().filter(|code| code.name.is_some_and(|name| name.starts_with(b".plt")))
+        {
+            routes.extend(
+                arch::jumps_through(unit.arch, code.bytes, code.address, slot).into_iter().map(
+                    |at| Route {
+                        routine,
+                        via: Via::Entry {
+                            offset: code.offset + at,
+                            address: code.address.wrapping_add(at as u64),
+                            is_plt: true,
+                        },
+                    },
+                ),
+            );
+        }
+        if routes.len() == before {
+            return Err(Refusal::unsupported(format!(
+                "its PLT entry for {} is of an unknown form; link it with -fno-plt objects, or patch those",
+                routine.name()
+            )));
+        }
+    }
+    Ok(routes)
+}

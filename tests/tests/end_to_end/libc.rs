@@ -1,0 +1,178 @@
+//! The libc edit, on objects and on linked files of every kind.
+
+use rawbuf_patcher::{Cpu, Patcher};
+use rawbuf_tests::{LEVELS, Scratch, assert_mentions};
+
+use crate::runner;
+use crate::sequences::{run_oracle, with_oracle};
+
+const EVERY_WAY: &str = "1111";
+
+#[test]
+fn kernels_and_thunks_pass_the_oracle() {
+    let scratch = with_oracle((1..=70).chain((71..=512).step_by(7)).chain([256, 257, 513]));
+    scratch.run("cc -O2 -fno-builtin -c libc_subjects.c -o subjects; cp subjects original");
+    let report = scratch.patch_libc("subjects", Cpu::X86_64V3);
+    assert!(report.stubs.iter().all(|stub| stub.references.unwrap().sized > 130), "{report:#?}");
+    assert!(!scratch.run("nm -u subjects").contains("mem"));
+    for cpu in LEVELS {
+        scratch.patch_libc("subjects", cpu);
+        run_oracle(&scratch, runner(cpu));
+        scratch.run("cp original once");
+        scratch.patch_libc("once", cpu);
+        assert!(scratch.read("once") == scratch.read("subjects"), "{cpu}");
+    }
+}
+
+#[test]
+fn patched_objects_link_together() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "main.c",
+        "int a(void), b(void), c(void); int main(void) { return a() + b() + c(); }",
+    );
+    for (name, flags, cpu) in
+        [("a", "-fno-plt", Cpu::X86_64), ("b", "", Cpu::X86_64V2), ("c", "-O0", Cpu::X86_64)]
+    {
+        scratch.run(&format!("cc -O2 -fno-builtin {flags} -Dmain={name} -c faults.c -o {name}.o; ar rcs lib{name}.a {name}.o"));
+        scratch.patch_libc(&format!("lib{name}.a"), cpu);
+    }
+    assert_eq!(scratch.run("cc main.c liba.a libb.a libc.a -o all; ./all"), EVERY_WAY.repeat(3));
+}
+
+/// `link` makes the file `program`, and `run` runs it.
+fn redirect(link: &str, run: &str, strips: &[&str]) {
+    let scratch = Scratch::default();
+    scratch.write("host.c", "int entry(void); int main(void) { return entry(); }");
+    scratch
+        .run(&format!("{link}; printf payload >> program; cp program once; cp program original"));
+    assert_eq!(scratch.run(&format!("UNPATCHED=1 {run}")), "0000", "{link}");
+
+    assert_eq!(scratch.patch_libc("program", Cpu::X86_64V3).stubs.len(), 3, "{link}");
+    scratch.patch_libc("program", Cpu::X86_64);
+    scratch.patch_libc("once", Cpu::X86_64);
+    assert!(scratch.read("program") == scratch.read("once"), "{link}: patches stack");
+    assert!(scratch.read("program").ends_with(b"payload"));
+    assert_eq!(scratch.run(run), EVERY_WAY, "{link}");
+    let headers = scratch.run("readelf -lSW program 2>&1");
+    assert!(
+        !headers.contains("RWE") && !headers.contains("Warning") && !headers.contains("Error"),
+        "{link}\n{headers}"
+    );
+
+    // llvm-strip refuses some static programs as the linker made them.
+    let accepts = |strip: &&&str| {
+        scratch.run(&format!("{strip} original -o stripped && echo yes || true")) == "yes\n"
+    };
+    assert!(accepts(&&strips[0]));
+    for strip in strips.iter().filter(accepts) {
+        assert_eq!(
+            scratch.run(&format!("cp once program; {strip} program; {run}")),
+            EVERY_WAY,
+            "{link}; {strip}"
+        );
+        let len = scratch.read("program").len();
+        scratch.patch_libc("program", Cpu::X86_64V2);
+        assert_eq!(
+            (scratch.run(run).as_str(), scratch.read("program").len()),
+            (EVERY_WAY, len),
+            "{link}; {strip}"
+        );
+    }
+}
+
+fn redirect_with_glibc(compiler: &str, strips: &[&str]) {
+    let compile = format!("{compiler} -O1 -fno-builtin -DUNWIND faults.c -o program");
+    for flags in [
+        "",
+        "-s -Wl,-z,now,-z,relro",
+        "-fPIC -fno-plt",
+        "-fno-pie -no-pie",
+        "-fcf-protection -Wl,-z,ibtplt",
+        "-static",
+        "-static-pie -fPIE",
+    ] {
+        if !(flags.contains("ibtplt") && compiler.contains("fuse-ld")
+            || flags.contains("static-pie") && compiler.contains("gold"))
+        {
+            redirect(&format!("{compile} {flags}"), "./program", strips);
+        }
+    }
+    redirect(
+        &format!("{compile} -shared -fPIC -Dmain=entry; cc host.c ./program -o host"),
+        "./host",
+        strips,
+    );
+}
+
+#[test]
+fn dynamic_and_static_glibc_programs_and_libraries() {
+    redirect_with_glibc("cc", &["strip"]);
+}
+
+#[test]
+#[ignore = "needs clang-19, lld, gold, mold and llvm-strip-19"]
+fn other_linkers() {
+    for linker in ["bfd", "lld", "gold", "mold"] {
+        redirect_with_glibc(&format!("clang-19 -fuse-ld={linker}"), &["strip", "llvm-strip-19"]);
+    }
+}
+
+#[test]
+#[ignore = "needs musl-gcc and llvm-strip-19"]
+fn musl_programs() {
+    let musl = "/usr/lib/x86_64-linux-musl";
+    let static_pie = format!(
+        "musl-gcc -O1 -fno-builtin -fPIE -c faults.c; cc -static-pie -nostdlib {musl}/rcrt1.o {musl}/crti.o faults.o {musl}/libc.a {musl}/crtn.o -o program"
+    );
+    let plain = ["-static", "-static -s", "-Wl,--build-id"]
+        .map(|flags| format!("musl-gcc -O1 -fno-builtin {flags} faults.c -o program"));
+    for link in plain.iter().chain([&static_pie]) {
+        redirect(link, "./program", &["strip", "llvm-strip-19"]);
+    }
+}
+
+#[test]
+fn a_fortified_copy_keeps_its_check() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "overflows.c",
+        "#include <string.h>\nvolatile size_t n = 99; char big[99], *volatile to = big;
+        int main(void) { char small[8]; memset(to, 1, n); memcpy(small, big, n); return small[n % 8]; }",
+    );
+    for flags in ["", "-static"] {
+        scratch.run(&format!(
+            "cc -O2 -w -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 {flags} overflows.c -o overflows"
+        ));
+        scratch.patch_libc("overflows", Cpu::X86_64);
+        assert_mentions(
+            &scratch.run("ulimit -c 0; ./overflows 2>&1 || true"),
+            &["buffer overflow detected"],
+        );
+    }
+}
+
+#[test]
+fn what_cannot_be_done_safely_is_refused() {
+    let scratch = Scratch::default();
+    scratch.write("sanitized.c", "void __asan_init(void); void *memset(); void f(char *p, long n) { __asan_init(); memset(p, 0, n); }");
+    scratch.write("idle.c", "int main(void) { return 0; }");
+    scratch.run("cc -w -c sanitized.c; cc -static -s faults.c -o stripped; cc idle.c -o idle; cc faults.c -o packed");
+    let mut packed = scratch.read("packed");
+    packed[40..48].fill(0);
+    packed[60..64].fill(0);
+    scratch.write("packed", packed);
+    for (name, reason) in [
+        ("sanitized.o", "sanitizer"),
+        ("stripped", "before stripping"),
+        ("idle", "no calls to memcpy"),
+        ("packed", "packed file"),
+    ] {
+        let before = scratch.read(name);
+        assert_mentions(
+            &Patcher::new().libc(true).patch(scratch.path(name)).unwrap_err().to_string(),
+            &[name, reason],
+        );
+        assert!(scratch.read(name) == before);
+    }
+}
