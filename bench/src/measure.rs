@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 const SAMPLE: Duration = Duration::from_micros(500);
 const BUDGET: Duration = Duration::from_millis(50);
-const FEWEST_ROUNDS: usize = 7;
+const FEWEST_ROUNDS: usize = 15;
+/// A run this long needs no warming up.
+const LONG: Duration = Duration::from_millis(50);
 
 /// One contender's result.
 #[derive(Clone, Copy)]
@@ -18,8 +20,12 @@ pub struct Timing {
 /// Times `count` contenders. `run(index)` makes one of them handle `items` items.
 pub fn compare(count: usize, items: usize, mut run: impl FnMut(usize)) -> Vec<Timing> {
     let mut time = |index: usize, repeats: u32| {
-        // Untimed, so that each contender meets the caches as it leaves them itself.
+        // So that each contender meets the caches as it leaves them itself.
+        let warm_up = Instant::now();
         run(index);
+        if warm_up.elapsed() > LONG {
+            return warm_up.elapsed().as_secs_f64();
+        }
         let start = Instant::now();
         (0..repeats).for_each(|_| run(index));
         start.elapsed().as_secs_f64() / f64::from(repeats)

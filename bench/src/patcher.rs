@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use rawbuf_patcher::{Cpu, Patcher};
 
@@ -36,15 +37,23 @@ fn large_image(folder: &Path) -> Result<Vec<String>> {
     ])
 }
 
-/// Patches, in memory, what `build` makes with `$N` set to `count` and to ten times that.
+/// A worker's side of [`scaling`].
+pub fn patch_input() -> Result {
+    Ok(Patcher::new().cpu(Cpu::X86_64V3).dry_run(true).patch("input").map(drop)?)
+}
+
+/// Patches what `build` makes with `$N` set to `count`, and to ten times that. Each run is a new
+/// process, since a reused heap would spare only the small one its page faults.
 fn scaling(folder: &Path, what: &str, count: usize, build: &str) -> Result<Vec<String>> {
-    let mut files = Vec::new();
-    for count in [count, 10 * count] {
-        run(folder, &format!("N={count}; rm -f input; {build}"))?;
-        files.push(fs::read(folder.join("input"))?);
+    let sizes = [count, 10 * count];
+    for size in sizes {
+        run(folder, &format!("N={size}; rm -f input; {build}; mkdir -p $N; mv input $N"))?;
     }
+    let program = std::env::current_exe()?;
     let timings = compare(2, 1, |index| {
-        _ = Patcher::new().cpu(Cpu::X86_64V3).patch_bytes(&files[index]).expect("a patch")
+        let mut worker = Command::new(&program);
+        worker.args(["patcher", "--worker"]).current_dir(folder.join(sizes[index].to_string()));
+        assert!(worker.status().expect("a worker").success());
     });
     Ok(vec![
         format!("{} {what}", 10 * count),

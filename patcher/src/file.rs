@@ -1,7 +1,7 @@
 //! Reading a file, and replacing one so that it is always whole.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
@@ -11,7 +11,8 @@ use crate::splice::Output;
 
 pub(crate) struct Input {
     pub bytes: Mmap,
-    pub metadata: Metadata,
+    file: File,
+    metadata: Metadata,
 }
 
 impl Input {
@@ -25,7 +26,7 @@ impl Input {
         // replaces files by renaming. Like a linker, it requires the same of other processes.
         #[allow(unsafe_code)]
         let bytes = unsafe { Mmap::map(&file) }.map_err(unreadable)?;
-        Ok(Self { bytes, metadata })
+        Ok(Self { bytes, file, metadata })
     }
 }
 
@@ -70,14 +71,15 @@ impl Destination {
         0
     }
 
-    /// Writes beside the file and renames, giving the result the mode and owner in `like`.
-    pub(crate) fn replace(&self, output: &Output<'_>, like: &Metadata) -> Result<(), Refusal> {
+    /// Writes beside the file and renames, giving the result the mode and owner of `input`.
+    pub(crate) fn replace(&self, output: &Output<'_>, input: &Input) -> Result<(), Refusal> {
         let folder = self.path.parent().unwrap_or(Path::new("."));
         let temporary = tempfile::Builder::new()
             .prefix(".rawbuf-")
             .tempfile_in(folder)
             .map_err(|error| Refusal::io("create a file in its folder", error.kind().into()))?;
-        write(temporary.as_file(), output, like).map_err(|error| Refusal::io("write it", error))?;
+        write(temporary.as_file(), output, input)
+            .map_err(|error| Refusal::io("write it", error))?;
         temporary
             .persist(&self.path)
             .map_err(|failure| Refusal::io("replace it", failure.error))?;
@@ -85,11 +87,23 @@ impl Destination {
     }
 }
 
-fn write(file: &File, output: &Output<'_>, like: &Metadata) -> io::Result<()> {
+fn write(file: &File, output: &Output<'_>, input: &Input) -> io::Result<()> {
+    /// From here on the kernel copies faster, as it does for `cp`, than the map faults pages in.
+    const LONG_RUN: usize = 256 << 10;
+
     let mut buffered = BufWriter::with_capacity(64 << 10, file);
-    output.write_to(&mut buffered)?;
+    output.write_to(&mut buffered, |buffered, run| {
+        if run.len() < LONG_RUN {
+            return Ok(false);
+        }
+        buffered.flush()?;
+        let mut source = &input.file;
+        source.seek(SeekFrom::Start(run.start as u64))?;
+        let copied = io::copy(&mut source.take(run.len() as u64), buffered.get_mut())?;
+        if copied == run.len() as u64 { Ok(true) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+    })?;
     buffered.flush()?;
-    copy_owner_and_mode(file, like)?;
+    copy_owner_and_mode(file, &input.metadata)?;
     // Without this, a crash could leave the new name on a file that is not all there.
     file.sync_all()
 }

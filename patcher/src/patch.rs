@@ -80,7 +80,7 @@ impl Patcher {
         let (output, report) =
             self.prepare(bytes).map_err(|refusal| refusal.in_file(Path::new("<memory>")))?;
         let mut patched = Vec::with_capacity(bytes.len());
-        output.write_to(&mut patched).expect("a Vec takes every write");
+        output.write_to(&mut patched, |_, _| Ok(false)).expect("a Vec takes every write");
         Ok((patched, report))
     }
 
@@ -113,9 +113,7 @@ impl Patcher {
             report.warnings.push(Note::new(None, reason));
         }
         if !self.dry_run {
-            destination
-                .replace(&output, &input.metadata)
-                .map_err(|refusal| refusal.in_file(target))?;
+            destination.replace(&output, &input).map_err(|refusal| refusal.in_file(target))?;
         }
         Ok(report)
     }

@@ -115,6 +115,8 @@ impl<'f> PartPlan<'f, '_> {
         sequences: &mut Sequences,
         stubs: &mut Vec<Stub>,
     ) -> Result<(), Refusal> {
+        stubs.reserve(self.part.rooms.len());
+        self.rooms.reserve(self.part.rooms.len());
         for room in &self.part.rooms {
             let stub = self.part.describe_room(room);
             let sequence = sequences

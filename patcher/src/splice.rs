@@ -1,6 +1,7 @@
 //! A changed file as a list of differences, so that memory use follows the edits and not the file.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::rc::Rc;
 
 use crate::error::Refusal;
@@ -8,7 +9,22 @@ use crate::error::Refusal;
 struct Splice {
     offset: usize,
     removed: usize,
-    inserted: Rc<[u8]>,
+    inserted: Piece,
+}
+
+pub(crate) enum Piece {
+    New(Rc<[u8]>),
+    /// A copy of these original bytes, such as a table that moves.
+    Original(Range<usize>),
+}
+
+impl Piece {
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::New(bytes) => bytes.len(),
+            Self::Original(range) => range.len(),
+        }
+    }
 }
 
 /// Changes to some original bytes. Every offset refers to the original.
@@ -17,22 +33,27 @@ pub(crate) struct Splices(Vec<Splice>);
 
 impl Splices {
     pub(crate) fn overwrite(&mut self, offset: usize, bytes: impl Into<Rc<[u8]>>) {
-        let inserted = bytes.into();
+        let inserted = Piece::New(bytes.into());
         self.0.push(Splice { offset, removed: inserted.len(), inserted });
     }
 
-    pub(crate) fn insert(&mut self, offset: usize, bytes: impl Into<Rc<[u8]>>) {
-        self.0.push(Splice { offset, removed: 0, inserted: bytes.into() });
+    /// Pieces at one offset keep their order.
+    pub(crate) fn insert(&mut self, offset: usize, inserted: Piece) {
+        self.0.push(Splice { offset, removed: 0, inserted });
     }
 
     /// Takes over the changes to a part that starts at `start`.
     pub(crate) fn include(&mut self, start: usize, part: Self) {
-        self.0.extend(
-            part.0.into_iter().map(|splice| Splice { offset: start + splice.offset, ..splice }),
-        );
+        self.0.extend(part.0.into_iter().map(|Splice { offset, removed, inserted }| {
+            let inserted = match inserted {
+                Piece::Original(range) => Piece::Original(start + range.start..start + range.end),
+                new => new,
+            };
+            Splice { offset: start + offset, removed, inserted }
+        }));
     }
 
-    pub(crate) fn overwritten(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+    pub(crate) fn overwritten(&self) -> impl Iterator<Item = Range<usize>> {
         self.0.iter().map(|splice| splice.offset..splice.offset + splice.removed)
     }
 
@@ -53,7 +74,7 @@ impl Splices {
             }
             end = splice.offset + splice.removed;
         }
-        self.0.retain(|splice| original[splice.offset..][..splice.removed] != *splice.inserted);
+        self.0.retain(|splice| !matches!(&splice.inserted, Piece::New(bytes) if original[splice.offset..][..splice.removed] == **bytes));
         Ok(Output { original, splices: self.0 })
     }
 }
@@ -69,13 +90,24 @@ impl Output<'_> {
         !self.splices.is_empty()
     }
 
-    pub(crate) fn write_to(&self, sink: &mut impl Write) -> io::Result<()> {
+    /// `copy` is offered each run of original bytes, and says whether it has written them itself.
+    pub(crate) fn write_to<W: Write>(
+        &self,
+        sink: &mut W,
+        copy: impl Fn(&mut W, Range<usize>) -> io::Result<bool>,
+    ) -> io::Result<()> {
+        let keep = |sink: &mut W, range: Range<usize>| {
+            if copy(sink, range.clone())? { Ok(()) } else { sink.write_all(&self.original[range]) }
+        };
         let mut done = 0;
         for splice in &self.splices {
-            sink.write_all(&self.original[done..splice.offset])?;
-            sink.write_all(&splice.inserted)?;
+            keep(sink, done..splice.offset)?;
+            match &splice.inserted {
+                Piece::New(bytes) => sink.write_all(bytes)?,
+                Piece::Original(range) => keep(sink, range.clone())?,
+            }
             done = splice.offset + splice.removed;
         }
-        sink.write_all(&self.original[done..])
+        keep(sink, done..self.original.len())
     }
 }

@@ -359,6 +359,7 @@ impl Packer {
         Ok(offset)
     }
 
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
     pub(super) const fn end(&self) -> usize {
         self.extent.size
     }

@@ -68,7 +68,7 @@ impl Elf<'_> {
             if let Some(&(section, size)) = homes.get(index) {
                 symbol = growth.function(*index, name, section, 0, size)?;
             }
-            growth.set_symbol(*index, &symbol, splices);
+            growth.set_symbol(*index, &symbol, splices)?;
         }
         growth.finish(splices);
         Ok(())

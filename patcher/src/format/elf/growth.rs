@@ -2,6 +2,7 @@
 //! that must grow is copied there. No code moves, and no symbol or section changes its index.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use object::elf::{self, Sym64, SymbolInfo, SymbolOther, SymbolSection};
 use object::pod::{bytes_of, bytes_of_slice};
@@ -10,20 +11,28 @@ use object::{LittleEndian, U16, U32, U64};
 
 use super::{Elf, Header, LE, Section};
 use crate::error::Refusal;
-use crate::splice::Splices;
+use crate::splice::{Piece, Splices};
 
 pub(super) type Symbol = Sym64<LittleEndian>;
+
+/// A section's old bytes, which stay in the file until it is written, and those that follow them.
+#[derive(Default)]
+struct Contents {
+    old: Range<usize>,
+    new: Vec<u8>,
+}
 
 pub(super) struct Growth<'e, 'a> {
     elf: &'e Elf<'a>,
     pub header: Header,
     sections: Vec<Section>,
     /// The new contents of sections that are added or grow, and have no place yet.
-    contents: BTreeMap<usize, Vec<u8>>,
+    contents: BTreeMap<usize, Contents>,
     extended_indexes: Option<usize>,
     symbol_count: usize,
     /// What goes in at `end`.
-    tail: Vec<u8>,
+    tail: Vec<Piece>,
+    tail_len: usize,
     end: usize,
 }
 
@@ -37,32 +46,41 @@ impl<'e, 'a> Growth<'e, 'a> {
             extended_indexes: Some(elf.symbols.shndx_section().0).filter(|index| *index != 0),
             symbol_count: elf.symbols.len(),
             tail: Vec::new(),
+            tail_len: 0,
             end,
         }
     }
 
-    fn contents(&self, section: usize) -> Result<&[u8], Refusal> {
-        match (self.contents.get(&section), self.sections.get(section)) {
-            (Some(contents), _) => Ok(contents),
-            (None, Some(header)) if section != 0 => Ok(header.data(LE, self.elf.bytes)?),
-            _ => Err(Refusal::malformed("a string table is missing")),
-        }
+    fn old_range(&self, section: usize) -> Result<Range<usize>, Refusal> {
+        let header = self
+            .sections
+            .get(section)
+            .filter(|_| section != 0)
+            .ok_or_else(|| Refusal::malformed("a string table is missing"))?;
+        let len = header.data(LE, self.elf.bytes)?.len();
+        let start = if len == 0 { 0 } else { header.sh_offset(LE) as usize };
+        Ok(start..start + len)
     }
 
-    fn contents_mut(&mut self, section: usize) -> Result<&mut Vec<u8>, Refusal> {
-        let old = if self.contents.contains_key(&section) {
-            Vec::new()
-        } else {
-            self.contents(section)?.to_vec()
-        };
-        Ok(self.contents.entry(section).or_insert(old))
+    fn grow(&mut self, section: usize) -> Result<&mut Contents, Refusal> {
+        let old =
+            if self.contents.contains_key(&section) { 0..0 } else { self.old_range(section)? };
+        Ok(self.contents.entry(section).or_insert(Contents { old, new: Vec::new() }))
+    }
+
+    /// All of a section's bytes, to change in place.
+    fn edit(&mut self, section: usize) -> Result<&mut Vec<u8>, Refusal> {
+        let file = self.elf.bytes;
+        let Contents { old, new } = self.grow(section)?;
+        new.splice(..0, file[std::mem::take(old)].iter().copied());
+        Ok(new)
     }
 
     pub(super) fn append_string(&mut self, table: usize, text: &str) -> Result<u32, Refusal> {
-        let strings = self.contents_mut(table)?;
-        let offset = u32::try_from(strings.len())
+        let Contents { old, new } = self.grow(table)?;
+        let offset = u32::try_from(old.len() + new.len())
             .map_err(|_| Refusal::unsupported("its string table is full"))?;
-        strings.extend(text.bytes().chain([0]));
+        new.extend(text.bytes().chain([0]));
         Ok(offset)
     }
 
@@ -70,9 +88,8 @@ impl<'e, 'a> Growth<'e, 'a> {
     /// are stored.
     pub(super) fn intern(&mut self, name: &str, alternatives: &[String]) -> Result<u32, Refusal> {
         let table = self.elf.symbols.string_section().0;
-        if let Some(offset) =
-            memchr::memmem::rfind(self.contents(table)?, format!("{name}\0").as_bytes())
-        {
+        let (old, needle) = (self.old_range(table)?, format!("{name}\0"));
+        if let Some(offset) = memchr::memmem::rfind(&self.elf.bytes[old], needle.as_bytes()) {
             return Ok(offset as u32);
         }
         let mut found = 0;
@@ -95,7 +112,7 @@ impl<'e, 'a> Growth<'e, 'a> {
     ) -> Result<usize, Refusal> {
         let name =
             self.append_string(self.elf.header.section_strings_index(LE, self.elf.bytes)?.0, name)?;
-        self.contents.insert(self.sections.len(), contents);
+        self.contents.insert(self.sections.len(), Contents { old: 0..0, new: contents });
         self.sections.push(Section {
             sh_name: U32::new(LE, name),
             sh_type: U32::new(LE, kind),
@@ -129,11 +146,23 @@ impl<'e, 'a> Growth<'e, 'a> {
     }
 
     fn place(&mut self, section: usize, offset: usize) {
-        let contents = self.contents.remove(&section).unwrap_or_default();
+        let Contents { old, new } = self.contents.remove(&section).unwrap_or_default();
         self.sections[section].sh_offset = U64::new(LE, offset as u64);
-        self.sections[section].sh_size = U64::new(LE, contents.len() as u64);
-        self.tail.resize(offset - self.end, 0);
-        self.tail.extend(contents);
+        self.sections[section].sh_size = U64::new(LE, (old.len() + new.len()) as u64);
+        self.pad_to(offset);
+        if !old.is_empty() {
+            self.push(Piece::Original(old));
+        }
+        self.push(Piece::New(new.into()));
+    }
+
+    fn push(&mut self, piece: Piece) {
+        self.tail_len += piece.len();
+        self.tail.push(piece);
+    }
+
+    fn pad_to(&mut self, offset: usize) {
+        self.push(Piece::New(vec![0; offset - self.end - self.tail_len].into()));
     }
 
     /// The entry that makes symbol number `index` a function. It is weak, so that patched objects
@@ -162,7 +191,7 @@ impl<'e, 'a> Growth<'e, 'a> {
         }
         if let Some(table) = self.extended_indexes {
             let len = 4 * self.symbol_count;
-            let entries = self.contents_mut(table)?;
+            let entries = self.edit(table)?;
             entries.resize(len, 0);
             entries[4 * index..][..4].copy_from_slice(
                 &if short == elf::SHN_XINDEX { section as u32 } else { 0 }.to_le_bytes(),
@@ -189,25 +218,31 @@ impl<'e, 'a> Growth<'e, 'a> {
         let index = self.symbol_count;
         self.symbol_count += 1;
         let symbol = self.function(index, name, section, value, size)?;
-        self.contents_mut(self.elf.symbols.section().0)?.extend(bytes_of(&symbol));
+        self.grow(self.elf.symbols.section().0)?.new.extend(bytes_of(&symbol));
         Ok(index)
     }
 
     /// Changes an old symbol. No symbol may be added after this.
-    pub(super) fn set_symbol(&mut self, index: usize, symbol: &Symbol, splices: &mut Splices) {
+    pub(super) fn set_symbol(
+        &mut self,
+        index: usize,
+        symbol: &Symbol,
+        splices: &mut Splices,
+    ) -> Result<(), Refusal> {
         let (table, at) = (self.elf.symbols.section().0, index * size_of::<Symbol>());
-        match self.contents.get_mut(&table) {
-            Some(copy) => copy[at..][..size_of::<Symbol>()].copy_from_slice(bytes_of(symbol)),
-            None => splices
-                .overwrite(self.sections[table].sh_offset(LE) as usize + at, bytes_of(symbol)),
+        if self.contents.contains_key(&table) {
+            self.edit(table)?[at..][..size_of::<Symbol>()].copy_from_slice(bytes_of(symbol));
+        } else {
+            splices.overwrite(self.old_range(table)?.start + at, bytes_of(symbol));
         }
+        Ok(())
     }
 
     pub(super) fn finish(mut self, splices: &mut Splices) {
         if self.contents.is_empty() {
             return;
         }
-        let next = |growth: &Self| (growth.end + growth.tail.len()).next_multiple_of(8);
+        let next = |growth: &Self| (growth.end + growth.tail_len).next_multiple_of(8);
         while let Some(&section) = self.contents.keys().next() {
             self.place(section, next(&self));
         }
@@ -216,11 +251,11 @@ impl<'e, 'a> Growth<'e, 'a> {
         self.header.e_shnum = U16::new(LE, if fits { count as u16 } else { 0 });
         self.sections[0].sh_size = U64::new(LE, if fits { 0 } else { count as u64 });
         self.header.e_shoff = U64::new(LE, next(&self) as u64);
-        self.tail.resize(next(&self) - self.end, 0);
-        self.tail.extend(bytes_of_slice(&self.sections));
+        self.pad_to(next(&self));
+        self.push(Piece::New(bytes_of_slice(&self.sections).into()));
         // An archive's later members keep their alignment.
-        self.tail.resize(self.tail.len().next_multiple_of(8), 0);
+        self.pad_to(self.end + self.tail_len.next_multiple_of(8));
         splices.overwrite(0, bytes_of(&self.header));
-        splices.insert(self.end, self.tail);
+        self.tail.into_iter().for_each(|piece| splices.insert(self.end, piece));
     }
 }
