@@ -1,14 +1,14 @@
 //! The libc edit: a sized thunk, and SQLite as a whole program.
 
 use std::fs;
-use std::hint::black_box;
 use std::process::Command;
 
-use rawbuf::SafeRawBuffer;
+use libloading::Library;
 use rawbuf_patcher::{Cpu, Patcher};
 
 use crate::measure::compare;
 use crate::shell::{run, workshop};
+use crate::stage::race;
 use crate::{Result, table};
 
 fn patcher() -> Patcher {
@@ -16,43 +16,20 @@ fn patcher() -> Patcher {
 }
 
 fn thunk() -> Result {
-    type Stage = unsafe extern "C" fn(*mut u8, *const u8, usize);
-    const COUNT: usize = 48;
-
     let folder = workshop("thunk")?;
     run(&folder, r#"cc -O2 -fPIC -fno-builtin -c "$PROGRAMS/thunk.c" -o plain.o"#)?;
     patcher().patch_to(folder.join("plain.o"), folder.join("patched.o"))?;
     run(&folder, "cc -shared plain.o -o plain.so; cc -shared patched.o -o patched.so")?;
-    let objects: Vec<u8> = (0..192 * COUNT).map(|index| (index % 251) as u8).collect();
-    let mut slots = SafeRawBuffer::zeroed(256 * COUNT)?;
-    // SAFETY: the libraries were just built from thunk.c, and both buffers hold `COUNT` items.
-    let timings = unsafe {
-        let libraries = [
-            libloading::Library::new(folder.join("plain.so"))?,
-            libloading::Library::new(folder.join("patched.so"))?,
-        ];
-        let stages = [*libraries[0].get::<Stage>(b"stage")?, *libraries[1].get::<Stage>(b"stage")?];
-        for stage in stages {
-            slots.fill(.., 0)?;
-            stage(slots.as_mut_ptr(), objects.as_ptr(), COUNT);
-            assert!(
-                slots.as_bytes().chunks(256).map(|slot| &slot[..192]).eq(objects.chunks(192)),
-                "the copies differ"
-            );
-        }
-        compare(2, COUNT, |index| {
-            black_box(stages[index])(slots.as_mut_ptr(), objects.as_ptr(), COUNT)
-        })
+    // SAFETY: the libraries were just built from thunk.c, whose loop is for 192 bytes.
+    let row = unsafe {
+        let libraries =
+            [Library::new(folder.join("plain.so"))?, Library::new(folder.join("patched.so"))?];
+        race(192, [*libraries[0].get(b"stage")?, *libraries[1].get(b"stage")?])?
     };
-    let row = [
-        "192 B".into(),
-        format!("{:.1}", timings[0].nanoseconds),
-        format!("{:.2}x", timings[1].speed),
-    ];
     table::print(
         "A call with a constant length, in cache",
         &["Copy of", "glibc, ns", "thunk"],
-        &[row.to_vec()],
+        &[row],
     );
     Ok(())
 }

@@ -10,6 +10,7 @@ mod measure;
 mod patcher;
 mod shell;
 mod sites;
+mod stage;
 mod table;
 
 use clap::{Parser, ValueEnum};

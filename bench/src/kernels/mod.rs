@@ -1,5 +1,6 @@
-//! The kernels beside glibc, musl and `rep movsb`.
+//! The kernels beside glibc, musl, `compiler_builtins` and `rep movsb`.
 
+mod native;
 mod plot;
 mod routines;
 mod sizes;
@@ -255,7 +256,11 @@ fn distances(memory: &mut Memory, pair: [&Routines; 2]) {
 pub fn report(options: &Options) -> Result {
     let mut peers = vec![Routines::libc()?];
     peers.extend(Routines::musl()?);
-    peers.extend([Routines::string_moves()?, Routines::rawbuf(Cpu::X86_64)?]);
+    peers.extend([
+        Routines::compiler_builtins()?,
+        Routines::string_moves()?,
+        Routines::rawbuf(Cpu::X86_64)?,
+    ]);
     if rawbuf::Level::X86_64V3.is_supported() {
         peers.push(Routines::rawbuf(Cpu::X86_64V3)?);
     }
@@ -263,6 +268,7 @@ pub fn report(options: &Options) -> Result {
     let mut memory = Memory { source: map()?, target: map()? };
     fastrand::Rng::with_seed(8).fill(memory.source.as_bytes_mut());
     mixed_sizes(&mut memory, &peers, options)?;
+    native::report()?;
     single_sizes(&mut memory, &peers, options)?;
     distances(&mut memory, [&peers[0], &peers[peers.len() - 1]]);
     Ok(())

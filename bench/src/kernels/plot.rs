@@ -6,9 +6,10 @@ use plotters::prelude::*;
 
 use crate::Result;
 
-const COLORS: [RGBColor; 5] = [
+const COLORS: [RGBColor; 6] = [
     RGBColor(0, 0, 0),
     RGBColor(230, 159, 0),
+    RGBColor(0, 158, 115),
     RGBColor(160, 160, 160),
     RGBColor(86, 180, 233),
     RGBColor(0, 90, 181),

@@ -9,6 +9,7 @@ use libloading::Library;
 use rawbuf_patcher::{Cpu, Patcher};
 
 use crate::Result;
+use crate::shell::{run, workshop};
 
 /// `memcpy`, `memmove` or `memset`, whose byte travels in the pointer's register.
 pub type Routine = unsafe extern "C" fn(*mut u8, *const u8, usize) -> *mut c_void;
@@ -97,6 +98,25 @@ impl Routines {
             STRING_MOVES,
             |_| Ok(()),
             &[],
+        )
+    }
+
+    /// What Rust uses where there is no libc. The crate needs nightly features.
+    pub fn compiler_builtins() -> Result<Self> {
+        let folder = workshop("builtins")?;
+        let manifest = "[package]\nname = 'builtins'\nedition = '2024'\n[lib]\npath = 'lib.rs'\n[workspace]\n\
+            [dependencies]\ncompiler_builtins = { version = '=0.1.160', default-features = false, features = ['mem'] }\n";
+        fs::write(folder.join("Cargo.toml"), manifest)?;
+        fs::write(folder.join("lib.rs"), "")?;
+        let build = r#"RUSTC_BOOTSTRAP=1 RUSTFLAGS="--cap-lints=allow -Cpanic=abort" "$CARGO" build --quiet --release --target-dir out -p compiler_builtins
+            ls "$PWD"/out/release/deps/libcompiler_builtins-*.rlib | head -1"#;
+        let archive = run(&folder, build)?;
+        Self::load(
+            "compiler_builtins",
+            ["memcpy", "memmove", "memset"],
+            "",
+            |_| Ok(()),
+            &["-nostdlib", "-Wl,--gc-sections,--exclude-libs,ALL", archive.trim()],
         )
     }
 

@@ -87,16 +87,14 @@ fn unrolled(out: &mut Emitter, size: usize) -> String {
     }
 }
 
-/// Lengths up to [`SHORT`]. Each branch splits off a smaller share of real calls than it keeps,
-/// which is what keeps mispredictions few.
-fn short(out: &mut Emitter) {
-    let [empty, under_four, up_to_sixteen] = [(); 3].map(|()| out.asm.label());
+/// Lengths up to 16, after `split_off` has had those from 4 on. Each branch splits off a smaller
+/// share of real calls than it keeps, which is what keeps mispredictions few.
+fn up_to_sixteen(out: &mut Emitter, split_off: impl FnOnce(&mut Emitter)) {
+    let [empty, under_four] = [(); 2].map(|()| out.asm.label());
     out.asm.test(4, RDX, RDX);
     out.asm.jump_if(Condition::Equal, empty);
     out.branch_on_length(4, Condition::Below, 4, under_four);
-    out.branch_on_length(4, Condition::BelowOrEqual, 16, up_to_sixteen);
-    out.one_to_four(16);
-    out.asm.bind(up_to_sixteen);
+    split_off(out);
     out.one_to_four(4);
     out.asm.bind(under_four);
     out.one_to_three();
@@ -104,16 +102,35 @@ fn short(out: &mut Emitter) {
     out.exit(1);
 }
 
+/// Lengths up to [`SHORT`]; longer ones go to `longer`.
+fn short(out: &mut Emitter, longer: Label) {
+    let other = out.asm.label();
+    if out.shape.class == Class::Site || out.fills() {
+        out.branch_on_length(8, Condition::Above, SHORT, longer);
+        return up_to_sixteen(out, |out| {
+            out.branch_on_length(4, Condition::BelowOrEqual, 16, other);
+            out.one_to_four(16);
+            out.asm.bind(other);
+        });
+    }
+    // From 32 bytes on libc's copy is at its quickest, so a called one takes this class first.
+    out.asm.lea(8, RCX, RDX.plus(-17));
+    out.asm.alu_immediate(Alu::Cmp, 8, RCX, SHORT as i32 - 17);
+    out.asm.jump_if(Condition::Above, other);
+    out.one_to_four(16);
+    out.asm.bind(other);
+    out.branch_on_length(8, Condition::Above, SHORT, longer);
+    up_to_sixteen(out, |_| {});
+}
+
 fn site(out: &mut Emitter) -> String {
-    out.branch_on_length(8, Condition::Above, SHORT, AFTER_RECORD);
-    short(out);
+    short(out, AFTER_RECORD);
     format!("{} few-branch moves up to {SHORT} bytes", instruction_set(out))
 }
 
 fn kernel(out: &mut Emitter) -> String {
     let [over_short, over_128, long] = [(); 3].map(|()| out.asm.label());
-    out.branch_on_length(8, Condition::Above, SHORT, over_short);
-    short(out);
+    short(out, over_short);
     out.asm.bind(over_short);
 
     let name = instruction_set(out);
