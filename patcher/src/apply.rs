@@ -1,11 +1,14 @@
 //! Phase three: a plan as changes to the file's bytes.
 
+use std::cell::LazyCell;
 use std::rc::Rc;
 
+use crate::arch;
 use crate::cpu::Cpu;
 use crate::error::Refusal;
-use crate::find::Found;
+use crate::find::{END_PREFIX, Found};
 use crate::format::{Name, NewBody, NewEntry, SymbolEdits, archive};
+use crate::hash::fnv;
 use crate::libc;
 use crate::plan::{PartPlan, Plan};
 use crate::splice::{Output, Splices};
@@ -48,6 +51,7 @@ fn apply_to_part(planned: &PartPlan<'_, '_>) -> Result<Splices, Refusal> {
         let at = |level: &Cpu| format!("{stub}.{level}");
         Name { now: at(&planned.level), alternatives: part.arch.levels().iter().map(at).collect() }
     };
+    let object = LazyCell::new(|| fnv(part.bytes.iter().copied()));
     for (undefined, body) in part.undefined.iter().zip(&planned.bodies) {
         let name = undefined.routine.map_or(undefined.name, |routine| routine.kernel_name());
         let entries = body.thunks.iter().map(|thunk| NewEntry {
@@ -61,10 +65,11 @@ fn apply_to_part(planned: &PartPlan<'_, '_>) -> Result<Splices, Refusal> {
             code: &body.code,
             len: body.len,
             entries: entries.collect(),
+            end: leveled(&format!("{END_PREFIX}{:x}_{}", *object, undefined.symbol)),
         });
         edits.renames.push((undefined.symbol, leveled(name)));
     }
     edits.renames.extend(part.defined.iter().map(|(symbol, stub)| (*symbol, leveled(stub))));
-    part.elf.edit_symbols(&edits, &mut splices)?;
+    part.elf.edit_symbols(&edits, arch::leaf_frame(part.arch), &mut splices)?;
     Ok(splices)
 }

@@ -13,6 +13,8 @@ use crate::libc::routes::{self, Route, Via};
 use crate::record::{Class, Record, Shape};
 use crate::report::{Edit, Note, References, Report, State, Stub};
 
+/// Starts the name of the symbol at the end of an added section.
+pub(crate) const END_PREFIX: &str = "rawbuf_end_";
 const PATCH_THE_IMAGE: &str = "patch the linked image";
 
 pub(crate) struct Found<'a> {
@@ -267,7 +269,9 @@ impl<'a> Part<'a> {
     ) -> Option<&'static str> {
         if symbol.is_defined
             && let Some((stub, level)) = symbol.name.split_once('.')
-            && (Shape::of_symbol(stub).is_some() || Routine::is_added(stub))
+            && (Shape::of_symbol(stub).is_some()
+                || Routine::is_added(stub)
+                || stub.starts_with(END_PREFIX))
             && self.arch.levels().iter().any(|known| known.name() == level)
         {
             self.defined.push((symbol.index, stub));

@@ -20,6 +20,7 @@ mod error;
 mod file;
 mod find;
 mod format;
+mod hash;
 mod libc;
 mod patch;
 mod plan;

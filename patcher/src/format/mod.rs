@@ -86,6 +86,9 @@ pub(crate) struct NewBody<'a> {
     pub code: &'a [u8],
     pub len: usize,
     pub entries: Vec<NewEntry<'a>>,
+    /// A symbol for its end, which no other object has. Unwind data cannot refer to `symbol`, since
+    /// the linker may take that from another object, and a local one would shift every index.
+    pub end: Name,
 }
 
 /// A further function in a [`NewBody`], which gets a new symbol and takes over some relocations.

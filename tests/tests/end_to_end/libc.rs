@@ -24,8 +24,7 @@ fn kernels_and_thunks_pass_the_oracle() {
     }
 }
 
-#[test]
-fn patched_objects_link_together() {
+fn link_together(compiler: &str, linker: &str) {
     let scratch = Scratch::default();
     scratch.write(
         "main.c",
@@ -34,10 +33,19 @@ fn patched_objects_link_together() {
     for (name, flags, cpu) in
         [("a", "-fno-plt", Cpu::X86_64), ("b", "", Cpu::X86_64V2), ("c", "-O0", Cpu::X86_64)]
     {
-        scratch.run(&format!("cc -O2 -fno-builtin {flags} -Dmain={name} -c faults.c -o {name}.o; ar rcs lib{name}.a {name}.o"));
+        scratch.run(&format!("{compiler} -O2 -fno-builtin -DUNWIND {flags} -Dmain={name} -c faults.c -o {name}.o; ar rcs lib{name}.a {name}.o"));
         scratch.patch_libc(&format!("lib{name}.a"), cpu);
     }
-    assert_eq!(scratch.run("cc main.c liba.a libb.a libc.a -o all; ./all"), EVERY_WAY.repeat(3));
+    let link = format!(
+        "{compiler} {linker} -Wl,--fatal-warnings main.c liba.a libb.a libc.a -o all; ./all"
+    );
+    assert_eq!(scratch.run(&link), EVERY_WAY.repeat(3), "{link}");
+}
+
+#[test]
+fn patched_objects_link_together_and_unwind() {
+    link_together("cc", "");
+    link_together("cc", "-Wl,--gc-sections");
 }
 
 /// `link` makes the file `program`, and `run` runs it.
@@ -114,6 +122,9 @@ fn dynamic_and_static_glibc_programs_and_libraries() {
 #[ignore = "needs clang-19, lld, gold, mold and llvm-strip-19"]
 fn other_linkers() {
     for linker in ["bfd", "lld", "gold", "mold"] {
+        for flags in ["", "-Wl,--gc-sections"] {
+            link_together("clang-19", &format!("-fuse-ld={linker} {flags}"));
+        }
         redirect_with_glibc(&format!("clang-19 -fuse-ld={linker}"), &["strip", "llvm-strip-19"]);
     }
 }
@@ -174,5 +185,21 @@ fn what_cannot_be_done_safely_is_refused() {
             &[name, reason],
         );
         assert!(scratch.read(name) == before);
+    }
+}
+
+#[test]
+fn a_damaged_byte_never_causes_a_panic() {
+    let scratch = Scratch::default();
+    scratch.run(
+        "cc -O1 -fno-builtin -c faults.c; cc -Wl,-z,noseparate-code,-z,norelro faults.o -o program",
+    );
+    for original in ["faults.o", "program"].map(|name| scratch.read(name)) {
+        let refused = (0..original.len()).filter(|offset| {
+            let mut damaged = original.clone();
+            damaged[*offset] ^= [0xff, 0x01, 0x80][offset % 3];
+            Patcher::new().libc(true).patch_bytes(&damaged).is_err()
+        });
+        assert!((20..original.len() / 2).contains(&refused.count()));
     }
 }

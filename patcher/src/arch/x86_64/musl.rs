@@ -44,9 +44,7 @@ pub(in crate::arch) fn musl_routines(code: &[u8], routine: Routine) -> Vec<usize
             .iter()
             .enumerate()
             .map(|(at, byte)| if relocated.contains(&at) { 0 } else { *byte });
-        masked.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
-            (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-        })
+        crate::hash::fnv(masked)
     };
     memchr::memmem::find_iter(code, start)
         .filter(|at| code.get(*at..at + len).map(hash_of) == Some(hash))

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::mem::offset_of;
 
 use object::elf::{self, Rela64};
-use object::{LittleEndian, SymbolIndex, U32};
+use object::pod::bytes_of;
+use object::read::elf::SectionHeader;
+use object::{I64, LittleEndian, SymbolIndex, U32, U64};
 
 use super::growth::Growth;
-use super::{Elf, LE};
+use super::{Elf, LE, unwind};
 use crate::error::Refusal;
-use crate::format::{Relocation, SymbolEdits};
+use crate::format::{LeafFrame, Relocation, SymbolEdits};
 use crate::splice::Splices;
 
 /// Kernels align their loops on the assumption that they start a cache line.
@@ -24,6 +26,7 @@ impl Elf<'_> {
     pub(crate) fn edit_symbols(
         &self,
         edits: &SymbolEdits<'_>,
+        frame: LeafFrame,
         splices: &mut Splices,
     ) -> Result<(), Refusal> {
         for relocation in &edits.dropped {
@@ -34,7 +37,7 @@ impl Elf<'_> {
             return Ok(());
         }
         let mut growth = Growth::at(self, self.bytes.len());
-        let mut homes = HashMap::new();
+        let (mut homes, mut ends) = (HashMap::new(), Vec::new());
         for body in &edits.bodies {
             let flags = elf::SHF_ALLOC | elf::SHF_EXECINSTR;
             let section = growth.add_section(
@@ -45,6 +48,11 @@ impl Elf<'_> {
                 body.code.to_vec(),
             )?;
             homes.insert(body.symbol, (section, body.len));
+            let end = growth.intern(&body.end.now, &body.end.alternatives)?;
+            ends.push((
+                growth.add_function(end, section, body.code.len() as u64, 0)?,
+                body.code.len(),
+            ));
             for entry in &body.entries {
                 let name = growth.intern(&entry.name.now, &entry.name.alternatives)?;
                 let symbol = growth.add_function(
@@ -70,7 +78,33 @@ impl Elf<'_> {
             }
             growth.set_symbol(*index, &symbol, splices)?;
         }
+        self.describe_frames(&ends, frame, &mut growth)?;
         growth.finish(splices);
         Ok(())
+    }
+
+    /// Adds unwind entries, if the object has any, for sections given as an end symbol and a length.
+    fn describe_frames(
+        &self,
+        ends: &[(usize, usize)],
+        frame: LeafFrame,
+        growth: &mut Growth<'_, '_>,
+    ) -> Result<(), Refusal> {
+        let relocations =
+            self.sections.section_by_name(LE, b".rela.eh_frame").filter(|_| !ends.is_empty());
+        let Some((table, header)) = relocations else { return Ok(()) };
+        let section = header.sh_info(LE) as usize;
+        let start = growth.append(section, &[])?;
+        let mut frames = unwind::common_entry(frame);
+        for &(symbol, len) in ends {
+            let relocation = Rela64 {
+                r_offset: U64::new(LE, (start + frames.len()) as u64 + unwind::START_FIELD),
+                r_info: U64::new(LE, (symbol as u64) << 32 | u64::from(elf::R_X86_64_PC32.0)),
+                r_addend: I64::new(LE, -(len as i64)),
+            };
+            growth.append(table.0, bytes_of(&relocation))?;
+            unwind::push_function(&mut frames, 0, len as u32);
+        }
+        growth.append(section, &frames).map(drop)
     }
 }

@@ -76,12 +76,16 @@ impl<'e, 'a> Growth<'e, 'a> {
         Ok(new)
     }
 
+    /// Appends to a section, and gives the offset of the new bytes in it.
+    pub(super) fn append(&mut self, section: usize, bytes: &[u8]) -> Result<usize, Refusal> {
+        let Contents { old, new } = self.grow(section)?;
+        new.extend(bytes);
+        Ok(old.len() + new.len() - bytes.len())
+    }
+
     pub(super) fn append_string(&mut self, table: usize, text: &str) -> Result<u32, Refusal> {
-        let Contents { old, new } = self.grow(table)?;
-        let offset = u32::try_from(old.len() + new.len())
-            .map_err(|_| Refusal::unsupported("its string table is full"))?;
-        new.extend(text.bytes().chain([0]));
-        Ok(offset)
+        let offset = self.append(table, &[text.as_bytes(), &[0]].concat())?;
+        u32::try_from(offset).map_err(|_| Refusal::unsupported("its string table is full"))
     }
 
     /// The offset of the symbol name `name`. If it is new, all of `alternatives`, which include it,
@@ -218,7 +222,7 @@ impl<'e, 'a> Growth<'e, 'a> {
         let index = self.symbol_count;
         self.symbol_count += 1;
         let symbol = self.function(index, name, section, value, size)?;
-        self.grow(self.elf.symbols.section().0)?.new.extend(bytes_of(&symbol));
+        self.append(self.elf.symbols.section().0, bytes_of(&symbol))?;
         Ok(index)
     }
 

@@ -2,6 +2,8 @@
 
 use crate::format::LeafFrame;
 
+pub(super) const START_FIELD: u64 = 8;
+
 const PC_RELATIVE_I32: u8 = 0x1b;
 const U32: u8 = 0x03;
 const INDEX_RELATIVE_I32: u8 = 0x3b;
@@ -14,9 +16,8 @@ fn push_entry(frames: &mut Vec<u8>, parts: &[&[u8]]) {
     frames.extend(body);
 }
 
-/// A section, to be loaded at `address` just after the code, which says that `len` bytes at `code`
-/// never touch the stack. Also gives the address of the entry that says so.
-pub(super) fn frames(frame: LeafFrame, address: u64, code: u64, len: u64) -> (Vec<u8>, u64) {
+/// The entry that those of [`push_function`] share. It must be the first in `frames`.
+pub(super) fn common_entry(frame: LeafFrame) -> Vec<u8> {
     let mut frames = Vec::new();
     let (is_common, version, augmentation_len) = ([0; 4], [1], 1);
     push_entry(
@@ -30,15 +31,26 @@ pub(super) fn frames(frame: LeafFrame, address: u64, code: u64, len: u64) -> (Ve
             frame.rules,
         ],
     );
-    let entry = frames.len() as u64;
-    let back_to_common = entry as u32 + 4;
-    let start = code.wrapping_sub(address + entry + 8) as u32;
+    frames
+}
+
+/// Says that `len` bytes never touch the stack. They start `distance` bytes from the field at
+/// [`START_FIELD`] in this entry.
+pub(super) fn push_function(frames: &mut Vec<u8>, distance: u32, len: u32) {
+    let back_to_common = frames.len() as u32 + 4;
     push_entry(
-        &mut frames,
-        &[&back_to_common.to_le_bytes(), &start.to_le_bytes(), &(len as u32).to_le_bytes(), &[0]],
+        frames,
+        &[&back_to_common.to_le_bytes(), &distance.to_le_bytes(), &len.to_le_bytes(), &[0]],
     );
+}
+
+/// A whole section for `len` bytes at `code`, to be loaded at `address`; and its entry's address.
+pub(super) fn frames(frame: LeafFrame, address: u64, code: u64, len: u64) -> (Vec<u8>, u64) {
+    let mut frames = common_entry(frame);
+    let entry = address + frames.len() as u64;
+    push_function(&mut frames, code.wrapping_sub(entry + START_FIELD) as u32, len as u32);
     frames.extend([0; 8]);
-    (frames, address + entry)
+    (frames, entry)
 }
 
 /// An index without entries for the section at `frames`, and the address that it takes itself to have.
