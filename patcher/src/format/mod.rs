@@ -112,6 +112,14 @@ pub(crate) struct Import {
     pub plt_slot: Option<u64>,
 }
 
+/// A slot that the loader fills with what a resolver returns.
+pub(crate) struct IfuncSlot {
+    /// The offset of its relocation's own entry.
+    pub entry: usize,
+    pub address: u64,
+    pub resolver: u64,
+}
+
 /// DWARF's description of a function that leaves the stack alone.
 #[derive(Clone, Copy)]
 pub(crate) struct LeafFrame {

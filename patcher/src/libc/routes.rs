@@ -4,7 +4,7 @@ use super::Routine;
 use crate::arch;
 use crate::error::Refusal;
 use crate::format::elf::Elf;
-use crate::format::{Kind, Unit};
+use crate::format::{Code, IfuncSlot, Kind, Unit};
 
 pub(crate) struct Route {
     pub routine: Routine,
@@ -19,6 +19,13 @@ pub(crate) enum Via {
     Pointer { entry: usize },
     /// A dynamic relocation that stores what a resolver returns: glibc's IFUNC.
     Resolver { entry: usize },
+}
+
+impl Route {
+    fn entry(routine: Routine, code: &Code<'_>, at: usize, is_plt: bool) -> Self {
+        let (offset, address) = (code.offset + at, code.address.wrapping_add(at as u64));
+        Self { routine, via: Via::Entry { offset, address, is_plt } }
+    }
 }
 
 pub(crate) fn refuse_sanitizers(elf: &Elf<'_>) -> Result<(), Refusal> {
@@ -44,23 +51,16 @@ pub(crate) fn find(elf: &Elf<'_>, unit: &Unit<'_>) -> Result<Vec<Route>, Refusal
     if !routes.is_empty() || unit.kind == Kind::SharedLibrary || elf.needs_libraries()? {
         return Ok(routes);
     }
+    let slots = elf.ifunc_slots()?;
     for routine in Routine::ALL {
         routes.extend(
-            ifunc_relocations(elf, unit, routine)?
+            ifunc_relocations(elf, unit, &slots, routine)
                 .into_iter()
                 .map(|entry| Route { routine, via: Via::Resolver { entry } }),
         );
         for code in &unit.code {
-            routes.extend(arch::musl_routines(unit.arch, code.bytes, routine).into_iter().map(
-                |at| Route {
-                    routine,
-                    via: Via::Entry {
-                        offset: code.offset + at,
-                        address: code.address.wrapping_add(at as u64),
-                        is_plt: false,
-                    },
-                },
-            ));
+            let found = arch::musl_routines(unit.arch, code.bytes, routine);
+            routes.extend(found.into_iter().map(|at| Route::entry(routine, code, at, false)));
         }
     }
     if routes.is_empty() {
@@ -74,12 +74,15 @@ pub(crate) fn find(elf: &Elf<'_>, unit: &Unit<'_>) -> Result<Vec<Route>, Refusal
 fn ifunc_relocations(
     elf: &Elf<'_>,
     unit: &Unit<'_>,
+    slots: &[IfuncSlot],
     routine: Routine,
-) -> Result<Vec<usize>, Refusal> {
+) -> Vec<usize> {
     /// One PLT entry.
     const STUB_LEN: usize = 16;
 
-    let mut entries = elf.ifunc_relocations(routine.name())?;
+    let resolver = elf.resolver_address(routine.name());
+    let resolved = slots.iter().filter(|slot| Some(slot.resolver) == resolver);
+    let mut entries: Vec<usize> = resolved.map(|slot| slot.entry).collect();
     // Where the address is taken, lld and mold make the symbol an ordinary one for the PLT stub.
     let stub = elf.function_address(routine.name()).and_then(|address| {
         let mut plts =
@@ -92,13 +95,12 @@ fn ifunc_relocations(
         })
     });
     if let Some((address, bytes)) = stub {
-        let used = elf
-            .ifunc_slots()?
-            .into_iter()
-            .filter(|(slot, _)| !arch::jumps_through(unit.arch, bytes, address, *slot).is_empty());
-        entries.extend(used.map(|(_, entry)| entry).take(1));
+        let is_used = |slot: &&IfuncSlot| {
+            !arch::jumps_through(unit.arch, bytes, address, slot.address).is_empty()
+        };
+        entries.extend(slots.iter().find(is_used).map(|slot| slot.entry));
     }
-    Ok(entries)
+    entries
 }
 
 fn imported(elf: &Elf<'_>, unit: &Unit<'_>) -> Result<Vec<Route>, Refusal> {
@@ -113,18 +115,8 @@ fn imported(elf: &Elf<'_>, unit: &Unit<'_>) -> Result<Vec<Route>, Refusal> {
         for code in
             unit.code.iter().filter(|code| code.name.is_some_and(|name| name.starts_with(b".plt")))
         {
-            routes.extend(
-                arch::jumps_through(unit.arch, code.bytes, code.address, slot).into_iter().map(
-                    |at| Route {
-                        routine,
-                        via: Via::Entry {
-                            offset: code.offset + at,
-                            address: code.address.wrapping_add(at as u64),
-                            is_plt: true,
-                        },
-                    },
-                ),
-            );
+            let found = arch::jumps_through(unit.arch, code.bytes, code.address, slot);
+            routes.extend(found.into_iter().map(|at| Route::entry(routine, code, at, true)));
         }
         if routes.len() == before {
             return Err(Refusal::unsupported(format!(

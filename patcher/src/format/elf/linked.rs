@@ -8,7 +8,7 @@ use object::{LittleEndian, SectionIndex, SymbolIndex};
 
 use super::{Elf, LE};
 use crate::error::Refusal;
-use crate::format::Import;
+use crate::format::{IfuncSlot, Import};
 use crate::splice::Splices;
 
 type Entry = Rela64<LittleEndian>;
@@ -81,38 +81,32 @@ impl<'a> Elf<'a> {
         Ok(imports)
     }
 
-    pub(crate) fn function_address(&self, name: &str) -> Option<u64> {
-        let mut functions = self.symbols.iter().filter(|symbol| symbol.st_type() == elf::STT_FUNC);
-        functions
+    fn address_of(&self, kind: elf::SymbolType, name: &str) -> Option<u64> {
+        let mut of_kind = self.symbols.iter().filter(|symbol| symbol.st_type() == kind);
+        of_kind
             .find(|symbol| self.symbols.symbol_name(LE, symbol) == Ok(name.as_bytes()))
             .map(|symbol| symbol.st_value(LE))
     }
 
-    /// The address of each slot that holds what a resolver returns, and its relocation's offset.
-    pub(crate) fn ifunc_slots(&self) -> Result<Vec<(u64, usize)>, Refusal> {
-        let resolved = self
-            .dynamic_relocations()?
-            .filter(|(_, entry, _)| entry.r_type(LE, false) == elf::R_X86_64_IRELATIVE);
-        Ok(resolved.map(|(offset, entry, _)| (entry.r_offset(LE), offset)).collect())
+    pub(crate) fn function_address(&self, name: &str) -> Option<u64> {
+        self.address_of(elf::STT_FUNC, name)
     }
 
-    /// The offsets of the relocations that call the resolver of the IFUNC symbol `name`.
-    pub(crate) fn ifunc_relocations(&self, name: &str) -> Result<Vec<usize>, Refusal> {
-        let mut ifuncs =
-            self.symbols.iter().filter(|symbol| symbol.st_type() == elf::STT_GNU_IFUNC);
-        let Some(symbol) =
-            ifuncs.find(|symbol| self.symbols.symbol_name(LE, symbol) == Ok(name.as_bytes()))
-        else {
-            return Ok(Vec::new());
-        };
-        let calls_it = |entry: &Entry| {
-            entry.r_type(LE, false) == elf::R_X86_64_IRELATIVE
-                && entry.r_addend(LE) as u64 == symbol.st_value(LE)
-        };
-        Ok(self
+    /// The address of the resolver of the IFUNC symbol `name`.
+    pub(crate) fn resolver_address(&self, name: &str) -> Option<u64> {
+        self.address_of(elf::STT_GNU_IFUNC, name)
+    }
+
+    pub(crate) fn ifunc_slots(&self) -> Result<Vec<IfuncSlot>, Refusal> {
+        let resolved = self
             .dynamic_relocations()?
-            .filter(|(_, entry, _)| calls_it(entry))
-            .map(|(offset, ..)| offset)
+            .filter(|(_, relocation, _)| relocation.r_type(LE, false) == elf::R_X86_64_IRELATIVE);
+        Ok(resolved
+            .map(|(entry, relocation, _)| IfuncSlot {
+                entry,
+                address: relocation.r_offset(LE),
+                resolver: relocation.r_addend(LE) as u64,
+            })
             .collect())
     }
 
