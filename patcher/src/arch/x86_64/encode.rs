@@ -24,11 +24,12 @@ pub(super) enum Form {
     Vex256,
 }
 
-/// `[base + index + displacement]`. The base is never `rsp`, `rbp`, `r12` or `r13`.
+/// `[base + (index << shift) + displacement]`. The base is never `rsp`, `rbp`, `r12` or `r13`.
 #[derive(Clone, Copy)]
 pub(super) struct Memory {
     pub base: Gpr,
     pub index: Option<Gpr>,
+    pub shift: u8,
     pub displacement: i32,
 }
 
@@ -69,11 +70,11 @@ const ESCAPE_38: u8 = 0x38;
 
 impl Gpr {
     pub(super) fn plus(self, displacement: i32) -> Memory {
-        Memory { base: self, index: None, displacement }
+        Memory { base: self, index: None, shift: 0, displacement }
     }
 
     pub(super) fn indexed(self, index: Gpr, displacement: i32) -> Memory {
-        Memory { base: self, index: Some(index), displacement }
+        Memory { base: self, index: Some(index), shift: 0, displacement }
     }
 }
 
@@ -100,9 +101,10 @@ impl Operand {
             _ => (0x80, 4),
         };
         match memory.index {
-            Some(index) => {
-                code.extend([mode | register | 4, (index.0 & 7) << 3 | memory.base.0 & 7])
-            }
+            Some(index) => code.extend([
+                mode | register | 4,
+                memory.shift << 6 | (index.0 & 7) << 3 | memory.base.0 & 7,
+            ]),
             None => code.push(mode | register | memory.base.0 & 7),
         }
         code.extend(&memory.displacement.to_le_bytes()[..len]);
@@ -211,8 +213,14 @@ pub(super) trait Encoder {
         self.code().extend(mask.to_le_bytes());
     }
 
-    fn halve(&mut self, register: Gpr) {
-        legacy(self.code(), 4, &[0xd1], 5, Operand::Register(register.0));
+    fn shr(&mut self, register: Gpr, bits: u8) {
+        let opcode = if bits == 1 { 0xd1 } else { 0xc1 };
+        legacy(self.code(), 4, &[opcode], 5, Operand::Register(register.0));
+        self.code().extend((bits != 1).then_some(bits));
+    }
+
+    fn prefetcht0(&mut self, address: Memory) {
+        legacy(self.code(), 4, &[ESCAPE, 0x18], 1, Operand::Memory(address));
     }
 
     fn imul_immediate(&mut self, to: Gpr, from: Gpr, factor: u32) {

@@ -7,6 +7,8 @@ use super::moves::{Emitter, Place, head, tail};
 
 const UNROLL: usize = 4;
 const CACHE_LINE: usize = 64;
+/// Hardware prefetchers stop at the end of a page. Eight lines ahead bridges that.
+const READ_AHEAD: i32 = 512;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -83,7 +85,7 @@ impl Emitter {
         let again = self.asm.label();
         self.asm.lea(4, RCX, RDX.plus(-((moves * width) as i32)));
         self.asm.bind(again);
-        self.transfer(width, head(width, moves).map(|place| Place(Some(RCX), place.1)));
+        self.transfer(width, head(width, moves).map(|place| Place::past(RCX, place.displacement)));
         self.asm.alu_immediate(Alu::Sub, 4, RCX, (size - moves * width) as i32);
         self.asm.jump_if(Condition::AboveOrEqual, again);
         self.exit(width);
@@ -107,6 +109,9 @@ impl Emitter {
 
         self.asm.align(16);
         self.asm.bind(again);
+        if !self.fills() {
+            self.asm.prefetcht0(RCX.indexed(R9, READ_AHEAD));
+        }
         for slot in 0..per_line {
             self.load(width, slot, RCX.indexed(R9, (slot * width) as i32));
         }

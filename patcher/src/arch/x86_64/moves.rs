@@ -5,7 +5,7 @@
 
 use super::assemble::{AFTER_RECORD, Assembler, Label};
 use super::encode::{
-    Alu, Condition, Encoder, Form, Gpr, Memory, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, Vector,
+    Alu, Condition, Encoder, Form, Gpr, Memory, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, Vector,
 };
 use crate::cpu::Cpu;
 use crate::record::{Class, Operation, Shape};
@@ -16,20 +16,36 @@ pub(super) const PATTERN: Vector = Vector(0);
 
 /// An offset into both source and destination.
 #[derive(Clone, Copy)]
-pub(super) struct Place(pub Option<Gpr>, pub i32);
+pub(super) struct Place {
+    index: Option<Gpr>,
+    shift: u8,
+    pub displacement: i32,
+}
 
 impl Place {
+    pub(super) fn at(displacement: i32) -> Self {
+        Self { index: None, shift: 0, displacement }
+    }
+
+    pub(super) fn past(index: Gpr, displacement: i32) -> Self {
+        Self { index: Some(index), shift: 0, displacement }
+    }
+
+    fn twice(index: Gpr) -> Self {
+        Self { index: Some(index), shift: 1, displacement: 0 }
+    }
+
     pub(super) fn from(self, base: Gpr) -> Memory {
-        Memory { base, index: self.0, displacement: self.1 }
+        Memory { base, index: self.index, shift: self.shift, displacement: self.displacement }
     }
 }
 
 pub(super) fn head(width: usize, count: usize) -> impl Iterator<Item = Place> {
-    (0..count).map(move |index| Place(None, (index * width) as i32))
+    (0..count).map(move |index| Place::at((index * width) as i32))
 }
 
 pub(super) fn tail(width: usize, count: usize) -> impl Iterator<Item = Place> {
-    (1..=count).rev().map(move |index| Place(Some(RDX), -((index * width) as i32)))
+    (1..=count).rev().map(move |index| Place::past(RDX, -((index * width) as i32)))
 }
 
 pub(super) struct Emitter {
@@ -157,24 +173,28 @@ impl Emitter {
     /// Lengths 1 to 3: the first, middle and last byte. An exit must follow.
     pub(super) fn one_to_three(&mut self) {
         self.asm.mov(4, RCX, RDX);
-        self.asm.halve(RCX);
-        self.transfer(1, [Place(None, 0), Place(Some(RCX), 0), Place(Some(RDX), -1)]);
+        self.asm.shr(RCX, 1);
+        self.transfer(1, [Place::at(0), Place::past(RCX, 0), Place::past(RDX, -1)]);
     }
 
-    /// Lengths from `width` to four times that, in four moves and no branch. The inner two lie
-    /// half the length, rounded down to `width`, from the outer two.
-    pub(super) fn one_to_four(&mut self, width: usize) {
-        let back = -(width as i32);
+    /// Lengths 4 to 16, in four moves and no branch, a step of `(3 n - 10) / 8` apart.
+    pub(super) fn four_to_sixteen(&mut self) {
+        self.asm.lea(4, RCX, Memory { displacement: -10, ..Place::twice(RDX).from(RDX) });
+        self.asm.shr(RCX, 3);
+        self.three_steps_and_the_end(4);
+    }
+
+    /// Lengths 17 to 64, the same way, with a step of 0, 8 or 16. `rcx` is the length less 17.
+    pub(super) fn seventeen_to_sixty_four(&mut self) {
+        self.asm.alu_immediate(Alu::And, 4, RCX, 48);
+        self.asm.shr(RCX, 1);
+        self.three_steps_and_the_end(16);
+    }
+
+    fn three_steps_and_the_end(&mut self, width: usize) {
+        let end = Place::past(RDX, -(width as i32));
         self.prepare(width);
-        self.asm.mov(4, RCX, RDX);
-        self.asm.halve(RCX);
-        self.asm.alu_immediate(Alu::And, 4, RCX, back);
-        self.asm.lea(4, R8, RDX.plus(back));
-        self.asm.alu(Alu::Sub, 4, R8, RCX);
-        self.transfer(
-            width,
-            [Place(None, 0), Place(Some(RCX), 0), Place(Some(R8), 0), Place(Some(RDX), back)],
-        );
+        self.transfer(width, [Place::at(0), Place::past(RCX, 0), Place::twice(RCX), end]);
         self.exit(width);
     }
 
@@ -193,7 +213,7 @@ impl Emitter {
         let width = widest.min(1 << size.ilog2());
         let places: Vec<_> = (0..size)
             .step_by(width)
-            .map(|offset| Place(None, offset.min(size - width) as i32))
+            .map(|offset| Place::at(offset.min(size - width) as i32))
             .collect();
         self.prepare(width);
         let vectors = if self.shape.operation == Operation::Move { 16 } else { 8 };

@@ -95,30 +95,39 @@ fn up_to_sixteen(out: &mut Emitter, split_off: impl FnOnce(&mut Emitter)) {
     out.asm.jump_if(Condition::Equal, empty);
     out.branch_on_length(4, Condition::Below, 4, under_four);
     split_off(out);
-    out.one_to_four(4);
-    out.asm.bind(under_four);
+    out.four_to_sixteen();
+    start_class(out, under_four);
     out.one_to_three();
     out.asm.bind(empty);
     out.exit(1);
 }
 
+/// A short class takes a cycle more if it straddles two cache lines. Only a body knows its address.
+fn start_class(out: &mut Emitter, label: Label) {
+    if out.shape.class != Class::Site {
+        out.asm.align(32);
+    }
+    out.asm.bind(label);
+}
+
 /// Lengths up to [`SHORT`]; longer ones go to `longer`.
 fn short(out: &mut Emitter, longer: Label) {
     let other = out.asm.label();
-    if out.shape.class == Class::Site || out.fills() {
+    if out.shape.class == Class::Site {
         out.branch_on_length(8, Condition::Above, SHORT, longer);
         return up_to_sixteen(out, |out| {
             out.branch_on_length(4, Condition::BelowOrEqual, 16, other);
-            out.one_to_four(16);
+            out.asm.lea(4, RCX, RDX.plus(-17));
+            out.seventeen_to_sixty_four();
             out.asm.bind(other);
         });
     }
-    // From 32 bytes on libc's copy is at its quickest, so a called one takes this class first.
+    // From 32 bytes on libc is at its quickest, so a called kernel takes this class first.
     out.asm.lea(8, RCX, RDX.plus(-17));
     out.asm.alu_immediate(Alu::Cmp, 8, RCX, SHORT as i32 - 17);
     out.asm.jump_if(Condition::Above, other);
-    out.one_to_four(16);
-    out.asm.bind(other);
+    out.seventeen_to_sixty_four();
+    start_class(out, other);
     out.branch_on_length(8, Condition::Above, SHORT, longer);
     up_to_sixteen(out, |_| {});
 }
