@@ -55,6 +55,9 @@ pub struct Patch {
     /// Also lead memcpy, memmove and memset to kernels, in code that never heard of rawbuf
     #[arg(long)]
     pub libc: bool,
+    /// Take this object's functions for the stubs and undefined symbols of the same names; may repeat
+    #[arg(long, value_name = "DONOR")]
+    pub with: Vec<PathBuf>,
     /// Report what would be done, and write nothing
     #[arg(long)]
     pub dry_run: bool,

@@ -54,6 +54,7 @@ fn stub(stub: &Stub) -> Value {
         "edit": stub.edit.name(),
         "operation": stub.operation.name(),
         "size": stub.size,
+        "name": stub.name,
         "state": stub.state.name(),
         "level": stub.level.map(Cpu::name),
         "sequence": stub.sequence,

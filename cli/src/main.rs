@@ -45,7 +45,7 @@ fn main() -> ExitCode {
 }
 
 fn patch(arguments: &arguments::Patch) -> bool {
-    let arguments::Patch { inputs, output, cpu, libc, dry_run } = arguments;
+    let arguments::Patch { inputs, output, cpu, libc, with, dry_run } = arguments;
     if output.is_some() && inputs.files.len() > 1 {
         let message = format!("--output takes one input, and {} were given", inputs.files.len());
         Arguments::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
@@ -54,6 +54,9 @@ fn patch(arguments: &arguments::Patch) -> bool {
     patcher.libc(*libc).dry_run(*dry_run).allow_no_stubs(inputs.allow_no_stubs);
     if let Some(cpu) = cpu {
         patcher.cpu(*cpu);
+    }
+    for donor in with {
+        patcher.with(donor);
     }
     let action = Action::Patch { dry_run: *dry_run, output: output.as_deref() };
     each_file(action, &inputs.files, inputs.json, |file| match output {

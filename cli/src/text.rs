@@ -31,19 +31,25 @@ fn summary(action: Action<'_>, report: &Report) -> String {
         report.stubs.iter().filter_map(|stub| Some(stub.level?.name())).collect();
     levels.sort_unstable();
     levels.dedup();
-    let levels = levels.join(" and ");
+    let levels =
+        if levels.is_empty() { String::new() } else { format!(" for {}", levels.join(" and ")) };
+    let unpatched = report.stubs.iter().filter(|stub| stub.state == State::Unpatched).count();
+    let patched = counted(report.stubs.len() - unpatched, "stub");
     let mut parts = vec![match action {
         _ if report.stubs.is_empty() => "no stubs".into(),
-        Action::Patch { .. } if !report.changed => format!("{stubs} already patched for {levels}"),
-        Action::Patch { dry_run: true, .. } => format!("would patch {stubs} for {levels}"),
-        Action::Patch { .. } => format!("patched {stubs} for {levels}"),
-        Action::Verify if report.failures.is_empty() => format!("verified {stubs} for {levels}"),
+        Action::Patch { .. } if !report.changed => format!("{patched} already patched{levels}"),
+        Action::Patch { dry_run: true, .. } => format!("would patch {patched}{levels}"),
+        Action::Patch { .. } => format!("patched {patched}{levels}"),
+        Action::Verify if report.failures.is_empty() => format!("verified {stubs}{levels}"),
         Action::Verify => format!("{} of {stubs} failed", report.failures.len()),
         Action::Inspect => stubs,
     }];
     match report.stubs.iter().filter(|stub| stub.state == State::Declines).count() {
         0 => {}
         count => parts.push(format!("{count} left to libc")),
+    }
+    if unpatched > 0 && matches!(action, Action::Patch { .. }) {
+        parts.push(format!("{unpatched} waiting for a donor"));
     }
     if let Action::Patch { dry_run: false, output: Some(output) } = action {
         parts.push(format!("written to {}", output.display()));
@@ -66,12 +72,13 @@ fn table(stubs: &[Stub]) -> Vec<String> {
 }
 
 fn row(stub: &Stub) -> [String; 4] {
-    let operation = stub.operation.name();
+    let operation = stub.name.as_deref().unwrap_or(stub.operation.name());
     let state = match (stub.level, &stub.sequence) {
         (Some(level), Some(reason)) if stub.state == State::Declines => {
             format!("{level}: declines, {reason}")
         }
         (Some(level), Some(sequence)) => format!("{level}: {sequence}"),
+        (None, Some(sequence)) => sequence.clone(),
         _ => stub.state.name().into(),
     };
     [

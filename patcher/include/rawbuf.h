@@ -10,19 +10,24 @@
  *   RAWBUF_FILL(dst, byte, n)          as memset, for a run-time n
  *   RAWBUF_COPY_FIXED(dst, src, N)     as memcpy, for a constant N
  *   RAWBUF_FILL_FIXED(dst, byte, N)    as memset, for a constant N
- * A constant size is a site from 129 to 512 bytes. Below that the compiler's own moves are faster,
- * and above it a body is called.
+ * A constant size is a site from 129 to 512 bytes, or to 256 on x86-64 Windows. Below that the
+ * compiler's own moves are faster, and above it a body is called.
  *
  * Bodies, which return dst:
  *   rawbuf_copy, rawbuf_move, rawbuf_fill       as memcpy, memmove and memset
  *   rawbuf_stream_copy, rawbuf_stream_fill      once patched, non-temporal and fenced
  *   RAWBUF_READ_ARRAY(items, src, count), RAWBUF_WRITE_ARRAY(dst, items, count)
  *
+ * A global function of your own, which `rawbuf patch --with donor.o` replaces. The room is a literal
+ * from 16 to 65000 bytes, and the body is the portable fallback:
+ *   RAWBUF_STUB(unsigned, count_ones, (unsigned long long value), 32) { ... }
+ *
  * rawbuf_patched_level() tells what the calling code was patched for, and
  * rawbuf_level_is_supported(level) whether this CPU can run that.
  *
- * Stubs need gcc or clang, x86-64 ELF and SSE2. Elsewhere, or with RAWBUF_NO_STUBS defined, all of
- * this is plain C, and RAWBUF_HAS_STUBS is 0. Names that end in an underscore are private.
+ * Stubs need gcc or clang; x86-64 with SSE2 or AArch64 with NEON; and ELF, Windows or macOS.
+ * Elsewhere, or with RAWBUF_NO_STUBS defined, all of this is plain C, and RAWBUF_HAS_STUBS is 0.
+ * Names that end in an underscore are private.
  *
  * SPDX-License-Identifier: MIT OR Apache-2.0
  */
@@ -31,14 +36,22 @@
 
 #include <stddef.h>
 
-#if defined(__GNUC__) && defined(__x86_64__) && defined(__LP64__) && defined(__ELF__) && \
-    defined(__SSE2__) && !defined(RAWBUF_NO_STUBS)
+#if defined(__GNUC__) || defined(__clang__)
+#define RAWBUF_GNU_ 1
+#else
+#define RAWBUF_GNU_ 0
+#endif
+
+#if RAWBUF_GNU_ && !defined(RAWBUF_NO_STUBS) &&                                  \
+    (defined(_WIN64) || (defined(__LP64__) && (defined(__ELF__) || defined(__APPLE__)))) && \
+    ((defined(__x86_64__) && defined(__SSE2__) && !defined(__arm64ec__) && !defined(__CYGWIN__)) || \
+     (defined(__AARCH64EL__) && defined(__ARM_NEON)))
 #define RAWBUF_HAS_STUBS 1
 #else
 #define RAWBUF_HAS_STUBS 0
 #endif
 
-#ifdef __GNUC__
+#if RAWBUF_GNU_
 #define RAWBUF_LIBC_(name) __builtin_##name
 #define RAWBUF_INLINE_ static __inline__ __attribute__((__unused__))
 #else
@@ -51,6 +64,7 @@
 #define RAWBUF_X86_64 1u
 #define RAWBUF_X86_64_V2 2u
 #define RAWBUF_X86_64_V3 3u
+#define RAWBUF_ARMV8_A 8u
 
 #define RAWBUF_READ(value_ptr, src) RAWBUF_COPY_FIXED(value_ptr, src, sizeof *(value_ptr))
 #define RAWBUF_WRITE(dst, value_ptr) RAWBUF_COPY_FIXED(dst, value_ptr, sizeof *(value_ptr))
@@ -58,37 +72,120 @@
 #define RAWBUF_WRITE_ARRAY(dst, items, count) rawbuf_copy(dst, items, sizeof *(items) * (count))
 
 #ifdef __cplusplus
+#define RAWBUF_EXTERN_ extern "C"
 extern "C" {
+#else
+#define RAWBUF_EXTERN_
 #endif
 
 #if RAWBUF_HAS_STUBS
 
 /* The record and the registers are specified in docs/site-record.md. */
-#define RAWBUF_OP_COPY_ 1u
-#define RAWBUF_OP_MOVE_ 2u
-#define RAWBUF_OP_FILL_ 3u
-#define RAWBUF_OP_STREAM_COPY_ 4u
-#define RAWBUF_OP_STREAM_FILL_ 5u
-#define RAWBUF_OP_LEVEL_ 6u
-#define RAWBUF_CLASS_SITE_ 0x100u
-#define RAWBUF_CLASS_BODY_ 0x200u
+#define RAWBUF_OP_COPY_ 1
+#define RAWBUF_OP_MOVE_ 2
+#define RAWBUF_OP_FILL_ 3
+#define RAWBUF_OP_STREAM_COPY_ 4
+#define RAWBUF_OP_STREAM_FILL_ 5
+#define RAWBUF_OP_LEVEL_ 6
+#define RAWBUF_OP_USER_ 7
 
-#define RAWBUF_CHECKSUM_(role, size, room)                                  \
-    ((0x01f56272ul * 0x2c1b3c6dul + ((size) + 65536ul * (room)) * 0x297a2d39ul + \
-      (role) * 0x1b873593ul) >> 16 & 0xffff)
-#define RAWBUF_FIELDS_(role, size, room)                                    \
-    [rawbuf_size] "i"(size), [rawbuf_room] "i"(room), [rawbuf_role] "i"(role), \
-    [rawbuf_sum] "i"(RAWBUF_CHECKSUM_(role, size, room))
+#define RAWBUF_QUOTE_(text) #text
+#define RAWBUF_TEXT_(expanded) RAWBUF_QUOTE_(expanded)
 
+#ifdef __aarch64__
+
+#define RAWBUF_CLASS_SITE_ 0x100
+#define RAWBUF_CLASS_BODY_ 0x200
+#define RAWBUF_FIXED_LIMIT_ 512
+#define RAWBUF_COPY_ROOM_(size) (8 * (((size) + 31) / 32) + 16)
+#define RAWBUF_FILL_ROOM_(size) (4 * (((size) + 31) / 32) + 16)
+#define RAWBUF_SITE_ROOM_ 192
+#define RAWBUF_LEVEL_ROOM_ 8
+#define RAWBUF_BODY_ROOM_ 768
+#define RAWBUF_LANDING_PAD_ "hint #34\n" /* bti c */
+#define RAWBUF_JUMP_ "b "
+#define RAWBUF_PLT_ ""
+#define RAWBUF_WORD_(low, high) "movz xzr, #(" low ")\nmovz xzr, #(" high ")\n"
+#define RAWBUF_ROOM_(room) "b 3f\n.rept (" room ") / 4 - 1\nbrk #0\n.endr\n"
+
+/* Compilers size assembly by its lines, to know how far branches must reach. */
+#define RAWBUF_LINES_ "nop\nnop\nnop\nnop\nnop\nnop\nnop\nnop\nnop\nnop\nnop\nnop\n"
+#define RAWBUF_RUN_SITE_(text, fields, dst, source, left)                                        \
+    do {                                                                                         \
+        const void *rawbuf_first_ = (dst);                                                       \
+        size_t rawbuf_second_ = (size_t)(source);                                                \
+        register const void *rawbuf_x0_ __asm__("x0") = rawbuf_first_;     \
+        register size_t rawbuf_x1_ __asm__("x1") = rawbuf_second_;         \
+        register size_t rawbuf_x2_ __asm__("x2") = (left);                 \
+        RAWBUF_ASM_ __volatile__(                                                                \
+            text ".if 0\n" RAWBUF_LINES_ RAWBUF_LINES_ RAWBUF_LINES_ RAWBUF_LINES_ ".endif"      \
+            : "+r"(rawbuf_x2_)                                                                   \
+            : "r"(rawbuf_x0_), "r"(rawbuf_x1_), RAWBUF_FIELDS_ fields                            \
+            : "x3", "x4", "x5", "x6", "x7", "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "cc", \
+              "memory");                                                                         \
+        (left) = rawbuf_x2_;                                                                     \
+    } while (0)
+
+#ifdef __APPLE__
+#define RAWBUF_ADDRESS_(symbol) "adrp %0, " symbol "@PAGE\nadd %0, %0, " symbol "@PAGEOFF"
+#else
+#define RAWBUF_ADDRESS_(symbol) "adrp %0, " symbol "\nadd %0, %0, :lo12:" symbol
+#endif
+
+#else /* x86-64 */
+
+#define RAWBUF_SITE_ROOM_ 224
+#define RAWBUF_BODY_ROOM_ 1280
+#define RAWBUF_LANDING_PAD_ "endbr64\n"
+#define RAWBUF_JUMP_ "jmp "
+#ifdef __ELF__
+#define RAWBUF_PLT_ "@PLT"
+#else
+#define RAWBUF_PLT_ ""
+#endif
 /* nopl imm32(%rax,%rax), whose immediate is two 16-bit fields. */
-#define RAWBUF_NOP_(fields) ".byte 0x0f, 0x1f, 0x84, 0x00\n.short " fields "\n"
-#define RAWBUF_ROOM_AND_RECORD_                        \
-    "2: jmp 3f\n"                                      \
-    ".org 2b + %c[rawbuf_room], 0xcc\n"                \
-    RAWBUF_NOP_("0x6272, 0x01f5")                      \
-    RAWBUF_NOP_("%c[rawbuf_size], %c[rawbuf_room]")    \
-    RAWBUF_NOP_("%c[rawbuf_role], %c[rawbuf_sum]")     \
-    "3:\n"
+#define RAWBUF_WORD_(low, high) ".byte 0x0f, 0x1f, 0x84, 0x00\n.short " low ", " high "\n"
+#define RAWBUF_ROOM_(room) "2: jmp 3f\n.org 2b + (" room "), 0xcc\n"
+#define RAWBUF_ADDRESS_(symbol) "lea {" symbol "(%%rip), %0|%0, [rip + " symbol "]}"
+
+#ifdef _WIN64
+
+#define RAWBUF_CLASS_SITE_ 0x900
+#define RAWBUF_CLASS_BODY_ 0xa00
+#define RAWBUF_FIXED_LIMIT_ 256
+#define RAWBUF_COPY_ROOM_(size) (16 * (((size) + 15) / 16) - 47)
+#define RAWBUF_FILL_ROOM_(size) (8 * (((size) + 15) / 16) - 13)
+#define RAWBUF_LEVEL_ROOM_ 12
+#define RAWBUF_RUN_SITE_(text, fields, dst, source, left)                                        \
+    do {                                                                                         \
+        register size_t rawbuf_r8_ __asm__("r8") = (left);                 \
+        RAWBUF_ASM_ __volatile__(text                                                            \
+                                 : "+r"(rawbuf_r8_)                                              \
+                                 : "c"(dst), "d"(source), RAWBUF_FIELDS_ fields                  \
+                                 : "rax", "r9", "r10", "r11", "xmm0", "xmm1", "xmm2", "xmm3",    \
+                                   "xmm4", "xmm5", "cc", "memory");                              \
+        (left) = rawbuf_r8_;                                                                     \
+    } while (0)
+
+#else /* System V */
+
+#define RAWBUF_CLASS_SITE_ 0x100
+#define RAWBUF_CLASS_BODY_ 0x200
+#define RAWBUF_FIXED_LIMIT_ 512
+#define RAWBUF_COPY_ROOM_(size) (16 * (((size) + 31) / 32) - 21)
+#define RAWBUF_FILL_ROOM_(size) (8 * (((size) + 31) / 32) + 1)
+#define RAWBUF_LEVEL_ROOM_ 8
+#define RAWBUF_RUN_SITE_(text, fields, dst, source, left)                                        \
+    RAWBUF_ASM_ __volatile__(                                                                    \
+        text                                                                                     \
+        : "+d"(left)                                                                             \
+        : "D"(dst), "S"(source), RAWBUF_FIELDS_ fields                                           \
+        : "rax", "rcx", "r8", "r9", "r10", "r11", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4",        \
+          "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14",   \
+          "xmm15", "cc", "memory")
+
+#endif
+#endif
 
 /* gcc weighs assembly by its lines when it inlines, unless told not to. */
 #if !defined(__clang__) && __GNUC__ >= 9
@@ -97,20 +194,77 @@ extern "C" {
 #define RAWBUF_ASM_ __asm__
 #endif
 
-#define RAWBUF_SITE_(operation, size, room, dst, source, left)                                  \
-    RAWBUF_ASM_ __volatile__(                                                                   \
-        RAWBUF_ROOM_AND_RECORD_                                                                 \
-        : "+d"(left)                                                                            \
-        : "D"(dst), "S"(source), RAWBUF_FIELDS_((operation) | RAWBUF_CLASS_SITE_, size, room)   \
-        : "rax", "rcx", "r8", "r9", "r10", "r11", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4",       \
-          "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14",  \
-          "xmm15", "cc", "memory")
+/* Its arguments are expressions for the assembler. Unpatched, it jumps to the label 3. */
+#define RAWBUF_ROOM_AND_RECORD_(role, size, room)                                                \
+    RAWBUF_ROOM_(room)                                                                           \
+    RAWBUF_WORD_("0x6272", "0x01f5")                                                             \
+    RAWBUF_WORD_(size, room)                                                                     \
+    RAWBUF_WORD_(role, "((0x01f56272 * 0x2c1b3c6d + (" size " + 65536 * (" room ")) * 0x297a2d39" \
+                       " + (" role ") * 0x1b873593) >> 16) & 0xffff")
+
+#define RAWBUF_FIELDS_(role, size, room) \
+    [rawbuf_role] "i"(role), [rawbuf_size] "i"(size), [rawbuf_room] "i"(room)
+#define RAWBUF_SITE_(operation, size, room, dst, source, left)                                   \
+    RAWBUF_RUN_SITE_(                                                                            \
+        RAWBUF_ROOM_AND_RECORD_("%c[rawbuf_role]", "%c[rawbuf_size]", "%c[rawbuf_room]") "3:\n", \
+        ((operation) + RAWBUF_CLASS_SITE_, size, room), dst, source, left)
+
+#define RAWBUF_SYMBOL_(name) RAWBUF_TEXT_(__USER_LABEL_PREFIX__) #name
+#define RAWBUF_FUNCTION_ROOM_(operation, room) \
+    RAWBUF_ROOM_AND_RECORD_(RAWBUF_TEXT_(operation + RAWBUF_CLASS_BODY_), "0", room)
+#define RAWBUF_BODY_TEXT_(operation, fallback)                                                   \
+    RAWBUF_LANDING_PAD_ RAWBUF_FUNCTION_ROOM_(operation, RAWBUF_TEXT_(RAWBUF_BODY_ROOM_))        \
+    "3: " RAWBUF_JUMP_ RAWBUF_SYMBOL_(fallback) RAWBUF_PLT_ "\n"
+/* The room starts at a multiple of 16, as compilers start functions, and the name follows the record. */
+#define RAWBUF_STUB_TEXT_(name, room)                                                            \
+    RAWBUF_LANDING_PAD_ ".p2align 4\n"                                                           \
+    RAWBUF_FUNCTION_ROOM_(RAWBUF_OP_USER_, "(" RAWBUF_TEXT_(room) " + 3) / 4 * 4")               \
+    ".asciz \"" #name "\"\n.p2align 2\n"                                                         \
+    "3: " RAWBUF_JUMP_ RAWBUF_SYMBOL_(name##_portable) "\n"
+#define RAWBUF_CHECK_ROOM_(name, room) \
+    typedef char name##_room_is_16_to_65000_bytes[(room) >= 16 && (room) <= 65000 ? 1 : -1];
+
+#ifdef _WIN64
+
+/* COFF assemblers cannot leave a section and come back, so these are naked functions. */
+#if defined(__clang__) || __GNUC__ >= 11
+#define RAWBUF_NAKED_ __attribute__((__naked__, __noinline__, __aligned__(64), __no_instrument_function__, __no_stack_protector__))
+#else
+#define RAWBUF_NAKED_ __attribute__((__naked__, __noinline__, __aligned__(64), __no_instrument_function__))
+#endif
+#define RAWBUF_UNUSED_ __attribute__((__unused__))
+
+#define RAWBUF_BODY_(name, operation, source_type, fallback)                                     \
+    static RAWBUF_UNUSED_ RAWBUF_NAKED_ void *name(                                              \
+        void *dst RAWBUF_UNUSED_, source_type source RAWBUF_UNUSED_, size_t n RAWBUF_UNUSED_) {  \
+        __asm__(RAWBUF_BODY_TEXT_(operation, fallback));                                         \
+    }
+
+#define RAWBUF_STUB(result, name, parameters, room)                                              \
+    RAWBUF_CHECK_ROOM_(name, room)                                                               \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wunused-parameter\"")      \
+    RAWBUF_EXTERN_ RAWBUF_NAKED_ result name parameters { __asm__(RAWBUF_STUB_TEXT_(name, room)); } \
+    _Pragma("GCC diagnostic pop")                                                                \
+    RAWBUF_EXTERN_ __attribute__((__used__)) result name##_portable parameters
+
+#else /* ELF and Mach-O */
 
 /* Older clang cannot open one unwind entry inside another. */
-#if defined(__GCC_HAVE_DWARF2_CFI_ASM) && (!defined(__clang__) || __clang_major__ >= 17)
+#if defined(__ELF__) && defined(__GCC_HAVE_DWARF2_CFI_ASM) && (!defined(__clang__) || __clang_major__ >= 17)
 #define RAWBUF_CFI_(directive) directive "\n"
 #else
 #define RAWBUF_CFI_(directive)
+#endif
+
+#ifdef __ELF__
+#define RAWBUF_FUNCTION_(symbol, text)                                                           \
+    ".pushsection .text." symbol ", \"ax\", @progbits\n.p2align 6\n.type " symbol ", @function\n" \
+    symbol ":\n" RAWBUF_CFI_(".cfi_startproc") text RAWBUF_CFI_(".cfi_endproc")                  \
+    ".size " symbol ", . - " symbol "\n.popsection\n"
+#else
+#define RAWBUF_FUNCTION_(symbol, text)                                                           \
+    ".pushsection __TEXT,__rawbuf,regular,pure_instructions\n.p2align 6\n" symbol ":\n" text     \
+    ".popsection\n"
 #endif
 
 /* clang's checks of indirect calls look for type data that assembly does not have. */
@@ -122,32 +276,28 @@ extern "C" {
 
 /* A body is local, and is emitted by its first use: no other object's copy can stand in for it, and
  * no compiler flag can add a prologue to it, as they can to a naked function. */
-#define RAWBUF_BODY_(name, operation, source_type, fallback)                                    \
-    RAWBUF_INLINE_ RAWBUF_CALLS_ASSEMBLY_ void *name(void *dst, source_type source, size_t n) { \
-        void *(*body)(void *, source_type, size_t);                                             \
-        RAWBUF_ASM_(".ifndef " #name "_body\n"                                                  \
-                    ".pushsection .text." #name "_body, \"ax\", @progbits\n"                    \
-                    ".p2align 6\n"                                                              \
-                    ".type " #name "_body, @function\n"                                         \
-                    #name "_body:\n"                                                            \
-                    RAWBUF_CFI_(".cfi_startproc")                                               \
-                    "endbr64\n"                                                                 \
-                    RAWBUF_ROOM_AND_RECORD_                                                     \
-                    "jmp " #fallback "@PLT\n"                                                   \
-                    RAWBUF_CFI_(".cfi_endproc")                                                 \
-                    ".size " #name "_body, . - " #name "_body\n"                                \
-                    ".popsection\n"                                                             \
-                    ".endif\n"                                                                  \
-                    "lea {" #name "_body(%%rip), %0|%0, [rip + " #name "_body]}"                \
-                    : "=r"(body)                                                                \
-                    : RAWBUF_FIELDS_((operation) | RAWBUF_CLASS_BODY_, 0u, 1280u));             \
-        return body(dst, source, n);                                                            \
+#define RAWBUF_BODY_(name, operation, source_type, fallback)                                     \
+    RAWBUF_INLINE_ RAWBUF_CALLS_ASSEMBLY_ void *name(void *dst, source_type source, size_t n) {  \
+        void *(*body)(void *, source_type, size_t);                                              \
+        RAWBUF_ASM_(".ifndef " RAWBUF_SYMBOL_(name##_body) "\n"                                  \
+                    RAWBUF_FUNCTION_(RAWBUF_SYMBOL_(name##_body), RAWBUF_BODY_TEXT_(operation, fallback)) \
+                    ".endif\n" RAWBUF_ADDRESS_(RAWBUF_SYMBOL_(name##_body))                      \
+                    : "=r"(body));                                                               \
+        return body(dst, source, n);                                                             \
     }
 
-#define RAWBUF_IS_SITE_(size) ((size) > 128 && (size) <= 512)
+#define RAWBUF_STUB(result, name, parameters, room)                                              \
+    RAWBUF_CHECK_ROOM_(name, room)                                                               \
+    RAWBUF_EXTERN_ result name parameters;                                                       \
+    __asm__(".globl " RAWBUF_SYMBOL_(name) "\n"                                                  \
+            RAWBUF_FUNCTION_(RAWBUF_SYMBOL_(name), RAWBUF_STUB_TEXT_(name, room)));              \
+    RAWBUF_EXTERN_ __attribute__((__used__, __visibility__("hidden"))) result name##_portable parameters
+
+#endif
+
+#define RAWBUF_IS_SITE_(size) ((size) > 128 && (size) <= RAWBUF_FIXED_LIMIT_)
 /* A branch that is not taken must still assemble. */
-#define RAWBUF_SITE_SIZE_(size) (RAWBUF_IS_SITE_(size) ? (size) + 0ul : 512ul)
-#define RAWBUF_MOVES_(size) ((RAWBUF_SITE_SIZE_(size) + 31) / 32)
+#define RAWBUF_SITE_SIZE_(size) (RAWBUF_IS_SITE_(size) ? (size_t)(size) : RAWBUF_FIXED_LIMIT_)
 
 #define RAWBUF_FIXED_(operation, room, libc, body, dst, source_type, source, size)              \
     do {                                                                                        \
@@ -155,9 +305,9 @@ extern "C" {
         source_type rawbuf_source_ = (source);                                                  \
         size_t rawbuf_left_ = (size);                                                           \
         if (RAWBUF_IS_SITE_(size))                                                              \
-            RAWBUF_SITE_(operation, RAWBUF_SITE_SIZE_(size), room, rawbuf_dst_, rawbuf_source_, \
-                         rawbuf_left_);                                                         \
-        if ((size) > 512)                                                                       \
+            RAWBUF_SITE_(operation, RAWBUF_SITE_SIZE_(size), room(RAWBUF_SITE_SIZE_(size)),     \
+                         rawbuf_dst_, rawbuf_source_, rawbuf_left_);                            \
+        if ((size) > RAWBUF_FIXED_LIMIT_)                                                       \
             body(rawbuf_dst_, rawbuf_source_, size);                                            \
         else if (rawbuf_left_)                                                                  \
             RAWBUF_LIBC_(libc)(rawbuf_dst_, rawbuf_source_, size);                              \
@@ -168,24 +318,22 @@ extern "C" {
         void *rawbuf_dst_ = (dst);                                                              \
         source_type rawbuf_source_ = (source);                                                  \
         size_t rawbuf_left_ = (n);                                                              \
-        RAWBUF_SITE_(operation, 0u, 224u, rawbuf_dst_, rawbuf_source_, rawbuf_left_);           \
+        RAWBUF_SITE_(operation, 0, RAWBUF_SITE_ROOM_, rawbuf_dst_, rawbuf_source_, rawbuf_left_); \
         if (rawbuf_left_)                                                                       \
             body(rawbuf_dst_, rawbuf_source_, rawbuf_left_);                                    \
     } while (0)
 
-#define RAWBUF_COPY_FIXED(dst, src, size)                                                       \
-    RAWBUF_FIXED_(RAWBUF_OP_COPY_, 16 * RAWBUF_MOVES_(size) - 21, memcpy, rawbuf_copy, dst,     \
-                  const void *, src, size)
-#define RAWBUF_FILL_FIXED(dst, byte, size)                                                      \
-    RAWBUF_FIXED_(RAWBUF_OP_FILL_, 8 * RAWBUF_MOVES_(size) + 1, memset, rawbuf_fill, dst, int,  \
-                  byte, size)
+#define RAWBUF_COPY_FIXED(dst, src, size) \
+    RAWBUF_FIXED_(RAWBUF_OP_COPY_, RAWBUF_COPY_ROOM_, memcpy, rawbuf_copy, dst, const void *, src, size)
+#define RAWBUF_FILL_FIXED(dst, byte, size) \
+    RAWBUF_FIXED_(RAWBUF_OP_FILL_, RAWBUF_FILL_ROOM_, memset, rawbuf_fill, dst, int, byte, size)
 #define RAWBUF_COPY(dst, src, n) \
     RAWBUF_VARIABLE_(RAWBUF_OP_COPY_, rawbuf_copy, dst, const void *, src, n)
 #define RAWBUF_FILL(dst, byte, n) RAWBUF_VARIABLE_(RAWBUF_OP_FILL_, rawbuf_fill, dst, int, byte, n)
 
 RAWBUF_INLINE_ unsigned rawbuf_patched_level(void) {
     size_t level = RAWBUF_UNPATCHED;
-    RAWBUF_SITE_(RAWBUF_OP_LEVEL_, 0u, 8u, 0, 0, level);
+    RAWBUF_SITE_(RAWBUF_OP_LEVEL_, 0, RAWBUF_LEVEL_ROOM_, 0, 0, level);
     return level & 0xff;
 }
 
@@ -200,6 +348,7 @@ RAWBUF_INLINE_ unsigned rawbuf_patched_level(void) {
 #define RAWBUF_FILL(dst, byte, n) do { rawbuf_fill(dst, byte, n); } while (0)
 #define RAWBUF_COPY_FIXED RAWBUF_COPY
 #define RAWBUF_FILL_FIXED RAWBUF_FILL
+#define RAWBUF_STUB(result, name, parameters, room) RAWBUF_EXTERN_ result name parameters
 
 RAWBUF_INLINE_ unsigned rawbuf_patched_level(void) { return RAWBUF_UNPATCHED; }
 
@@ -211,7 +360,7 @@ RAWBUF_BODY_(rawbuf_fill, RAWBUF_OP_FILL_, int, memset)
 RAWBUF_BODY_(rawbuf_stream_copy, RAWBUF_OP_STREAM_COPY_, const void *, memcpy)
 RAWBUF_BODY_(rawbuf_stream_fill, RAWBUF_OP_STREAM_FILL_, int, memset)
 
-#if defined(__GNUC__) && defined(__x86_64__)
+#if RAWBUF_GNU_ && defined(__x86_64__) && !defined(__arm64ec__)
 
 /* Whether one leaf of cpuid has all these bits in ebx and in ecx. */
 RAWBUF_INLINE_ int rawbuf_cpuid_has_(unsigned leaf, unsigned in_ebx, unsigned in_ecx) {
@@ -234,6 +383,12 @@ RAWBUF_INLINE_ int rawbuf_level_is_supported(unsigned level) {
     __asm__ __volatile__("xgetbv" : "=a"(saved_state), "=d"(high) : "c"(0));
     return (saved_state & xmm_and_ymm) == xmm_and_ymm && rawbuf_cpuid_has_(7, bmi1_avx2_bmi2, 0) &&
            rawbuf_cpuid_has_(0x80000001, 0, lzcnt);
+}
+
+#elif defined(__aarch64__) || defined(_M_ARM64)
+
+RAWBUF_INLINE_ int rawbuf_level_is_supported(unsigned level) {
+    return level == RAWBUF_UNPATCHED || level == RAWBUF_ARMV8_A;
 }
 
 #else

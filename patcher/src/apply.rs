@@ -1,4 +1,4 @@
-//! Phase three: a plan as changes to the file's bytes.
+//! Phase three: a plan as changes to the file's bytes, with checksums and signatures made good.
 
 use std::cell::LazyCell;
 use std::rc::Rc;
@@ -7,39 +7,57 @@ use crate::arch;
 use crate::cpu::Cpu;
 use crate::error::Refusal;
 use crate::find::{END_PREFIX, Found};
-use crate::format::{Name, NewBody, NewEntry, SymbolEdits, archive};
+use crate::format::{Name, NewBody, NewEntry, SymbolEdits, archive, universal};
 use crate::hash::fnv;
 use crate::libc;
 use crate::plan::{PartPlan, Plan};
+use crate::record::Operation;
 use crate::splice::{Output, Splices};
 
 pub(crate) fn apply<'a>(found: &Found<'a>, plan: &Plan<'_, 'a>) -> Result<Output<'a>, Refusal> {
-    let mut splices = Splices::default();
-    let mut grown = Vec::new();
-    for planned in &plan.parts {
-        let changes = apply_to_part(planned)?;
-        if let Some(member) = &planned.part.member
+    if found.slices.is_empty() {
+        return apply_to_slice(found.bytes, &plan.parts)?.over(found.bytes);
+    }
+    let (mut splices, mut gains) = (Splices::default(), Vec::new());
+    for (index, slice) in found.slices.iter().enumerate() {
+        let first =
+            |index: usize| plan.parts.partition_point(|planned| planned.part.slice < Some(index));
+        let changes = apply_to_slice(slice.bytes, &plan.parts[first(index)..first(index + 1)])?;
+        gains.push(changes.growth());
+        splices.include(slice.start, changes);
+    }
+    universal::account_for_growth(&found.slices, &gains, &mut splices)?;
+    splices.over(found.bytes)
+}
+
+/// `bytes` are those of a slice, or of a whole file that has none.
+fn apply_to_slice(bytes: &[u8], parts: &[PartPlan<'_, '_>]) -> Result<Splices, Refusal> {
+    let (mut splices, mut grown) = (Splices::default(), Vec::new());
+    for planned in parts {
+        let part = planned.part;
+        let changes = apply_to_part(planned).map_err(|refusal| part.blame(refusal))?;
+        if let Some(member) = &part.member
             && changes.growth() > 0
         {
             grown.push((member, changes.growth()));
         }
-        splices.include(planned.part.start(), changes);
+        splices.include(part.member.as_ref().map_or(0, |member| member.start), changes);
     }
     if !grown.is_empty() {
-        archive::account_for_growth(found.bytes, &grown, &mut splices)?;
+        archive::account_for_growth(bytes, &grown, &mut splices)?;
     }
-    splices.over(found.bytes)
+    Ok(splices)
 }
 
 fn apply_to_part(planned: &PartPlan<'_, '_>) -> Result<Splices, Refusal> {
     let part = planned.part;
     let mut splices = Splices::default();
     // First, so that its record of what it overwrites is the same at every level.
-    if !planned.kernels.is_empty() {
-        libc::image::redirect(part, &planned.kernels, &mut splices)?;
+    if let Some(elf) = part.binary.as_elf().filter(|_| !planned.kernels.is_empty()) {
+        libc::image::redirect(elf, part, &planned.kernels, &mut splices)?;
     }
-    for (room, bytes) in part.rooms.iter().zip(&planned.rooms) {
-        splices.overwrite(room.offset, Rc::clone(bytes));
+    for (offset, bytes) in &planned.rooms {
+        splices.overwrite(*offset, Rc::clone(bytes));
     }
     let mut edits = SymbolEdits::default();
     for call in &planned.calls {
@@ -49,7 +67,10 @@ fn apply_to_part(planned: &PartPlan<'_, '_>) -> Result<Splices, Refusal> {
     // A body is named for its level, so that a linker never gives a baseline object an AVX2 copy.
     let leveled = |stub: &str| {
         let at = |level: &Cpu| format!("{stub}.{level}");
-        Name { now: at(&planned.level), alternatives: part.arch.levels().iter().map(at).collect() }
+        Name {
+            now: at(&planned.level),
+            alternatives: part.unit.arch.levels().iter().map(at).collect(),
+        }
     };
     let object = LazyCell::new(|| fnv(part.bytes.iter().copied()));
     for (undefined, body) in part.undefined.iter().zip(&planned.bodies) {
@@ -67,9 +88,13 @@ fn apply_to_part(planned: &PartPlan<'_, '_>) -> Result<Splices, Refusal> {
             entries: entries.collect(),
             end: leveled(&format!("{END_PREFIX}{:x}_{}", *object, undefined.symbol)),
         });
-        edits.renames.push((undefined.symbol, leveled(name)));
+        let own_name = || Name { now: name.into(), alternatives: vec![name.into()] };
+        let is_donated = undefined.shape.operation == Operation::User;
+        edits.renames.push((undefined.symbol, if is_donated { own_name() } else { leveled(name) }));
     }
     edits.renames.extend(part.defined.iter().map(|(symbol, stub)| (*symbol, leveled(stub))));
-    part.elf.edit_symbols(&edits, arch::leaf_frame(part.arch), &mut splices)?;
+    part.binary.edit_symbols(&edits, arch::of(part.unit.arch).leaf_frame(), &mut splices)?;
+    splices.settle(part.bytes)?;
+    part.binary.seal(&mut splices)?;
     Ok(splices)
 }

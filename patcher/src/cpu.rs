@@ -25,6 +25,7 @@ pub enum Cpu {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Arch {
     X86_64,
+    AArch64,
 }
 
 impl Cpu {
@@ -71,6 +72,7 @@ impl Arch {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::X86_64 => "x86-64",
+            Self::AArch64 => "AArch64",
         }
     }
 
@@ -78,7 +80,25 @@ impl Arch {
     pub(crate) fn levels(self) -> &'static [Cpu] {
         match self {
             Self::X86_64 => &[Cpu::X86_64, Cpu::X86_64V2, Cpu::X86_64V3],
+            Self::AArch64 => &[Cpu::Armv8A],
         }
+    }
+
+    /// Every instruction starts at a multiple of this.
+    pub(crate) fn instruction_alignment(self) -> usize {
+        match self {
+            Self::X86_64 => 1,
+            Self::AArch64 => 4,
+        }
+    }
+
+    /// As [`level_for`](Self::level_for), in a file that also has code for `others`: a level that
+    /// fits one of those leaves this architecture at its baseline.
+    pub(crate) fn level_among(self, others: &[Self], asked: Option<Cpu>) -> Result<Cpu, Refusal> {
+        self.level_for(asked).or_else(|refusal| {
+            let fits_another = others.iter().any(|other| other.level_for(asked).is_ok());
+            if fits_another { self.level_for(None) } else { Err(refusal) }
+        })
     }
 
     /// The level that `asked` means for code of this architecture.

@@ -30,6 +30,10 @@ pub enum ErrorKind {
     NewerRecord,
     /// A sequence is longer than its stub's room.
     NoRoom,
+    /// The file is signed with an identity, and patching would break the signature.
+    Signed,
+    /// A donor's function cannot take the place of the function that has its name.
+    Donor,
 }
 
 /// An [`Error`] that does not know its file yet.
@@ -71,6 +75,10 @@ impl Refusal {
 
     pub(crate) fn io(action: &str, error: io::Error) -> Self {
         Self::new(ErrorKind::Io, format!("cannot {action}: {error}"))
+    }
+
+    pub(crate) fn kind(&self) -> ErrorKind {
+        self.kind
     }
 
     /// Says where in the file the cause lies.

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
+use tempfile::NamedTempFile;
 
 use crate::error::Refusal;
 use crate::splice::Output;
@@ -71,8 +72,12 @@ impl Destination {
         0
     }
 
-    /// Writes beside the file and renames, giving the result the mode and owner of `input`.
-    pub(crate) fn replace(&self, output: &Output<'_>, input: &Input) -> Result<(), Refusal> {
+    /// Writes beside the file, giving the result the mode and owner of `input`.
+    pub(crate) fn stage(
+        &self,
+        output: &Output<'_>,
+        input: &Input,
+    ) -> Result<NamedTempFile, Refusal> {
         let folder = self.path.parent().unwrap_or(Path::new("."));
         let temporary = tempfile::Builder::new()
             .prefix(".rawbuf-")
@@ -80,9 +85,11 @@ impl Destination {
             .map_err(|error| Refusal::io("create a file in its folder", error.kind().into()))?;
         write(temporary.as_file(), output, input)
             .map_err(|error| Refusal::io("write it", error))?;
-        temporary
-            .persist(&self.path)
-            .map_err(|failure| Refusal::io("replace it", failure.error))?;
+        Ok(temporary)
+    }
+
+    pub(crate) fn replace(&self, staged: NamedTempFile) -> Result<(), Refusal> {
+        staged.persist(&self.path).map_err(|failure| Refusal::io("replace it", failure.error))?;
         Ok(())
     }
 }

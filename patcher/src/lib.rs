@@ -15,7 +15,9 @@
 mod apply;
 mod arch;
 mod build;
+mod contents;
 mod cpu;
+mod donor;
 mod error;
 mod file;
 mod find;

@@ -1,14 +1,15 @@
 //! Runs the phases: find, plan, apply, write.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::apply::apply;
 use crate::cpu::Cpu;
-use crate::error::{Error, Refusal};
+use crate::donor::Donors;
+use crate::error::{Error, ErrorKind, Refusal};
 use crate::file::{Destination, Input};
-use crate::find::find;
+use crate::find::{Wanted, find};
 use crate::plan::plan;
-use crate::report::{Note, Report};
+use crate::report::{Edit, Note, Report, State};
 use crate::splice::Output;
 
 /// Patches files.
@@ -25,8 +26,9 @@ use crate::splice::Output;
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Patcher {
-    cpu: Option<Cpu>,
-    libc: bool,
+    pub(crate) cpu: Option<Cpu>,
+    pub(crate) libc: bool,
+    pub(crate) donors: Vec<PathBuf>,
     dry_run: bool,
     allow_no_stubs: bool,
 }
@@ -37,7 +39,7 @@ impl Patcher {
         Self::default()
     }
 
-    /// Sets the level to patch for.
+    /// Sets the level to patch for. In a universal file, other architectures get their baselines.
     pub fn cpu(&mut self, cpu: Cpu) -> &mut Self {
         self.cpu = Some(cpu);
         self
@@ -46,6 +48,15 @@ impl Patcher {
     /// Also leads `memcpy`, `memmove` and `memset` to kernels, in code that never heard of rawbuf.
     pub fn libc(&mut self, libc: bool) -> &mut Self {
         self.libc = libc;
+        self
+    }
+
+    /// Adds a donor: an object file, or an archive of them. Each of its global functions replaces
+    /// the stub of the same name, or defines the undefined symbol.
+    ///
+    /// As when linking, nothing checks that a function has the signature that its callers expect.
+    pub fn with(&mut self, donor: impl AsRef<Path>) -> &mut Self {
+        self.donors.push(donor.as_ref().to_owned());
         self
     }
 
@@ -77,19 +88,35 @@ impl Patcher {
 
     /// Patches a file that is in memory. Errors name it `<memory>`.
     pub fn patch_bytes(&self, bytes: &[u8]) -> Result<(Vec<u8>, Report), Error> {
-        let (output, report) =
-            self.prepare(bytes).map_err(|refusal| refusal.in_file(Path::new("<memory>")))?;
+        let (output, report) = self
+            .prepare(bytes, &Donors::load(&self.donors)?)
+            .map_err(|refusal| refusal.in_file(Path::new("<memory>")))?;
         let mut patched = Vec::with_capacity(bytes.len());
         output.write_to(&mut patched, |_, _| Ok(false)).expect("a Vec takes every write");
         Ok((patched, report))
     }
 
-    fn prepare<'a>(&self, bytes: &'a [u8]) -> Result<(Output<'a>, Report), Refusal> {
-        let found = find(bytes, self.libc)?;
+    fn prepare<'a>(
+        &self,
+        bytes: &'a [u8],
+        donors: &Donors,
+    ) -> Result<(Output<'a>, Report), Refusal> {
+        let found = find(bytes, Wanted { libc: self.libc, donors })?;
+        let plan = plan(&found, self.cpu, donors)?;
         if !self.allow_no_stubs {
+            let names: Vec<_> =
+                donors.names().map(|name| name.escape_debug().to_string()).collect();
+            let is_donated =
+                |stub: &crate::Stub| stub.edit == Edit::With && stub.state == State::Patched;
+            if !names.is_empty() && !plan.report.stubs.iter().any(is_donated) {
+                let cause = format!(
+                    "no stubs or undefined symbols have the donor's names: {}",
+                    names.join(", ")
+                );
+                return Err(Refusal::new(ErrorKind::NoStubs, cause));
+            }
             found.require_stubs()?;
         }
-        let plan = plan(&found, self.cpu)?;
         let output = apply(&found, &plan)?;
         let report = Report { changed: output.is_changed(), ..plan.report };
         Ok((output, report))
@@ -97,8 +124,9 @@ impl Patcher {
 
     fn patch_file(&self, path: &Path, copy: Option<&Path>) -> Result<Report, Error> {
         let input = Input::open(path).map_err(|refusal| refusal.in_file(path))?;
-        let (output, mut report) =
-            self.prepare(&input.bytes).map_err(|refusal| refusal.in_file(path))?;
+        let (output, mut report) = self
+            .prepare(&input.bytes, &Donors::load(&self.donors)?)
+            .map_err(|refusal| refusal.in_file(path))?;
         if !report.changed && copy.is_none() {
             return Ok(report);
         }
@@ -113,7 +141,12 @@ impl Patcher {
             report.warnings.push(Note::new(None, reason));
         }
         if !self.dry_run {
-            destination.replace(&output, &input).map_err(|refusal| refusal.in_file(target))?;
+            let staged =
+                destination.stage(&output, &input).map_err(|refusal| refusal.in_file(target))?;
+            // Windows cannot replace a file that is mapped.
+            drop(output);
+            drop(input);
+            destination.replace(staged).map_err(|refusal| refusal.in_file(target))?;
         }
         Ok(report)
     }

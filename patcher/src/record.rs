@@ -7,6 +7,8 @@ use crate::error::{ErrorKind, Refusal};
 
 pub(crate) const MAGIC: [u8; 3] = [b'r', b'b', 0xf5];
 const VERSION: u8 = 1;
+/// The longest name of a user's stub.
+pub(crate) const LONGEST_NAME: usize = 255;
 /// The largest `N` of `rawbuf_copy_N`.
 const LARGEST_SIZED_SYMBOL: u16 = 4096;
 
@@ -26,6 +28,8 @@ pub enum Operation {
     StreamFill,
     /// Tells the program which level it was patched for.
     Level,
+    /// Whatever the user's own function does.
+    User,
 }
 
 /// How a room is entered and left, and which registers it may change.
@@ -39,10 +43,28 @@ pub(crate) enum Class {
     Defined,
 }
 
+/// The registers that arguments come in, and those that must be kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Convention {
+    /// System V on x86-64, and what all systems share of AAPCS64.
+    Standard,
+    Win64,
+}
+
+/// What a room holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Content {
+    Unpatched,
+    Level(Cpu),
+    /// A function from a donor object.
+    Donated,
+}
+
 /// Everything that decides a stub's sequence, except the level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Shape {
     pub class: Class,
+    pub convention: Convention,
     pub operation: Operation,
     /// `None` for a run-time length.
     pub size: Option<u16>,
@@ -52,24 +74,33 @@ pub(crate) struct Shape {
 pub(crate) struct Record {
     pub shape: Shape,
     pub room: u16,
-    pub level: Option<Cpu>,
+    pub content: Content,
 }
 
-const OPERATIONS: [(u32, Operation); 6] = [
+const OPERATIONS: [(u32, Operation); 7] = [
     (1, Operation::Copy),
     (2, Operation::Move),
     (3, Operation::Fill),
     (4, Operation::StreamCopy),
     (5, Operation::StreamFill),
     (6, Operation::Level),
+    (7, Operation::User),
 ];
-const CLASSES: [(u32, Class); 3] = [(1, Class::Site), (2, Class::Body), (3, Class::Defined)];
-const LEVELS: [(u32, Option<Cpu>); 5] = [
-    (0, None),
-    (1, Some(Cpu::X86_64)),
-    (2, Some(Cpu::X86_64V2)),
-    (3, Some(Cpu::X86_64V3)),
-    (8, Some(Cpu::Armv8A)),
+const CLASSES: [(u32, (Class, Convention)); 6] = [
+    (1, (Class::Site, Convention::Standard)),
+    (2, (Class::Body, Convention::Standard)),
+    (3, (Class::Defined, Convention::Standard)),
+    (9, (Class::Site, Convention::Win64)),
+    (10, (Class::Body, Convention::Win64)),
+    (11, (Class::Defined, Convention::Win64)),
+];
+const LEVELS: [(u32, Content); 6] = [
+    (0, Content::Unpatched),
+    (1, Content::Level(Cpu::X86_64)),
+    (2, Content::Level(Cpu::X86_64V2)),
+    (3, Content::Level(Cpu::X86_64V3)),
+    (8, Content::Level(Cpu::Armv8A)),
+    (15, Content::Donated),
 ];
 
 fn code_of<T: PartialEq>(table: &[(u32, T)], value: T) -> u32 {
@@ -86,7 +117,7 @@ fn newer(problem: String) -> Refusal {
 }
 
 pub(crate) fn level_code(level: Cpu) -> u32 {
-    code_of(&LEVELS, Some(level))
+    code_of(&LEVELS, Content::Level(level))
 }
 
 fn with_checksum([identity, extent, role]: [u32; 3]) -> [u32; 3] {
@@ -104,8 +135,8 @@ impl Record {
             u32::from_le_bytes([MAGIC[0], MAGIC[1], MAGIC[2], VERSION]),
             u32::from(self.shape.size.unwrap_or(0)) | u32::from(self.room) << 16,
             code_of(&OPERATIONS, self.shape.operation)
-                | code_of(&CLASSES, self.shape.class) << 8
-                | code_of(&LEVELS, self.level) << 12,
+                | code_of(&CLASSES, (self.shape.class, self.shape.convention)) << 8
+                | code_of(&LEVELS, self.content) << 12,
         ])
     }
 
@@ -122,19 +153,23 @@ impl Record {
                 "has format version {version}, and this patcher reads {VERSION}"
             )));
         }
+        let (class, convention) = value_of(&CLASSES, role >> 8 & 0xf, "class")?;
         let shape = Shape {
-            class: value_of(&CLASSES, role >> 8 & 0xf, "class")?,
+            class,
+            convention,
             operation: value_of(&OPERATIONS, role & 0xff, "operation")?,
             size: Some(extent as u16).filter(|size| *size != 0),
         };
-        if !shape.is_known() {
+        let content = value_of(&LEVELS, role >> 12 & 0xf, "level")?;
+        let can_hold = match content {
+            Content::Unpatched => true,
+            Content::Level(_) => shape.operation != Operation::User,
+            Content::Donated => class != Class::Site,
+        };
+        if !shape.is_known() || !can_hold {
             return Err(newer(format!("asks for a {shape} in a form that is unknown here")));
         }
-        Ok(Self {
-            shape,
-            room: (extent >> 16) as u16,
-            level: value_of(&LEVELS, role >> 12 & 0xf, "level")?,
-        })
+        Ok(Self { shape, room: (extent >> 16) as u16, content })
     }
 }
 
@@ -145,13 +180,27 @@ impl Shape {
             | (Class::Defined, Operation::Copy) => true,
             (Class::Site, Operation::Level) => self.size.is_none(),
             (Class::Site, _) | (_, Operation::Level) => false,
-            (Class::Body, Operation::Move | Operation::Fill) => true,
+            (Class::Body, Operation::Move | Operation::Fill)
+                if self.convention == Convention::Standard =>
+            {
+                true
+            }
             (Class::Body | Class::Defined, _) => self.size.is_none(),
         }
     }
 
+    /// The stub symbol that this body stands for: the reverse of [`Self::of_symbol`].
+    pub(crate) fn symbol(self) -> Option<String> {
+        let operation = self.operation.name().replace('-', "_");
+        match (self.class, self.size) {
+            (Class::Site, _) | (Class::Body, Some(_)) => None,
+            (_, None) => Some(format!("rawbuf_{operation}")),
+            (_, Some(size)) => Some(format!("rawbuf_{operation}_{size}")),
+        }
+    }
+
     /// The body that a symbol such as `rawbuf_copy_192` stands for.
-    pub(crate) fn of_symbol(name: &str) -> Option<Self> {
+    pub(crate) fn of_symbol(name: &str, convention: Convention) -> Option<Self> {
         let (operation, size) = match name.strip_prefix("rawbuf_")? {
             "copy" => (Operation::Copy, None),
             "move" => (Operation::Move, None),
@@ -165,7 +214,7 @@ impl Shape {
                 (in_range && size.to_string() == digits).then_some((Operation::Copy, Some(size)))?
             }
         };
-        Some(Self { class: Class::Defined, operation, size })
+        Some(Self { class: Class::Defined, convention, operation, size })
     }
 }
 
@@ -179,6 +228,7 @@ impl Operation {
             Self::StreamCopy => "stream-copy",
             Self::StreamFill => "stream-fill",
             Self::Level => "level",
+            Self::User => "user",
         }
     }
 
@@ -193,7 +243,11 @@ impl Operation {
 
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.operation.name())?;
+        f.write_str(if self.operation == Operation::User {
+            "user's stub"
+        } else {
+            self.operation.name()
+        })?;
         self.size.map_or(Ok(()), |size| write!(f, " of {size} bytes"))
     }
 }
@@ -203,15 +257,21 @@ mod tests {
     use super::*;
 
     const EXAMPLE: Record = Record {
-        shape: Shape { class: Class::Site, operation: Operation::Copy, size: Some(192) },
+        shape: Shape {
+            class: Class::Site,
+            convention: Convention::Win64,
+            operation: Operation::Copy,
+            size: Some(192),
+        },
         room: 80,
-        level: None,
+        content: Content::Unpatched,
     };
 
     #[test]
     fn every_level_round_trips() {
-        for (_, level) in LEVELS {
-            let record = Record { level, ..EXAMPLE };
+        for (_, content) in LEVELS {
+            let shape = Shape { class: Class::Defined, ..EXAMPLE.shape };
+            let record = Record { content, shape, ..EXAMPLE };
             assert_eq!(Record::parse(record.words()).unwrap().unwrap(), record);
         }
     }
@@ -227,10 +287,13 @@ mod tests {
 
     #[test]
     fn only_exact_names_are_stub_symbols() {
-        assert_eq!(Shape::of_symbol("rawbuf_copy_4096").unwrap().size, Some(4096));
+        let shape = |name: &str| Shape::of_symbol(name, Convention::Standard);
+        for name in ["rawbuf_copy_4096", "rawbuf_stream_fill"] {
+            assert_eq!(shape(name).unwrap().symbol().unwrap(), name);
+        }
         for name in ["copy_0", "copy_4097", "copy_016", "copy_+16", "copy_", "copy_file", "move_8"]
         {
-            assert_eq!(Shape::of_symbol(&format!("rawbuf_{name}")), None, "{name}");
+            assert_eq!(shape(&format!("rawbuf_{name}")), None, "{name}");
         }
     }
 }

@@ -33,15 +33,17 @@ pub struct Stub {
     pub operation: Operation,
     /// Its fixed size in bytes; `None` for a run-time length.
     pub size: Option<usize>,
+    /// The name of a user's stub.
+    pub name: Option<String>,
     /// Whether it is patched.
     pub state: State,
-    /// The level that it is patched for.
+    /// The level that it is patched for. A donor's function has none.
     pub level: Option<Cpu>,
     /// The sequence in words or, if the stub declines, the reason.
     pub sequence: Option<String>,
     /// The bytes reserved for the sequence.
     pub room: usize,
-    /// The archive member that holds it.
+    /// The archive member that holds it, after the slice of a universal file.
     pub member: Option<String>,
     /// The symbol of the function around it, or its own. Not demangled.
     pub function: Option<String>,
@@ -67,6 +69,8 @@ pub enum Edit {
     Define,
     /// `memcpy`, `memmove` or `memset` is led to a kernel.
     Libc,
+    /// A donor's function is written into a stub's room, or defines a symbol.
+    With,
 }
 
 /// Whether a stub is patched.
@@ -148,6 +152,7 @@ impl Edit {
             Self::Body => "body",
             Self::Define => "define",
             Self::Libc => "libc",
+            Self::With => "with",
         }
     }
 }

@@ -61,9 +61,26 @@ impl Splices {
         self.0.iter().map(|splice| splice.inserted.len() - splice.removed).sum()
     }
 
-    /// Puts the changes in order and drops those that change nothing.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The offset and new bytes of each change that keeps the length.
+    pub(crate) fn overwrites(&self) -> impl Iterator<Item = (usize, &[u8])> {
+        self.0.iter().filter_map(|splice| match &splice.inserted {
+            Piece::New(bytes) if splice.removed > 0 => Some((splice.offset, &bytes[..])),
+            _ => None,
+        })
+    }
+
     pub(crate) fn over(mut self, original: &[u8]) -> Result<Output<'_>, Refusal> {
-        self.0.sort_by_key(|splice| splice.offset);
+        self.settle(original)?;
+        Ok(Output { original, splices: self.0 })
+    }
+
+    /// Puts the changes in order and drops those that change nothing.
+    pub(crate) fn settle(&mut self, original: &[u8]) -> Result<(), Refusal> {
+        self.0.sort_by_key(|splice| (splice.offset, splice.removed > 0));
         let mut end = 0;
         for splice in &self.0 {
             if splice.offset < end || splice.offset + splice.removed > original.len() {
@@ -75,7 +92,7 @@ impl Splices {
             end = splice.offset + splice.removed;
         }
         self.0.retain(|splice| !matches!(&splice.inserted, Piece::New(bytes) if original[splice.offset..][..splice.removed] == **bytes));
-        Ok(Output { original, splices: self.0 })
+        Ok(())
     }
 }
 

@@ -5,8 +5,9 @@ use std::path::Path;
 use crate::cpu::Cpu;
 use crate::error::{Error, Refusal};
 use crate::file::Input;
-use crate::find::{Found, find};
+use crate::find::{Found, Wanted, find};
 use crate::plan::Sequences;
+use crate::record::Content;
 use crate::report::{Note, Report};
 
 /// Lists the stubs in a file, with their states. A file without stubs is no error.
@@ -50,7 +51,12 @@ impl Verifier {
     pub fn verify(&self, path: impl AsRef<Path>) -> Result<Report, Error> {
         let path = path.as_ref();
         Input::open(path)
-            .and_then(|input| self.check(&find(&input.bytes, false)?))
+            .and_then(|input| {
+                self.check(&find(
+                    &input.bytes,
+                    Wanted { libc: false, donors: &Default::default() },
+                )?)
+            })
             .map_err(|refusal| refusal.in_file(path))
     }
 
@@ -61,24 +67,28 @@ impl Verifier {
         let mut report = found.report();
         let mut sequences = Sequences::default();
         for part in &found.parts {
-            let limit = self.cpu.map(|cpu| part.arch.level_for(Some(cpu))).transpose()?;
+            let limit = self
+                .cpu
+                .map(|cpu| part.unit.arch.level_among(&found.archs, Some(cpu)))
+                .transpose()?;
             for room in &part.rooms {
                 let mut stub = part.describe_room(room);
                 let shape = room.record.shape;
-                let failure = match room.record.level {
-                    None => Some(format!("the {shape} is not patched")),
-                    Some(level) => {
+                let failure = match room.record.content {
+                    Content::Donated => None,
+                    Content::Unpatched => Some(format!("the {shape} is not patched")),
+                    Content::Level(level) => {
                         let sequence = sequences
-                            .get(part.arch, room.record, level)
+                            .get(part.unit.arch, shape, room.record.room, level)
                             .map_err(|refusal| refusal.at(stub.place()))?;
-                        stub = stub.holding(sequence, level);
+                        stub = stub.holding(&sequence.choice, level);
                         if !part.bytes[room.offset..].starts_with(&sequence.bytes) {
                             stub.sequence = Some("unknown code".into());
                             Some(format!(
                                 "the {shape} does not hold the sequence for {level}; patch the file again"
                             ))
                         } else {
-                            limit.filter(|limit| !part.arch.runs(*limit, level)).map(|limit| {
+                            limit.filter(|limit| !part.unit.arch.runs(*limit, level)).map(|limit| {
                                 format!(
                                     "the {shape} is patched for {level}, which is above {limit}"
                                 )

@@ -12,6 +12,8 @@ pub enum Level {
     X86_64V2,
     /// `x86-64-v3`: up to AVX2.
     X86_64V3,
+    /// `armv8-a`: NEON, which every AArch64 CPU has.
+    Armv8A,
     /// A level from a patcher that is newer than this library. It is never reported as supported.
     Unknown,
 }
@@ -33,6 +35,7 @@ pub fn patched_level() -> Option<Level> {
         1 => Some(Level::X86_64),
         2 => Some(Level::X86_64V2),
         3 => Some(Level::X86_64V3),
+        8 => Some(Level::Armv8A),
         _ => Some(Level::Unknown),
     }
 }
@@ -43,7 +46,7 @@ impl Level {
         #[cfg(target_arch = "x86_64")]
         return x86_64::supports(self);
         #[cfg(not(target_arch = "x86_64"))]
-        return false;
+        return cfg!(target_arch = "aarch64") && self == Self::Armv8A;
     }
 }
 
@@ -53,6 +56,7 @@ impl fmt::Display for Level {
             Self::X86_64 => "x86-64",
             Self::X86_64V2 => "x86-64-v2",
             Self::X86_64V3 => "x86-64-v3",
+            Self::Armv8A => "armv8-a",
             Self::Unknown => "unknown",
         })
     }
@@ -70,7 +74,7 @@ mod x86_64 {
     pub(super) fn supports(level: Level) -> bool {
         match level {
             Level::X86_64 => true,
-            Level::Unknown => false,
+            Level::Armv8A | Level::Unknown => false,
             // Neither Miri nor an SGX enclave can run `cpuid`.
             _ if cfg!(any(miri, target_env = "sgx")) => false,
             Level::X86_64V2 => has_v2(),

@@ -26,7 +26,8 @@
 //! bounds come from [`bytemuck`]. Values are stored in the machine's own byte order.
 //!
 //! With the feature `stubs`, copies and fills contain room that `rawbuf-patcher` fills with tuned
-//! machine code after linking. Patching changes speed, never results. See [`patched_level`].
+//! machine code after linking. Patching changes speed, never results. See [`patched_level`], and
+//! [`stub!`] for functions of your own.
 
 #![no_std]
 
@@ -67,4 +68,6 @@ pub use shared::{AtomicInteger, SharedBuffer};
 #[cfg(feature = "mmap")]
 pub use storage::Pages;
 pub use strided::{Strided, StridedMut};
+#[doc(hidden)]
+pub use stubs::record as __record;
 pub use traits::{Buffer, Readable, Writable};

@@ -10,16 +10,16 @@
         return n;                                           \
     }
 /* Rooms that are tight, a little loose and very loose. */
-#define ROOM(size, tight) (RAWBUF_IS_SITE_(size) ? (tight) + (size) % 3 * 15 : 160)
+#define ROOM(size, tight) (RAWBUF_IS_SITE_(size) ? tight(size) + (size) % 3 * 16 : 160)
 #define DEFINE(size)                                                               \
-    SITE(copy_##size, RAWBUF_OP_COPY_, size, ROOM(size, 16 * RAWBUF_MOVES_(size) - 21)) \
-    SITE(fill_##size, RAWBUF_OP_FILL_, size, ROOM(size, 8 * RAWBUF_MOVES_(size) + 1))
+    SITE(copy_##size, RAWBUF_OP_COPY_, size, ROOM(size, RAWBUF_COPY_ROOM_)) \
+    SITE(fill_##size, RAWBUF_OP_FILL_, size, ROOM(size, RAWBUF_FILL_ROOM_))
 #define LIST(size)                                            \
     SUBJECT(copy_##size, size, COPY, IS_SITE | USES_NO_STACK) \
     SUBJECT(fill_##size, size, FILL, IS_SITE | USES_NO_STACK)
 
-SITE(copy, RAWBUF_OP_COPY_, 0, 224)
-SITE(fill, RAWBUF_OP_FILL_, 0, 224)
+SITE(copy, RAWBUF_OP_COPY_, 0, RAWBUF_SITE_ROOM_)
+SITE(fill, RAWBUF_OP_FILL_, 0, RAWBUF_SITE_ROOM_)
 EACH_SIZE(DEFINE)
 
 const struct subject subjects[] = {

@@ -1,18 +1,30 @@
 //! Instruction sets. Nothing here knows a file format.
 
+mod aarch64;
+mod musl;
 mod x86_64;
 
+use std::ops::Range;
 use std::rc::Rc;
 
+pub(crate) use musl::musl_routines;
+
 use crate::cpu::{Arch, Cpu};
-use crate::error::Refusal;
+use crate::error::{ErrorKind, Refusal};
 use crate::format::{LeafFrame, Relocation};
 use crate::libc::Routine;
-use crate::record::Shape;
+use crate::record::{Content, Record, Shape};
 
 /// What is written over a room and its record.
 pub(crate) struct Sequence {
     pub bytes: Rc<[u8]>,
+    pub choice: Choice,
+}
+
+/// What a size policy chose.
+#[derive(Clone)]
+pub(crate) struct Choice {
+    /// The sequence in words or, if it declines, the reason.
     pub description: String,
     pub declines: bool,
 }
@@ -25,20 +37,74 @@ pub(crate) enum Reference {
     TailJump,
     AddressLoad,
     DataPointer,
+    /// The second instruction of a pair, whose first is counted.
+    Continuation,
 }
 
-pub(crate) fn record_len(arch: Arch) -> usize {
+/// All that the patcher asks of an architecture.
+pub(crate) trait InstructionSet {
+    /// A record, as instructions that do nothing.
+    fn record(&self, words: [u32; 3]) -> Vec<u8>;
+
+    /// The offset and words of everything in `code` that is shaped like a record, in order.
+    fn candidates(&self, code: &[u8]) -> Vec<(usize, [u32; 3])>;
+
+    /// Code of exactly `room` bytes, or the number that it needs.
+    fn fill_room(&self, shape: Shape, room: usize, level: Cpu) -> Result<(Vec<u8>, Choice), usize>;
+
+    /// What the library and the header reserve for a body.
+    fn body_room(&self) -> u16;
+
+    /// The instruction that lets an indirect call enter a function.
+    fn landing_pad(&self) -> Vec<u8>;
+
+    fn nops(&self, len: usize) -> Vec<u8>;
+
+    fn traps(&self, len: usize) -> Vec<u8>;
+
+    /// A jump, if one reaches. It may have to fill the place of one found by `jumps_through`.
+    fn jump(&self, from: u64, to: u64, replaces_indirect: bool) -> Option<Vec<u8>>;
+
+    /// The offsets of every jump through `slot`, in code that is loaded at `address`.
+    fn jumps_through(&self, code: &[u8], address: u64, slot: u64) -> Vec<usize>;
+
+    /// A function at `address` that returns `target`, which lies near it.
+    fn resolver(&self, address: u64, target: u64) -> Vec<u8>;
+
+    fn classify(&self, unit: &[u8], relocation: &Relocation) -> Reference;
+
+    /// The offset of the call that `relocation` belongs to, and code of the same length that does
+    /// its work, if there is any.
+    fn replace_call(
+        &self,
+        unit: &[u8],
+        relocation: &Relocation,
+        shape: Shape,
+    ) -> Option<(usize, Vec<u8>)>;
+
+    /// A guess at the constant length that a call passes. A thunk checks the length, so a wrong
+    /// guess costs only time.
+    fn guess_length(&self, unit: &[u8], relocation: &Relocation) -> Option<u32>;
+
+    /// Whether `function` may use other bytes of its `section`, whose functions start at `entries`.
+    /// An assembler leaves no relocation for that. In doubt, it does.
+    fn may_leave(&self, section: &[u8], function: Range<usize>, entries: &[usize]) -> bool;
+
+    fn musl_signature(&self, routine: Routine) -> musl::Signature;
+
+    /// How to unwind out of any kernel.
+    fn leaf_frame(&self) -> LeafFrame;
+}
+
+pub(crate) fn of(arch: Arch) -> &'static dyn InstructionSet {
     match arch {
-        Arch::X86_64 => x86_64::RECORD_LEN,
+        Arch::X86_64 => &x86_64::X86_64,
+        Arch::AArch64 => &aarch64::AArch64,
     }
 }
 
-/// The offset and words of everything in `code` that is shaped like a record, in order.
-pub(crate) fn candidates(arch: Arch, code: &[u8]) -> Vec<(usize, [u32; 3])> {
-    match arch {
-        Arch::X86_64 => x86_64::candidates(code),
-    }
-}
+/// The same on every architecture so far.
+pub(crate) const RECORD_LEN: usize = 24;
 
 pub(crate) fn sequence(
     arch: Arch,
@@ -46,82 +112,20 @@ pub(crate) fn sequence(
     room: u16,
     level: Cpu,
 ) -> Result<Sequence, Refusal> {
-    match arch {
-        Arch::X86_64 => x86_64::sequence(shape, room, level),
-    }
+    let (mut bytes, choice) = of(arch).fill_room(shape, room.into(), level).map_err(|needed| {
+        let cause =
+            format!("the {shape} for {level} needs {needed} bytes, and its room has {room}");
+        Refusal::new(ErrorKind::NoRoom, cause)
+    })?;
+    bytes.extend(of(arch).record(Record { shape, room, content: Content::Level(level) }.words()));
+    Ok(Sequence { bytes: bytes.into(), choice })
 }
 
 /// The room of an added body: enough for every level, so that it can be retargeted in place.
 pub(crate) fn room_to_define(arch: Arch, shape: Shape) -> u16 {
-    match arch {
-        Arch::X86_64 => x86_64::room_to_define(shape),
-    }
-}
-
-/// A function whose room and record are `sequence`.
-pub(crate) fn function_around(arch: Arch, sequence: &[u8]) -> Vec<u8> {
-    match arch {
-        Arch::X86_64 => x86_64::function_around(sequence),
-    }
-}
-
-pub(crate) fn classify(arch: Arch, unit: &[u8], relocation: &Relocation) -> Reference {
-    match arch {
-        Arch::X86_64 => x86_64::classify(unit, relocation),
-    }
-}
-
-/// The offset of the call that `relocation` belongs to, and code of the same length that does its
-/// work, if there is any.
-pub(crate) fn replace_call(
-    arch: Arch,
-    unit: &[u8],
-    relocation: &Relocation,
-    shape: Shape,
-) -> Option<(usize, Vec<u8>)> {
-    match arch {
-        Arch::X86_64 => x86_64::replace_call(unit, relocation, shape),
-    }
-}
-
-/// A guess at the constant length that a call passes.
-pub(crate) fn guess_length(arch: Arch, unit: &[u8], relocation: &Relocation) -> Option<u32> {
-    match arch {
-        Arch::X86_64 => x86_64::guess_length(unit, relocation),
-    }
-}
-
-/// The offsets of every jump through `slot`, in code that is loaded at `address`.
-pub(crate) fn jumps_through(arch: Arch, code: &[u8], address: u64, slot: u64) -> Vec<usize> {
-    match arch {
-        Arch::X86_64 => x86_64::jumps_through(code, address, slot),
-    }
-}
-
-/// A jump, if it reaches. It may have to fill the place of one found by [`jumps_through`].
-pub(crate) fn jump(arch: Arch, from: u64, to: u64, replaces_indirect: bool) -> Option<Vec<u8>> {
-    match arch {
-        Arch::X86_64 => x86_64::jump(from, to, replaces_indirect),
-    }
-}
-
-/// A function at `address` that returns `target`.
-pub(crate) fn resolver(arch: Arch, address: u64, target: u64) -> Vec<u8> {
-    match arch {
-        Arch::X86_64 => x86_64::resolver(address, target),
-    }
-}
-
-/// The offsets at which `code` holds musl's version of `routine`.
-pub(crate) fn musl_routines(arch: Arch, code: &[u8], routine: Routine) -> Vec<usize> {
-    match arch {
-        Arch::X86_64 => x86_64::musl_routines(code, routine),
-    }
-}
-
-/// How to unwind out of any kernel.
-pub(crate) fn leaf_frame(arch: Arch) -> LeafFrame {
-    match arch {
-        Arch::X86_64 => x86_64::LEAF_FRAME,
+    let needed = |level: &Cpu| of(arch).fill_room(shape, 0, *level).err().unwrap_or(0) as u16;
+    match shape.size {
+        Some(_) => arch.levels().iter().map(needed).max().unwrap_or(0).next_multiple_of(64),
+        None => of(arch).body_room(),
     }
 }

@@ -28,7 +28,8 @@ pub(super) fn level_for_target(asked: Option<Cpu>) -> Option<Cpu> {
     let traits =
         ["ARCH", "OS", "POINTER_WIDTH"].map(|name| variable(&format!("CARGO_CFG_TARGET_{name}")));
     let arch = match traits.each_ref().map(String::as_str) {
-        ["x86_64", "linux", "64"] => Arch::X86_64,
+        ["x86_64", "linux" | "macos" | "windows", "64"] => Arch::X86_64,
+        ["aarch64", "linux" | "macos" | "windows", "64"] => Arch::AArch64,
         _ => {
             warn(format_args!("{target} has no stubs, so nothing is patched and plain code runs"));
             return None;
@@ -54,9 +55,8 @@ pub(super) fn package_has_linked_output() -> bool {
         || ["[[bin]]", "dylib"].iter().any(|text| manifest.contains(text))
 }
 
-/// The `-C name=value` options among the user's rustflags.
-fn codegen_options() -> Vec<(String, String)> {
-    let flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
+/// The `-C name=value` options among encoded rustflags.
+fn codegen_options(flags: &str) -> Vec<(String, String)> {
     let mut flags = flags.split('\x1f');
     let mut options = Vec::new();
     while let Some(flag) = flags.next() {
@@ -71,17 +71,39 @@ fn codegen_options() -> Vec<(String, String)> {
     options
 }
 
-/// The program that rustc will link with, and the arguments that the user adds.
-pub(super) fn linker() -> (String, Vec<String>) {
-    let mut program = env::var("RUSTC_LINKER").unwrap_or_else(|_| "cc".into());
-    let mut arguments = Vec::new();
-    for (name, value) in codegen_options() {
-        match name.as_str() {
-            "linker" => program = value,
-            "link-arg" => arguments.push(value),
-            "link-args" => arguments.extend(value.split_whitespace().map(String::from)),
-            _ => {}
-        }
+/// The program that rustc will link with.
+pub(super) struct Linker {
+    pub program: String,
+    pub is_from_flags: bool,
+    /// Those that the user adds.
+    pub arguments: Vec<String>,
+}
+
+impl Linker {
+    pub(super) fn of_script() -> Self {
+        let [configured, flags] = ["RUSTC_LINKER", "CARGO_ENCODED_RUSTFLAGS"]
+            .map(|name| env::var(name).unwrap_or_default());
+        Self::resolve(&variable("TARGET"), &configured, &flags)
     }
-    (program, arguments)
+
+    /// `configured` is empty if cargo's configuration names none.
+    pub(super) fn resolve(target: &str, configured: &str, flags: &str) -> Self {
+        let program = match target.split('-').collect::<Vec<_>>()[..] {
+            _ if !configured.is_empty() => configured.into(),
+            [.., "msvc"] => "link.exe".into(),
+            [arch, .., "windows", "gnu"] => format!("{arch}-w64-mingw32-gcc"),
+            [arch, .., "windows", "gnullvm"] => format!("{arch}-w64-mingw32-clang"),
+            _ => "cc".into(),
+        };
+        let mut linker = Self { program, is_from_flags: false, arguments: Vec::new() };
+        for (name, value) in codegen_options(flags) {
+            match name.as_str() {
+                "linker" => (linker.program, linker.is_from_flags) = (value, true),
+                "link-arg" => linker.arguments.push(value),
+                "link-args" => linker.arguments.extend(value.split_whitespace().map(String::from)),
+                _ => {}
+            }
+        }
+        linker
+    }
 }

@@ -1,53 +1,19 @@
-//! The build script's second life: started in the linker's place, it links and then patches.
+//! The second life of a build script or of `cargo rawbuf`: started in the linker's place, it links
+//! and then patches.
 //!
-//! It takes over before `main`, because the user's `main` expects cargo's variables and may call
+//! It takes over before `main`, because a script's `main` expects cargo's variables and may call
 //! `after_link` late or not at all.
 
 use std::error::Error;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{self, Command};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::{env, fs, io};
+use std::{env, fs};
 
+use super::link_line::LinkLine;
+use super::settings::{Settings, folder_of_programs};
 use super::{cargo, response_file};
-use crate::cpu::Cpu;
-use crate::patch::Patcher;
-
-/// In `OUT_DIR`. It holds the settings, the marker library and, under `bin`, the hook.
-pub(super) const FOLDER: &str = "rawbuf-link-hook";
-/// An empty library that marks rustc's link among other calls of the same program.
-pub(super) const MARKER: &str = "rawbuf_after_link_hook_did_not_run";
-const SETTINGS: &str = "settings";
-
-pub(super) struct Settings {
-    pub level: Cpu,
-    pub libc: bool,
-    /// The real linker, where it cannot be found by the hook's own name.
-    pub linker: Option<PathBuf>,
-}
-
-impl Settings {
-    pub(super) fn save(&self, folder: &Path) -> io::Result<()> {
-        let linker = self.linker.as_deref().unwrap_or(Path::new(""));
-        fs::write(
-            folder.join(SETTINGS),
-            format!("{}\n{}\n{}", self.level, self.libc, linker.display()),
-        )
-    }
-
-    fn load(folder: &Path) -> Result<Self, Box<dyn Error>> {
-        let text = fs::read_to_string(folder.join(SETTINGS))?;
-        let [level, libc, linker] = text.splitn(3, '\n').collect::<Vec<_>>()[..] else {
-            return Err("the settings are cut short".into());
-        };
-        Ok(Self {
-            level: level.parse()?,
-            libc: libc.parse()?,
-            linker: (!linker.is_empty()).then(|| linker.into()),
-        })
-    }
-}
 
 static RAN_BEFORE_MAIN: AtomicBool = AtomicBool::new(false);
 
@@ -73,37 +39,45 @@ extern "C" fn take_over_if_hook() {
     }
 }
 
-/// The hook's folder, if `programs` is its `bin`.
-fn folder_of_programs(programs: &Path) -> Option<&Path> {
-    programs.parent().filter(|folder| folder.ends_with(FOLDER))
+pub(super) fn executable_name(name: impl AsRef<OsStr>) -> PathBuf {
+    let name = Path::new(&name);
+    if name.extension() == Some("exe".as_ref()) {
+        name.into()
+    } else {
+        name.with_added_extension(env::consts::EXE_EXTENSION)
+    }
 }
 
 fn link_and_patch(program: &Path, folder: &Path) -> Result<i32, Box<dyn Error>> {
-    let settings = Settings::load(folder)
-        .map_err(|cause| format!("the link hook cannot read its settings: {cause}"))?;
+    let Settings { mut patcher, linker, is_wrapper } = Settings::load(folder)?;
     let arguments = arguments();
-    let expanded = response_file::expand(&arguments);
-    let is_rustc_link = expanded.iter().any(|argument| *argument == *format!("-l{MARKER}"));
+    let line = LinkLine::new(&arguments);
+    let marked = line.marked_style().filter(|_| !is_wrapper);
 
-    let linker = settings.linker.map_or_else(|| find_namesake(program), Ok)?;
+    let linker = linker.map_or_else(|| find_namesake(program), Ok)?;
     let mut command = Command::new(&linker);
     // A wrapper such as ccache looks its own name up again, and must not come back here.
     command.args(arguments).env("PATH", env::join_paths(folders_without_hooks("PATH"))?);
-    if is_rustc_link {
-        command.arg("-L").arg(folder);
+    if let Some(style) = marked {
+        command.arg(OsString::from_iter([style.search().as_ref(), folder.as_os_str()]));
     }
     let status =
         command.status().map_err(|cause| format!("cannot run {}: {cause}", linker.display()))?;
-    if !status.success() || !is_rustc_link {
-        return Ok(status.code().unwrap_or(1));
+    let output = match line.output() {
+        _ if !status.success() => return Ok(status.code().unwrap_or(1)),
+        Some(output) if marked.is_some() || is_wrapper && !line.is_for_the_build(&output) => output,
+        None if marked.is_some() => return Err("the link names no output".into()),
+        _ => return Ok(0),
+    };
+    if let Some(folder) = line.script_folder().filter(|_| is_wrapper) {
+        let script = Settings::load(&folder)?.patcher;
+        patcher.cpu = patcher.cpu.or(script.cpu);
+        patcher.libc |= script.libc;
+        if patcher.donors.is_empty() {
+            patcher.donors = script.donors;
+        }
     }
-    let output =
-        expanded.windows(2).rfind(|pair| pair[0] == "-o").ok_or("the link names no output")?;
-    Patcher::new()
-        .cpu(settings.level)
-        .libc(settings.libc)
-        .allow_no_stubs(true)
-        .patch(&output[1])?;
+    patcher.allow_no_stubs(true).patch(output)?;
     Ok(0)
 }
 

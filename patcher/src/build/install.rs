@@ -5,57 +5,92 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use super::cargo::{self, warn};
-use super::hook::{self, FOLDER, MARKER, Settings};
-use super::response_file;
-use crate::cpu::Cpu;
+use super::cargo::{self, Linker, warn};
+use super::link_line::{MARKER, Style};
+use super::settings::{FOLDER, Settings, folder_of_programs};
+use super::{hook, response_file};
+use crate::patch::Patcher;
 
-pub(super) fn install(level: Cpu, libc: bool) -> Result<(), Box<dyn Error>> {
+const USE_THE_WRAPPER: &str = "build with `cargo rawbuf`";
+
+pub(super) fn install(patcher: Patcher) -> Result<(), Box<dyn Error>> {
     if !hook::can_take_over() {
         return Err("this host runs no code before `main`".into());
     }
     let folder = Path::new(&cargo::variable("OUT_DIR")).join(FOLDER);
-    let programs = folder.join("bin");
     if folder.exists() {
         fs::remove_dir_all(&folder)?;
     }
-    fs::create_dir_all(&programs)?;
-    let named = |name: &str| programs.join(name).with_added_extension(env::consts::EXE_EXTENSION);
-    let shim = named("collect2");
+    fs::create_dir_all(folder.join("bin"))?;
+    let (target, driver) = (cargo::variable("TARGET"), Linker::of_script());
+    let (style, path) = (Style::of_target(&target), Path::new(&driver.program));
+    let mut settings = Settings { patcher, linker: None, is_wrapper: false };
+
+    if path.parent().and_then(folder_of_programs).is_some() {
+        // `cargo rawbuf` is the linker already, and this tells it where the settings are.
+        println!("cargo:rustc-link-arg={}{}", style.search(), folder.display());
+    } else if path.file_stem().is_some_and(|stem| stem == "link" || stem == "rust-lld") {
+        // rustc finds these two by itself.
+        warn(format_args!(
+            "after_link cannot hook the linker {}, so nothing is patched; {USE_THE_WRAPPER}",
+            driver.program
+        ));
+    } else {
+        // Only the hook says where this library is, so a link that misses the hook fails by its name.
+        fs::write(folder.join(style.marker_file()), empty_archive(target.contains("-apple-")))?;
+        println!("cargo:rustc-link-arg={}", style.marker_argument());
+        settings.linker = stand_in(&driver, &folder.join("bin"))?;
+    }
+    Ok(settings.save(&folder)?)
+}
+
+/// Apple's linker wants a symbol index even in this.
+fn empty_archive(is_for_apple: bool) -> Vec<u8> {
+    let index = format!(
+        "{:16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n__.SYMDEF SORTED{}",
+        "#1/20",
+        0,
+        0,
+        0,
+        644,
+        28,
+        "\0".repeat(12)
+    );
+    [&object::archive::MAGIC[..], if is_for_apple { index.as_bytes() } else { &[] }].concat()
+}
+
+/// Gives the real linker, where the hook cannot find it by its own name.
+fn stand_in(driver: &Linker, programs: &Path) -> Result<Option<PathBuf>, Box<dyn Error>> {
+    let shim = programs.join(hook::executable_name("collect2"));
     fs::copy(env::current_exe()?, &shim)?;
-
-    // Only the hook says where this library is, so a link that misses the hook fails by its name.
-    fs::write(folder.join(format!("lib{MARKER}.a")), object::archive::MAGIC)?;
-    println!("cargo:rustc-link-arg=-l{MARKER}");
-
-    let (driver, user_arguments) = cargo::linker();
     let search_here = format!("-B{}/", programs.display());
-    let mut settings = Settings { level, libc, linker: None };
-    match linker_run_by(&driver, &user_arguments, &search_here) {
+    match linker_run_by(&driver.program, &driver.arguments, &search_here) {
         // gcc. This way needs no change to `PATH`, which would reach `cargo run` too.
         Some(linker) if linker == shim => println!("cargo:rustc-link-arg={search_here}"),
-        _ if Path::new(&driver).components().count() == 1 => {
-            fs::rename(&shim, named(driver.trim_end_matches(".exe")))?;
+        _ if Path::new(&driver.program).components().count() == 1 => {
+            fs::rename(&shim, programs.join(hook::executable_name(&driver.program)))?;
             let old_path = env::var_os("PATH").unwrap_or_default();
-            let path = env::join_paths([programs].into_iter().chain(env::split_paths(&old_path)))?;
+            let path =
+                env::join_paths([programs.into()].into_iter().chain(env::split_paths(&old_path)))?;
             println!("cargo:rustc-env=PATH={}", path.to_str().ok_or("PATH is not UTF-8")?);
             println!("cargo:rerun-if-env-changed=PATH");
         }
         // clang by its path. The linker keeps its name, from which clang tells its dialect.
         Some(linker)
-            if !user_arguments.iter().any(|argument| argument.starts_with("--ld-path")) =>
+            if !driver.arguments.iter().any(|argument| argument.starts_with("--ld-path")) =>
         {
             let stand_in = programs.join(linker.file_name().ok_or("the linker has no name")?);
             fs::rename(&shim, &stand_in)?;
             println!("cargo:rustc-link-arg=--ld-path={}", stand_in.display());
-            settings.linker = Some(linker);
+            return Ok(Some(linker));
         }
         // Not an error yet, because `cargo check` links nothing.
         _ => warn(format_args!(
-            "after_link cannot hook the linker {driver}, so linking will fail; name it without a folder and put it on PATH"
+            "after_link cannot hook the linker {}, so linking will fail; name it without a folder and put it on PATH, or {USE_THE_WRAPPER}",
+            driver.program
         )),
     }
-    Ok(settings.save(&folder)?)
+    Ok(None)
 }
 
 /// Asks a compiler driver which program it would link with.

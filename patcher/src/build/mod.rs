@@ -3,11 +3,16 @@
 mod cargo;
 mod hook;
 mod install;
+mod link_line;
 mod response_file;
+mod settings;
+mod wrapper;
 
 use std::path::Path;
 
 use crate::cpu::Cpu;
+use crate::donor::Donors;
+use crate::error::printable;
 use crate::patch::Patcher;
 use cargo::{fail, warn};
 
@@ -28,9 +33,7 @@ use cargo::{fail, warn};
 /// print a cargo warning.
 #[derive(Clone, Debug, Default)]
 pub struct Build {
-    cpu: Option<Cpu>,
-    libc: bool,
-    allow_no_stubs: bool,
+    patcher: Patcher,
 }
 
 impl Build {
@@ -41,19 +44,48 @@ impl Build {
 
     /// Sets the level to patch for.
     pub fn cpu(&mut self, cpu: Cpu) -> &mut Self {
-        self.cpu = Some(cpu);
+        self.patcher.cpu(cpu);
         self
     }
 
     /// Also leads `memcpy`, `memmove` and `memset` to kernels, in code that never heard of rawbuf.
+    /// On Windows and macOS this is left out, with a cargo warning.
     pub fn libc(&mut self, libc: bool) -> &mut Self {
-        self.libc = libc;
+        self.patcher.libc(libc);
         self
+    }
+
+    /// Adds a donor: an object file, or an archive of them. Each of its global functions replaces
+    /// the stub of the same name, or defines the undefined symbol.
+    ///
+    /// The script runs again when a donor from outside `OUT_DIR` changes.
+    pub fn with(&mut self, donor: impl AsRef<Path>) -> &mut Self {
+        self.patcher.with(donor);
+        self
+    }
+
+    /// The settings as they apply to the target, or `None` if it has no stubs.
+    fn patcher_for_target(&self) -> Option<Patcher> {
+        let mut patcher = self.patcher.clone();
+        patcher.cpu(cargo::level_for_target(patcher.cpu)?);
+        if patcher.libc && cargo::variable("CARGO_CFG_TARGET_OS") != "linux" {
+            warn(format_args!(
+                "the libc edit is for ELF, so {} goes without it",
+                cargo::variable("TARGET")
+            ));
+            patcher.libc(false);
+        }
+        Donors::load(&patcher.donors).unwrap_or_else(|error| fail(error));
+        let out = cargo::variable("OUT_DIR");
+        for donor in patcher.donors.iter().filter(|donor| !donor.starts_with(&out)) {
+            println!("cargo:rerun-if-changed={}", printable(donor.as_os_str().as_encoded_bytes()));
+        }
+        Some(patcher)
     }
 
     /// Lets [`patch`](Self::patch) accept a file that has no stubs, as the link hook always does.
     pub fn allow_no_stubs(&mut self, allow: bool) -> &mut Self {
-        self.allow_no_stubs = allow;
+        self.patcher.allow_no_stubs(allow);
         self
     }
 
@@ -62,27 +94,22 @@ impl Build {
     /// Call it from the package of the final binary, anywhere in the script. If a link later gets
     /// past the hook, it fails for want of the library `rawbuf_after_link_hook_did_not_run`.
     pub fn after_link(&self) {
-        let Some(level) = cargo::level_for_target(self.cpu) else { return };
+        let Some(patcher) = self.patcher_for_target() else { return };
         if !cargo::package_has_linked_output() {
             warn(
                 "this package has no binary or shared library, so after_link patches only its tests, examples and \
                  benchmarks; call it from the final binary's build.rs",
             );
         }
-        install::install(level, self.libc)
+        install::install(patcher)
             .unwrap_or_else(|cause| fail(format_args!("cannot install the link hook: {cause}")));
     }
 
     /// Patches an object, archive or linked file in place.
     pub fn patch(&self, path: impl AsRef<Path>) {
-        let Some(level) = cargo::level_for_target(self.cpu) else { return };
+        let Some(patcher) = self.patcher_for_target() else { return };
         let path = path.as_ref();
-        let patched = Patcher::new()
-            .cpu(level)
-            .libc(self.libc)
-            .allow_no_stubs(self.allow_no_stubs)
-            .patch(path);
-        let report = patched.unwrap_or_else(|error| fail(error));
+        let report = patcher.patch(path).unwrap_or_else(|error| fail(error));
         for note in report.warnings.iter().chain(&report.left) {
             warn(format_args!("{}: {note}", path.display()));
         }

@@ -1,4 +1,4 @@
-//! `@file` arguments, as the GNU tools read them.
+//! `@file` arguments, as the GNU tools read them, and as rustc writes them for Microsoft's.
 
 use std::ffi::OsString;
 use std::fs;
@@ -17,12 +17,28 @@ fn expand_into(expanded: &mut Vec<OsString>, arguments: Vec<OsString>, depth: us
     for argument in arguments {
         let path = argument.as_encoded_bytes().strip_prefix(b"@").filter(|_| depth < MAX_DEPTH);
         match path.and_then(|path| fs::read(os_string(path.to_vec())).ok()) {
-            Some(text) => {
-                expand_into(expanded, split(&text).into_iter().map(os_string).collect(), depth + 1)
-            }
+            Some(text) => expand_into(
+                expanded,
+                words_of(&text).into_iter().map(os_string).collect(),
+                depth + 1,
+            ),
             None => expanded.push(argument),
         }
     }
+}
+
+/// For Microsoft's linker a file is UTF-16, and has one quoted word a line, with backslashes as they are.
+fn words_of(file: &[u8]) -> Vec<Vec<u8>> {
+    let Some(utf16) = file.strip_prefix(&[0xff, 0xfe]) else { return split(file) };
+    let units: Vec<u16> =
+        utf16.as_chunks().0.iter().map(|unit| u16::from_le_bytes(*unit)).collect();
+    let unquoted = |line: &str| {
+        line.strip_prefix('"')
+            .and_then(|line| line.strip_suffix('"'))
+            .unwrap_or(line)
+            .replace("\\\"", "\"")
+    };
+    String::from_utf16_lossy(&units).lines().map(|line| unquoted(line).into_bytes()).collect()
 }
 
 /// Splits at white space, except inside quotes or after a backslash.
@@ -62,6 +78,13 @@ mod tests {
     fn quotes_and_backslashes_keep_a_word_whole() {
         let words = split(b"-o\r\nmy\\ app \"it's \\\"x\\\"\" '' a'b c'd");
         assert_eq!(words, [&b"-o"[..], b"my app", b"it's \"x\"", b"", b"ab cd"]);
+    }
+
+    #[test]
+    fn a_file_for_microsoft_keeps_its_backslashes() {
+        let text = "\u{feff}\"/OUT:C:\\my app\\a.exe\"\n\"x\\\"y\"\n";
+        let file: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(words_of(&file), [&b"/OUT:C:\\my app\\a.exe"[..], b"x\"y"]);
     }
 
     #[test]

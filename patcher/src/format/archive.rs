@@ -3,13 +3,15 @@
 use std::mem::offset_of;
 
 use object::archive::Header;
-use object::read::archive::{ArchiveFile, ArchiveKind};
+use object::read::archive::ArchiveFile;
 
+use super::binary::offset_in;
 use crate::error::{Refusal, printable};
 use crate::splice::Splices;
 
 const FIRST_HEADER: usize = object::archive::MAGIC.len();
 const SIZE_DIGITS: usize = 10;
+const MOST_NAMES_LISTED: usize = 1000;
 
 pub(crate) struct Member<'a> {
     pub name: String,
@@ -25,6 +27,7 @@ pub(crate) fn members(file: &[u8]) -> Result<Vec<Member<'_>>, Refusal> {
             .members()
             .map_while(Result::ok)
             .map(|member| printable(member.name()))
+            .take(MOST_NAMES_LISTED)
             .collect();
         return Err(Refusal::unsupported(format!(
             "it is a thin archive, which holds no code; patch its member files: {}",
@@ -38,7 +41,7 @@ pub(crate) fn members(file: &[u8]) -> Result<Vec<Member<'_>>, Refusal> {
         members.push(Member {
             name: printable(member.name()),
             bytes: member.data(file)?,
-            header: std::ptr::from_ref(header).addr() - file.as_ptr().addr(),
+            header: offset_in(file, header),
             start: member.file_range().0 as usize,
         });
     }
@@ -52,11 +55,6 @@ pub(crate) fn account_for_growth(
     grown: &[(&Member<'_>, usize)],
     splices: &mut Splices,
 ) -> Result<(), Refusal> {
-    if ArchiveFile::parse(file)?.kind() == ArchiveKind::Coff {
-        return Err(Refusal::unsupported(
-            "it has a Windows symbol index, so its members cannot grow; patch the objects first",
-        ));
-    }
     let mut shifts = vec![0];
     for (member, gain) in grown {
         let size = member.start - member.header - size_of::<Header>() + member.bytes.len() + gain;
@@ -69,55 +67,61 @@ pub(crate) fn account_for_growth(
         splices.overwrite(member.header + offset_of!(Header, size), digits.as_bytes());
         shifts.push(shifts[shifts.len() - 1] + *gain as u64);
     }
-    let Some(index) = Index::of(file)? else { return Ok(()) };
-    for at in index.entries(file)? {
-        let old = index.read(file, at)?;
-        let shift = shifts[grown.partition_point(|(member, _)| (member.header as u64) < old)];
-        if shift != 0 {
-            if old >= file.len() as u64 {
-                return Err(Refusal::malformed("the symbol index points outside the archive"));
+    let mut header = FIRST_HEADER;
+    // A Windows library has a second index.
+    for is_second in [false, true] {
+        let Some(index) = Index::at(file, header, is_second)? else { break };
+        for at in index.entries(file)? {
+            let old = index.read(file, at)?;
+            let shift = shifts[grown.partition_point(|(member, _)| (member.header as u64) < old)];
+            if shift != 0 {
+                if old >= file.len() as u64 {
+                    return Err(Refusal::malformed("the symbol index points outside the archive"));
+                }
+                splices.overwrite(at, index.encode(old + shift)?);
             }
-            splices.overwrite(at, index.encode(old + shift)?);
         }
+        header = index.end.next_multiple_of(2);
     }
     Ok(())
 }
 
-/// The member that maps symbols to the offsets of member headers.
+/// A member that maps symbols to the offsets of member headers.
 struct Index {
     start: usize,
     end: usize,
     width: usize,
-    /// BSD pairs each offset with a name's, little-endian; GNU lists the offsets, big-endian.
+    /// BSD pairs each offset with a name's; the others list the offsets.
     is_bsd: bool,
+    is_little_endian: bool,
 }
 
 impl Index {
-    fn of(file: &[u8]) -> Result<Option<Self>, Refusal> {
-        let mut start = FIRST_HEADER + size_of::<Header>();
-        let cut_short = || Refusal::malformed("the first member is cut short");
-        let mut name =
-            file.get(FIRST_HEADER..FIRST_HEADER + 16).ok_or_else(cut_short)?.trim_ascii_end();
+    fn at(file: &[u8], header: usize, is_second: bool) -> Result<Option<Self>, Refusal> {
+        let cut_short = || Refusal::malformed("a member is cut short");
+        let field = |at: usize, len: usize| {
+            file.get(at..).and_then(|rest| rest.get(..len)).ok_or_else(cut_short)
+        };
+        let number = |digits: &[u8]| {
+            String::from_utf8_lossy(digits).trim().parse().map_err(Refusal::malformed)
+        };
+        let mut start = header + size_of::<Header>();
+        let size: usize = number(field(header + offset_of!(Header, size), SIZE_DIGITS)?)?;
+        let end = start + size;
+        let mut name = field(header, 16)?.trim_ascii_end();
         if let Some(digits) = name.strip_prefix(b"#1/") {
-            let len: usize = String::from_utf8_lossy(digits).parse().map_err(Refusal::malformed)?;
-            name = file.get(start..).and_then(|rest| rest.get(..len)).ok_or_else(cut_short)?;
-            start += len;
+            name = field(start, number(digits)?)?;
+            start += name.len();
         }
         let (width, is_bsd) = match name {
             b"/" => (4, false),
+            _ if is_second => return Ok(None),
             b"/SYM64/" => (8, false),
             _ if name.starts_with(b"__.SYMDEF_64") => (8, true),
             _ if name.starts_with(b"__.SYMDEF") => (4, true),
             _ => return Ok(None),
         };
-        let digits = file
-            .get(FIRST_HEADER + offset_of!(Header, size)..)
-            .and_then(|rest| rest.get(..SIZE_DIGITS));
-        let size: usize = String::from_utf8_lossy(digits.ok_or_else(cut_short)?)
-            .trim()
-            .parse()
-            .map_err(Refusal::malformed)?;
-        Ok(Some(Self { start, end: FIRST_HEADER + size_of::<Header>() + size, width, is_bsd }))
+        Ok(Some(Self { start, end, width, is_bsd, is_little_endian: is_bsd || is_second }))
     }
 
     /// Where its member offsets are stored.
@@ -139,7 +143,11 @@ impl Index {
             .get(at..at + self.width)
             .ok_or_else(|| Refusal::malformed("the symbol index is cut short"))?;
         let push = |value: u64, byte: &u8| value << 8 | u64::from(*byte);
-        Ok(if self.is_bsd { bytes.iter().rev().fold(0, push) } else { bytes.iter().fold(0, push) })
+        Ok(if self.is_little_endian {
+            bytes.iter().rev().fold(0, push)
+        } else {
+            bytes.iter().fold(0, push)
+        })
     }
 
     fn encode(&self, offset: u64) -> Result<Vec<u8>, Refusal> {
@@ -149,7 +157,7 @@ impl Index {
             ));
         }
         let mut bytes = offset.to_le_bytes()[..self.width].to_vec();
-        if !self.is_bsd {
+        if !self.is_little_endian {
             bytes.reverse();
         }
         Ok(bytes)

@@ -1,9 +1,21 @@
 //! Tells what a file is from its first bytes.
 
-pub(crate) enum Container {
+use object::pe::ANON_OBJECT_HEADER_BIGOBJ_CLASS_ID;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Format {
     Elf,
+    /// An object, or a PE image.
+    Coff,
+    MachO,
+}
+
+pub(crate) enum Container {
+    Binary(Format),
     Archive,
-    Bitcode,
+    Universal,
+    /// A compiler's intermediate code, described.
+    Bitcode(&'static str),
     /// Machine code that the patcher does not handle, described.
     Foreign(&'static str),
     /// No machine code, described.
@@ -13,21 +25,32 @@ pub(crate) enum Container {
 pub(crate) fn identify(bytes: &[u8]) -> Container {
     match bytes {
         [] => Container::Other("empty"),
-        [0x7f, b'E', b'L', b'F', ..] => Container::Elf,
+        [0x7f, b'E', b'L', b'F', ..] => Container::Binary(Format::Elf),
         _ if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") => {
             Container::Archive
         }
-        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => Container::Bitcode,
+        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => {
+            Container::Bitcode("LLVM bitcode")
+        }
         [0, b'a', b's', b'm', ..] => Container::Foreign("a WebAssembly (wasm) module"),
-        [b'M', b'Z', ..] => Container::Foreign("a Windows PE image"),
-        [0x64, 0x86 | 0xaa, ..] | [0x4c, 0x01, ..] | [0, 0, 0xff, 0xff, ..] => {
-            Container::Foreign("a Windows COFF object")
+        [0, 0, 0xff, 0xff, 0, 0, ..] => Container::Other("a member of an import library"),
+        [0, 0, 0xff, 0xff, ..]
+            if bytes.get(12..28) != Some(&ANON_OBJECT_HEADER_BIGOBJ_CLASS_ID.0) =>
+        {
+            Container::Bitcode("intermediate code from MSVC's /GL")
         }
-        [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xfe, 0xed, 0xfa, 0xce | 0xcf, ..] => {
-            Container::Foreign("a Mach-O file")
+        [b'M', b'Z', ..] | [0x64, 0x86 | 0xaa, ..] | [0, 0, 0xff, 0xff, ..] => {
+            Container::Binary(Format::Coff)
         }
+        [0x4c | 0xc4, 0x01, ..] => Container::Foreign("a 32-bit COFF object"),
+        [0x41 | 0x4e, 0xa6, ..] => Container::Foreign("a COFF object for ARM64EC"),
+        [0xcf, 0xfa, 0xed, 0xfe, ..] => Container::Binary(Format::MachO),
+        [0xce, 0xfa, 0xed, 0xfe, ..] => Container::Foreign("a 32-bit Mach-O file"),
+        [0xfe, 0xed, 0xfa, 0xce | 0xcf, ..] => Container::Foreign("a big-endian Mach-O file"),
+        // Where a universal file counts its slices, a class has its version, which is 45 or more.
+        [0xca, 0xfe, 0xba, 0xbe | 0xbf, 0, 0, 0, ..45, ..] => Container::Universal,
         [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => {
-            Container::Foreign("a universal Mach-O file or a Java class")
+            Container::Other("a Java class, or a universal file that counts over 44 slices")
         }
         [b'#', b'!', ..] => Container::Other("a script"),
         _ if bytes

@@ -1,24 +1,61 @@
 //! Containers of machine code. Nothing here knows an instruction.
 
 pub(crate) mod archive;
+mod binary;
+mod coff;
 pub(crate) mod elf;
 mod identify;
+mod macho;
+pub(crate) mod universal;
 
 use std::ops::Range;
 
-pub(crate) use identify::{Container, identify};
+pub(crate) use binary::Binary;
+pub(crate) use identify::{Container, Format, identify};
 
 use crate::cpu::Arch;
+use crate::error::Refusal;
+use crate::record::Convention;
+
+/// Kernels align their blocks on the assumption that they start a cache line.
+pub(crate) const BODY_ALIGN: usize = 64;
+
+pub(crate) fn foreign(what: &str) -> Refusal {
+    Refusal::unsupported(format!(
+        "it is {what}; rawbuf patches 64-bit ELF, COFF, PE and Mach-O for x86-64 and AArch64"
+    ))
+}
+
+fn is_bitcode_section(name: &[u8]) -> bool {
+    name == b".llvmbc" || name == b".llvm.lto" || name.starts_with(b".gnu.lto_")
+}
+
+/// Keeps sections that all claim one table from making a small file take long.
+struct Budget(usize);
+
+impl Budget {
+    fn of(file: &[u8]) -> Self {
+        Self(file.len())
+    }
+
+    fn spend<'t, T>(&mut self, table: &'t [T]) -> Result<&'t [T], Refusal> {
+        let left = self.0.checked_sub(size_of_val(table));
+        self.0 = left.ok_or_else(|| Refusal::malformed("its relocation tables overlap"))?;
+        Ok(table)
+    }
+}
 
 /// One object or linked image: a whole file, or a member of an archive. Its offsets count from its
 /// own start.
 pub(crate) struct Unit<'a> {
+    pub format: &'static str,
     pub arch: Arch,
+    pub convention: Convention,
     pub kind: Kind,
     pub code: Vec<Code<'a>>,
     /// It carries a compiler's intermediate code, from which LTO would compile it again.
     pub has_bitcode: bool,
-    /// Its global symbols whose names start with `rawbuf_` or `mem`.
+    /// The global symbols that were asked for, in order. Of a linked file, only undefined ones.
     pub symbols: Vec<Symbol<'a>>,
 }
 
@@ -34,9 +71,17 @@ pub(crate) struct Code<'a> {
     pub name: Option<&'a [u8]>,
     pub offset: usize,
     pub address: u64,
+    /// In an object, what the linker aligns it to.
+    pub align: u64,
     pub bytes: &'a [u8],
     /// The linker may take another object's copy in its place.
     pub is_comdat: bool,
+}
+
+impl Code<'_> {
+    pub(crate) fn range(&self) -> Range<usize> {
+        self.offset..self.offset + self.bytes.len()
+    }
 }
 
 pub(crate) struct Symbol<'a> {
@@ -68,9 +113,12 @@ pub(crate) enum Addressing {
 pub(crate) struct Function<'a> {
     pub name: &'a [u8],
     pub range: Range<usize>,
+    pub is_global: bool,
+    /// The linker may take another object's copy in its place.
+    pub is_comdat: bool,
 }
 
-/// Changes to an object's symbols.
+/// Changes to an object's symbols. Only ELF renames them, drops relocations and adds entries.
 #[derive(Default)]
 pub(crate) struct SymbolEdits<'a> {
     pub bodies: Vec<NewBody<'a>>,

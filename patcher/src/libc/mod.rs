@@ -6,7 +6,7 @@
 pub(crate) mod image;
 pub(crate) mod routes;
 
-use crate::record::{Class, Operation, Shape};
+use crate::record::{Class, Convention, Operation, Shape};
 
 /// Past this size a thunk saves nothing.
 pub(crate) const LARGEST_THUNK: u16 = 512;
@@ -53,7 +53,7 @@ impl Routine {
     /// `memcpy` gets a move's promise: glibc's keeps it, and programs have come to rely on that.
     pub(crate) fn shape(self) -> Shape {
         let operation = if self == Self::Memset { Operation::Fill } else { Operation::Move };
-        Shape { class: Class::Defined, operation, size: None }
+        Shape { class: Class::Defined, convention: Convention::Standard, operation, size: None }
     }
 
     /// A body that does one length itself, and passes any other on to the kernel.

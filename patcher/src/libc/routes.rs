@@ -96,7 +96,7 @@ fn ifunc_relocations(
     });
     if let Some((address, bytes)) = stub {
         let is_used = |slot: &&IfuncSlot| {
-            !arch::jumps_through(unit.arch, bytes, address, slot.address).is_empty()
+            !arch::of(unit.arch).jumps_through(bytes, address, slot.address).is_empty()
         };
         entries.extend(slots.iter().find(is_used).map(|slot| slot.entry));
     }
@@ -115,7 +115,7 @@ fn imported(elf: &Elf<'_>, unit: &Unit<'_>) -> Result<Vec<Route>, Refusal> {
         for code in
             unit.code.iter().filter(|code| code.name.is_some_and(|name| name.starts_with(b".plt")))
         {
-            let found = arch::jumps_through(unit.arch, code.bytes, code.address, slot);
+            let found = arch::of(unit.arch).jumps_through(code.bytes, code.address, slot);
             routes.extend(found.into_iter().map(|at| Route::entry(routine, code, at, true)));
         }
         if routes.len() == before {

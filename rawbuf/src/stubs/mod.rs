@@ -4,6 +4,7 @@
 //! `copy_initialized` has that of `stream_copy`.
 
 mod stream;
+mod user;
 
 /// A copy this long would flush the last-level cache, so its stores may as well bypass it. libc
 /// waits far longer before it streams.
@@ -18,18 +19,29 @@ macro_rules! select {
 
 select! {
     if all(
-        feature = "stubs",
-        target_arch = "x86_64",
-        target_os = "linux",
+        any(
+            all(target_arch = "x86_64", target_feature = "sse2"),
+            all(target_arch = "aarch64", target_feature = "neon", target_endian = "little")
+        ),
+        any(target_os = "linux", target_os = "macos", target_os = "windows"),
         target_pointer_width = "64",
-        target_feature = "sse2",
         not(miri)
     ) {
-        mod record;
-        mod x86_64;
-        pub(crate) use x86_64::*;
+        #[macro_use]
+        #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+        #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+        mod machine;
+        #[macro_use]
+        pub mod record;
+        #[cfg_attr(feature = "stubs", path = "rooms.rs")]
+        #[cfg_attr(not(feature = "stubs"), path = "plain.rs")]
+        mod operations;
     } else {
-        mod plain;
-        pub(crate) use plain::*;
+        #[path = "no_record.rs"]
+        pub mod record;
+        #[path = "plain.rs"]
+        mod operations;
     }
 }
+
+pub(crate) use operations::*;

@@ -1,7 +1,11 @@
 //! The payload of a site record, as docs/site-record.md specifies it.
 
+#![cfg_attr(not(feature = "stubs"), allow(dead_code))]
+
 const MAGIC: u32 = u32::from_le_bytes([b'r', b'b', 0xf5, 0]);
 const VERSION: u32 = 1;
+/// The part of the class that says Win64.
+const CONVENTION: u32 = if cfg!(all(windows, target_arch = "x86_64")) { 8 } else { 0 };
 
 #[derive(Clone, Copy)]
 pub(super) enum Operation {
@@ -11,6 +15,7 @@ pub(super) enum Operation {
     StreamCopy = 4,
     StreamFill = 5,
     Level = 6,
+    User = 7,
 }
 
 #[derive(Clone, Copy)]
@@ -23,10 +28,61 @@ pub(super) enum Class {
 pub(super) const fn words(class: Class, operation: Operation, size: usize, room: usize) -> [u32; 3] {
     let identity = MAGIC | VERSION << 24;
     let extent = size as u16 as u32 | (room as u32) << 16;
-    let role = operation as u32 | (class as u32) << 8;
+    let role = operation as u32 | (class as u32 | CONVENTION) << 8;
     let mixed = identity
         .wrapping_mul(0x2c1b_3c6d)
         .wrapping_add(extent.wrapping_mul(0x297a_2d39))
         .wrapping_add(role.wrapping_mul(0x1b87_3593));
     [identity, extent, role | mixed & 0xffff_0000]
+}
+
+/// The record of a user's stub, and its room as whole instructions.
+pub const fn user_stub(room: usize) -> ([u32; 3], usize) {
+    let room = room.next_multiple_of(4);
+    (words(Class::Body, Operation::User, 0, room), room)
+}
+
+/// An unwind directive. Elsewhere a function without unwind data is taken for the leaf that it is.
+#[cfg(target_os = "linux")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __cfi {
+    ($directive:literal) => {
+        $directive
+    };
+}
+
+#[cfg(not(target_os = "linux"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __cfi {
+    ($directive:literal) => {
+        ""
+    };
+}
+
+/// The room starts at a multiple of 16, as compilers start functions, and the name follows the record.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __stub_around {
+    ($stub:ident, $name:ident, $room:expr, $fallback:ident, $($signature:tt)*) => {
+        #[unsafe(naked)]
+        unsafe extern "C" fn $stub $($signature)* {
+            ::core::arch::naked_asm!(
+                $crate::__cfi!(".cfi_startproc"),
+                $crate::__assembly!(landing_pad),
+                ".p2align 4",
+                $crate::__assembly!(room),
+                concat!(".asciz \"", stringify!($name), "\""),
+                ".p2align 2",
+                $crate::__assembly!(fall_back),
+                $crate::__cfi!(".cfi_endproc"),
+                room = const $crate::__record::user_stub($room).1,
+                identity = const $crate::__record::user_stub($room).0[0],
+                extent = const $crate::__record::user_stub($room).0[1],
+                role = const $crate::__record::user_stub($room).0[2],
+                fallback = sym $fallback,
+            )
+        }
+    };
 }

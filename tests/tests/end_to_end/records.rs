@@ -46,7 +46,7 @@ fn the_header_and_the_patcher_write_the_specified_record() {
 fn a_newer_record_is_refused_with_both_versions() {
     let scratch = object_with(".text", 75, &record(2, 192, 75, COPY_SITE));
     assert_mentions(&scratch.refusal("site.o"), &["version 2", "reads 1"]);
-    for (role, unknown) in [(0x163, "operation 99"), (0xf01, "class 15"), (0xf101, "level 15")] {
+    for (role, unknown) in [(0x163, "operation 99"), (0xf01, "class 15"), (0xe101, "level 14")] {
         assert_mentions(
             &object_with(".text", 75, &record(1, 192, 75, role)).refusal("site.o"),
             &[unknown],

@@ -1,7 +1,7 @@
 //! Labels, jumps of the shortest form, and fitting code into a room.
 
-use super::RECORD_LEN;
 use super::encode::{Condition, Encoder, INT3, LONGEST_NOP, jump_len};
+use crate::arch::RECORD_LEN;
 
 /// A body's room follows `endbr64` at the start of a cache line.
 const BODY_ORIGIN: usize = 4;

@@ -1,9 +1,11 @@
 //! The instructions that refer to a symbol.
 
+use std::ops::Range;
+
 use super::encode::{Encoder, RAX, RDI, jump_len};
 use crate::arch::Reference;
 use crate::format::{Addressing, Relocation};
-use crate::record::Shape;
+use crate::record::{Convention, Shape};
 
 const CALL: u8 = 0xe8;
 const JUMP: u8 = 0xe9;
@@ -13,7 +15,7 @@ const JUMP_RIP_RELATIVE: u8 = 0x25;
 
 /// Tells from the bytes before the field. Any other instruction that ends in a `rip`-relative field
 /// has a ModRM byte there, and none of those equals these opcodes.
-pub(in crate::arch) fn classify(unit: &[u8], relocation: &Relocation) -> Reference {
+pub(super) fn classify(unit: &[u8], relocation: &Relocation) -> Reference {
     let Some(field) = relocation.field else { return Reference::DataPointer };
     match (relocation.addressing, &unit[..field]) {
         (Addressing::Relative, [.., CALL]) => Reference::Call,
@@ -24,13 +26,17 @@ pub(in crate::arch) fn classify(unit: &[u8], relocation: &Relocation) -> Referen
     }
 }
 
-/// A call has five or six bytes: enough to set the result and make one string move.
-pub(in crate::arch) fn replace_call(
+/// A call has five or six bytes: enough to set the result and make one string move, whose
+/// registers are those of System V.
+pub(super) fn replace_call(
     unit: &[u8],
     relocation: &Relocation,
     shape: Shape,
 ) -> Option<(usize, Vec<u8>)> {
     let width = shape.size.filter(|size| [1, 2, 4, 8].contains(size))?;
+    if shape.convention == Convention::Win64 {
+        return None;
+    }
     let opcode_len = match classify(unit, relocation) {
         Reference::Call => 1,
         Reference::GotCall => 2,
@@ -43,9 +49,8 @@ pub(in crate::arch) fn replace_call(
     Some((relocation.field? - opcode_len, code))
 }
 
-/// A guess at the constant length that a call passes, from the nearest `mov edx, imm32` before it.
-/// A thunk checks the length, so a wrong guess costs only time.
-pub(in crate::arch) fn guess_length(unit: &[u8], relocation: &Relocation) -> Option<u32> {
+/// From the nearest `mov edx, imm32` before the call.
+pub(super) fn guess_length(unit: &[u8], relocation: &Relocation) -> Option<u32> {
     const MOV_EDX: u8 = 0xba;
     /// Enough for the other two arguments to be set in between.
     const WINDOW: usize = 24;
@@ -62,7 +67,7 @@ pub(in crate::arch) fn guess_length(unit: &[u8], relocation: &Relocation) -> Opt
 }
 
 /// The offsets of every `jmp [rip + ...]` through `slot`, in code that is loaded at `address`.
-pub(in crate::arch) fn jumps_through(code: &[u8], address: u64, slot: u64) -> Vec<usize> {
+pub(super) fn jumps_through(code: &[u8], address: u64, slot: u64) -> Vec<usize> {
     let target = |at: usize| {
         let distance = i32::from_le_bytes(*code.get(at + 2..)?.first_chunk()?);
         Some(address.wrapping_add(at as u64 + 6).wrapping_add_signed(distance.into()))
@@ -73,7 +78,7 @@ pub(in crate::arch) fn jumps_through(code: &[u8], address: u64, slot: u64) -> Ve
 }
 
 /// With `replaces_indirect`, it is as long as a `jmp [rip + ...]`.
-pub(in crate::arch) fn jump(from: u64, to: u64, replaces_indirect: bool) -> Option<Vec<u8>> {
+pub(super) fn jump(from: u64, to: u64, replaces_indirect: bool) -> Option<Vec<u8>> {
     let mut code = Vec::new();
     code.jump_by(
         None,
@@ -84,11 +89,24 @@ pub(in crate::arch) fn jump(from: u64, to: u64, replaces_indirect: bool) -> Opti
     Some(code)
 }
 
-/// A function at `address` that returns `target`, which lies near it.
-pub(in crate::arch) fn resolver(address: u64, target: u64) -> Vec<u8> {
-    let mut code = Vec::new();
-    code.endbr64();
-    code.lea_rax_from_start(target.wrapping_sub(address) as i32);
-    code.ret();
-    code
+/// Takes every byte for the start of an opcode or a ModRM byte, so it errs only towards yes.
+pub(super) fn may_leave(section: &[u8], function: Range<usize>, entries: &[usize]) -> bool {
+    const SHORT_JUMP: u8 = 0xeb;
+    let is_outside = |target: usize| target < section.len() && !function.contains(&target);
+    function.clone().any(|at| match section[at..function.end] {
+        // So common a pair of bytes is believed only if it leads to a function.
+        [SHORT_JUMP | 0x70..=0x7f, distance, ..] => {
+            let target = (at + 2).wrapping_add_signed((distance as i8).into());
+            is_outside(target) && entries.binary_search(&target).is_ok()
+        }
+        [byte, a, b, c, d, ..] => {
+            let target = (at + 5).wrapping_add_signed(i32::from_le_bytes([a, b, c, d]) as isize);
+            let is_branch = matches!(section[..=at], [.., CALL | JUMP] | [.., 0x0f, 0x80..=0x8f]);
+            // An immediate of up to four bytes may follow a `rip`-relative field.
+            let is_rip_relative = byte & 0xc7 == 0x05;
+            is_branch && is_outside(target)
+                || is_rip_relative && (is_outside(target) || is_outside(target.wrapping_add(4)))
+        }
+        _ => false,
+    })
 }

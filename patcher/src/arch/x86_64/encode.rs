@@ -278,6 +278,14 @@ pub(super) trait Encoder {
         vector(self.code(), form, true, &[0x6e], to.0, 0, Operand::Register(from.0));
     }
 
+    fn movd_load(&mut self, form: Form, to: Vector, from: Memory) {
+        vector(self.code(), form, true, &[0x6e], to.0, 0, Operand::Memory(from));
+    }
+
+    fn movd_store(&mut self, form: Form, to: Memory, from: Vector) {
+        vector(self.code(), form, true, &[0x7e], from.0, 0, Operand::Memory(to));
+    }
+
     fn pshufd(&mut self, to: Vector, from: Vector, order: u8) {
         vector(self.code(), Form::Sse, true, &[0x70], to.0, 0, Operand::Register(from.0));
         self.code().push(order);

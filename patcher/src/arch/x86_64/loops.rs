@@ -1,11 +1,8 @@
 //! Blocks that loop. Stores in a loop are aligned; unaligned moves cover both ends.
-//!
-//! `rcx` walks the destination, `r8` is where it stops, and `r9` is the source minus the destination.
 
-use super::encode::{Alu, Condition, Encoder, R8, R9, RCX, RDI, RDX, RSI};
-use super::moves::{Emitter, Place, head, tail};
+use super::encode::{Alu, Condition, Encoder};
+use super::moves::{Emitter, Place, head};
 
-const UNROLL: usize = 4;
 const CACHE_LINE: usize = 64;
 /// Hardware prefetchers stop at the end of a page. Eight lines ahead bridges that.
 const READ_AHEAD: i32 = 512;
@@ -19,62 +16,70 @@ pub(super) enum Direction {
 impl Emitter {
     fn relate_source(&mut self) {
         if !self.fills() {
-            self.asm.mov(8, R9, RSI);
-            self.asm.alu(Alu::Sub, 8, R9, RDI);
+            self.asm.mov(8, self.delta, self.src);
+            self.asm.alu(Alu::Sub, 8, self.delta, self.dst);
         }
     }
 
-    /// More than eight vectors. Rising is right unless the destination starts inside the source,
+    /// More than a pass and a vector. Rising is right unless the destination starts inside the source,
     /// and falling unless the source starts inside the destination: the ends are loaded before the
     /// loop can overwrite them, and stored after it.
     pub(super) fn aligned_loop(&mut self, direction: Direction) {
         let width = self.widest();
-        let (vector, step) = (width as i32, (UNROLL * width) as i32);
+        // A pass, and the ends of one more pass and a vector, must fit the registers.
+        let unroll = if self.can_hold(9 * width) { 4 } else { 2 };
+        let (vector, step) = (width as i32, (unroll * width) as i32);
         let ends: Vec<Place> = match direction {
-            Direction::Rising => tail(width, UNROLL).chain(head(width, 1)).collect(),
-            Direction::Falling => head(width, UNROLL).chain(tail(width, 1)).collect(),
+            Direction::Rising => self.tail(width, unroll).chain(head(width, 1)).collect(),
+            Direction::Falling => head(width, unroll).chain(self.tail(width, 1)).collect(),
         };
         self.prepare(width);
         for (slot, place) in ends.iter().enumerate() {
-            self.load(width, UNROLL + slot, place.from(RSI));
+            self.load(width, unroll + slot, place.from(self.src));
         }
         self.relate_source();
         let (start, stop, advance, more) = match direction {
-            Direction::Rising => {
-                (RDI.plus(vector), RDI.indexed(RDX, -step), Alu::Sub, Condition::Below)
-            }
-            Direction::Falling => {
-                (RDI.indexed(RDX, -step - 1), RDI.plus(0), Alu::Add, Condition::Above)
-            }
+            Direction::Rising => (
+                self.dst.plus(vector),
+                self.dst.indexed(self.len, -step),
+                Alu::Sub,
+                Condition::Below,
+            ),
+            Direction::Falling => (
+                self.dst.indexed(self.len, -step - 1),
+                self.dst.plus(0),
+                Alu::Add,
+                Condition::Above,
+            ),
         };
-        self.asm.lea(8, RCX, start);
-        self.asm.alu_immediate(Alu::And, 8, RCX, -vector);
-        self.asm.lea(8, R8, stop);
+        self.asm.lea(8, self.cursor, start);
+        self.asm.alu_immediate(Alu::And, 8, self.cursor, -vector);
+        self.asm.lea(8, self.stop, stop);
 
         let again = self.asm.label();
         self.asm.align(32);
         self.asm.bind(again);
-        let mut slots: Vec<usize> = (0..UNROLL).collect();
+        let mut slots: Vec<usize> = (0..unroll).collect();
         if direction == Direction::Falling {
             slots.reverse();
         }
         for &slot in &slots {
-            self.load(width, slot, RCX.indexed(R9, slot as i32 * vector));
+            self.load(width, slot, self.cursor.indexed(self.delta, slot as i32 * vector));
         }
         for &slot in &slots {
             self.asm.movaps_store(
                 self.form(width),
-                RCX.plus(slot as i32 * vector),
+                self.cursor.plus(slot as i32 * vector),
                 self.vector_in(slot),
             );
         }
         // Negated, because -128 fits a byte and 128 does not.
-        self.asm.alu_immediate(advance, 8, RCX, -step);
-        self.asm.alu(Alu::Cmp, 8, RCX, R8);
+        self.asm.alu_immediate(advance, 8, self.cursor, -step);
+        self.asm.alu(Alu::Cmp, 8, self.cursor, self.stop);
         self.asm.jump_if(more, again);
 
         for (slot, place) in ends.iter().enumerate() {
-            self.store(width, place.from(RDI), UNROLL + slot);
+            self.store(width, place.from(self.dst), unroll + slot);
         }
         self.exit(width);
     }
@@ -83,10 +88,14 @@ impl Emitter {
     pub(super) fn two_passes(&mut self, size: usize, moves: usize) {
         let width = self.widest();
         let again = self.asm.label();
-        self.asm.lea(4, RCX, RDX.plus(-((moves * width) as i32)));
+        self.asm.lea(4, self.cursor, self.len.plus(-((moves * width) as i32)));
         self.asm.bind(again);
-        self.transfer(width, head(width, moves).map(|place| Place::past(RCX, place.displacement)));
-        self.asm.alu_immediate(Alu::Sub, 4, RCX, (size - moves * width) as i32);
+        let cursor = self.cursor;
+        self.transfer(
+            width,
+            head(width, moves).map(|place| Place::past(cursor, place.displacement)),
+        );
+        self.asm.alu_immediate(Alu::Sub, 4, self.cursor, (size - moves * width) as i32);
         self.asm.jump_if(Condition::AboveOrEqual, again);
         self.exit(width);
     }
@@ -98,37 +107,37 @@ impl Emitter {
         let (per_line, line) = (CACHE_LINE / width, CACHE_LINE as i32);
         let [aligned_start, again, aligned_end] = [(); 3].map(|()| self.asm.label());
         self.prepare(width);
-        self.asm.test_immediate(RDI, CACHE_LINE as u32 - 1);
+        self.asm.test_immediate(self.dst, CACHE_LINE as u32 - 1);
         self.asm.jump_if(Condition::Equal, aligned_start);
         self.transfer(width, head(width, per_line));
         self.asm.bind(aligned_start);
         self.relate_source();
-        self.asm.lea(8, RCX, RDI.plus(line - 1));
-        self.asm.alu_immediate(Alu::And, 8, RCX, -line);
-        self.asm.lea(8, R8, RDI.indexed(RDX, -line));
+        self.asm.lea(8, self.cursor, self.dst.plus(line - 1));
+        self.asm.alu_immediate(Alu::And, 8, self.cursor, -line);
+        self.asm.lea(8, self.stop, self.dst.indexed(self.len, -line));
 
         self.asm.align(16);
         self.asm.bind(again);
         if !self.fills() {
-            self.asm.prefetcht0(RCX.indexed(R9, READ_AHEAD));
+            self.asm.prefetcht0(self.cursor.indexed(self.delta, READ_AHEAD));
         }
         for slot in 0..per_line {
-            self.load(width, slot, RCX.indexed(R9, (slot * width) as i32));
+            self.load(width, slot, self.cursor.indexed(self.delta, (slot * width) as i32));
         }
         for slot in 0..per_line {
             self.asm.movntps(
                 self.form(width),
-                RCX.plus((slot * width) as i32),
+                self.cursor.plus((slot * width) as i32),
                 self.vector_in(slot),
             );
         }
-        self.asm.alu_immediate(Alu::Add, 8, RCX, line);
-        self.asm.alu(Alu::Cmp, 8, RCX, R8);
+        self.asm.alu_immediate(Alu::Add, 8, self.cursor, line);
+        self.asm.alu(Alu::Cmp, 8, self.cursor, self.stop);
         self.asm.jump_if(Condition::BelowOrEqual, again);
 
-        self.asm.test_immediate(R8, CACHE_LINE as u32 - 1);
+        self.asm.test_immediate(self.stop, CACHE_LINE as u32 - 1);
         self.asm.jump_if(Condition::Equal, aligned_end);
-        self.transfer(width, tail(width, per_line));
+        self.transfer(width, self.tail(width, per_line));
         self.asm.bind(aligned_end);
         if !self.shape.operation.streams() {
             self.asm.sfence();

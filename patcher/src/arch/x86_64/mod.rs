@@ -9,70 +9,114 @@ mod moves;
 mod musl;
 mod policy;
 
-pub(super) use calls::{classify, guess_length, jump, jumps_through, replace_call, resolver};
-pub(super) use musl::musl_routines;
+use std::ops::Range;
 
-use super::Sequence;
-use crate::cpu::{Arch, Cpu};
-use crate::error::{ErrorKind, Refusal};
-use crate::format::LeafFrame;
-use crate::record::{Class, MAGIC, Record, Shape};
-use encode::{Encoder, PAYLOAD_NOP};
+use super::musl::Signature;
+use super::{Choice, InstructionSet, Reference};
+use crate::cpu::Cpu;
+use crate::format::{LeafFrame, Relocation};
+use crate::libc::Routine;
+use crate::record::{Class, MAGIC, Shape};
+use encode::{Encoder, INT3, PAYLOAD_NOP};
 use moves::Emitter;
 
 const WORD_LEN: usize = PAYLOAD_NOP.len() + 4;
-pub(super) const RECORD_LEN: usize = 3 * WORD_LEN;
-/// What the library and the header reserve for a body.
-const BODY_ROOM: u16 = 1280;
 
-pub(super) const LEAF_FRAME: LeafFrame = LeafFrame {
-    // Code in bytes, data in steps of -8, and the return address in column 16.
-    factors_and_return_column: &[1, 0x78, 16],
-    // DW_CFA_def_cfa rsp, 8; DW_CFA_offset rip, 1.
-    rules: &[0x0c, 7, 8, 0x90, 1],
-};
+pub(super) struct X86_64;
 
-pub(super) fn candidates(code: &[u8]) -> Vec<(usize, [u32; 3])> {
-    let needle = [&PAYLOAD_NOP[..], &MAGIC].concat();
-    let word = |at: usize| {
-        let payload = code.get(at..at + WORD_LEN)?.strip_prefix(&PAYLOAD_NOP)?;
-        Some(u32::from_le_bytes(payload.try_into().ok()?))
-    };
-    memchr::memmem::find_iter(code, &needle)
-        .filter_map(|at| Some((at, [word(at)?, word(at + WORD_LEN)?, word(at + 2 * WORD_LEN)?])))
-        .collect()
+fn encoded(encode: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+    let mut code = Vec::new();
+    encode(&mut code);
+    code
 }
 
-pub(super) fn sequence(shape: Shape, room: u16, level: Cpu) -> Result<Sequence, Refusal> {
-    let mut emitter = Emitter::new(shape, level);
-    let policy::Choice { description, declines } = policy::emit(&mut emitter);
-    let mut bytes =
-        emitter.asm.fill_room(room.into(), shape.class == Class::Site).map_err(|needed| {
-            let cause =
-                format!("the {shape} for {level} needs {needed} bytes, and its room has {room}");
-            Refusal::new(ErrorKind::NoRoom, cause)
-        })?;
-    for word in (Record { shape, room, level: Some(level) }).words() {
-        bytes.payload_nop(word);
+impl InstructionSet for X86_64 {
+    fn record(&self, words: [u32; 3]) -> Vec<u8> {
+        encoded(|code| words.into_iter().for_each(|word| code.payload_nop(word)))
     }
-    Ok(Sequence { bytes: bytes.into(), description, declines })
-}
 
-pub(super) fn room_to_define(shape: Shape) -> u16 {
-    let needed = |level: &Cpu| {
-        let mut emitter = Emitter::new(shape, *level);
-        policy::emit(&mut emitter);
-        emitter.asm.fill_room(0, false).err().unwrap_or(0) as u16
-    };
-    match shape.size {
-        Some(_) => Arch::X86_64.levels().iter().map(needed).max().unwrap_or(0).next_multiple_of(64),
-        None => BODY_ROOM,
+    fn candidates(&self, code: &[u8]) -> Vec<(usize, [u32; 3])> {
+        let needle = [&PAYLOAD_NOP[..], &MAGIC].concat();
+        let word = |at: usize| {
+            let payload = code.get(at..at + WORD_LEN)?.strip_prefix(&PAYLOAD_NOP)?;
+            Some(u32::from_le_bytes(payload.try_into().ok()?))
+        };
+        memchr::memmem::find_iter(code, &needle)
+            .filter_map(|at| {
+                Some((at, [word(at)?, word(at + WORD_LEN)?, word(at + 2 * WORD_LEN)?]))
+            })
+            .collect()
     }
-}
 
-pub(super) fn function_around(sequence: &[u8]) -> Vec<u8> {
-    let mut function = Vec::new();
-    function.endbr64();
-    function.extend_from_slice(sequence);
-    function
+    fn fill_room(&self, shape: Shape, room: usize, level: Cpu) -> Result<(Vec<u8>, Choice), usize> {
+        let mut emitter = Emitter::new(shape, level);
+        let choice = policy::emit(&mut emitter);
+        Ok((emitter.asm.fill_room(room, shape.class == Class::Site)?, choice))
+    }
+
+    fn body_room(&self) -> u16 {
+        1280
+    }
+
+    fn landing_pad(&self) -> Vec<u8> {
+        encoded(Encoder::endbr64)
+    }
+
+    fn nops(&self, len: usize) -> Vec<u8> {
+        encoded(|code| code.nops(len))
+    }
+
+    fn traps(&self, len: usize) -> Vec<u8> {
+        vec![INT3; len]
+    }
+
+    fn jump(&self, from: u64, to: u64, replaces_indirect: bool) -> Option<Vec<u8>> {
+        calls::jump(from, to, replaces_indirect)
+    }
+
+    fn jumps_through(&self, code: &[u8], address: u64, slot: u64) -> Vec<usize> {
+        calls::jumps_through(code, address, slot)
+    }
+
+    fn resolver(&self, address: u64, target: u64) -> Vec<u8> {
+        encoded(|code| {
+            code.endbr64();
+            code.lea_rax_from_start(target.wrapping_sub(address) as i32);
+            code.ret();
+        })
+    }
+
+    fn classify(&self, unit: &[u8], relocation: &Relocation) -> Reference {
+        calls::classify(unit, relocation)
+    }
+
+    fn replace_call(
+        &self,
+        unit: &[u8],
+        relocation: &Relocation,
+        shape: Shape,
+    ) -> Option<(usize, Vec<u8>)> {
+        calls::replace_call(unit, relocation, shape)
+    }
+
+    fn guess_length(&self, unit: &[u8], relocation: &Relocation) -> Option<u32> {
+        calls::guess_length(unit, relocation)
+    }
+
+    fn may_leave(&self, section: &[u8], function: Range<usize>, entries: &[usize]) -> bool {
+        calls::may_leave(section, function, entries)
+    }
+
+    fn musl_signature(&self, routine: Routine) -> Signature {
+        musl::signature(routine)
+    }
+
+    fn leaf_frame(&self) -> LeafFrame {
+        LeafFrame {
+            // Code in bytes, data in steps of -8, and the return address in column 16.
+            factors_and_return_column: &[1, 0x78, 16],
+            // DW_CFA_def_cfa rsp, 8; DW_CFA_offset rip, 1.
+            rules: &[0x0c, 7, 8, 0x90, 1],
+        }
+    }
 }

@@ -1,17 +1,15 @@
-//! Blocks without a loop. Each serves copy and fill alike, and loads all before it stores any, so
-//! it serves overlapping moves too.
+//! Blocks without a loop. Each serves copy and fill alike, and overlapping moves too if it can load
+//! all before it stores any.
 //!
-//! `rdi` is the destination, `rsi` the source or the byte, `rdx` the length. Blocks keep all three.
+//! Blocks keep the registers of the destination, the source or byte, and the length.
 
 use super::assemble::{AFTER_RECORD, Assembler, Label};
 use super::encode::{
-    Alu, Condition, Encoder, Form, Gpr, Memory, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, Vector,
+    Alu, Condition, Encoder, Form, Gpr, Memory, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, Vector,
 };
 use crate::cpu::Cpu;
-use crate::record::{Class, Operation, Shape};
+use crate::record::{Class, Convention, Operation, Shape};
 
-/// Holds narrow data; the first also holds a fill's pattern.
-const DATA: [Gpr; 4] = [RAX, R9, R10, R11];
 pub(super) const PATTERN: Vector = Vector(0);
 
 /// An offset into both source and destination.
@@ -44,19 +42,49 @@ pub(super) fn head(width: usize, count: usize) -> impl Iterator<Item = Place> {
     (0..count).map(move |index| Place::at((index * width) as i32))
 }
 
-pub(super) fn tail(width: usize, count: usize) -> impl Iterator<Item = Place> {
-    (1..=count).rev().map(move |index| Place::past(RDX, -((index * width) as i32)))
-}
-
 pub(super) struct Emitter {
     pub asm: Assembler,
     pub shape: Shape,
     pub level: Cpu,
+    pub dst: Gpr,
+    /// The source, or a fill's byte.
+    pub src: Gpr,
+    pub len: Gpr,
+    /// An index or, in a loop, the place in the destination.
+    pub cursor: Gpr,
+    /// Where a loop ends.
+    pub stop: Gpr,
+    /// In a loop, the source minus the destination.
+    pub delta: Gpr,
+    /// Outside loops these hold narrow data, and the first a fill's pattern.
+    data: &'static [Gpr],
+    /// How many vector registers are scratch.
+    pub vectors: usize,
 }
 
 impl Emitter {
     pub(super) fn new(shape: Shape, level: Cpu) -> Self {
-        Self { asm: Assembler::default(), shape, level }
+        let ([dst, src, len, cursor, stop, delta], data, vectors) = match shape.convention {
+            Convention::Standard => ([RDI, RSI, RDX, RCX, R8, R9], &[RAX, R9, R10, R11][..], 16),
+            Convention::Win64 => ([RCX, RDX, R8, RAX, R9, R10], &[R9, R10, R11][..], 6),
+        };
+        let asm = Assembler::default();
+        Self { asm, shape, level, dst, src, len, cursor, stop, delta, data, vectors }
+    }
+
+    pub(super) fn tail(&self, width: usize, count: usize) -> impl Iterator<Item = Place> + use<> {
+        let len = self.len;
+        (1..=count).rev().map(move |index| Place::past(len, -((index * width) as i32)))
+    }
+
+    /// Whether there are registers to load so many bytes before any is stored.
+    pub(super) fn can_hold(&self, bytes: usize) -> bool {
+        self.fills() || bytes <= self.vectors * self.widest()
+    }
+
+    /// `vzeroupper` would reach registers that a Win64 caller keeps across a site.
+    pub(super) fn must_keep_upper_halves(&self) -> bool {
+        self.shape.convention == Convention::Win64 && self.shape.class == Class::Site
     }
 
     pub(super) fn fills(&self) -> bool {
@@ -67,9 +95,9 @@ impl Emitter {
         self.level == Cpu::X86_64V3
     }
 
-    /// The width of the level's widest move.
+    /// The width of the widest move.
     pub(super) fn widest(&self) -> usize {
-        if self.has_avx() { 32 } else { 16 }
+        if self.has_avx() && !self.must_keep_upper_halves() { 32 } else { 16 }
     }
 
     /// With AVX even 16-byte moves use VEX, which spares an AVX caller a transition.
@@ -90,7 +118,7 @@ impl Emitter {
         bound: usize,
         target: Label,
     ) {
-        self.asm.alu_immediate(Alu::Cmp, width, RDX, bound as i32);
+        self.asm.alu_immediate(Alu::Cmp, width, self.len, bound as i32);
         self.asm.jump_if(condition, target);
     }
 
@@ -100,22 +128,22 @@ impl Emitter {
             return;
         }
         if width < 16 || self.level == Cpu::X86_64 {
-            self.asm.movzx_byte(DATA[0], RSI);
-            self.asm.imul_immediate(DATA[0], DATA[0], 0x0101_0101);
+            self.asm.movzx_byte(self.data[0], self.src);
+            self.asm.imul_immediate(self.data[0], self.data[0], 0x0101_0101);
         }
         match self.level {
             _ if width < 16 => {}
             Cpu::X86_64 => {
-                self.asm.movd(Form::Sse, PATTERN, DATA[0]);
+                self.asm.movd(Form::Sse, PATTERN, self.data[0]);
                 self.asm.pshufd(PATTERN, PATTERN, 0);
             }
             Cpu::X86_64V2 => {
-                self.asm.movd(Form::Sse, PATTERN, RSI);
+                self.asm.movd(Form::Sse, PATTERN, self.src);
                 self.asm.pxor(Vector(1), Vector(1));
                 self.asm.pshufb(PATTERN, Vector(1));
             }
             _ => {
-                self.asm.movd(Form::Vex128, PATTERN, RSI);
+                self.asm.movd(Form::Vex128, PATTERN, self.src);
                 self.asm.vpbroadcastb(self.form(width), PATTERN, PATTERN);
             }
         }
@@ -126,7 +154,8 @@ impl Emitter {
         match width {
             _ if self.fills() => {}
             16.. => self.asm.movups_load(self.form(width), Vector(slot as u8), from),
-            _ => self.asm.load(width, DATA[slot], from),
+            4 if slot == self.data.len() => self.asm.movd_load(self.form(4), Vector(0), from),
+            _ => self.asm.load(width, self.data[slot], from),
         }
     }
 
@@ -137,19 +166,27 @@ impl Emitter {
     pub(super) fn store(&mut self, width: usize, to: Memory, slot: usize) {
         match width {
             16.. => self.asm.movups_store(self.form(width), to, self.vector_in(slot)),
-            1 if self.fills() => self.asm.store(1, to, RSI),
-            _ => self.asm.store(width, to, DATA[if self.fills() { 0 } else { slot }]),
+            1 if self.fills() => self.asm.store(1, to, self.src),
+            _ if self.fills() => self.asm.store(width, to, self.data[0]),
+            4 if slot == self.data.len() => self.asm.movd_store(self.form(4), to, Vector(0)),
+            _ => self.asm.store(width, to, self.data[slot]),
         }
     }
 
-    /// Moves `width` bytes at each place.
+    /// Moves `width` bytes at each place. Only a move, or up to four places, loads all first.
     pub(super) fn transfer(&mut self, width: usize, places: impl IntoIterator<Item = Place>) {
         let places: Vec<_> = places.into_iter().collect();
-        for (slot, place) in places.iter().enumerate() {
-            self.load(width, slot, place.from(RSI));
-        }
-        for (slot, place) in places.iter().enumerate() {
-            self.store(width, place.from(RDI), slot);
+        let at_once = match self.shape.operation {
+            Operation::Move => places.len(),
+            _ => self.vectors.min(8),
+        };
+        for group in places.chunks(at_once) {
+            for (slot, place) in group.iter().enumerate() {
+                self.load(width, slot, place.from(self.src));
+            }
+            for (slot, place) in group.iter().enumerate() {
+                self.store(width, place.from(self.dst), slot);
+            }
         }
     }
 
@@ -159,42 +196,49 @@ impl Emitter {
             self.asm.vzeroupper();
         }
         if self.shape.class == Class::Site {
-            self.asm.alu(Alu::Xor, 4, RDX, RDX);
+            self.asm.alu(Alu::Xor, 4, self.len, self.len);
             self.asm.jump(AFTER_RECORD);
         } else {
             if self.shape.operation.streams() {
                 self.asm.sfence();
             }
-            self.asm.mov(8, RAX, RDI);
+            self.asm.mov(8, RAX, self.dst);
             self.asm.ret();
         }
     }
 
     /// Lengths 1 to 3: the first, middle and last byte. An exit must follow.
     pub(super) fn one_to_three(&mut self) {
-        self.asm.mov(4, RCX, RDX);
-        self.asm.shr(RCX, 1);
-        self.transfer(1, [Place::at(0), Place::past(RCX, 0), Place::past(RDX, -1)]);
+        self.asm.mov(4, self.cursor, self.len);
+        self.asm.shr(self.cursor, 1);
+        self.transfer(1, [Place::at(0), Place::past(self.cursor, 0), Place::past(self.len, -1)]);
     }
 
     /// Lengths 4 to 16, in four moves and no branch, a step of `(3 n - 10) / 8` apart.
     pub(super) fn four_to_sixteen(&mut self) {
-        self.asm.lea(4, RCX, Memory { displacement: -10, ..Place::twice(RDX).from(RDX) });
-        self.asm.shr(RCX, 3);
+        self.asm.lea(
+            4,
+            self.cursor,
+            Memory { displacement: -10, ..Place::twice(self.len).from(self.len) },
+        );
+        self.asm.shr(self.cursor, 3);
         self.three_steps_and_the_end(4);
     }
 
-    /// Lengths 17 to 64, the same way, with a step of 0, 8 or 16. `rcx` is the length less 17.
+    /// Lengths 17 to 64, the same way, with a step of 0, 8 or 16. The cursor is the length less 17.
     pub(super) fn seventeen_to_sixty_four(&mut self) {
-        self.asm.alu_immediate(Alu::And, 4, RCX, 48);
-        self.asm.shr(RCX, 1);
+        self.asm.alu_immediate(Alu::And, 4, self.cursor, 48);
+        self.asm.shr(self.cursor, 1);
         self.three_steps_and_the_end(16);
     }
 
     fn three_steps_and_the_end(&mut self, width: usize) {
-        let end = Place::past(RDX, -(width as i32));
+        let end = Place::past(self.len, -(width as i32));
         self.prepare(width);
-        self.transfer(width, [Place::at(0), Place::past(RCX, 0), Place::twice(RCX), end]);
+        self.transfer(
+            width,
+            [Place::at(0), Place::past(self.cursor, 0), Place::twice(self.cursor), end],
+        );
         self.exit(width);
     }
 
@@ -202,7 +246,7 @@ impl Emitter {
     pub(super) fn both_ends(&mut self, half: usize) {
         let width = self.widest();
         self.prepare(width);
-        self.transfer(width, head(width, half / width).chain(tail(width, half / width)));
+        self.transfer(width, head(width, half / width).chain(self.tail(width, half / width)));
         self.exit(width);
     }
 
@@ -216,10 +260,7 @@ impl Emitter {
             .map(|offset| Place::at(offset.min(size - width) as i32))
             .collect();
         self.prepare(width);
-        let vectors = if self.shape.operation == Operation::Move { 16 } else { 8 };
-        for group in places.chunks(if width < 16 { DATA.len() } else { vectors }) {
-            self.transfer(width, group.iter().copied());
-        }
+        self.transfer(width, places.iter().copied());
         self.exit(width);
         (places.len(), width)
     }

@@ -1,20 +1,9 @@
-//! Recognises musl's assembly routines, in files that have no symbols, by all their bytes.
+//! The fingerprints of musl's routines.
 
-use std::ops::Range;
-
+use crate::arch::musl::Signature;
 use crate::libc::Routine;
 
-struct Signature {
-    start: &'static [u8],
-    len: usize,
-    /// The bytes that the linker fills in. They count as zeros.
-    relocated: Range<usize>,
-    /// FNV-1a of the whole routine.
-    hash: u64,
-}
-
-/// As Debian builds musl 1.2.3.
-fn signature(routine: Routine) -> Signature {
+pub(super) fn signature(routine: Routine) -> Signature {
     match routine {
         Routine::Memcpy => Signature {
             start: b"\x48\x89\xf8\x48\x83\xfa\x08",
@@ -35,18 +24,4 @@ fn signature(routine: Routine) -> Signature {
             hash: 0x8c37_9262_89e2_ca9d,
         },
     }
-}
-
-pub(in crate::arch) fn musl_routines(code: &[u8], routine: Routine) -> Vec<usize> {
-    let Signature { start, len, relocated, hash } = signature(routine);
-    let hash_of = |bytes: &[u8]| {
-        let masked = bytes
-            .iter()
-            .enumerate()
-            .map(|(at, byte)| if relocated.contains(&at) { 0 } else { *byte });
-        crate::hash::fnv(masked)
-    };
-    memchr::memmem::find_iter(code, start)
-        .filter(|at| code.get(*at..at + len).map(hash_of) == Some(hash))
-        .collect()
 }

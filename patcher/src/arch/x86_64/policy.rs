@@ -1,9 +1,10 @@
 //! Which block serves which length, and why. docs/performance.md has the measurements.
 
 use super::assemble::{AFTER_RECORD, Label};
-use super::encode::{Alu, Condition, Encoder, RCX, RDI, RDX, RSI};
+use super::encode::{Alu, Condition, Encoder};
 use super::loops::Direction;
 use super::moves::Emitter;
+use crate::arch::Choice;
 use crate::record::{Class, Operation, level_code};
 
 /// Real lengths are mostly short and hard to predict, so these get few branches and wide classes.
@@ -16,15 +17,10 @@ const STREAM_FROM: usize = 32 << 20;
 /// own recent stores when the destination lies up to this far past the source, modulo 4096.
 const ALIASING_WINDOW: u32 = 512;
 
-pub(super) struct Choice {
-    pub description: String,
-    pub declines: bool,
-}
-
 pub(super) fn emit(out: &mut Emitter) -> Choice {
     let description = match (out.shape.class, out.shape.size.map(usize::from)) {
         _ if out.shape.operation == Operation::Level => {
-            out.asm.mov_immediate(RDX, level_code(out.level));
+            out.asm.mov_immediate(out.len, level_code(out.level));
             out.asm.jump(AFTER_RECORD);
             "answers the level".into()
         }
@@ -46,7 +42,7 @@ pub(super) fn emit(out: &mut Emitter) -> Choice {
         }
         (_, Some(size)) if size <= UNROLLED_MOVES * out.widest() => unrolled(out, size),
         (_, Some(size)) => {
-            out.asm.mov_immediate(RDX, size as u32);
+            out.asm.mov_immediate(out.len, size as u32);
             loop_away_from_aliasing(out, None);
             format!("{} loop", instruction_set(out))
         }
@@ -67,6 +63,9 @@ fn instruction_set(out: &Emitter) -> &'static str {
 fn fixed_site(out: &mut Emitter, size: usize) -> Result<String, &'static str> {
     match size {
         513.. => Err("past 512 bytes a call costs too little to be worth unrolling"),
+        // Twice the moves of AVX2, against a C runtime whose call is dearer than glibc's.
+        ..=256 if out.must_keep_upper_halves() => Ok(unrolled(out, size)),
+        _ if out.must_keep_upper_halves() => Err("a Win64 site has only 16-byte moves"),
         _ if size <= 128 || out.has_avx() => Ok(unrolled(out, size)),
         // Ten moves take about as long as a call to libc. Unrolled, they would not fit the room.
         ..=160 if !out.fills() => {
@@ -91,7 +90,7 @@ fn unrolled(out: &mut Emitter, size: usize) -> String {
 /// share of real calls than it keeps, which is what keeps mispredictions few.
 fn up_to_sixteen(out: &mut Emitter, split_off: impl FnOnce(&mut Emitter)) {
     let [empty, under_four] = [(); 2].map(|()| out.asm.label());
-    out.asm.test(4, RDX, RDX);
+    out.asm.test(4, out.len, out.len);
     out.asm.jump_if(Condition::Equal, empty);
     out.branch_on_length(4, Condition::Below, 4, under_four);
     split_off(out);
@@ -117,14 +116,14 @@ fn short(out: &mut Emitter, longer: Label) {
         out.branch_on_length(8, Condition::Above, SHORT, longer);
         return up_to_sixteen(out, |out| {
             out.branch_on_length(4, Condition::BelowOrEqual, 16, other);
-            out.asm.lea(4, RCX, RDX.plus(-17));
+            out.asm.lea(4, out.cursor, out.len.plus(-17));
             out.seventeen_to_sixty_four();
             out.asm.bind(other);
         });
     }
     // From 32 bytes on libc is at its quickest, so a called kernel takes this class first.
-    out.asm.lea(8, RCX, RDX.plus(-17));
-    out.asm.alu_immediate(Alu::Cmp, 8, RCX, SHORT as i32 - 17);
+    out.asm.lea(8, out.cursor, out.len.plus(-17));
+    out.asm.alu_immediate(Alu::Cmp, 8, out.cursor, SHORT as i32 - 17);
     out.asm.jump_if(Condition::Above, other);
     out.seventeen_to_sixty_four();
     start_class(out, other);
@@ -146,23 +145,27 @@ fn kernel(out: &mut Emitter) -> String {
     let streams = out.shape.operation.streams();
     // Without AVX, a loop has half the width of the one that libc picks at run time.
     let leaves_long = !out.has_avx() && !streams && out.shape.class == Class::Body;
-    out.branch_on_length(
-        8,
-        Condition::Above,
-        128,
-        if leaves_long { AFTER_RECORD } else { over_128 },
-    );
-    out.both_ends(64);
+    let mut unrolled_to = SHORT;
+    if streams || out.can_hold(128) {
+        let longer = if leaves_long { AFTER_RECORD } else { over_128 };
+        out.branch_on_length(8, Condition::Above, 128, longer);
+        out.both_ends(64);
+        unrolled_to = 128;
+    } else if leaves_long {
+        out.asm.jump(AFTER_RECORD);
+    }
     if leaves_long {
-        return format!("{name} kernel up to 128 bytes, then libc");
+        return format!("{name} kernel up to {unrolled_to} bytes, then libc");
     }
     out.asm.bind(over_128);
     if streams {
         out.streaming_loop();
         return format!("{name} streaming kernel, fenced");
     }
-    out.branch_on_length(8, Condition::Above, 256, long);
-    out.both_ends(128);
+    if out.can_hold(256) {
+        out.branch_on_length(8, Condition::Above, 256, long);
+        out.both_ends(128);
+    }
     out.asm.bind(long);
     if out.fills() {
         long_fill(out)
@@ -183,10 +186,10 @@ fn long_fill(out: &mut Emitter) {
 /// Copy shares this with move: the overlap tests are lost in a long copy.
 fn long_move(out: &mut Emitter) {
     let [rising, falling, huge] = [(); 3].map(|()| out.asm.label());
-    for (later, earlier, direction) in [(RSI, RDI, rising), (RDI, RSI, falling)] {
-        out.asm.mov(8, RCX, later);
-        out.asm.alu(Alu::Sub, 8, RCX, earlier);
-        out.asm.alu(Alu::Cmp, 8, RCX, RDX);
+    for (later, earlier, direction) in [(out.src, out.dst, rising), (out.dst, out.src, falling)] {
+        out.asm.mov(8, out.cursor, later);
+        out.asm.alu(Alu::Sub, 8, out.cursor, earlier);
+        out.asm.alu(Alu::Cmp, 8, out.cursor, out.len);
         out.asm.jump_if(Condition::Below, direction);
     }
     out.branch_on_length(8, Condition::AboveOrEqual, STREAM_FROM, huge);
@@ -198,9 +201,9 @@ fn long_move(out: &mut Emitter) {
 /// Copies ranges that do not overlap. `entries` are bound to the rising and the falling loop.
 fn loop_away_from_aliasing(out: &mut Emitter, entries: Option<[Label; 2]>) {
     let [rising, falling] = entries.unwrap_or_else(|| [(); 2].map(|()| out.asm.label()));
-    out.asm.lea(4, RCX, RDI.plus(-1));
-    out.asm.alu(Alu::Sub, 4, RCX, RSI);
-    out.asm.test_immediate(RCX, 4096 - ALIASING_WINDOW);
+    out.asm.lea(4, out.cursor, out.dst.plus(-1));
+    out.asm.alu(Alu::Sub, 4, out.cursor, out.src);
+    out.asm.test_immediate(out.cursor, 4096 - ALIASING_WINDOW);
     out.asm.jump_if(Condition::Equal, falling);
     out.asm.bind(rising);
     out.aligned_loop(Direction::Rising);

@@ -9,13 +9,11 @@ use object::read::elf::SectionHeader;
 use object::{I64, LittleEndian, SymbolIndex, U32, U64};
 
 use super::growth::Growth;
+use super::machine::NO_RELOCATION;
 use super::{Elf, LE, unwind};
 use crate::error::Refusal;
-use crate::format::{LeafFrame, Relocation, SymbolEdits};
+use crate::format::{BODY_ALIGN, LeafFrame, Relocation, SymbolEdits};
 use crate::splice::Splices;
-
-/// Kernels align their loops on the assumption that they start a cache line.
-const BODY_ALIGN: u64 = 64;
 
 /// The offset of a relocation's type. Its symbol's index follows.
 fn type_of(relocation: &Relocation) -> usize {
@@ -31,7 +29,7 @@ impl Elf<'_> {
     ) -> Result<(), Refusal> {
         for relocation in &edits.dropped {
             // The symbol stays, to tell what was called.
-            splices.overwrite(type_of(relocation), elf::R_X86_64_NONE.0.to_le_bytes());
+            splices.overwrite(type_of(relocation), NO_RELOCATION.0.to_le_bytes());
         }
         if edits.renames.is_empty() {
             return Ok(());
@@ -44,7 +42,7 @@ impl Elf<'_> {
                 &format!(".text.{}", body.name),
                 elf::SHT_PROGBITS,
                 flags,
-                BODY_ALIGN,
+                BODY_ALIGN as u64,
                 body.code.to_vec(),
             )?;
             homes.insert(body.symbol, (section, body.len));
@@ -99,7 +97,7 @@ impl Elf<'_> {
         for &(symbol, len) in ends {
             let relocation = Rela64 {
                 r_offset: U64::new(LE, (start + frames.len()) as u64 + unwind::START_FIELD),
-                r_info: U64::new(LE, (symbol as u64) << 32 | u64::from(elf::R_X86_64_PC32.0)),
+                r_info: U64::new(LE, (symbol as u64) << 32 | u64::from(self.machine.distance.0)),
                 r_addend: I64::new(LE, -(len as i64)),
             };
             growth.append(table.0, bytes_of(&relocation))?;

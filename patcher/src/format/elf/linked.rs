@@ -71,8 +71,10 @@ impl<'a> Elf<'a> {
                 continue;
             };
             let plt_slot = match relocation.r_type(LE, false) {
-                elf::R_X86_64_JUMP_SLOT => Some(relocation.r_offset(LE)),
-                elf::R_X86_64_GLOB_DAT | elf::R_X86_64_64 if relocation.r_addend(LE) == 0 => None,
+                kind if kind == self.machine.plt_slot => Some(relocation.r_offset(LE)),
+                kind if self.machine.pointers.contains(&kind) && relocation.r_addend(LE) == 0 => {
+                    None
+                }
                 // It keeps libc's routine, which is as right as ours.
                 _ => continue,
             };
@@ -100,7 +102,7 @@ impl<'a> Elf<'a> {
     pub(crate) fn ifunc_slots(&self) -> Result<Vec<IfuncSlot>, Refusal> {
         let resolved = self
             .dynamic_relocations()?
-            .filter(|(_, relocation, _)| relocation.r_type(LE, false) == elf::R_X86_64_IRELATIVE);
+            .filter(|(_, relocation, _)| relocation.r_type(LE, false) == self.machine.resolved);
         Ok(resolved
             .map(|(entry, relocation, _)| IfuncSlot {
                 entry,
@@ -114,7 +116,7 @@ impl<'a> Elf<'a> {
     pub(crate) fn point_relocation_at(&self, entry: usize, address: u64, splices: &mut Splices) {
         splices.overwrite(
             entry + offset_of!(Entry, r_info),
-            u64::from(elf::R_X86_64_RELATIVE.0).to_le_bytes(),
+            u64::from(self.machine.rebased.0).to_le_bytes(),
         );
         self.set_resolver(entry, address, splices);
     }

@@ -3,6 +3,7 @@
 mod define;
 mod growth;
 mod linked;
+mod machine;
 mod read;
 mod segment;
 mod unwind;
@@ -11,7 +12,7 @@ use object::LittleEndian;
 use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionTable, SymbolTable};
 
-use crate::cpu::Arch;
+use super::foreign;
 use crate::error::Refusal;
 
 type Header = FileHeader64<LittleEndian>;
@@ -21,7 +22,7 @@ const LE: LittleEndian = LittleEndian;
 pub(crate) struct Elf<'a> {
     bytes: &'a [u8],
     header: &'a Header,
-    arch: Arch,
+    machine: &'static machine::Machine,
     sections: SectionTable<'a, Header>,
     /// The full symbol table or, in a stripped file, the dynamic one.
     symbols: SymbolTable<'a, Header>,
@@ -29,23 +30,14 @@ pub(crate) struct Elf<'a> {
 
 impl<'a> Elf<'a> {
     pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self, Refusal> {
-        let unsupported = |what: &str| {
-            Refusal::unsupported(format!("it is {what}; rawbuf patches 64-bit x86-64 ELF"))
-        };
         match bytes {
-            [_, _, _, _, 1, ..] => return Err(unsupported("32-bit ELF")),
-            [_, _, _, _, _, 2, ..] => return Err(unsupported("big-endian ELF")),
+            [_, _, _, _, 1, ..] => return Err(foreign("32-bit ELF")),
+            [_, _, _, _, _, 2, ..] => return Err(foreign("big-endian ELF")),
             _ => {}
         }
         let header = Header::parse(bytes)?;
-        let arch = match header.e_machine(LE) {
-            elf::EM_X86_64 => Arch::X86_64,
-            elf::EM_AARCH64 => return Err(unsupported("ELF for AArch64")),
-            elf::EM_RISCV => return Err(unsupported("ELF for RISC-V")),
-            elf::EM_PPC64 => return Err(unsupported("ELF for PowerPC")),
-            elf::EM_LOONGARCH => return Err(unsupported("ELF for LoongArch")),
-            other => return Err(unsupported(&format!("ELF for machine {}", other.0))),
-        };
+        let machine = machine::of(header.e_machine(LE))
+            .map_err(|name| foreign(&format!("ELF for {name}")))?;
         if ![elf::ET_REL, elf::ET_EXEC, elf::ET_DYN].contains(&header.e_type(LE)) {
             return Err(Refusal::unsupported(
                 "it is a core dump or another ELF file that holds no program",
@@ -56,7 +48,7 @@ impl<'a> Elf<'a> {
         if symbols.is_empty() {
             symbols = sections.symbols(LE, bytes, elf::SHT_DYNSYM)?;
         }
-        Ok(Self { bytes, header, arch, sections, symbols })
+        Ok(Self { bytes, header, machine, sections, symbols })
     }
 
     fn is_object(&self) -> bool {

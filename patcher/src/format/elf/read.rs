@@ -6,30 +6,34 @@ use object::elf::{self, Rela64};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, Rela, SectionHeader, Sym};
 use object::{LittleEndian, SectionIndex, SymbolIndex};
 
+use super::machine::NO_RELOCATION;
 use super::{Elf, LE, Section};
 use crate::error::Refusal;
-use crate::format::{Addressing, Code, Function, Kind, Relocation, Symbol, Unit};
+use crate::format::{
+    Addressing, Budget, Code, Function, Kind, Relocation, Symbol, Unit, is_bitcode_section,
+};
+use crate::record::Convention;
 
 fn is_code(section: &Section) -> bool {
     section.sh_type(LE) == elf::SHT_PROGBITS && section.sh_flags(LE).contains(elf::SHF_EXECINSTR)
 }
 
 impl<'a> Elf<'a> {
-    pub(crate) fn unit(&self) -> Result<Unit<'a>, Refusal> {
+    pub(crate) fn unit(&self, wanted: &dyn Fn(&[u8]) -> bool) -> Result<Unit<'a>, Refusal> {
         let has_bitcode = self.is_object()
             && self
                 .sections
                 .iter()
                 .filter_map(|section| self.sections.section_name(LE, section).ok())
-                .any(|name| {
-                    name == b".llvmbc" || name == b".llvm.lto" || name.starts_with(b".gnu.lto_")
-                });
+                .any(is_bitcode_section);
         Ok(Unit {
-            arch: self.arch,
+            format: "ELF",
+            arch: self.machine.arch,
+            convention: Convention::Standard,
             kind: self.kind()?,
             code: self.code()?,
             has_bitcode,
-            symbols: self.stub_symbols()?,
+            symbols: self.global_symbols(wanted)?,
         })
     }
 
@@ -59,6 +63,7 @@ impl<'a> Elf<'a> {
                 name: Some(name),
                 offset: section.sh_offset(LE) as usize,
                 address: section.sh_addr(LE),
+                align: section.sh_addralign(LE),
                 bytes: section.data(LE, self.bytes)?,
                 is_comdat: section.sh_flags(LE).contains(elf::SHF_GROUP)
                     || name.starts_with(b".gnu.linkonce."),
@@ -71,6 +76,7 @@ impl<'a> Elf<'a> {
                         name: None,
                         offset: segment.p_offset(LE) as usize,
                         address: segment.p_vaddr(LE),
+                        align: 1,
                         bytes: segment
                             .data(LE, self.bytes)
                             .map_err(|_| Refusal::malformed("a segment is cut short"))?,
@@ -79,16 +85,10 @@ impl<'a> Elf<'a> {
                 }
             }
         }
-        code.retain(|code| !code.bytes.is_empty());
-        code.sort_by_key(|code| code.offset);
-        // Overlapping sections would have every byte scanned once for each of them.
-        if code.windows(2).any(|pair| pair[0].offset + pair[0].bytes.len() > pair[1].offset) {
-            return Err(Refusal::malformed("two code sections overlap"));
-        }
         Ok(code)
     }
 
-    fn stub_symbols(&self) -> Result<Vec<Symbol<'a>>, Refusal> {
+    fn global_symbols(&self, wanted: &dyn Fn(&[u8]) -> bool) -> Result<Vec<Symbol<'a>>, Refusal> {
         let mut found = Vec::new();
         for (index, symbol) in self.symbols.enumerate() {
             if symbol.st_bind() == elf::STB_LOCAL || !(self.is_object() || symbol.is_undefined(LE))
@@ -96,7 +96,7 @@ impl<'a> Elf<'a> {
                 continue;
             }
             let name = self.symbols.symbol_name(LE, symbol)?;
-            if (name.starts_with(b"rawbuf_") || name.starts_with(b"mem"))
+            if wanted(name)
                 && let Ok(name) = str::from_utf8(name)
             {
                 found.push(Symbol { index: index.0, name, is_defined: !symbol.is_undefined(LE) });
@@ -105,24 +105,28 @@ impl<'a> Elf<'a> {
         Ok(found)
     }
 
-    /// Every function that has a size, in no order.
+    /// Assembly may leave a function without a type, and without a size, which makes it empty.
     pub(crate) fn functions(&self) -> impl Iterator<Item = Function<'a>> {
-        self.symbols.enumerate().filter(|(_, symbol)| symbol.st_type() == elf::STT_FUNC).filter_map(
-            |(index, symbol)| {
-                let section = self
-                    .sections
-                    .section(self.symbols.symbol_section(LE, symbol, index).ok()??)
-                    .ok()?;
-                let base = if self.is_object() { 0 } else { section.sh_addr(LE) };
-                let start =
-                    symbol.st_value(LE).checked_sub(base)?.checked_add(section.sh_offset(LE))?;
-                let end = start.checked_add(symbol.st_size(LE))?;
-                Some(Function {
-                    name: self.symbols.symbol_name(LE, symbol).ok()?,
-                    range: start as usize..end as usize,
-                })
-            },
-        )
+        self.symbols.enumerate().filter_map(|(index, symbol)| {
+            let is_global = symbol.st_bind() != elf::STB_LOCAL;
+            if symbol.st_type() != elf::STT_FUNC
+                && !(is_global && symbol.st_type() == elf::STT_NOTYPE)
+            {
+                return None;
+            }
+            let section = self.symbols.symbol_section(LE, symbol, index).ok()??;
+            let section = self.sections.section(section).ok().filter(|section| is_code(section))?;
+            let base = if self.is_object() { 0 } else { section.sh_addr(LE) };
+            let start =
+                symbol.st_value(LE).checked_sub(base)?.checked_add(section.sh_offset(LE))?;
+            let end = start.checked_add(symbol.st_size(LE))?;
+            Some(Function {
+                name: self.symbols.symbol_name(LE, symbol).ok()?,
+                range: start as usize..end as usize,
+                is_global,
+                is_comdat: section.sh_flags(LE).contains(elf::SHF_GROUP),
+            })
+        })
     }
 
     /// The names of an object's COMDAT code sections that refer to a symbol which `wanted` accepts,
@@ -154,7 +158,7 @@ impl<'a> Elf<'a> {
         &self,
         wanted: impl Fn(usize) -> bool,
     ) -> Result<Vec<Relocation>, Refusal> {
-        let mut found = Vec::new();
+        let (mut found, mut budget) = (Vec::new(), Budget::of(self.bytes));
         for section in self.sections.iter() {
             match section.sh_type(LE) {
                 elf::SHT_CREL => {
@@ -174,9 +178,9 @@ impl<'a> Elf<'a> {
             if !target.sh_flags(LE).contains(elf::SHF_ALLOC) {
                 continue;
             }
-            for (position, entry) in entries.iter().enumerate() {
+            for (position, entry) in budget.spend(entries)?.iter().enumerate() {
                 let symbol = entry.r_sym(LE, false) as usize;
-                if !wanted(symbol) || entry.r_type(LE, false) == elf::R_X86_64_NONE {
+                if !wanted(symbol) || entry.r_type(LE, false) == NO_RELOCATION {
                     continue;
                 }
                 if entry.r_offset(LE).saturating_add(4) > target.sh_size(LE) {
@@ -186,25 +190,22 @@ impl<'a> Elf<'a> {
                     symbol,
                     field: is_code(target)
                         .then(|| (target.sh_offset(LE) + entry.r_offset(LE)) as usize),
-                    addressing: addressing(entry),
+                    addressing: self.addressing(entry),
                     entry: section.sh_offset(LE) as usize + position * size_of_val(entry),
                 });
             }
         }
         Ok(found)
     }
-}
 
-fn addressing(entry: &Rela64<LittleEndian>) -> Addressing {
-    match entry.r_type(LE, false) {
+    fn addressing(&self, entry: &Rela64<LittleEndian>) -> Addressing {
+        let kind = entry.r_type(LE, false);
         // The instruction's opcode must precede the field, in the same section.
-        _ if entry.r_addend(LE) != -4 || entry.r_offset(LE) == 0 => Addressing::Other,
-        elf::R_X86_64_PLT32 | elf::R_X86_64_PC32 => Addressing::Relative,
-        elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX
-            if entry.r_offset(LE) > 1 =>
-        {
-            Addressing::RelativeToSlot
+        match entry.r_offset(LE) {
+            _ if entry.r_addend(LE) != -4 => Addressing::Other,
+            1.. if self.machine.relative.contains(&kind) => Addressing::Relative,
+            2.. if self.machine.relative_to_slot.contains(&kind) => Addressing::RelativeToSlot,
+            _ => Addressing::Other,
         }
-        _ => Addressing::Other,
     }
 }

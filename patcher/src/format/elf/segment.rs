@@ -19,7 +19,8 @@ type Segment = ProgramHeader64<LittleEndian>;
 pub(super) const CODE_SECTION: &str = ".rawbuf.text";
 const UNDO_SECTION: &str = ".rawbuf.undo";
 const UNDO_VERSION: u64 = 1;
-const PAGE: u64 = 4096;
+/// The program headers must end inside it.
+const FIRST_PAGE: u64 = 4096;
 
 fn is(segment: &Segment, kind: elf::ProgramType) -> bool {
     segment.p_type(LE) == kind
@@ -45,7 +46,7 @@ impl Elf<'_> {
         let end =
             loads.map(|segment| segment.p_vaddr(LE).saturating_add(segment.p_memsz(LE))).max();
         end.filter(|end| *end < 1 << 47)
-            .map(|end| end.next_multiple_of(PAGE))
+            .map(|end| end.next_multiple_of(self.machine.page))
             .ok_or_else(|| Refusal::malformed("its segments lie outside memory"))
     }
 
@@ -65,7 +66,7 @@ impl Elf<'_> {
             segment.p_offset(LE).saturating_add(segment.p_filesz(LE)) == end
                 && segment.p_memsz(LE) == segment.p_filesz(LE)
         };
-        let is_followed_by_padding = end + entry <= PAGE.min(self.bytes.len() as u64)
+        let is_followed_by_padding = end + entry <= FIRST_PAGE.min(self.bytes.len() as u64)
             && self.occupied().all(|(from, to)| to <= end || from >= end + entry)
             && segments.iter().any(|segment| is(segment, elf::PT_LOAD) && ends_with_table(segment));
         if is_followed_by_padding {
@@ -125,7 +126,7 @@ impl Elf<'_> {
             .max()
             .unwrap_or(0)
             .min(self.bytes.len() as u64);
-        let offset = end.next_multiple_of(PAGE);
+        let offset = end.next_multiple_of(self.machine.page);
         let mut growth = Growth::at(self, end as usize);
 
         let code_len = code.len() as u64;
@@ -186,7 +187,7 @@ impl Elf<'_> {
             .ok_or_else(|| Refusal::malformed("it loads nothing"))?;
         let mut added = Segment {
             p_flags: U32::new(LE, elf::PF_R | elf::PF_X),
-            p_align: U64::new(LE, PAGE),
+            p_align: U64::new(LE, self.machine.page),
             ..segments[last]
         };
         set_extent(&mut added, offset, address, len);
@@ -200,7 +201,7 @@ impl Elf<'_> {
             .section(self.symbols.section())
             .is_ok_and(|table| table.sh_type(LE) == elf::SHT_SYMTAB)
         {
-            for Function { name, range } in functions {
+            for Function { name, range, .. } in functions {
                 let name = growth.append_string(
                     self.symbols.string_section().0,
                     &String::from_utf8_lossy(name),

@@ -1,0 +1,160 @@
+//! The `cargo rawbuf` program: cargo, with a linker that patches what it links.
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, Stdio};
+use std::{env, path};
+
+use clap::{Parser, ValueEnum};
+use rawbuf_patcher::{Cpu, Patcher};
+use serde_json::Value;
+
+/// Runs cargo, and patches everything that it links.
+#[derive(Parser)]
+#[command(
+    name = "cargo-rawbuf",
+    bin_name = "cargo rawbuf",
+    version,
+    override_usage = "cargo rawbuf <COMMAND> [OPTIONS] [CARGO'S ARGUMENTS]...",
+    after_help = "All other arguments go to cargo, whose exit status is passed on.\n\n\
+                  Example:\n  cargo rawbuf run --release --cpu x86-64-v3 -- --fullscreen"
+)]
+struct Arguments {
+    /// What cargo is to do
+    command: Verb,
+    /// x86-64, x86-64-v2, x86-64-v3, armv8-a or native [default: the target's baseline]
+    #[arg(long, value_name = "LEVEL")]
+    cpu: Option<Cpu>,
+    /// Also lead memcpy, memmove and memset to kernels
+    #[arg(long)]
+    libc: bool,
+    /// Take this object's functions for the stubs of the same names; may repeat
+    #[arg(long, value_name = "DONOR")]
+    with: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Verb {
+    Build,
+    Run,
+    Test,
+    Bench,
+}
+
+/// Removes each `option value` and `option=value` before `--`, and gives the values.
+fn take(arguments: &mut Vec<OsString>, option: &str) -> Vec<OsString> {
+    let (mut values, mut at) = (Vec::new(), 0);
+    while let Some(argument) = arguments.get(at).filter(|argument| *argument != "--") {
+        let joined =
+            argument.to_str().and_then(|text| text.strip_prefix(option)?.strip_prefix('='));
+        if let Some(value) = joined {
+            values.push(value.into());
+            arguments.remove(at);
+        } else if argument == option && arguments.get(at + 1).is_some_and(|value| value != "--") {
+            values.extend(arguments.drain(at..at + 2).skip(1));
+        } else {
+            at += 1;
+        }
+    }
+    values
+}
+
+fn repeated(option: &str, values: &[OsString]) -> Vec<OsString> {
+    values.iter().flat_map(|value| [option.into(), value.clone()]).collect()
+}
+
+/// Splits the command line into our options and cargo's.
+fn parse() -> (Arguments, Vec<OsString>) {
+    let mut rest: Vec<_> =
+        env::args_os().skip(1).skip_while(|argument| argument == "rawbuf").collect();
+    let mut own = vec![OsString::new()];
+    for option in ["--cpu", "--with"] {
+        own.extend(repeated(option, &take(&mut rest, option)));
+    }
+    let end = rest.iter().position(|argument| argument == "--").unwrap_or(rest.len());
+    let is_own = |argument: &mut OsString| {
+        ["--libc", "--cpu", "--with", "--help", "-h"].iter().any(|flag| argument == flag)
+    };
+    own.extend(rest.extract_if(..end, is_own));
+    own.extend(rest.drain(..rest.len().min(1)));
+    (Arguments::parse_from(own), rest)
+}
+
+fn cargo(verb: &str, settings: &[OsString]) -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.arg(verb).args(settings);
+    cargo
+}
+
+/// `None` if cargo cannot read the workspace, and has said why.
+fn target_folder(settings: &[OsString], rest: &[OsString]) -> Option<PathBuf> {
+    let given = |option| take(&mut rest.to_vec(), option);
+    if let Some(folder) = given("--target-dir").pop() {
+        return path::absolute(folder).ok();
+    }
+    let mut metadata = cargo("metadata", settings);
+    metadata
+        .args(["--no-deps", "--format-version=1"])
+        .args(repeated("--manifest-path", &given("--manifest-path")));
+    let metadata: Value =
+        serde_json::from_slice(&metadata.stderr(Stdio::inherit()).output().ok()?.stdout).ok()?;
+    Some(metadata["target_directory"].as_str()?.into())
+}
+
+fn run() -> Result<ExitCode, Box<dyn Error>> {
+    /// What cargo exits with for its own errors.
+    const CARGO_FAILED: u8 = 101;
+
+    let (own, mut rest) = parse();
+    let mut patcher = Patcher::new();
+    patcher.libc(own.libc);
+    if let Some(cpu) = own.cpu {
+        patcher.cpu(cpu);
+    }
+    for donor in &own.with {
+        patcher.with(donor);
+    }
+
+    // The user's settings go first, so that ours override them.
+    let settings = repeated("--config", &take(&mut rest, "--config"));
+    let Some(folder) = target_folder(&settings, &rest) else { return Ok(CARGO_FAILED.into()) };
+    let mut check = cargo("check", &settings);
+    check.args(repeated("--target", &take(&mut rest.clone(), "--target")));
+    let linkers = patcher.wrap_linkers(check, &folder.join("rawbuf"))?;
+
+    let verb = own.command.to_possible_value().expect("no verb is hidden");
+    let mut cargo = cargo(verb.get_name(), &settings);
+    for linker in &linkers {
+        // A JSON string is a TOML string too.
+        let [target, wrapper] =
+            [&linker.target, &*linker.wrapper.to_string_lossy()].map(Value::from);
+        cargo.arg("--config").arg(format!("target.{target}.linker={wrapper}"));
+        match &linker.rustflags {
+            Some(_) if linkers.len() > 1 => {
+                return Err("rustflags name a linker, so build one --target at a time".into());
+            }
+            Some(flags) => _ = cargo.env("CARGO_ENCODED_RUSTFLAGS", flags),
+            None => {}
+        }
+    }
+    become_cargo(cargo.args(rest)).map_err(|cause| format!("cannot run cargo: {cause}").into())
+}
+
+/// So that signals, too, reach cargo and come from it.
+#[cfg(unix)]
+fn become_cargo(cargo: &mut Command) -> std::io::Result<ExitCode> {
+    Err(std::os::unix::process::CommandExt::exec(cargo))
+}
+
+#[cfg(not(unix))]
+fn become_cargo(cargo: &mut Command) -> std::io::Result<ExitCode> {
+    std::process::exit(cargo.status()?.code().unwrap_or(1))
+}
+
+fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        eprintln!("cargo rawbuf: {error}");
+        ExitCode::FAILURE
+    })
+}

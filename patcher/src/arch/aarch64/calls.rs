@@ -1,0 +1,109 @@
+//! The instructions that refer to a symbol.
+
+use std::ops::Range;
+
+use super::encode::{self, X2, X16, X17, bytes_of};
+use crate::arch::Reference;
+use crate::format::Relocation;
+
+const PAGE: u64 = 4096;
+
+fn instruction_at(code: &[u8], at: usize) -> Option<u32> {
+    Some(u32::from_le_bytes(*code.get(at..)?.first_chunk()?))
+}
+
+fn signed_field(instruction: u32, lowest: u32, bits: u32) -> i64 {
+    i64::from((instruction << (32 - lowest - bits)) as i32 >> (32 - bits))
+}
+
+fn is_adr(instruction: u32) -> bool {
+    instruction & 0x9f00_0000 == 0x1000_0000
+}
+
+fn is_adrp(instruction: u32) -> bool {
+    instruction & 0x9f00_0000 == 0x9000_0000
+}
+
+pub(super) fn classify(unit: &[u8], relocation: &Relocation) -> Reference {
+    let [b, bl] = [0b00_0101, 0b10_0101];
+    match relocation.field.and_then(|field| instruction_at(unit, field)) {
+        None => Reference::DataPointer,
+        Some(instruction) if instruction >> 26 == bl => Reference::Call,
+        Some(instruction) if instruction >> 26 == b => Reference::TailJump,
+        Some(instruction) if is_adrp(instruction) || is_adr(instruction) => Reference::AddressLoad,
+        Some(_) => Reference::Continuation,
+    }
+}
+
+/// From the nearest `mov x2, #imm` or `mov w2, #imm` before the call.
+pub(super) fn guess_length(unit: &[u8], relocation: &Relocation) -> Option<u32> {
+    /// Enough for the other two arguments to be set in between.
+    const WINDOW: usize = 6;
+
+    let is_branch = matches!(classify(unit, relocation), Reference::Call | Reference::TailJump);
+    let field = relocation.field.filter(|_| is_branch)?;
+    (1..=WINDOW).find_map(|back| {
+        let widened = instruction_at(unit, field.checked_sub(4 * back)?)? | 1 << 31;
+        let value = (widened >> 5) as u16;
+        (widened == encode::movz(X2, value)).then_some(value.into())
+    })
+}
+
+fn pages_between(from: u64, to: u64) -> Option<i32> {
+    let pages = (to / PAGE) as i64 - (from / PAGE) as i64;
+    (-1 << 20..1 << 20).contains(&pages).then_some(pages as i32)
+}
+
+/// Every linker's PLT entry starts `adrp x16; ldr x17`, and has at least one more instruction.
+pub(super) fn jumps_through(code: &[u8], address: u64, slot: u64) -> Vec<usize> {
+    let load = encode::ldr(X17, X16, (slot % PAGE) as u32);
+    let is_entry = |at: &usize| {
+        instruction_at(code, at + 4) == Some(load)
+            && instruction_at(code, *at)
+                == pages_between(address.wrapping_add(*at as u64), slot)
+                    .map(|pages| encode::adrp(X16, pages))
+    };
+    (0..code.len().saturating_sub(11)).step_by(4).filter(is_entry).collect()
+}
+
+/// `b` reaches 128 MiB. Past that it takes three instructions and `x16`, which is kept for this,
+/// and through which a branch may land on `bti c`.
+pub(super) fn jump(from: u64, to: u64) -> Option<Vec<u8>> {
+    Some(match to.wrapping_sub(from) as i64 {
+        near @ -0x800_0000..0x800_0000 => bytes_of([encode::b(near as i32)]),
+        _ => bytes_of([
+            encode::adrp(X16, pages_between(from, to)?),
+            encode::add_immediate(X16, X16, (to % PAGE) as i32),
+            encode::br(X16),
+        ]),
+    })
+}
+
+/// The distance of a branch, a literal or an `adr`.
+fn reach(instruction: u32) -> Option<i64> {
+    let is = |mask: u32, value: u32| instruction & mask == value;
+    let [b_or_bl, b_if, cbz, tbz, literal] = [
+        is(0x7c00_0000, 0x1400_0000),
+        is(0xff00_0000, 0x5400_0000),
+        is(0x7e00_0000, 0x3400_0000),
+        is(0x7e00_0000, 0x3600_0000),
+        is(0x3b00_0000, 0x1800_0000),
+    ];
+    Some(
+        4 * match () {
+            () if b_or_bl => signed_field(instruction, 0, 26),
+            () if b_if || cbz || literal || is_adr(instruction) => signed_field(instruction, 5, 19),
+            () if tbz => signed_field(instruction, 5, 14),
+            () => return None,
+        },
+    )
+}
+
+pub(super) fn may_leave(section: &[u8], function: Range<usize>) -> bool {
+    function.clone().step_by(4).any(|at| {
+        let target = instruction_at(section, at)
+            .and_then(reach)
+            .map(|by| at.wrapping_add_signed(by as isize));
+        target.is_some_and(|target| target < section.len() && !function.contains(&target))
+    })
+}

@@ -1,0 +1,106 @@
+//! Blocks that loop over 64 bytes. Stores in a loop are aligned; unaligned moves cover both ends.
+
+use super::assemble::When;
+use super::encode::{self, Access, Condition, PairMode};
+use super::moves::{DST, DST_END, Emitter, PAIR, SCRATCH, SRC, head, tail};
+
+const PASS: i32 = 2 * PAIR;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Rising,
+    Falling,
+}
+
+impl Emitter {
+    /// Points the source's cursor at what goes to the destination's.
+    fn relate_source(&mut self) {
+        let [to, from, _] = SCRATCH;
+        if !self.fills() {
+            self.asm.push(encode::sub(from, SRC, DST, 0));
+            self.asm.push(encode::add(from, from, to));
+        }
+    }
+
+    /// Two pairs, at `step` and twice that from each cursor. The cursors move to the second, but
+    /// a non-temporal store cannot move its own.
+    fn pass(&mut self, step: i32, streams: bool) {
+        let [to, from, _] = SCRATCH;
+        let moving = [PairMode::Plain, PairMode::PreIndex];
+        let stores = if streams { [PairMode::NonTemporal; 2] } else { moving };
+        let accesses = [(Access::Load, from, moving), (Access::Store, to, stores)];
+        for (access, cursor, modes) in accesses.into_iter().skip(self.fills().into()) {
+            for (slot, mode) in modes.into_iter().enumerate() {
+                let offset = (slot as i32 + 1) * step;
+                self.asm.push(encode::pair(access, mode, self.registers(slot), cursor, offset));
+            }
+        }
+        if streams {
+            self.asm.push(encode::add_immediate(to, to, 2 * step));
+        }
+    }
+
+    /// More than 80 bytes. Rising is right unless the destination starts inside the source, and
+    /// falling unless the source starts inside the destination: the ends are loaded before the loop
+    /// can overwrite them, and stored after it.
+    pub(super) fn aligned_loop(&mut self, direction: Direction) {
+        let [cursor, _, stop] = SCRATCH;
+        // A rising cursor is a pair behind the next store.
+        let (ends, start, end, step, more): (Vec<_>, _, _, _, _) = match direction {
+            Direction::Rising => (
+                tail(PAIR, 2).chain(head(16, 1)).collect(),
+                (DST, 16 - PAIR),
+                (DST_END, -PASS - PAIR),
+                PAIR,
+                Condition::Lower,
+            ),
+            Direction::Falling => (
+                head(PAIR, 2).chain(tail(16, 1)).collect(),
+                (DST_END, -1),
+                (DST, PASS),
+                -PAIR,
+                Condition::Higher,
+            ),
+        };
+        self.access(Access::Load, 2, &ends);
+        self.asm.push(encode::add_immediate(cursor, start.0, start.1));
+        self.asm.push(encode::round_down(cursor, cursor, 16));
+        self.asm.push(encode::add_immediate(stop, end.0, end.1));
+        self.relate_source();
+
+        let again = self.asm.label();
+        self.asm.bind(again);
+        self.pass(step, false);
+        self.asm.push(encode::cmp(cursor, stop));
+        self.asm.branch(When::If(more), again);
+        self.access(Access::Store, 2, &ends);
+        self.exit();
+    }
+
+    /// At least two cache lines, not overlapping. Whole lines are streamed, and an end that is not
+    /// aligned gets ordinary stores.
+    pub(super) fn streaming_loop(&mut self) {
+        let [cursor, _, stop] = SCRATCH;
+        let [aligned_start, again, aligned_end] = [(); 3].map(|()| self.asm.label());
+        self.asm.push(encode::test_alignment(DST, PASS as u32));
+        self.asm.branch(When::If(Condition::Equal), aligned_start);
+        self.transfer(head(PAIR, 2));
+        self.asm.bind(aligned_start);
+        self.asm.push(encode::add_immediate(cursor, DST, PASS - 1));
+        self.asm.push(encode::round_down(cursor, cursor, PASS as u32));
+        self.asm.push(encode::add_immediate(cursor, cursor, -PAIR));
+        self.asm.push(encode::add_immediate(stop, DST_END, -PASS - PAIR));
+        self.relate_source();
+
+        self.asm.bind(again);
+        self.pass(PAIR, true);
+        self.asm.push(encode::cmp(cursor, stop));
+        self.asm.branch(When::If(Condition::LowerOrSame), again);
+
+        self.asm.push(encode::test_alignment(DST_END, PASS as u32));
+        self.asm.branch(When::If(Condition::Equal), aligned_end);
+        self.transfer(tail(PAIR, 2));
+        self.asm.bind(aligned_end);
+        self.exit();
+    }
+}

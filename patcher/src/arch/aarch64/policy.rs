@@ -1,0 +1,106 @@
+//! Which block serves which length, and why. No Arm core has timed these, so the choices follow
+//! instruction counts, which docs/performance.md has.
+
+use super::assemble::{AFTER_RECORD, Label, When};
+use super::encode::{self, Condition};
+use super::loops::Direction;
+use super::moves::{BODY_PAIRS, DST, Emitter, LEN, PAIR, SCRATCH, SRC};
+use crate::arch::Choice;
+use crate::cpu::Cpu;
+use crate::record::{Class, Operation, level_code};
+
+/// Two pairs, and nine tenths of real calls.
+const SHORT: usize = 64;
+/// Sixteen pairs: past that, a loop's overhead is small beside its moves.
+const UNROLLED: usize = 512;
+
+pub(super) fn emit(out: &mut Emitter, level: Cpu) -> Choice {
+    let unrolled_to = match out.shape.operation {
+        Operation::Move => BODY_PAIRS * PAIR as usize,
+        _ => UNROLLED,
+    };
+    let description = match (out.shape.class, out.shape.size.map(usize::from)) {
+        _ if out.shape.operation == Operation::Level => {
+            out.asm.push(encode::movz(LEN, level_code(level) as u16));
+            out.asm.branch(When::Always, AFTER_RECORD);
+            "answers the level".into()
+        }
+        (Class::Body, Some(size)) if size <= unrolled_to => {
+            out.branch_on_length(Condition::NotEqual, size, AFTER_RECORD);
+            format!("thunk, {}", unrolled(out, size))
+        }
+        (_, Some(size)) if size <= unrolled_to => unrolled(out, size),
+        (Class::Site, Some(_)) => {
+            out.asm.branch(When::Always, AFTER_RECORD);
+            let description = "past 512 bytes a call costs too little to be worth unrolling".into();
+            return Choice { description, declines: true };
+        }
+        (Class::Body, Some(_)) => {
+            out.asm.branch(When::Always, AFTER_RECORD);
+            "thunk, on to the kernel".into()
+        }
+        (Class::Defined, Some(size)) => {
+            out.asm.push(encode::movz(LEN, size as u16));
+            out.prepare();
+            out.aligned_loop(Direction::Rising);
+            "NEON loop".into()
+        }
+        (Class::Site, None) => {
+            short(out, AFTER_RECORD);
+            format!("NEON few-branch moves up to {SHORT} bytes")
+        }
+        (_, None) => kernel(out),
+    };
+    Choice { description, declines: false }
+}
+
+fn unrolled(out: &mut Emitter, size: usize) -> String {
+    let (count, width) = out.exactly(size);
+    format!("NEON unrolled, {count} x {width} bytes")
+}
+
+/// Lengths up to [`SHORT`]; longer ones go to `longer`, prepared.
+fn short(out: &mut Emitter, longer: Label) {
+    let [over_32, under_16, under_4, empty] = [(); 4].map(|()| out.asm.label());
+    out.prepare();
+    out.branch_on_length(Condition::Higher, 32, over_32);
+    out.branch_on_length(Condition::Lower, 16, under_16);
+    out.both_ends(16);
+    out.asm.bind(under_16);
+    out.branch_on_length(Condition::Lower, 4, under_4);
+    out.four_to_fifteen();
+    out.asm.bind(under_4);
+    out.asm.branch(When::Zero(LEN), empty);
+    out.one_to_three();
+    out.asm.bind(empty);
+    out.exit();
+    out.asm.bind(over_32);
+    out.branch_on_length(Condition::Higher, SHORT, longer);
+    out.both_ends(32);
+}
+
+/// Arm's cores stream long runs of whole lines by themselves, so only a streaming stub asks for it.
+fn kernel(out: &mut Emitter) -> String {
+    let [over_short, long, falling] = [(); 3].map(|()| out.asm.label());
+    short(out, over_short);
+    out.asm.bind(over_short);
+    out.branch_on_length(Condition::Higher, 128, long);
+    out.both_ends(64);
+    out.asm.bind(long);
+    match out.shape.operation {
+        Operation::StreamCopy | Operation::StreamFill => {
+            out.streaming_loop();
+            return "NEON streaming kernel, fenced".into();
+        }
+        Operation::Move => {
+            out.asm.push(encode::sub(SCRATCH[0], DST, SRC, 0));
+            out.asm.push(encode::cmp(SCRATCH[0], LEN));
+            out.asm.branch(When::If(Condition::Lower), falling);
+            out.aligned_loop(Direction::Rising);
+            out.asm.bind(falling);
+            out.aligned_loop(Direction::Falling);
+        }
+        _ => out.aligned_loop(Direction::Rising),
+    }
+    "NEON kernel".into()
+}

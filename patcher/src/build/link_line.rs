@@ -1,0 +1,91 @@
+//! A linker's arguments, in the GNU style or Microsoft's.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::response_file;
+use super::settings::FOLDER;
+
+/// An empty library that marks rustc's link among other calls of the same program.
+pub(super) const MARKER: &str = "rawbuf_after_link_hook_did_not_run";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Style {
+    Gnu,
+    Microsoft,
+}
+
+impl Style {
+    pub(super) fn of_target(target: &str) -> Self {
+        if target.ends_with("-msvc") { Self::Microsoft } else { Self::Gnu }
+    }
+
+    pub(super) fn marker_argument(self) -> String {
+        match self {
+            Self::Gnu => format!("-l{MARKER}"),
+            Self::Microsoft => self.marker_file(),
+        }
+    }
+
+    pub(super) fn marker_file(self) -> String {
+        match self {
+            Self::Gnu => format!("lib{MARKER}.a"),
+            Self::Microsoft => format!("{MARKER}.lib"),
+        }
+    }
+
+    /// The option that adds a folder of libraries, which follows without a space.
+    pub(super) fn search(self) -> &'static str {
+        match self {
+            Self::Gnu => "-L",
+            Self::Microsoft => "/LIBPATH:",
+        }
+    }
+}
+
+/// With response files expanded.
+pub(super) struct LinkLine(Vec<OsString>);
+
+impl LinkLine {
+    pub(super) fn new(arguments: &[OsString]) -> Self {
+        Self(response_file::expand(arguments))
+    }
+
+    fn values_of(&self, option: &str) -> impl Iterator<Item = PathBuf> {
+        let values = self.0.iter().filter_map(move |argument| {
+            argument.as_encoded_bytes().strip_prefix(option.as_bytes())
+        });
+        values.map(|value| response_file::os_string(value.to_vec()).into())
+    }
+
+    /// The style of the marker, if this is the link that a build script marked.
+    pub(super) fn marked_style(&self) -> Option<Style> {
+        [Style::Gnu, Style::Microsoft]
+            .into_iter()
+            .find(|style| self.0.contains(&style.marker_argument().into()))
+    }
+
+    pub(super) fn output(&self) -> Option<PathBuf> {
+        let gnu = self.0.windows(2).rfind(|pair| pair[0] == "-o").map(|pair| (&pair[1]).into());
+        gnu.or_else(|| self.values_of("/OUT:").last())
+    }
+
+    /// The folder with the settings of the package's own build script.
+    pub(super) fn script_folder(&self) -> Option<PathBuf> {
+        let mut folders =
+            self.values_of(Style::Gnu.search()).chain(self.values_of(Style::Microsoft.search()));
+        folders.find(|folder| folder.ends_with(FOLDER))
+    }
+
+    /// A build script or a procedural macro runs here, on a CPU that may lack the level.
+    pub(super) fn is_for_the_build(&self, output: &Path) -> bool {
+        let starts = |path: &Path, prefix: &str| {
+            path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(prefix))
+        };
+        let is_macro = self.0.iter().any(|argument| starts(Path::new(argument), "libproc_macro-"))
+            && self.0.iter().any(|argument| {
+                ["-shared", "-dynamiclib", "/DLL"].iter().any(|flag| argument == *flag)
+            });
+        starts(output, "build_script_") || is_macro
+    }
+}

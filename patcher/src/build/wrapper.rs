@@ -1,0 +1,124 @@
+//! Linker wrappers, for `cargo rawbuf`.
+//!
+//! A wrapper's path holds a hash of its settings. Cargo links again when the linker's path changes,
+//! so no output of one setting is ever taken for fresh under another, or under plain cargo.
+
+use std::error::Error;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use super::cargo::Linker;
+use super::hook;
+use super::settings::{FOLDER, Settings};
+use crate::donor::Donors;
+use crate::patch::Patcher;
+
+/// Only cargo knows what all its layers of configuration come to, and it tells a build script.
+const PROBE: [(&str, &str); 3] = [
+    (
+        "Cargo.toml",
+        "[package]\nname = 'probe'\nedition = '2021'\nversion = '0.0.0'\n[lib]\npath = 'lib.rs'\n[workspace]\n",
+    ),
+    ("lib.rs", "//! Asks cargo for the linker.\n#![no_std]\n"),
+    (
+        "build.rs",
+        r#"//! Writes down what cargo says.
+        fn main() {
+            let get = |name| std::env::var(name).unwrap_or_default();
+            let answer = get("RUSTC_LINKER") + "\0" + &get("CARGO_ENCODED_RUSTFLAGS");
+            std::fs::write(std::path::Path::new(&get("RAWBUF_ANSWERS")).join(get("TARGET")), answer).unwrap();
+            println!("cargo:rerun-if-env-changed=RAWBUF_ANSWERS");
+        }"#,
+    ),
+];
+
+/// What makes cargo link one target through a wrapper.
+#[doc(hidden)]
+pub struct WrappedLinker {
+    pub target: String,
+    pub wrapper: PathBuf,
+    /// `CARGO_ENCODED_RUSTFLAGS`, if the user's flags name a linker, which beats the configuration.
+    pub rustflags: Option<String>,
+}
+
+impl Patcher {
+    /// For `cargo rawbuf`, and not part of the API. `check` is `cargo check` with the user's
+    /// `--target` and `--config` options, and `folder` is where wrappers may stay.
+    #[doc(hidden)]
+    pub fn wrap_linkers(
+        &self,
+        mut check: Command,
+        folder: &Path,
+    ) -> Result<Vec<WrappedLinker>, Box<dyn Error>> {
+        if !hook::can_take_over() {
+            return Err("this host runs no code before `main`".into());
+        }
+        Donors::load(&self.donors)?;
+        let probe = folder.join("probe");
+        fs::create_dir_all(&probe)?;
+        for (name, text) in PROBE {
+            if fs::read(probe.join(name)).ok().as_deref() != Some(text.as_bytes()) {
+                fs::write(probe.join(name), text)?;
+            }
+        }
+        let answers = tempfile::tempdir_in(folder)?;
+        // The check itself fails where a target's library is still to be built.
+        let checked = check
+            .args(["--quiet", "--keep-going"])
+            .arg("--manifest-path")
+            .arg(probe.join("Cargo.toml"))
+            .arg("--target-dir")
+            .arg(probe.join("target"))
+            .env("RAWBUF_ANSWERS", answers.path())
+            .output()?;
+
+        let mut wrapped = Vec::new();
+        for answer in fs::read_dir(&answers)? {
+            let answer = answer?;
+            let (target, text) =
+                (answer.file_name().display().to_string(), fs::read_to_string(answer.path())?);
+            let (configured, flags) = text.split_once('\0').unwrap_or_default();
+            let linker = Linker::resolve(&target, configured, flags);
+            let wrapper = self.wrap(Path::new(&linker.program), folder)?;
+            let rustflags =
+                linker.is_from_flags.then(|| format!("{flags}\x1f-Clinker={}", wrapper.display()));
+            wrapped.push(WrappedLinker { target, wrapper, rustflags });
+        }
+        if wrapped.is_empty() {
+            let complaint = String::from_utf8_lossy(&checked.stderr);
+            return Err(format!(
+                "cargo does not say which linker it uses:\n{}",
+                complaint.trim_end()
+            )
+            .into());
+        }
+        Ok(wrapped)
+    }
+
+    fn wrap(&self, linker: &Path, folder: &Path) -> Result<PathBuf, Box<dyn Error>> {
+        let (program, mut hash) = (env::current_exe()?, DefaultHasher::new());
+        let level = self.cpu.map(|cpu| cpu.concrete().unwrap_or(cpu));
+        (level, self.libc, linker, fs::metadata(&program)?.modified()?).hash(&mut hash);
+        for donor in &self.donors {
+            fs::read(donor)?.hash(&mut hash);
+        }
+        let home = folder.join(format!("{:016x}", hash.finish()));
+        // rustc tells a linker's dialect by its name.
+        let name = hook::executable_name(linker.file_name().ok_or("the linker has no name")?);
+        let inside = Path::new(FOLDER).join("bin").join(name);
+        if !home.join(&inside).exists() {
+            let staged = tempfile::tempdir_in(folder)?;
+            fs::create_dir_all(staged.path().join(FOLDER).join("bin"))?;
+            fs::copy(program, staged.path().join(&inside))?;
+            let settings =
+                Settings { patcher: self.clone(), linker: Some(linker.into()), is_wrapper: true };
+            settings.save(&staged.path().join(FOLDER))?;
+            // Another `cargo rawbuf` may have been quicker.
+            fs::rename(&staged, &home)
+                .or_else(|error| if home.join(&inside).exists() { Ok(()) } else { Err(error) })?;
+        }
+        Ok(home.join(inside))
+    }
+}

@@ -1,0 +1,124 @@
+//! One object or linked image, in whichever format.
+
+use std::ops::Range;
+
+use super::coff::Coff;
+use super::elf::Elf;
+use super::macho::MachO;
+use super::{Format, Function, LeafFrame, Relocation, SymbolEdits, Unit};
+use crate::error::Refusal;
+use crate::splice::Splices;
+
+pub(crate) enum Binary<'a> {
+    Elf(Elf<'a>),
+    Coff(Coff<'a>),
+    MachO(MachO<'a>),
+}
+
+macro_rules! each_format {
+    ($binary:expr, $file:ident => $work:expr) => {
+        match $binary {
+            Binary::Elf($file) => $work,
+            Binary::Coff($file) => $work,
+            Binary::MachO($file) => $work,
+        }
+    };
+}
+
+impl<'a> Binary<'a> {
+    pub(crate) fn parse(format: Format, bytes: &'a [u8]) -> Result<Self, Refusal> {
+        match format {
+            Format::Elf => Elf::parse(bytes).map(Self::Elf),
+            Format::Coff => Coff::parse(bytes).map(Self::Coff),
+            Format::MachO => MachO::parse(bytes).map(Self::MachO),
+        }
+    }
+
+    pub(crate) fn as_elf(&self) -> Option<&Elf<'a>> {
+        if let Self::Elf(elf) = self { Some(elf) } else { None }
+    }
+
+    /// Its code, and those of its global symbols whose names `wanted` accepts.
+    pub(crate) fn unit(&self, wanted: &dyn Fn(&[u8]) -> bool) -> Result<Unit<'a>, Refusal> {
+        let mut unit = each_format!(self, file => file.unit(wanted))?;
+        unit.code.retain(|code| !code.bytes.is_empty());
+        unit.code.sort_by_key(|code| code.offset);
+        // Overlapping sections would have every byte scanned once for each of them.
+        if unit.code.windows(2).any(|pair| pair[0].range().end > pair[1].offset) {
+            return Err(Refusal::malformed("two code sections overlap"));
+        }
+        Ok(unit)
+    }
+
+    /// Every function that has a symbol, in no order.
+    pub(crate) fn functions(&self) -> Box<dyn Iterator<Item = Function<'a>> + '_> {
+        each_format!(self, file => Box::new(file.functions()))
+    }
+
+    /// An object's relocations in loaded sections, against the symbols that `wanted` accepts.
+    pub(crate) fn relocations(
+        &self,
+        wanted: impl Fn(usize) -> bool,
+    ) -> Result<Vec<Relocation>, Refusal> {
+        each_format!(self, file => file.relocations(wanted))
+    }
+
+    pub(crate) fn edit_symbols(
+        &self,
+        edits: &SymbolEdits<'_>,
+        frame: LeafFrame,
+        splices: &mut Splices,
+    ) -> Result<(), Refusal> {
+        match self {
+            Self::Elf(elf) => elf.edit_symbols(edits, frame, splices),
+            _ if edits.bodies.is_empty() => Ok(()),
+            Self::Coff(coff) => coff.define(&edits.bodies, splices),
+            Self::MachO(macho) => macho.define(&edits.bodies, splices),
+        }
+    }
+
+    /// Brings a checksum or signature up to date with `splices`, which all change something.
+    pub(crate) fn seal(&self, splices: &mut Splices) -> Result<(), Refusal> {
+        match self {
+            _ if splices.is_empty() => Ok(()),
+            Self::Elf(_) => Ok(()),
+            Self::Coff(coff) => coff.seal(splices),
+            Self::MachO(macho) => macho.seal(splices),
+        }
+    }
+}
+
+/// For formats whose symbols have no size: each function's range comes as the rest of its section,
+/// and is cut at the next function.
+pub(super) fn cut_at_successors(mut functions: Vec<Function<'_>>) -> Vec<Function<'_>> {
+    functions.sort_by_key(|function| (function.range.start, !function.is_global));
+    let (mut start, mut next) = (usize::MAX, usize::MAX);
+    for Function { range, .. } in functions.iter_mut().rev() {
+        if range.start < start {
+            (start, next) = (range.start, start);
+        }
+        range.end = range.end.min(next);
+    }
+    functions
+}
+
+/// The offsets from `offset` bytes into `section` to its end, if there are any.
+pub(super) fn rest_of(section: Range<usize>, offset: u64) -> Option<Range<usize>> {
+    (offset < section.len() as u64).then(|| section.start + offset as usize..section.end)
+}
+
+/// The offset in `file` of something that is borrowed from it.
+pub(super) fn offset_in<T: ?Sized>(file: &[u8], part: &T) -> usize {
+    std::ptr::from_ref(part).addr() - file.as_ptr().addr()
+}
+
+/// The contents of one section that holds all `bodies`, and the offset of each.
+pub(super) fn join(bodies: &[super::NewBody<'_>]) -> (Vec<u8>, Vec<usize>) {
+    let (mut code, mut starts) = (Vec::new(), Vec::new());
+    for body in bodies {
+        starts.push(code.len());
+        code.extend(body.code);
+        code.resize(code.len().next_multiple_of(super::BODY_ALIGN), 0);
+    }
+    (code, starts)
+}

@@ -1,0 +1,137 @@
+//! Windows: COFF objects, bigobj ones too, and 64-bit PE images.
+
+mod define;
+mod read;
+mod seal;
+
+use object::coff::{CoffHeader, SectionTable, Symbol as _, SymbolTable};
+use object::pe::{self, AnonObjectHeaderBigobj, ImageFileHeader, ImageNtHeaders64};
+use object::read::StringTable;
+use object::read::pe::{ImageNtHeaders, optional_header_magic};
+use object::{LittleEndian, SectionIndex};
+
+use super::Kind;
+use crate::cpu::Arch;
+use crate::error::Refusal;
+
+const LE: LittleEndian = LittleEndian;
+
+pub(crate) struct Coff<'a> {
+    bytes: &'a [u8],
+    header: Header<'a>,
+    arch: Arch,
+    sections: SectionTable<'a>,
+    strings: StringTable<'a>,
+    symbols: Vec<Symbol<'a>>,
+    /// For each section, whether the linker may keep another object's in its place.
+    is_comdat: Vec<bool>,
+}
+
+#[derive(Clone, Copy)]
+enum Header<'a> {
+    Object(&'a ImageFileHeader),
+    BigObject(&'a AnonObjectHeaderBigobj),
+    Image { headers: &'a ImageNtHeaders64, is_signed: bool },
+}
+
+/// What the two sizes of symbol have in common.
+struct Symbol<'a> {
+    index: usize,
+    name: &'a [u8],
+    value: u32,
+    section: Option<SectionIndex>,
+    is_global: bool,
+    is_undefined: bool,
+    is_function: bool,
+}
+
+impl<'a> Coff<'a> {
+    pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self, Refusal> {
+        let mut offset = 0;
+        match bytes {
+            [b'M', b'Z', ..] => Self::parse_image(bytes),
+            [0, 0, ..] => {
+                let header = AnonObjectHeaderBigobj::parse(bytes, &mut offset)?;
+                Self::new(bytes, Header::BigObject(header), header, offset, header.symbols(bytes)?)
+            }
+            _ => {
+                let header = ImageFileHeader::parse(bytes, &mut offset)?;
+                Self::new(bytes, Header::Object(header), header, offset, header.symbols(bytes)?)
+            }
+        }
+    }
+
+    fn parse_image(bytes: &'a [u8]) -> Result<Self, Refusal> {
+        match optional_header_magic(bytes) {
+            Ok(pe::IMAGE_NT_OPTIONAL_HDR64_MAGIC) => {}
+            Ok(_) => return Err(super::foreign("a 32-bit PE image")),
+            Err(_) => return Err(super::foreign("a DOS program, or a truncated PE image")),
+        }
+        let mut offset = pe::ImageDosHeader::parse(bytes)?.nt_headers_offset().into();
+        let (headers, directories) = ImageNtHeaders64::parse(bytes, &mut offset)?;
+        let is_signed = directories.get(pe::IMAGE_DIRECTORY_ENTRY_SECURITY).is_some();
+        // The loader reads no symbols, and some tools leave a stale pointer to them.
+        let symbols = headers.file_header.symbols(bytes).unwrap_or_default();
+        Self::new(
+            bytes,
+            Header::Image { headers, is_signed },
+            &headers.file_header,
+            offset,
+            symbols,
+        )
+    }
+
+    fn new<H: CoffHeader>(
+        bytes: &'a [u8],
+        header: Header<'a>,
+        common: &H,
+        section_table: u64,
+        table: SymbolTable<'a, &'a [u8], H>,
+    ) -> Result<Self, Refusal> {
+        let arch = match common.machine() {
+            pe::IMAGE_FILE_MACHINE_AMD64 => Arch::X86_64,
+            pe::IMAGE_FILE_MACHINE_ARM64 => Arch::AArch64,
+            other => return Err(super::foreign(&format!("COFF for machine {:#x}", other.0))),
+        };
+        let sections = common.sections(bytes, section_table)?;
+        let (mut symbols, mut is_comdat) = (Vec::new(), vec![false; sections.len()]);
+        for (index, symbol) in table.iter() {
+            let class = symbol.storage_class();
+            let is_global = class == pe::IMAGE_SYM_CLASS_EXTERNAL;
+            let is_function = symbol.derived_type() == pe::IMAGE_SYM_DTYPE_FUNCTION;
+            if symbol.has_aux_section()
+                && let Some(flag) =
+                    symbol.section().and_then(|section| is_comdat.get_mut(section.0 - 1))
+            {
+                // Compilers give every function a section that allows no duplicates.
+                *flag =
+                    table.aux_section(index)?.selection.0 > pe::IMAGE_COMDAT_SELECT_NODUPLICATES.0;
+            }
+            if is_global || is_function && class == pe::IMAGE_SYM_CLASS_STATIC {
+                symbols.push(Symbol {
+                    index: index.0,
+                    name: symbol.name(table.strings())?,
+                    value: symbol.value(),
+                    section: symbol.section(),
+                    is_global,
+                    is_undefined: symbol.section_number() == pe::IMAGE_SYM_UNDEFINED
+                        && symbol.value() == 0,
+                    is_function,
+                });
+            }
+        }
+        Ok(Self { bytes, header, arch, sections, strings: table.strings(), symbols, is_comdat })
+    }
+
+    fn kind(&self) -> Kind {
+        match self.header {
+            Header::Image { headers, .. }
+                if headers.file_header.characteristics().contains(pe::IMAGE_FILE_DLL) =>
+            {
+                Kind::SharedLibrary
+            }
+            Header::Image { .. } => Kind::Executable,
+            _ => Kind::Object,
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! A PE image's checksum.
+
+use super::{Coff, Header, LE};
+use crate::error::{ErrorKind, Refusal};
+use crate::format::binary::offset_in;
+use crate::splice::Splices;
+
+/// The checksum adds 16-bit words and folds the carries back in, which is a sum modulo this.
+const MODULUS: u128 = 0xffff;
+
+/// The sum of `bytes`, which lie at `offset`. Wider words give the same remainder, sooner.
+fn sum(offset: usize, bytes: &[u8]) -> u128 {
+    let (words, rest) = bytes.as_chunks::<8>();
+    let mut last = [0; 8];
+    last[..rest.len()].copy_from_slice(rest);
+    let total: u128 =
+        words.iter().chain([&last]).map(|word| u128::from(u64::from_le_bytes(*word))).sum();
+    (total << (offset % 2 * 8)) % MODULUS
+}
+
+impl Coff<'_> {
+    pub(crate) fn seal(&self, splices: &mut Splices) -> Result<(), Refusal> {
+        let Header::Image { headers, is_signed } = self.header else { return Ok(()) };
+        if is_signed {
+            let cause = "it has an Authenticode signature, which patching would break; patch first, then sign";
+            return Err(Refusal::new(ErrorKind::Signed, cause));
+        }
+        let field = &headers.optional_header.check_sum;
+        // Zero says that the linker was not asked for a checksum.
+        if field.get(LE) == 0 {
+            return Ok(());
+        }
+        let at = offset_in(self.bytes, field);
+        let mut total = sum(0, self.bytes);
+        for (offset, new) in splices.overwrites().chain([(at, &[0; 4][..])]) {
+            total += MODULUS - sum(offset, &self.bytes[offset..][..new.len()]) + sum(offset, new);
+        }
+        // Folding never gives zero.
+        let folded = ((total + MODULUS - 1) % MODULUS + 1) as u32;
+        splices.overwrite(at, folded.wrapping_add(self.bytes.len() as u32).to_le_bytes());
+        Ok(())
+    }
+}

@@ -1,0 +1,67 @@
+//! What ELF numbers differently for each architecture.
+
+use object::elf::{self, RelocationType};
+
+use crate::cpu::Arch;
+
+pub(super) struct Machine {
+    pub arch: Arch,
+    /// The largest page that its kernels use.
+    pub page: u64,
+    /// Relocations whose field ends an instruction, and holds the distance from there to the symbol.
+    pub relative: &'static [RelocationType],
+    /// The same, to the symbol's slot in the global offset table.
+    pub relative_to_slot: &'static [RelocationType],
+    /// A 32-bit distance, in data.
+    pub distance: RelocationType,
+    /// Those that store a symbol's address.
+    pub pointers: [RelocationType; 2],
+    pub plt_slot: RelocationType,
+    /// Stores an address of this file.
+    pub rebased: RelocationType,
+    /// Stores what a resolver returns.
+    pub resolved: RelocationType,
+}
+
+/// It is 0 everywhere.
+pub(super) const NO_RELOCATION: RelocationType = RelocationType(0);
+
+const X86_64: Machine = Machine {
+    arch: Arch::X86_64,
+    page: 4 << 10,
+    relative: &[elf::R_X86_64_PLT32, elf::R_X86_64_PC32],
+    relative_to_slot: &[
+        elf::R_X86_64_GOTPCREL,
+        elf::R_X86_64_GOTPCRELX,
+        elf::R_X86_64_REX_GOTPCRELX,
+    ],
+    distance: elf::R_X86_64_PC32,
+    pointers: [elf::R_X86_64_GLOB_DAT, elf::R_X86_64_64],
+    plt_slot: elf::R_X86_64_JUMP_SLOT,
+    rebased: elf::R_X86_64_RELATIVE,
+    resolved: elf::R_X86_64_IRELATIVE,
+};
+
+const AARCH64: Machine = Machine {
+    arch: Arch::AArch64,
+    page: 64 << 10,
+    relative: &[],
+    relative_to_slot: &[],
+    distance: elf::R_AARCH64_PREL32,
+    pointers: [elf::R_AARCH64_GLOB_DAT, elf::R_AARCH64_ABS64],
+    plt_slot: elf::R_AARCH64_JUMP_SLOT,
+    rebased: elf::R_AARCH64_RELATIVE,
+    resolved: elf::R_AARCH64_IRELATIVE,
+};
+
+/// The machine, or its name if it is not supported.
+pub(super) fn of(number: elf::Machine) -> Result<&'static Machine, String> {
+    Err(match number {
+        elf::EM_X86_64 => return Ok(&X86_64),
+        elf::EM_AARCH64 => return Ok(&AARCH64),
+        elf::EM_RISCV => "RISC-V".into(),
+        elf::EM_PPC64 => "PowerPC".into(),
+        elf::EM_LOONGARCH => "LoongArch".into(),
+        other => format!("machine {}", other.0),
+    })
+}

@@ -1,0 +1,264 @@
+//! Gives an object's undefined symbols bodies, in one added section.
+//!
+//! The symbols become local. The format groups its symbols, locals first, so those in between
+//! move up, and relocations follow them. No code moves.
+
+use object::macho::{
+    self, DysymtabCommand, LinkeditDataCommand, Nlist64, SegmentCommand64, SymtabCommand,
+};
+use object::pod::{Pod, bytes_of, bytes_of_slice};
+use object::read::macho::{LoadCommandData, Section as _, Segment};
+use object::{LittleEndian, U32, U64};
+
+use super::{Header, LE, MachO, Section};
+use crate::error::Refusal;
+use crate::format::binary::{join, offset_in};
+use crate::format::{BODY_ALIGN, Budget, NewBody};
+use crate::splice::{Piece, Splices};
+
+const SECTION_NAME: &[u8; 16] = b"__rawbuf\0\0\0\0\0\0\0\0";
+const SEGMENT_NAME: &[u8; 16] = b"__TEXT\0\0\0\0\0\0\0\0\0\0";
+const LC_TARGET_TRIPLE: u32 = 0x39;
+
+/// Where bytes go in: a section's header after the others, and its contents after the others'.
+struct Insertions {
+    contents_at: u64,
+    contents_len: u64,
+}
+
+impl Insertions {
+    /// Corrects the offset of a table that follows the contents, if there is that table.
+    fn shift(&self, field: &mut U32<LittleEndian>) -> Result<(), Refusal> {
+        match u64::from(field.get(LE)) {
+            0 => Ok(()),
+            offset if offset < self.contents_at => {
+                Err(Refusal::malformed("a table lies among the sections"))
+            }
+            offset => set(field, offset + self.contents_len),
+        }
+    }
+}
+
+/// Stores an offset from before the header grew.
+fn set(field: &mut U32<LittleEndian>, offset: u64) -> Result<(), Refusal> {
+    let offset = u32::try_from(offset + size_of::<Section>() as u64);
+    field.set(LE, offset.map_err(|_| Refusal::unsupported("it would outgrow 4 GiB"))?);
+    Ok(())
+}
+
+impl MachO<'_> {
+    /// Overwrites the start of `command` with a changed copy.
+    fn edit<T: Pod>(
+        &self,
+        command: &LoadCommandData<'_, LittleEndian>,
+        splices: &mut Splices,
+        change: impl FnOnce(&mut T) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        let mut copy = *command.data::<T>()?;
+        change(&mut copy)?;
+        splices.overwrite(offset_in(self.bytes, command.raw_data()), bytes_of(&copy));
+        Ok(())
+    }
+
+    pub(crate) fn define(
+        &self,
+        bodies: &[NewBody<'_>],
+        splices: &mut Splices,
+    ) -> Result<(), Refusal> {
+        let number = u8::try_from(self.sections.len() + 1).map_err(|_| {
+            Refusal::unsupported("it has 255 sections, and the format allows no more")
+        })?;
+        let (code, starts) = join(bodies);
+        let (address, insertions) = self.add_section(code, splices)?;
+        let locals =
+            self.symbols.iter().take_while(|symbol| !symbol.n_type.contains(macho::N_EXT)).count();
+
+        for command in &self.commands {
+            match command.cmd() {
+                macho::LC_SYMTAB => {
+                    self.edit(command, splices, |table: &mut SymtabCommand<_>| {
+                        insertions.shift(&mut table.symoff).and(insertions.shift(&mut table.stroff))
+                    })?
+                }
+                macho::LC_DYSYMTAB => {
+                    self.edit(command, splices, |groups: &mut DysymtabCommand<_>| {
+                        regroup(groups, locals, bodies.len())
+                    })?
+                }
+                macho::LC_DATA_IN_CODE | macho::LC_LINKER_OPTIMIZATION_HINT => {
+                    self.edit(command, splices, |data: &mut LinkeditDataCommand<_>| {
+                        insertions.shift(&mut data.dataoff)
+                    })?
+                }
+                macho::LC_SEGMENT_64
+                | macho::LC_BUILD_VERSION
+                | macho::LC_VERSION_MIN_MACOSX
+                | macho::LC_VERSION_MIN_IPHONEOS
+                | macho::LC_VERSION_MIN_TVOS
+                | macho::LC_VERSION_MIN_WATCHOS
+                | macho::LC_LINKER_OPTION
+                | macho::LC_SOURCE_VERSION
+                | macho::LC_UUID => {}
+                other if other.0 == LC_TARGET_TRIPLE => {}
+                other => {
+                    let cause = format!(
+                        "its load command {:#x} is unknown here, and may hold an offset",
+                        other.0
+                    );
+                    return Err(Refusal::unsupported(cause));
+                }
+            }
+        }
+
+        let mut symbols: Vec<_> = self.symbols.iter().copied().enumerate().collect();
+        for (body, start) in bodies.iter().zip(starts) {
+            let symbol = &mut symbols[body.symbol].1;
+            *symbol = Nlist64 {
+                n_strx: symbol.n_strx,
+                n_type: macho::SymbolFlags(0).with_type(macho::N_SECT),
+                n_sect: number,
+                n_desc: Default::default(),
+                n_value: U64::new(LE, address + start as u64),
+            };
+        }
+        symbols.sort_by_key(|(_, symbol)| symbol.n_type.contains(macho::N_EXT));
+        let (old_indexes, symbols): (Vec<_>, Vec<_>) = symbols.into_iter().unzip();
+        splices.overwrite(
+            offset_in(self.bytes, self.symbols.iter().as_slice()),
+            bytes_of_slice(&symbols),
+        );
+        self.renumber_relocations(&old_indexes, splices)
+    }
+
+    /// Gives the section's address.
+    fn add_section(
+        &self,
+        code: Vec<u8>,
+        splices: &mut Splices,
+    ) -> Result<(u64, Insertions), Refusal> {
+        let mut segments =
+            self.commands.iter().filter_map(|command| command.segment_64().ok().flatten());
+        let (Some((old, table)), None) = (segments.next(), segments.next()) else {
+            return Err(Refusal::malformed("an object has exactly one segment"));
+        };
+        let mut sections = old.sections(LE, table)?.to_vec();
+        let start = offset_in(self.bytes, old);
+        let table_end = start + size_of_val(old) + size_of_val(&sections[..]);
+        let contents_at = old.fileoff(LE).saturating_add(old.filesize(LE));
+        let end = old.vmaddr(LE).saturating_add(old.vmsize(LE));
+        if !(table_end as u64..=self.bytes.len() as u64).contains(&contents_at) || end >> 48 != 0 {
+            return Err(Refusal::malformed("its segment lies outside the file or memory"));
+        }
+
+        // Zero-filled sections have addresses and no contents, so the two may differ.
+        let address = end.next_multiple_of(BODY_ALIGN as u64);
+        let filled = old.filesize(LE).next_multiple_of(BODY_ALIGN as u64);
+        let padding = (filled - old.filesize(LE)) as usize;
+        let mut contents = [vec![0; padding], code.clone()].concat();
+        // What follows keeps its alignment.
+        contents.resize(contents.len().next_multiple_of(8), 0);
+        let insertions = Insertions { contents_at, contents_len: contents.len() as u64 };
+
+        for section in &mut sections {
+            let offset = section.offset(LE);
+            if offset != 0 {
+                set(&mut section.offset, offset.into())?;
+            }
+            insertions.shift(&mut section.reloff)?;
+        }
+        let mut added = Section {
+            sectname: *SECTION_NAME,
+            segname: *SEGMENT_NAME,
+            addr: U64::new(LE, address),
+            size: U64::new(LE, code.len() as u64),
+            offset: U32::default(),
+            align: U32::new(LE, BODY_ALIGN.ilog2()),
+            reloff: U32::default(),
+            nreloc: U32::default(),
+            flags: U32::new(LE, macho::S_ATTR_PURE_INSTRUCTIONS | macho::S_ATTR_SOME_INSTRUCTIONS),
+            reserved1: U32::default(),
+            reserved2: U32::default(),
+            reserved3: U32::default(),
+        };
+        set(&mut added.offset, contents_at + padding as u64)?;
+
+        let grown = |len: U32<LittleEndian>| {
+            U32::new(LE, len.get(LE).wrapping_add(size_of::<Section>() as u32))
+        };
+        let header = Header { sizeofcmds: grown(self.header.sizeofcmds), ..*self.header };
+        let segment = SegmentCommand64 {
+            cmdsize: grown(old.cmdsize),
+            vmsize: U64::new(LE, address + code.len() as u64 - old.vmaddr(LE)),
+            fileoff: U64::new(LE, old.fileoff(LE) + size_of::<Section>() as u64),
+            filesize: U64::new(LE, filled + code.len() as u64),
+            nsects: U32::new(LE, sections.len() as u32 + 1),
+            ..*old
+        };
+        splices.overwrite(0, bytes_of(&header));
+        splices.overwrite(start, [bytes_of(&segment), bytes_of_slice(&sections)].concat());
+        splices.insert(table_end, Piece::New(bytes_of(&added).into()));
+        splices.insert(contents_at as usize, Piece::New(contents.into()));
+        Ok((address, insertions))
+    }
+
+    /// `old_indexes` has, for each symbol in the new order, the index that it had.
+    fn renumber_relocations(
+        &self,
+        old_indexes: &[usize],
+        splices: &mut Splices,
+    ) -> Result<(), Refusal> {
+        let mut new_indexes = vec![0; old_indexes.len()];
+        for (new, old) in old_indexes.iter().enumerate() {
+            new_indexes[*old] = new as u32;
+        }
+        let mut budget = Budget::of(self.bytes);
+        for section in self.sections.iter().filter(|section| section.nreloc(LE) > 0) {
+            let old = budget.spend(section.relocations(LE, self.bytes)?)?;
+            let mut entries = old.to_vec();
+            for entry in entries.iter_mut().filter(|entry| entry.info(LE).r_extern) {
+                let mut info = entry.info(LE);
+                info.r_symbolnum = *new_indexes
+                    .get(info.r_symbolnum as usize)
+                    .ok_or_else(|| Refusal::malformed("a relocation names no symbol"))?;
+                *entry = info.relocation(LE);
+            }
+            splices.overwrite(offset_in(self.bytes, old), bytes_of_slice(&entries));
+        }
+        Ok(())
+    }
+}
+
+/// Counts `defined` more local symbols, after the `locals` that there were.
+fn regroup(
+    groups: &mut DysymtabCommand<LittleEndian>,
+    locals: usize,
+    defined: usize,
+) -> Result<(), Refusal> {
+    let tables = [
+        groups.ntoc,
+        groups.nmodtab,
+        groups.nextrefsyms,
+        groups.nindirectsyms,
+        groups.nextrel,
+        groups.nlocrel,
+    ];
+    if tables.iter().any(|count| count.get(LE) != 0) {
+        return Err(Refusal::unsupported(
+            "it has dynamic symbol tables, which no 64-bit compiler puts in an object",
+        ));
+    }
+    let (locals, defined) = (locals as u32, defined as u32);
+    let undefined = groups
+        .nundefsym
+        .get(LE)
+        .checked_sub(defined)
+        .filter(|_| groups.nlocalsym.get(LE) == locals);
+    groups.nundefsym.set(
+        LE,
+        undefined.ok_or_else(|| Refusal::malformed("its symbols are not in their groups"))?,
+    );
+    groups.nlocalsym.set(LE, locals + defined);
+    groups.iextdefsym.set(LE, locals + defined);
+    groups.iundefsym.set(LE, (locals + defined).wrapping_add(groups.nextdefsym.get(LE)));
+    Ok(())
+}

@@ -1,0 +1,137 @@
+//! The code, symbols and relocations of a Mach-O file. Names lose the underscore that C gives them.
+
+use std::ops::Range;
+
+use object::LittleEndian;
+use object::macho::{self, Nlist64};
+use object::read::macho::{Nlist, Section as _};
+
+use super::{LE, MachO, Section};
+use crate::cpu::Arch;
+use crate::error::Refusal;
+use crate::format::binary::{cut_at_successors, offset_in, rest_of};
+use crate::format::{Addressing, Budget, Code, Function, Kind, Relocation, Symbol, Unit};
+use crate::record::Convention;
+
+fn is_code(section: &Section) -> bool {
+    let flags = section.flags(LE);
+    flags.contains(macho::S_ATTR_PURE_INSTRUCTIONS)
+        || flags.contains(macho::S_ATTR_SOME_INSTRUCTIONS)
+}
+
+fn file_range(section: &Section) -> Range<usize> {
+    let (start, len) = section.file_range(LE, section.offset(LE).into()).unwrap_or_default();
+    start as usize..start.saturating_add(len) as usize
+}
+
+impl<'a> MachO<'a> {
+    fn name_of(&self, symbol: &Nlist64<LittleEndian>) -> Result<&'a [u8], Refusal> {
+        let name = symbol.name(LE, self.symbols.strings())?;
+        Ok(name.strip_prefix(b"_").unwrap_or(name))
+    }
+
+    pub(crate) fn unit(&self, wanted: &dyn Fn(&[u8]) -> bool) -> Result<Unit<'a>, Refusal> {
+        let mut code = Vec::new();
+        for &section in self.sections.iter().filter(|section| is_code(section)) {
+            let range = file_range(section);
+            code.push(Code {
+                name: Some(section.name()),
+                offset: range.start,
+                address: section.addr(LE),
+                align: 1 << section.align(LE).min(31),
+                bytes: self
+                    .bytes
+                    .get(range)
+                    .ok_or_else(|| Refusal::malformed("a section is cut short"))?,
+                is_comdat: false,
+            });
+        }
+        let mut symbols = Vec::new();
+        for (index, symbol) in self.symbols.iter().enumerate() {
+            let is_defined = !symbol.is_undefined() || symbol.n_value(LE) != 0;
+            if symbol.is_stab()
+                || !symbol.n_type.contains(macho::N_EXT)
+                || is_defined && self.kind != Kind::Object
+            {
+                continue;
+            }
+            let name = self.name_of(symbol)?;
+            if wanted(name)
+                && let Ok(name) = str::from_utf8(name)
+            {
+                symbols.push(Symbol { index, name, is_defined });
+            }
+        }
+        let is_bitcode =
+            |section: &&Section| section.name() == b"__bitcode" && section.size(LE) > 1;
+        Ok(Unit {
+            format: "Mach-O",
+            arch: self.arch,
+            convention: Convention::Standard,
+            kind: self.kind,
+            code,
+            has_bitcode: self.kind == Kind::Object && self.sections.iter().any(is_bitcode),
+            symbols,
+        })
+    }
+
+    pub(crate) fn functions(&self) -> impl Iterator<Item = Function<'a>> + use<'a> {
+        let functions =
+            self.symbols.iter().filter(|symbol| symbol.is_definition()).filter_map(|symbol| {
+                let section = self.sections.get(usize::from(symbol.n_sect).checked_sub(1)?)?;
+                // The assembler's own labels.
+                let is_temporary =
+                    matches!(symbol.name(LE, self.symbols.strings()).ok()?, [b'l' | b'L', ..]);
+                let is_global = symbol.n_type.contains(macho::N_EXT);
+                (is_code(section) && (is_global || !is_temporary)).then_some(Function {
+                    name: self.name_of(symbol).ok()?,
+                    range: rest_of(
+                        file_range(section),
+                        symbol.n_value(LE).checked_sub(section.addr(LE))?,
+                    )?,
+                    is_global,
+                    is_comdat: self.kind == Kind::Object
+                        && symbol.n_desc(LE).contains(macho::N_WEAK_DEF),
+                })
+            });
+        cut_at_successors(functions.collect()).into_iter()
+    }
+
+    /// One against a section has the symbol `usize::MAX`.
+    pub(crate) fn relocations(
+        &self,
+        wanted: impl Fn(usize) -> bool,
+    ) -> Result<Vec<Relocation>, Refusal> {
+        let (mut found, mut budget) = (Vec::new(), Budget::of(self.bytes));
+        for section in
+            self.sections.iter().filter(|section| !section.flags(LE).contains(macho::S_ATTR_DEBUG))
+        {
+            let range = file_range(section);
+            for entry in budget.spend(section.relocations(LE, self.bytes)?)? {
+                let info = entry.info(LE);
+                let symbol = if info.r_extern { info.r_symbolnum as usize } else { usize::MAX };
+                if !wanted(symbol) {
+                    continue;
+                }
+                if info.r_address as usize >= range.len() {
+                    return Err(Refusal::malformed("a relocation lies outside its section"));
+                }
+                let addressing = match info.r_type {
+                    _ if self.arch != Arch::X86_64 => Addressing::Other,
+                    macho::X86_64_RELOC_BRANCH | macho::X86_64_RELOC_SIGNED => Addressing::Relative,
+                    macho::X86_64_RELOC_GOT | macho::X86_64_RELOC_GOT_LOAD => {
+                        Addressing::RelativeToSlot
+                    }
+                    _ => Addressing::Other,
+                };
+                found.push(Relocation {
+                    symbol,
+                    field: is_code(section).then_some(range.start + info.r_address as usize),
+                    addressing,
+                    entry: offset_in(self.bytes, entry),
+                });
+            }
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,60 @@
+//! Rooms for AArch64. docs/site-record.md has the register contract.
+
+#![cfg_attr(not(feature = "stubs"), allow(dead_code, unused_macros))]
+
+/// Past sixteen pairs the call to a body is lost in the copy, and unrolling only grows the code.
+pub(super) const FIXED_SITE_LIMIT: usize = 512;
+pub(super) const SITE_ROOM: usize = 192;
+pub(super) const LEVEL_ROOM: usize = 8;
+pub(super) const BODY_ROOM: usize = 768;
+
+pub(super) const fn copy_room(size: usize) -> usize {
+    8 * size.div_ceil(32) + 16
+}
+
+pub(super) const fn fill_room(size: usize) -> usize {
+    4 * size.div_ceil(32) + 16
+}
+
+/// Pieces of assembly. `room` jumps to the label 3, and ends in the record: six moves to `xzr`.
+///
+/// The compiler sizes assembly by its lines and its `.space`, to know how far branches must reach.
+/// A real `.space` would be marked as data, so one that is never assembled tells it.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __assembly {
+    (landing_pad) => {
+        "hint #34" // bti c
+    };
+    (room) => {
+        "b 3f
+        .rept {room} / 4 - 1
+        brk #0
+        .endr
+        .irp word, {identity}, {extent}, {role}
+        movz xzr, #(\\word & 0xffff)
+        movz xzr, #(\\word >> 16)
+        .endr
+        .if 0
+        .space {room}
+        .endif"
+    };
+    (fall_back) => {
+        "3: b {fallback}"
+    };
+}
+
+macro_rules! with_site_registers {
+    ($dst:ident, $source:ident, $len:ident, $($assembly:tt)*) => {
+        core::arch::asm!(
+            $($assembly)*
+            inout("x0") $dst,
+            inout("x1") $source,
+            inout("x2") $len,
+            out("x3") _, out("x4") _, out("x5") _, out("x6") _, out("x7") _,
+            out("v0") _, out("v1") _, out("v2") _, out("v3") _,
+            out("v4") _, out("v5") _, out("v6") _, out("v7") _,
+            options(nostack),
+        )
+    };
+}

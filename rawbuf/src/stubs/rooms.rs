@@ -1,0 +1,186 @@
+//! The operations as sites and bodies. `machine` has each architecture's rooms and registers.
+
+use core::arch::naked_asm;
+use core::ffi::{c_int, c_void};
+use core::ptr;
+
+use super::machine::{BODY_ROOM, FIXED_SITE_LIMIT, LEVEL_ROOM, SITE_ROOM, copy_room, fill_room};
+use super::record::{self, Class, Operation};
+use super::stream;
+
+/// Up to here the compiler's own moves beat a site.
+const COMPILER_LIMIT: usize = 128;
+
+/// Sizes that have no site still compile one, in a branch that is never taken.
+const fn site_size<T>() -> usize {
+    let size = size_of::<T>();
+    if size > COMPILER_LIMIT && size <= FIXED_SITE_LIMIT { size } else { FIXED_SITE_LIMIT }
+}
+
+/// Runs a site on three mutable variables. Reading them back from the registers that the site keeps
+/// saves setting those up again for the fallback.
+macro_rules! site {
+    ($operation:expr, $size:expr, $room:expr, $dst:ident, $source:ident, $len:ident) => {
+        with_site_registers!(
+            $dst, $source, $len,
+            __assembly!(room),
+            "3:",
+            room = const $room,
+            identity = const record::words(Class::Site, $operation, $size, $room)[0],
+            extent = const record::words(Class::Site, $operation, $size, $room)[1],
+            role = const record::words(Class::Site, $operation, $size, $room)[2],
+        )
+    };
+}
+
+/// Defines a function that is all room. Until it is patched, it goes on to `$fallback`.
+macro_rules! body {
+    ($name:ident($source:ty), $operation:expr, $fallback:path) => {
+        // SAFETY: the function reaches `$fallback`, which has the same signature, with every
+        // register as it came; a kernel written into the room keeps the C convention.
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name(dst: *mut u8, source: $source, len: usize) -> *mut c_void {
+            naked_asm!(
+                ".p2align {alignment}",
+                __cfi!(".cfi_startproc"),
+                __assembly!(landing_pad),
+                __assembly!(room),
+                __assembly!(fall_back),
+                __cfi!(".cfi_endproc"),
+                // On macOS functions share a section, so the padding would be executed.
+                alignment = const if cfg!(target_os = "macos") { 0 } else { 6 },
+                room = const BODY_ROOM,
+                identity = const record::words(Class::Body, $operation, 0, BODY_ROOM)[0],
+                extent = const record::words(Class::Body, $operation, 0, BODY_ROOM)[1],
+                role = const record::words(Class::Body, $operation, 0, BODY_ROOM)[2],
+                fallback = sym $fallback,
+            )
+        }
+    };
+}
+
+unsafe extern "C" {
+    fn memcpy(dst: *mut c_void, src: *const c_void, len: usize) -> *mut c_void;
+    fn memmove(dst: *mut c_void, src: *const c_void, len: usize) -> *mut c_void;
+    fn memset(dst: *mut c_void, byte: c_int, len: usize) -> *mut c_void;
+}
+
+unsafe extern "C" fn plain_stream_copy(dst: *mut u8, src: *const u8, len: usize) -> *mut c_void {
+    // SAFETY: only `stream_copy` below leads here, and it has the same contract.
+    unsafe { stream::stream_copy(src, dst, len) };
+    dst.cast()
+}
+
+unsafe extern "C" fn plain_stream_fill(dst: *mut u8, byte: c_int, len: usize) -> *mut c_void {
+    // SAFETY: only `stream_fill` below leads here, and it has the same contract.
+    unsafe { stream::stream_fill(dst, byte as u8, len) };
+    dst.cast()
+}
+
+body!(copy_body(*const u8), Operation::Copy, memcpy);
+body!(move_body(*const u8), Operation::Move, memmove);
+body!(fill_body(c_int), Operation::Fill, memset);
+body!(stream_copy_body(*const u8), Operation::StreamCopy, plain_stream_copy);
+body!(stream_fill_body(c_int), Operation::StreamFill, plain_stream_fill);
+
+#[inline(always)]
+pub(crate) unsafe fn copy_sized<T>(mut src: *const u8, mut dst: *mut u8) {
+    let mut left = size_of::<T>();
+    // SAFETY: the caller gives two separate ranges of that size. The site copies exactly those and
+    // answers 0, or touches nothing; either way it changes only `left` and the scratch registers.
+    unsafe {
+        if const { size_of::<T>() <= COMPILER_LIMIT } {
+            ptr::copy_nonoverlapping(src, dst, left);
+        } else if const { size_of::<T>() > FIXED_SITE_LIMIT } {
+            copy_body(dst, src, left);
+        } else {
+            site!(Operation::Copy, site_size::<T>(), copy_room(site_size::<T>()), dst, src, left);
+            if left != 0 {
+                ptr::copy_nonoverlapping(src, dst, left);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+pub(crate) unsafe fn fill_sized<T>(mut dst: *mut u8, byte: u8) {
+    let (mut value, mut left) = (c_int::from(byte), size_of::<T>());
+    // SAFETY: the caller gives that many writable bytes. The site fills exactly those and answers
+    // 0, or touches nothing; either way it changes only `left` and the scratch registers.
+    unsafe {
+        if const { size_of::<T>() <= COMPILER_LIMIT } {
+            ptr::write_bytes(dst, byte, left);
+        } else if const { size_of::<T>() > FIXED_SITE_LIMIT } {
+            fill_body(dst, value, left);
+        } else {
+            site!(Operation::Fill, site_size::<T>(), fill_room(site_size::<T>()), dst, value, left);
+            if left != 0 {
+                memset(dst.cast(), value, left);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+pub(crate) unsafe fn copy_nonoverlapping(mut src: *const u8, mut dst: *mut u8, mut len: usize) {
+    // SAFETY: the caller gives two separate ranges of `len` bytes. The site copies exactly those
+    // and answers 0, or leaves all of them to the body, which is a `memcpy`.
+    unsafe {
+        site!(Operation::Copy, 0, SITE_ROOM, dst, src, len);
+        if len != 0 {
+            copy_body(dst, src, len);
+        }
+    }
+}
+
+#[inline(always)]
+pub(crate) unsafe fn copy_initialized(mut src: *const u8, mut dst: *mut u8, mut len: usize) {
+    // SAFETY: as in `copy_nonoverlapping`; the caller also gives the initialized source that the
+    // streaming body needs.
+    unsafe {
+        site!(Operation::Copy, 0, SITE_ROOM, dst, src, len);
+        if len != 0 {
+            let body = if len < super::STREAM_FROM { copy_body } else { stream_copy_body };
+            body(dst, src, len);
+        }
+    }
+}
+
+#[inline(always)]
+pub(crate) unsafe fn fill(mut dst: *mut u8, byte: u8, mut len: usize) {
+    let mut value = c_int::from(byte);
+    // SAFETY: the caller gives `len` writable bytes. The site fills exactly those and answers 0,
+    // or leaves all of them to the body, which is a `memset`.
+    unsafe {
+        site!(Operation::Fill, 0, SITE_ROOM, dst, value, len);
+        if len != 0 {
+            fill_body(dst, value, len);
+        }
+    }
+}
+
+#[inline(always)]
+pub(crate) unsafe fn copy(src: *const u8, dst: *mut u8, len: usize) {
+    // SAFETY: the body is a `memmove`, and the caller gives two ranges of `len` bytes.
+    unsafe { move_body(dst, src, len) };
+}
+
+#[inline(always)]
+pub(crate) unsafe fn stream_copy(src: *const u8, dst: *mut u8, len: usize) {
+    // SAFETY: the body copies and fences; the caller gives two separate ranges of `len` bytes.
+    unsafe { stream_copy_body(dst, src, len) };
+}
+
+#[inline(always)]
+pub(crate) unsafe fn stream_fill(dst: *mut u8, byte: u8, len: usize) {
+    // SAFETY: the body fills and fences; the caller gives `len` writable bytes.
+    unsafe { stream_fill_body(dst, byte.into(), len) };
+}
+
+#[inline]
+pub(crate) fn level_code() -> usize {
+    let [mut _dst, mut _source, mut code] = [0_usize; 3];
+    // SAFETY: a level site touches no memory; patched, it only sets the length register.
+    unsafe { site!(Operation::Level, 0, LEVEL_ROOM, _dst, _source, code) };
+    code
+}
