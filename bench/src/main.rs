@@ -1,5 +1,6 @@
 //! Prints the tables of docs/performance.md.
 
+mod arm;
 mod buffers;
 mod check_time;
 mod gpu;
@@ -37,6 +38,8 @@ enum Suite {
     Kernels,
     /// A sized thunk, and SQLite on musl and glibc; needs musl-gcc
     Libc,
+    /// Instruction counts on AArch64, against glibc; needs aarch64-linux-gnu-gcc and qemu-aarch64
+    Arm,
     /// The patcher's own speed
     Patcher,
     /// Checked access, gathers and long copies, against other crates
@@ -60,6 +63,7 @@ fn main() -> Result {
             (Suite::Sites, true) => sites::measure(),
             (Suite::Sites, false) => sites::report()?,
             (Suite::Buffers, _) => buffers::report()?,
+            (Suite::Arm, _) => arm::report()?,
             (Suite::Libc, _) => libc::report()?,
             (Suite::Patcher, true) => patcher::patch_input()?,
             (Suite::Patcher, false) => patcher::report()?,

@@ -1,19 +1,52 @@
-//! The patcher on arbitrary files.
+//! The patcher on arbitrary files. Each target keeps to the files that start as its format's do.
 
 use rawbuf_patcher::{Cpu, Patcher, Report};
 
+fn check_if_starts(file: &[u8], starts: &[&[u8]]) {
+    if starts.iter().any(|start| file.starts_with(start)) {
+        check(file);
+    }
+}
+
+/// ELF files.
+pub fn elf(file: &[u8]) {
+    check_if_starts(file, &[b"\x7fELF"]);
+}
+
+/// COFF objects and PE images.
+pub fn coff(file: &[u8]) {
+    check_if_starts(file, &[b"MZ", b"\x64\x86", b"\x64\xaa", b"\0\0\xff\xff"]);
+}
+
+/// Mach-O and universal files.
+pub fn macho(file: &[u8]) {
+    check_if_starts(file, &[b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba"]);
+}
+
+/// Archives of anything.
+pub fn archive(file: &[u8]) {
+    check_if_starts(file, &[b"!<"]);
+}
+
 /// Any file is patched or refused in one line, and patching never shortens one.
-pub fn check(file: &[u8]) {
-    let patch = |cpu, file: &[u8]| {
-        Patcher::new().cpu(cpu).libc(file.len().is_multiple_of(2)).patch_bytes(file)
-    };
-    match patch(Cpu::X86_64V3, file) {
-        Err(error) => assert!(!error.to_string().contains('\n'), "{error}"),
-        Ok((patched, Report { changed, .. })) => {
-            assert!(patched.len() >= file.len());
-            assert_eq!(changed, patched != file);
-            // A hostile file may lay its tables over its code, so only a panic is a fault here.
-            patch(Cpu::X86_64, &patched).ok();
+fn check(file: &[u8]) {
+    let donor = tempfile::NamedTempFile::new().expect("a temporary file");
+    std::fs::write(&donor, file).expect("a copy of the input");
+    let patchers = [
+        Patcher::new(),
+        Patcher::new().cpu(Cpu::X86_64V3).clone(),
+        Patcher::new().libc(true).clone(),
+        Patcher::new().with(&donor).clone(),
+    ];
+    for patcher in patchers {
+        match patcher.patch_bytes(file) {
+            Err(error) => assert!(!error.to_string().contains('\n'), "{error}"),
+            Ok((patched, Report { changed, .. })) => {
+                assert!(patched.len() >= file.len());
+                assert_eq!(changed, patched != file);
+                // A hostile file may lay its tables over its code, so only a panic is a fault here.
+                Patcher::new().patch_bytes(&patched).ok();
+            }
         }
     }
 }

@@ -108,8 +108,9 @@ extern "C" {
 #define RAWBUF_WORD_(low, high) "movz xzr, #(" low ")\nmovz xzr, #(" high ")\n"
 #define RAWBUF_ROOM_(room) "b 3f\n.rept (" room ") / 4 - 1\nbrk #0\n.endr\n"
 
-/* Compilers size assembly by its lines, to know how far branches must reach. */
-#define RAWBUF_LINES_ "nop\nnop\nnop\nnop\nnop\nnop\nnop\nnop\nnop\nnop\nnop\nnop\n"
+/* Compilers size assembly by its lines, to know how far branches must reach. These stand for
+ * the room, and are never assembled. */
+#define RAWBUF_LINES_ "a\nb\nc\nd\ne\nf\ng\nh\ni\nj\nk\nl\n"
 #define RAWBUF_RUN_SITE_(text, fields, dst, source, left)                                        \
     do {                                                                                         \
         const void *rawbuf_first_ = (dst);                                                       \
@@ -154,7 +155,7 @@ extern "C" {
 #define RAWBUF_CLASS_BODY_ 0xa00
 #define RAWBUF_FIXED_LIMIT_ 256
 #define RAWBUF_COPY_ROOM_(size) (16 * (((size) + 15) / 16) - 47)
-#define RAWBUF_FILL_ROOM_(size) (8 * (((size) + 15) / 16) - 13)
+#define RAWBUF_FILL_ROOM_(size) (8 * (((size) + 15) / 16) - 8)
 #define RAWBUF_LEVEL_ROOM_ 12
 #define RAWBUF_RUN_SITE_(text, fields, dst, source, left)                                        \
     do {                                                                                         \
@@ -354,11 +355,18 @@ RAWBUF_INLINE_ unsigned rawbuf_patched_level(void) { return RAWBUF_UNPATCHED; }
 
 #endif
 
+#ifdef __clang__
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
 RAWBUF_BODY_(rawbuf_copy, RAWBUF_OP_COPY_, const void *, memcpy)
 RAWBUF_BODY_(rawbuf_move, RAWBUF_OP_MOVE_, const void *, memmove)
 RAWBUF_BODY_(rawbuf_fill, RAWBUF_OP_FILL_, int, memset)
 RAWBUF_BODY_(rawbuf_stream_copy, RAWBUF_OP_STREAM_COPY_, const void *, memcpy)
 RAWBUF_BODY_(rawbuf_stream_fill, RAWBUF_OP_STREAM_FILL_, int, memset)
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
 
 #if RAWBUF_GNU_ && defined(__x86_64__) && !defined(__arm64ec__)
 

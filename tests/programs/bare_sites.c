@@ -4,11 +4,8 @@
 #include "rawbuf.h"
 #include "sizes.h"
 
-#define SITE(name, operation, size, room)                   \
-    static size_t name(void *dst, void *source, size_t n) { \
-        RAWBUF_SITE_(operation, size, room, dst, source, n); \
-        return n;                                           \
-    }
+#define SITE(name, operation, size, room) \
+    static void name(void *dst, void *source, size_t n) { RAWBUF_SITE_(operation, size, room, dst, source, n); }
 /* Rooms that are tight, a little loose and very loose. */
 #define ROOM(size, tight) (RAWBUF_IS_SITE_(size) ? tight(size) + (size) % 3 * 16 : 160)
 #define DEFINE(size)                                                               \

@@ -1,6 +1,5 @@
 /* Reaches hand-declared stubs in every way. ENTRY names the function, so that copies link together. */
 #include <stddef.h>
-#include <string.h>
 
 #ifndef ENTRY
 #define ENTRY main
@@ -21,5 +20,5 @@ int ENTRY(void) {
     rawbuf_copy(copy, source, 300);
     pointer_in_data(copy + 300, source + 300, 300);
     loaded(copy + 600, source + 600, 208);
-    return tail(copy + 808, source + 808) != copy + 808 || memcmp(source, copy, 1000);
+    return tail(copy + 808, source + 808) != copy + 808 || __builtin_memcmp(source, copy, 1000);
 }

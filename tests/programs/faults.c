@@ -18,11 +18,17 @@ static char bytes[300];
 static void *(*volatile pointer)(void *, const void *, size_t) = memcpy;
 
 static void on_fault(int number, siginfo_t *info, void *context) {
+#ifdef __aarch64__
+    const volatile unsigned char *code = (void *)((ucontext_t *)context)->uc_mcontext.pc;
+    const unsigned char magic[] = {0x5f, 0x4e, 0x8c}; /* movz xzr, #0x6272 */
+#else
     const volatile unsigned char *code = (void *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+    const unsigned char magic[] = {'r', 'b', 0xf5};
+#endif
     int is_kernel = 0;
     /* To the end of a room, and within the added page or the one after it. */
     for (int at = 0; at < 1300 && !is_kernel && !getenv("UNPATCHED"); at++)
-        is_kernel = code[at] == 'r' && code[at + 1] == 'b' && code[at + 2] == 0xf5;
+        is_kernel = code[at] == magic[0] && code[at + 1] == magic[1] && code[at + 2] == magic[2];
 #ifdef UNWIND
     void *frames[16];
     if (backtrace(frames, 16) < 5) exit(2);

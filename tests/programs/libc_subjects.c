@@ -17,7 +17,11 @@ EACH_SIZE(DEFINE)
 
 /* It looks as if it passed 192, and does not. */
 void *misleading(void *, const void *, size_t);
+#ifdef __aarch64__
+__asm__(".text; misleading: mov x3, x2; mov x2, 192; mov x2, x3; b memcpy");
+#else
 __asm__(".text; misleading: mov %rdx, %rcx; mov $192, %edx; mov %rcx, %rdx; jmp memcpy@PLT");
+#endif
 
 const struct subject subjects[] = {
     SUBJECT(memcpy, 0, COPY, RETURNS_DST | USES_NO_STACK)

@@ -4,7 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <sys/mman.h>
+#endif
 
 #include "oracle.h"
 
@@ -16,7 +20,8 @@ enum { PAGE = 4096, MARGIN = 96, EVERY_LENGTH_TO = 1100, BACKGROUND = 0xee };
 
 struct call {
     void (*function)(void);
-    uintptr_t dst, source, length, has_avx, rax, rdi, rsi, saved_damage, red_zone_damage, upper[2];
+    uintptr_t dst, source, length, has_avx, is_site, result, dst_after, source_after, length_after;
+    uintptr_t saved_damage, red_zone_damage, upper[2];
 };
 void call_with_canaries(struct call *call);
 
@@ -26,33 +31,54 @@ static unsigned char *pattern, *target, *expected;
 static unsigned long calls, declined;
 static int quick;
 
+#ifdef _WIN32
+static unsigned char *guarded(void) {
+    unsigned char *pages = VirtualAlloc(0, REGION + 2 * PAGE, MEM_RESERVE, PAGE_NOACCESS);
+    if (!pages || !VirtualAlloc(pages + PAGE, REGION, MEM_COMMIT, PAGE_READWRITE)) abort();
+    return pages + PAGE;
+}
+
+static void make_read_only(void *region) {
+    DWORD before;
+    if (!VirtualProtect(region, REGION, PAGE_READONLY, &before)) abort();
+}
+#else
 static unsigned char *guarded(void) {
     unsigned char *pages = mmap(0, REGION + 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED || mprotect(pages + PAGE, REGION, PROT_READ | PROT_WRITE)) abort();
     return pages + PAGE;
 }
 
+static void make_read_only(void *region) {
+    if (mprotect(region, REGION, PROT_READ)) abort();
+}
+#endif
+
 static void require(int condition, const char *what, const struct call *call) {
     if (condition) return;
-    printf("%s: %s (dst %#lx, source %#lx, length %lu)\n", subject->name, what, call->dst, call->source, call->length);
+    printf("%s: %s (dst %p, source %p, length %u)\n", subject->name, what, (void *)call->dst, (void *)call->source,
+           (unsigned)call->length);
     exit(1);
 }
 
 /* Calls the subject, and tells whether it did the work. */
 static int run(struct call *call) {
     call->function = subject->function;
+#ifdef __x86_64__
     call->has_avx = __builtin_cpu_supports("avx") != 0;
+#endif
+    call->is_site = (subject->promises & IS_SITE) != 0;
     call_with_canaries(call);
     calls++;
     require(!call->saved_damage, "a preserved register changed", call);
     require(!call->upper[0] && !call->upper[1], "upper halves are dirty", call);
     if (subject->promises & USES_NO_STACK) require(!call->red_zone_damage, "the red zone changed", call);
-    if (subject->promises & RETURNS_DST) require(call->rax == call->dst, "dst was not returned", call);
+    if (subject->promises & RETURNS_DST) require(call->result == call->dst, "dst was not returned", call);
     if (!(subject->promises & IS_SITE)) return 1;
-    require(call->rdi == call->dst && call->rsi == call->source, "a pointer register changed", call);
-    require(call->rax == 0 || call->rax == call->length, "the answer is neither 0 nor the length", call);
-    declined += call->rax != 0;
-    return call->rax == 0;
+    require(call->dst_after == call->dst && call->source_after == call->source, "a pointer register changed", call);
+    require(call->length_after == 0 || call->length_after == call->length, "the answer is neither 0 nor the length", call);
+    declined += call->length_after != 0;
+    return call->length_after == 0;
 }
 
 /* `to` is an offset in the target; `from` one in the pattern or, with `overlap`, in the target. */
@@ -112,7 +138,7 @@ int main(int argc, char **argv) {
     quick = argc > 1;
     pattern = guarded(), target = guarded(), expected = guarded();
     for (size_t i = 0; i < REGION; i++) pattern[i] = 1 + ((state = state * 1664525 + 1013904223) >> 16) % 223;
-    if (mprotect(pattern, REGION, PROT_READ)) abort();
+    make_read_only(pattern);
 
     for (subject = subjects; subject->name; subject++) {
         struct call null_and_empty = {0};

@@ -6,7 +6,7 @@ enum kind { COPY, MOVE, FILL };
 enum promise {
     RETURNS_DST = 1,
     USES_NO_STACK = 2,
-    /* A bare site: it keeps rdi and rsi, and returns 0, or the length after doing nothing. */
+    /* A bare site: it keeps its pointers, and leaves a length of 0, or all of it after doing nothing. */
     IS_SITE = 4
 };
 
@@ -17,6 +17,9 @@ struct subject {
     int kind, promises;
 };
 
-extern const struct subject subjects[];
+#ifndef SUBJECTS_QUALIFIER
+#define SUBJECTS_QUALIFIER const
+#endif
+extern SUBJECTS_QUALIFIER struct subject subjects[];
 
 #define SUBJECT(name, size, kind, promises) {#name, (void (*)(void))name, size, kind, promises},

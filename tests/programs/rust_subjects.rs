@@ -1,6 +1,12 @@
 //! `rawbuf::mem` as subjects of oracle.c.
 
-use std::ffi::c_char;
+#![no_std]
+
+// On Windows the C program brings the runtime.
+#[cfg(not(windows))]
+extern crate std;
+
+use core::ffi::c_char;
 
 use rawbuf::mem;
 
@@ -20,7 +26,7 @@ unsafe impl Sync for Subject {}
 unsafe fn write_slice(dst: *mut u8, src: *const u8, len: usize) {
     if src != dst {
         // SAFETY: the oracle passes valid ranges.
-        unsafe { mem::write_slice(dst, std::slice::from_raw_parts(src, len)) }
+        unsafe { mem::write_slice(dst, core::slice::from_raw_parts(src, len)) }
     }
 }
 
@@ -48,9 +54,15 @@ macro_rules! subjects {
                 subject!($size, COPY, |dst, src, _| mem::write_from(dst, &*src.cast::<[u8; $size]>())),
                 subject!($size, FILL, |dst, byte, _| mem::fill_sized::<[u8; $size]>(dst, byte as u8)),
             )*
-            Subject(std::ptr::null(), None, 0, 0, 0),
+            Subject(core::ptr::null(), None, 0, 0, 0),
         ];
     };
 }
 
 subjects!(1 127 128 129 159 160 161 192 200 224 256 257 288 320 352 384 416 448 480 511 512 513 4096 70000);
+
+#[cfg(windows)]
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    loop {}
+}

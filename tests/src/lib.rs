@@ -1,13 +1,14 @@
 //! Scratch folders and tool runners for the end-to-end tests. Every failure is a panic.
 
 pub mod blocks;
+pub mod oracle;
 
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 
-use rawbuf_patcher::{Cpu, Patcher, Report, Verifier};
+use rawbuf_patcher::{Cpu, Edit, Patcher, Report, Verifier};
 
 /// Every x86-64 level.
 pub const LEVELS: [Cpu; 3] = [Cpu::X86_64, Cpu::X86_64V2, Cpu::X86_64V3];
@@ -15,6 +16,39 @@ pub const LEVELS: [Cpu; 3] = [Cpu::X86_64, Cpu::X86_64V2, Cpu::X86_64V3];
 /// The root of this repository.
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("this package lies in the workspace")
+}
+
+/// Something that `.ci/install` has put beside the system's packages.
+pub fn tool(name: &str) -> PathBuf {
+    let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    let cache = cache.unwrap_or_else(|| std::env::home_dir().expect("a home").join(".cache"));
+    let path = cache.join("rawbuf-ci").join(name);
+    assert!(path.exists(), "{} is missing; run .ci/install", path.display());
+    path
+}
+
+/// The target folder of [`Scratch::cross_cargo`].
+pub fn cross_folder() -> PathBuf {
+    repository().join("target/cross")
+}
+
+/// What goes before a Windows program on a command line.
+pub fn wine() -> String {
+    static PREFIX_IS_MADE: std::sync::Once = std::sync::Once::new();
+    let wine = format!(
+        "WINEPREFIX='{}' WINEDEBUG=-all WINEDLLOVERRIDES=winedbg.exe=d wine",
+        tool("").join("wine").display()
+    );
+    // Its services would keep a captured stream open, and each program waiting for them.
+    PREFIX_IS_MADE.call_once(|| {
+        fs::create_dir_all(tool("").join("wine")).expect("a folder for wine");
+        let start = format!("{wine}server -p60; {wine} wineboot");
+        let mut shell = Command::new("sh");
+        let status =
+            shell.args(["-c", &start]).stdout(Stdio::null()).stderr(Stdio::null()).status();
+        assert!(status.is_ok_and(|status| status.success()), "cannot start wine");
+    });
+    wine
 }
 
 /// A temporary folder that holds `rawbuf.h` and the files of `tests/programs`.
@@ -105,9 +139,38 @@ impl Scratch {
         fs::copy(repository().join("Cargo.lock"), self.path("Cargo.lock")).expect("the lock file");
     }
 
+    /// Makes this folder a package of stage.rs, which its build script patches for the baseline.
+    pub fn hooked_package(&self, name: &str) {
+        self.package(
+            name,
+            "[dependencies]\nrawbuf = { path = '$REPOSITORY/rawbuf', default-features = false, features = ['std', 'stubs'] }
+            [build-dependencies]\nrawbuf-patcher.path = '$REPOSITORY/patcher'\n[profile.dev]\ndebug = false",
+        );
+        self.write("src/main.rs", self.read("stage.rs"));
+        self.write("build.rs", "fn main() { rawbuf_patcher::Build::new().after_link() }");
+    }
+
     /// Cargo, without the settings of the cargo that runs the tests.
     pub fn cargo(&self, target_folder: &Path) -> Command {
-        let mut cargo = self.command(env!("CARGO"));
+        self.cargo_at(env!("CARGO").as_ref(), target_folder)
+    }
+
+    /// The same, from the toolchain that has the other targets' libraries.
+    pub fn cross_cargo(&self) -> Command {
+        let mut cargo = self.cargo_at(&tool("rust/bin/cargo"), &cross_folder());
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::join_paths(
+            [tool("rust/bin")].into_iter().chain(std::env::split_paths(&path)),
+        );
+        cargo
+            .env("PATH", path.expect("a PATH"))
+            .env_remove("CARGO")
+            .env_remove("CARGO_NET_OFFLINE");
+        cargo
+    }
+
+    fn cargo_at(&self, program: &Path, target_folder: &Path) -> Command {
+        let mut cargo = self.command(program);
         for (name, _) in std::env::vars_os() {
             let text = name.to_string_lossy();
             if ["CARGO_TARGET_", "CARGO_BUILD_", "CARGO_PROFILE_", "CARGO_TERM_"]
@@ -150,7 +213,11 @@ pub fn text(bytes: &[u8]) -> String {
 pub fn assert_verifies(path: &Path, cpu: Cpu) {
     let report = Verifier::new().verify(path).unwrap_or_else(|error| panic!("{error}"));
     assert_eq!(report.failures, []);
-    assert!(report.stubs.iter().all(|stub| stub.level == Some(cpu)), "{:#?}", report.stubs);
+    assert!(
+        report.stubs.iter().all(|stub| stub.level == Some(cpu) || stub.edit == Edit::With),
+        "{:#?}",
+        report.stubs
+    );
 }
 
 /// Asserts that `text` has every one of `parts`.

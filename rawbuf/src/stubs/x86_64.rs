@@ -16,7 +16,7 @@ pub(super) const fn copy_room(size: usize) -> usize {
 }
 
 pub(super) const fn fill_room(size: usize) -> usize {
-    8 * size.div_ceil(WIDEST) + 1 - if cfg!(windows) { 14 } else { 0 }
+    8 * size.div_ceil(WIDEST) + 1 - if cfg!(windows) { 9 } else { 0 }
 }
 
 /// Pieces of assembly. `room` jumps to the label 3, and ends in the record: three eight-byte NOPs.

@@ -145,3 +145,28 @@ fn a_damaged_byte_never_causes_a_panic() {
     }
     assert!(refused > original.len(), "{refused}");
 }
+
+#[test]
+fn huge_counts_and_deep_nesting_are_refused() {
+    let scratch = Scratch::default();
+    let with_tail = |header: &[u8]| [header, &[0xff; 200]].concat();
+    let big_object = [
+        &b"\0\0\xff\xff\x02\0\x64\x86\0\0\0\0"[..],
+        b"\xc7\xa1\xba\xd1\xee\xba\xa9\x4b\xaf\x20\xfa\xf6\x6a\xa4\xdc\xb8",
+    ];
+    for (contents, what) in [
+        (with_tail(b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x01\0\x3e\0"), "damaged"),
+        (with_tail(b"\x64\x86"), "damaged"),
+        (with_tail(&big_object.concat()), "damaged"),
+        (with_tail(b"\xcf\xfa\xed\xfe\x07\0\0\x01\x03\0\0\0\x01\0\0\0"), "damaged"),
+        (with_tail(b"\xca\xfe\xba\xbe"), "over 44 slices"),
+        (with_tail(b"\xca\xfe\xba\xbe\0\0\0\x02"), "damaged"),
+    ] {
+        scratch.write("input", contents);
+        assert_mentions(&scratch.refusal("input"), &[what]);
+    }
+    let header =
+        |inner: usize| format!("!<arch>\n{:16}{:<32}{:<10}`\n", "inner.a/", 0, 68 * inner + 8);
+    scratch.write("nested.a", (0..50_000).rev().map(header).collect::<String>() + "!<arch>\n");
+    assert_mentions(&scratch.refusal("nested.a"), &["inner.a", "inside another"]);
+}

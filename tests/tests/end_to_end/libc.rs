@@ -1,16 +1,17 @@
 //! The libc edit, on objects and on linked files of every kind.
 
 use rawbuf_patcher::{Cpu, Patcher};
+use rawbuf_tests::oracle::HOST;
 use rawbuf_tests::{LEVELS, Scratch, assert_mentions};
 
 use crate::runner;
-use crate::sequences::{run_oracle, with_oracle};
+use crate::sequences::run_oracle;
 
 const EVERY_WAY: &str = "1111";
 
 #[test]
 fn kernels_and_thunks_pass_the_oracle() {
-    let scratch = with_oracle((1..=70).chain((71..=512).step_by(7)).chain([256, 257, 513]));
+    let scratch = HOST.with_oracle((1..=70).chain((71..=512).step_by(7)).chain([256, 257, 513]));
     scratch.run("cc -O2 -fno-builtin -c libc_subjects.c -o subjects; cp subjects original");
     let report = scratch.patch_libc("subjects", Cpu::X86_64V3);
     assert!(report.stubs.iter().all(|stub| stub.references.unwrap().sized > 130), "{report:#?}");

@@ -11,6 +11,7 @@ mod compile_fail;
 mod define;
 mod derive;
 mod documentation;
+mod donors;
 mod files;
 mod header;
 mod hook;

@@ -1,41 +1,32 @@
 //! Every sequence against tests/programs/oracle.c.
 
 use rawbuf_patcher::Cpu;
+use rawbuf_tests::oracle::{HOST, declined_share, suites};
 use rawbuf_tests::{LEVELS, Scratch, output, succeed, text};
 
 use crate::{RAWBUF_WITH_STUBS, runner, target_folder};
 
-pub fn with_oracle(sizes: impl IntoIterator<Item = usize>) -> Scratch {
-    let scratch = Scratch::default();
-    let list: String = sizes.into_iter().map(|size| format!(" X({size})")).collect();
-    scratch.write("sizes.h", format!("#define EACH_SIZE(X){list}\n"));
-    scratch.run("cc -O3 -fno-builtin -Wall -Wextra -Werror -c oracle.c canaries.s");
-    scratch
-}
-
-fn compile(program: &str, sizes: impl IntoIterator<Item = usize>) -> Scratch {
-    let scratch = with_oracle(sizes);
+fn compile(suite: usize) -> Scratch {
+    let (program, sizes) = suites()[suite].clone();
+    let scratch = HOST.with_oracle(sizes);
     scratch.run(&format!("cc -O1 -c {program} -o subjects"));
     scratch
 }
 
 fn bare_sites() -> Scratch {
-    compile("bare_sites.c", (1..=512).chain([513, 4096]))
+    compile(0)
 }
 
 fn header() -> Scratch {
-    compile(
-        "header_subjects.c",
-        [1, 128, 512, 513, 1100, 70_000].into_iter().chain((129..512).step_by(13)),
-    )
+    compile(1)
 }
 
 fn declared() -> Scratch {
-    compile("declared_subjects.c", (1..=1100).chain([2047, 2048, 3001, 4095, 4096]))
+    compile(2)
 }
 
 fn rust(name: &str, dependencies: &str) -> Scratch {
-    let scratch = with_oracle([]);
+    let scratch = HOST.with_oracle([]);
     scratch.package(
         name,
         &format!("[lib]\npath = 'rust_subjects.rs'\ncrate-type = ['staticlib']\n{dependencies}"),
@@ -49,16 +40,8 @@ fn rust(name: &str, dependencies: &str) -> Scratch {
 /// Links and runs the oracle. Gives the share of calls that were declined.
 pub fn run_oracle(scratch: &Scratch, runner: &str) -> f64 {
     let quick = if runner.is_empty() { "" } else { "quick" };
-    let counts = scratch.run(&format!(
-        "cc oracle.o canaries.o subjects -o oracle -lpthread -ldl; {runner} ./oracle {quick}"
-    ));
-    let [calls, declined] =
-        counts.split_whitespace().map(|count| count.parse().unwrap()).collect::<Vec<f64>>()[..]
-    else {
-        panic!("{counts}")
-    };
-    assert!(calls > 10_000.0, "{counts}");
-    declined / calls
+    HOST.link_oracle(scratch, "subjects -lpthread -ldl");
+    declined_share(scratch, &format!("{runner} ./oracle.exe {quick}"))
 }
 
 fn run_at_every_level(scratch: &Scratch) -> [f64; 3] {
@@ -111,7 +94,7 @@ fn the_oracle_notices_a_wrong_sequence() {
         ("rep movsb; inc %rax", Some("dst was not returned")),
         ("shr %rcx; rep movsb", Some("wrong bytes")),
     ] {
-        let scratch = with_oracle([]);
+        let scratch = HOST.with_oracle([]);
         scratch.write(
             "wrong.c",
             format!(

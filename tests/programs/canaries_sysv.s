@@ -1,8 +1,6 @@
-# void call_with_canaries(struct call *call): see oracle.c for the fields.
+# void call_with_canaries(struct call *call).
+	.include "canaries.inc"
 	.intel_syntax noprefix
-	.set FUNCTION, 0; .set ARGUMENTS, 8; .set HAS_AVX, 32; .set RESULTS, 40
-	.set SAVED_DAMAGE, 64; .set RED_ZONE_DAMAGE, 72; .set UPPER_HALVES, 80
-	.set CANARY, 0x5ca1ab1e
 
 	.globl call_with_canaries
 call_with_canaries:
@@ -33,9 +31,10 @@ call_with_canaries:
 	call [r11 + FUNCTION]
 
 	mov r11, [rsp]
-	mov [r11 + RESULTS], rax
-	mov [r11 + RESULTS + 8], rdi
-	mov [r11 + RESULTS + 16], rsi
+	mov [r11 + RESULT], rax
+	mov [r11 + ARGUMENTS_AFTER], rdi
+	mov [r11 + ARGUMENTS_AFTER + 8], rsi
+	mov [r11 + ARGUMENTS_AFTER + 16], rdx
 	.irp register, rbx, rbp, r12, r13, r14, r15
 	add \register, CANARY
 	or [r11 + SAVED_DAMAGE], \register

@@ -1,0 +1,4 @@
+//! Fuzzes the patcher's reading and rewriting of archives.
+#![cfg_attr(fuzzing, no_main)]
+
+rawbuf_fuzz::target!(rawbuf_fuzz::patch::archive);

@@ -1,4 +1,0 @@
-//! Fuzzes the patcher's reading and rewriting.
-#![cfg_attr(fuzzing, no_main)]
-
-rawbuf_fuzz::target!(rawbuf_fuzz::patch::check);

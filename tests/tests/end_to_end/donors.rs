@@ -1,0 +1,154 @@
+//! The user's own sequences.
+
+use rawbuf_patcher::{Cpu, ErrorKind, Patcher, Report, State, Verifier};
+use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, succeed};
+
+use crate::target_folder;
+
+const STATUS: &str = "./program || echo $?";
+
+fn donate(scratch: &Scratch, name: &str) -> Result<Report, rawbuf_patcher::Error> {
+    let before = scratch.read(name);
+    let outcome = Patcher::new().with(scratch.path("donor.o")).patch(scratch.path(name));
+    match outcome {
+        Ok(_) => assert_verifies(&scratch.path(name), Cpu::X86_64),
+        Err(_) => assert!(scratch.read(name) == before),
+    }
+    outcome
+}
+
+fn assemble(scratch: &Scratch, text: &str) {
+    scratch.write("donor.s", format!(".text\n.globl combine\n{text}\n"));
+    scratch.run("cc -c donor.s");
+}
+
+#[test]
+fn a_c_stub_is_replaced_after_lto_and_strip() {
+    let scratch = Scratch::default();
+    scratch.run("cc -O2 -c donor.c");
+    for flags in [
+        "-O0 -std=c89 -pedantic -Wall -Wextra -Werror",
+        "-O2 -flto -s -Wl,--gc-sections",
+        "-O2 -fcf-protection -static",
+    ] {
+        scratch.run(&format!("cc {flags} donated.c -o program"));
+        let waiting = Patcher::new().patch(scratch.path("program")).unwrap();
+        assert_eq!((waiting.changed, waiting.stubs[0].state), (false, State::Unpatched));
+        assert_mentions(&waiting.left[0].to_string(), &["combine", "fallback"]);
+        assert_eq!(Verifier::new().verify(scratch.path("program")).unwrap().failures.len(), 1);
+        assert_eq!(scratch.run(STATUS), "8\n");
+
+        let report = donate(&scratch, "program").unwrap();
+        assert_eq!(report.stubs[0].name.as_deref(), Some("combine"));
+        assert_mentions(&report.left[0].to_string(), &["declared", "no stub"]);
+        assert_eq!(scratch.run(STATUS), "15\n");
+        assert!(!donate(&scratch, "program").unwrap().changed);
+        assert!(!Patcher::new().cpu(Cpu::X86_64V3).patch(scratch.path("program")).unwrap().changed);
+    }
+}
+
+#[test]
+fn an_undefined_symbol_is_defined_and_can_be_replaced_later() {
+    let scratch = Scratch::default();
+    scratch.run("cc -O2 -c donor.c; cc -O2 -DDECLARES -c donated.c; ar rcs lib.a donated.o");
+    assert_eq!(donate(&scratch, "lib.a").unwrap().left, []);
+    assert_eq!(scratch.run(&format!("cc lib.a -o program; strip program; {STATUS}")), "115\n");
+    scratch.run("sed -i s/100/200/ donor.c; cc -O2 -c donor.c");
+    donate(&scratch, "program").unwrap();
+    assert_eq!(scratch.run(STATUS), "215\n");
+}
+
+#[test]
+fn a_donor_may_replace_one_of_rawbufs_bodies() {
+    let scratch = Scratch::default();
+    scratch.write("donor.c", "void *rawbuf_stream_fill(void *dst) { return dst; }");
+    scratch.run("cc -O2 -c donor.c; cc -O2 stage.c -o program");
+    donate(&scratch, "program").unwrap();
+    assert_eq!(scratch.run(STATUS), "1 1\n3\n");
+}
+
+#[test]
+fn helpers_and_aligned_constants_of_the_same_section_come_along() {
+    let scratch = Scratch::default();
+    scratch.run("cc -O2 donated.c -o program");
+    for (text, status) in [
+        (
+            "helper: lea 40(%rdi), %eax; ret\ncombine: call helper; ret\n.size combine, . - combine",
+            "43\n",
+        ),
+        (
+            ".type h, @function\nh: lea 50(%rdi), %eax; ret\ncombine: jmp h\n.size combine, . - combine",
+            "53\n",
+        ),
+        (
+            "nop\ncombine: movaps 1f(%rip), %xmm0; movd %xmm0, %eax; ret\n.size combine, . - combine\n.p2align 5\n1: .fill 4, 4, 77",
+            "77\n",
+        ),
+    ] {
+        assemble(&scratch, text);
+        donate(&scratch, "program").unwrap();
+        assert_eq!(scratch.run(STATUS), status);
+    }
+}
+
+#[test]
+fn what_cannot_be_moved_is_refused_by_name() {
+    let scratch = Scratch::default();
+    scratch.run("cc -O2 donated.c -o program");
+    let size = "\n.size combine, . - combine";
+    for (text, kind, parts) in [
+        (
+            format!("combine: jmp abs{size}"),
+            ErrorKind::Donor,
+            &["combine", "donor.o", "relocations"][..],
+        ),
+        (
+            format!("h: jmp abs\ncombine: call h; ret{size}"),
+            ErrorKind::Donor,
+            &["combine", "section of its own"],
+        ),
+        (
+            format!("combine: .fill 200, 1, 0x90; ret{size}"),
+            ErrorKind::NoRoom,
+            &["combine", "201 bytes", "has 128"],
+        ),
+        ("combine: ret".into(), ErrorKind::Donor, &["combine", "size 0"]),
+        (".globl other\nother: ret\n.size other, 1".into(), ErrorKind::NoStubs, &["other"]),
+        (
+            ".globl main\nmain: ret\n.size main, 1".into(),
+            ErrorKind::Donor,
+            &["main", "ordinary function", "RAWBUF_STUB"],
+        ),
+        (String::new(), ErrorKind::Unsupported, &["donor.o", "donates nothing"]),
+    ] {
+        assemble(&scratch, &text);
+        let error = donate(&scratch, "program").unwrap_err();
+        assert_eq!(error.kind(), kind, "{error}");
+        assert_mentions(&error.to_string(), parts);
+    }
+}
+
+#[test]
+fn a_rust_stub_is_replaced_by_the_build_script_in_a_stripped_lto_binary() {
+    let scratch = Scratch::default();
+    scratch.package(
+        "donated",
+        "[dependencies]\nrawbuf = { path = '$REPOSITORY/rawbuf', default-features = false }
+        [build-dependencies]\nrawbuf-patcher.path = '$REPOSITORY/patcher'\n[profile.release]\nlto = 'fat'\nstrip = true",
+    );
+    scratch.write(
+        "build.rs",
+        "fn main() { rawbuf_patcher::Build::new().with(\"donor.o\").after_link() }",
+    );
+    scratch.write(
+        "src/main.rs",
+        "#![forbid(unsafe_code)] #![deny(warnings)]
+        rawbuf::stub! { room = 64; extern \"C\" fn combine(a: i32, b: i32) -> i32 { a + b } }
+        rawbuf::stub! { room = 64; extern \"C\" fn twin(a: i32, b: i32) -> i32 { a + b } }
+        fn main() { println!(\"{} {}\", combine(3, 5), twin(3, 5)) }",
+    );
+    for (edit, expected) in [("", "15 8\n"), ("s/a . b/a - b/", "-2 8\n")] {
+        scratch.run(&format!("sed -i '{edit}' donor.c; cc -O2 -c donor.c"));
+        assert_eq!(succeed(scratch.cargo(&target_folder()).args(["run", "--release"])), expected);
+    }
+}
