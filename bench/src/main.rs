@@ -13,6 +13,7 @@ mod shell;
 mod sites;
 mod stage;
 mod table;
+mod verifier;
 
 use clap::{Parser, ValueEnum};
 
@@ -42,6 +43,8 @@ enum Suite {
     Arm,
     /// The patcher's own speed
     Patcher,
+    /// verify, and inspect --copies against objdump
+    Verifier,
     /// Checked access, gathers and long copies, against other crates
     Buffers,
     /// Shader structs and parameters, against bytemuck, crevice and encase
@@ -64,6 +67,7 @@ fn main() -> Result {
             (Suite::Sites, false) => sites::report()?,
             (Suite::Buffers, _) => buffers::report()?,
             (Suite::Arm, _) => arm::report()?,
+            (Suite::Verifier, _) => verifier::report()?,
             (Suite::Libc, _) => libc::report()?,
             (Suite::Patcher, true) => patcher::patch_input()?,
             (Suite::Patcher, false) => patcher::report()?,

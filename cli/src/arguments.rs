@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use rawbuf_patcher::Cpu;
 
 const EXIT_STATUS: &str = "Exit status: 0 done, 1 a file was refused or a check failed, 2 usage.";
@@ -24,10 +25,14 @@ pub enum Command {
          rawbuf patch libvendor.a --libc -o libfast.a\n\n{EXIT_STATUS}"
     ))]
     Patch(Patch),
-    /// Check that every stub is patched and holds the right code
-    #[command(after_help = format!("Example:\n  rawbuf verify game --cpu x86-64-v2\n\n{EXIT_STATUS}"))]
+    /// Prove that every stub is patched with the right code, and check gates on your own functions
+    #[command(after_help = format!("A FUNCTION is a symbol, a demangled name, or the end of one from any :: on. Gates may repeat.\n\n\
+        Examples:\n  rawbuf verify game --cpu x86-64-v2\n  rawbuf verify game --vectorized physics::integrate\n\n{EXIT_STATUS}"))]
     Verify(Verify),
     /// List a file's stubs, with where they are and what they hold
+    #[command(
+        after_help = "Examples:\n  rawbuf inspect game --asm\n  rawbuf inspect libvendor.so --copies | head"
+    )]
     Inspect(Inspect),
     /// Print a shader's buffer layouts: members, offsets, wasted bytes, and a picture of the rows
     #[command(
@@ -40,6 +45,17 @@ pub enum Command {
     /// Print rawbuf.h, which gives C and C++ the stubs
     #[command(after_help = "Example:\n  rawbuf header > rawbuf.h")]
     Header,
+    /// Print a script that completes rawbuf's arguments
+    #[command(
+        after_help = "Example:\n  rawbuf completions bash > ~/.local/share/bash-completion/completions/rawbuf"
+    )]
+    Completions {
+        /// The shell that is to read it
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page
+    #[command(after_help = "Example:\n  rawbuf man | man -l -")]
+    Man,
 }
 
 #[derive(Args)]
@@ -49,8 +65,8 @@ pub struct Patch {
     /// Write the result here, and leave the one input as it is
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
-    /// x86-64, x86-64-v2, x86-64-v3, armv8-a or native [default: the file's baseline]
-    #[arg(long, value_name = "LEVEL")]
+    /// The CPU level to patch for [default: the file's baseline]
+    #[arg(long, value_name = "LEVEL", value_parser = levels())]
     pub cpu: Option<Cpu>,
     /// Also lead memcpy, memmove and memset to kernels, in code that never heard of rawbuf
     #[arg(long)]
@@ -67,15 +83,36 @@ pub struct Patch {
 pub struct Verify {
     #[command(flatten)]
     pub inputs: Inputs,
-    /// Fail code above this level: x86-64, x86-64-v2, x86-64-v3, armv8-a or native
-    #[arg(long, value_name = "LEVEL")]
+    /// Fail code above this level
+    #[arg(long, value_name = "LEVEL", value_parser = levels())]
     pub cpu: Option<Cpu>,
+    /// Fail unless a loop in this function does packed arithmetic
+    #[arg(long, value_name = "FUNCTION")]
+    pub vectorized: Vec<String>,
+    /// Fail on any call or tail call in this function
+    #[arg(long, value_name = "FUNCTION")]
+    pub no_calls: Vec<String>,
+    /// Fail if this function or a callee touches writable static or thread-local data
+    #[arg(long, value_name = "FUNCTION")]
+    pub no_globals: Vec<String>,
 }
 
 #[derive(Args)]
 pub struct Inspect {
     /// An object, archive (.a, .rlib), executable or shared library
     pub file: PathBuf,
+    /// Show each stub's code, before and after patching
+    #[arg(long)]
+    pub asm: bool,
+    /// The level whose code is shown for a stub that is not patched [default: the file's baseline]
+    #[arg(long, value_name = "LEVEL", value_parser = levels())]
+    pub cpu: Option<Cpu>,
+    /// List the functions that call memcpy, memmove or memset, largest sizes first
+    #[arg(long)]
+    pub copies: bool,
+    /// Write a page with all of this, and a search
+    #[arg(long, value_name = "OUT")]
+    pub html: Option<PathBuf>,
     /// Print the report as JSON
     #[arg(long)]
     pub json: bool,
@@ -92,4 +129,40 @@ pub struct Inputs {
     /// Print the report as JSON
     #[arg(long)]
     pub json: bool,
+}
+
+/// Listed, so that help and completions have them.
+fn levels() -> impl TypedValueParser<Value = Cpu> {
+    let levels = [Cpu::X86_64, Cpu::X86_64V2, Cpu::X86_64V3, Cpu::Armv8A, Cpu::Native];
+    PossibleValuesParser::new(levels.map(Cpu::name)).try_map(|name| name.parse())
+}
+
+/// One page, with a section for each command.
+pub fn manual() -> String {
+    let (mut program, mut page) = (Arguments::command().disable_help_subcommand(true), Vec::new());
+    program.build();
+    let mut render = || {
+        let man = clap_mangen::Man::new(program.clone());
+        man.render_title(&mut page)?;
+        man.render_name_section(&mut page)?;
+        man.render_synopsis_section(&mut page)?;
+        man.render_options_section(&mut page)?;
+        for command in program.get_subcommands() {
+            let (man, mut part) = (clap_mangen::Man::new(command.clone()), Vec::new());
+            man.render_synopsis_section(&mut part)?;
+            man.render_description_section(&mut part)?;
+            man.render_options_section(&mut part)?;
+            let part = String::from_utf8_lossy(&part).replace(".SH ", ".SS ");
+            page.extend(
+                format!(".SH \"RAWBUF {}\"\n{part}", command.get_name().to_uppercase()).bytes(),
+            );
+        }
+        page.extend(
+            format!(".SH \"EXIT STATUS\"\n{}\n", EXIT_STATUS.trim_start_matches("Exit status: "))
+                .bytes(),
+        );
+        std::io::Result::Ok(())
+    };
+    render().expect("a Vec takes every write");
+    String::from_utf8_lossy(&page).into_owned()
 }

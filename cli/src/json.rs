@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use rawbuf_patcher::{Cpu, Error, Note, Report, Stub};
+use rawbuf_patcher::{Cpu, Error, LibcCall, Line, Note, Proof, Report, Stub, demangle};
 use serde_json::{Value, json};
 
-use crate::Action;
-use crate::names::{demangle, demangle_words};
+use crate::{Action, words};
 
 const VERSION: u32 = 1;
 
@@ -14,7 +13,7 @@ pub fn document(action: Action<'_>, succeeded: bool, files: Vec<Value>) -> Value
     let command = match action {
         Action::Patch { .. } => "patch",
         Action::Verify => "verify",
-        Action::Inspect => "inspect",
+        Action::Inspect { .. } => "inspect",
     };
     json!({ "version": VERSION, "command": command, "ok": succeeded, "files": files })
 }
@@ -39,14 +38,20 @@ pub fn file(action: Action<'_>, path: &Path, outcome: &Result<Report, Error>) ->
             entry["dry_run"] = dry_run.into();
             entry["output"] = output.map_or(path, Path::to_string_lossy).into();
         }
-        Action::Verify => entry["failures"] = notes(&report.failures),
-        Action::Inspect => {}
+        Action::Verify => {
+            entry["failures"] = notes(&report.failures);
+            entry["passed"] = notes(&report.passed);
+        }
+        Action::Inspect { copies: true } => {
+            entry["copies"] = report.copies.iter().map(call).collect()
+        }
+        Action::Inspect { .. } => {}
     }
     entry
 }
 
 fn notes(notes: &[Note]) -> Value {
-    notes.iter().map(|note| json!({ "place": note.place.as_deref().map(demangle_words), "reason": note.reason })).collect()
+    notes.iter().map(|note| json!({ "place": note.place.as_deref().map(words::place), "reason": note.reason })).collect()
 }
 
 fn stub(stub: &Stub) -> Value {
@@ -65,6 +70,17 @@ fn stub(stub: &Stub) -> Value {
         "section": stub.section,
         "address": stub.address,
         "offset": stub.offset,
+        "source": stub.source,
+        "proof": stub.proof.map(|proof| match proof {
+            Proof::Exact => json!({ "kind": "exact", "bound": null }),
+            Proof::UpTo(bound) => json!({ "kind": "bounded", "bound": bound }),
+            _ => json!({ "kind": "form", "bound": null }),
+        }),
+        "assembly": stub.assembly.as_ref().map(|assembly| json!({
+            "before": lines(&assembly.before),
+            "after": lines(&assembly.after),
+            "level": assembly.level.map(Cpu::name),
+        })),
         "references": stub.references.map(|references| json!({
             "calls": references.calls,
             "got_calls": references.got_calls,
@@ -74,5 +90,26 @@ fn stub(stub: &Stub) -> Value {
             "replaced": references.replaced,
             "sized": references.sized,
         })),
+    })
+}
+
+fn lines(lines: &[Line]) -> Value {
+    lines
+        .iter()
+        .map(|line| json!({ "address": line.address, "text": line.text, "vector": line.is_vector }))
+        .collect()
+}
+
+fn call(call: &LibcCall) -> Value {
+    json!({
+        "routine": call.routine,
+        "size": call.size,
+        "via": call.via.name(),
+        "tail": call.is_tail_call,
+        "member": call.member,
+        "symbol": call.function,
+        "function": call.function.as_deref().map(demangle),
+        "function_address": call.function_address,
+        "address": call.address,
     })
 }

@@ -1,18 +1,20 @@
 //! The `rawbuf` program: arguments and presentation. The work is the libraries'.
 
 mod arguments;
+mod html;
 mod json;
 mod layout;
-mod names;
 mod progress;
 mod text;
+mod words;
 
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use rawbuf_patcher::{Error, Patcher, Report, Verifier};
+use rawbuf_patcher::{Error, Inspector, Patcher, Report, Verifier};
 
 use arguments::{Arguments, Command};
 
@@ -20,18 +22,14 @@ use arguments::{Arguments, Command};
 enum Action<'a> {
     Patch { dry_run: bool, output: Option<&'a Path> },
     Verify,
-    Inspect,
+    Inspect { copies: bool },
 }
 
 fn main() -> ExitCode {
     let succeeded = match Arguments::parse().command {
         Command::Patch(arguments) => patch(&arguments),
         Command::Verify(arguments) => verify(&arguments),
-        Command::Inspect(arguments) => {
-            each_file(Action::Inspect, &[arguments.file], arguments.json, |file| {
-                rawbuf_patcher::inspect(file)
-            })
-        }
+        Command::Inspect(arguments) => inspect(&arguments),
         Command::Layout { shader } => match rawbuf::gpu::Shader::load(&shader) {
             Ok(loaded) => print(&layout::describe(&shader, &loaded)),
             Err(error) => {
@@ -40,6 +38,12 @@ fn main() -> ExitCode {
             }
         },
         Command::Header => print(rawbuf_patcher::HEADER),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "rawbuf", &mut script);
+            print(&String::from_utf8_lossy(&script))
+        }
+        Command::Man => print(&arguments::manual()),
     };
     if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
@@ -66,13 +70,50 @@ fn patch(arguments: &arguments::Patch) -> bool {
 }
 
 fn verify(arguments: &arguments::Verify) -> bool {
-    let arguments::Verify { inputs, cpu } = arguments;
+    let arguments::Verify { inputs, cpu, vectorized, no_calls, no_globals } = arguments;
     let mut verifier = Verifier::new();
     verifier.allow_no_stubs(inputs.allow_no_stubs);
     if let Some(cpu) = cpu {
         verifier.cpu(*cpu);
     }
+    vectorized.iter().for_each(|function| _ = verifier.vectorized(function));
+    no_calls.iter().for_each(|function| _ = verifier.no_calls(function));
+    no_globals.iter().for_each(|function| _ = verifier.no_globals(function));
     each_file(Action::Verify, &inputs.files, inputs.json, |file| verifier.verify(file))
+}
+
+fn inspect(arguments: &arguments::Inspect) -> bool {
+    let arguments::Inspect { file, cpu, asm, copies, html, json } = arguments;
+    let mut inspector = Inspector::new();
+    if let Some(cpu) = cpu {
+        inspector.cpu(*cpu);
+    }
+    inspector.assembly(*asm).copies(*copies);
+    let action = Action::Inspect { copies: *copies };
+    each_file(action, std::slice::from_ref(file), *json, |file| inspector.inspect(file))
+        && html
+            .as_ref()
+            .is_none_or(|page| write_page(&mut inspector, file, page).map_err(complain).is_ok())
+}
+
+fn write_page(inspector: &mut Inspector, file: &Path, page: &Path) -> Result<(), String> {
+    if fs::canonicalize(page)
+        .is_ok_and(|page| fs::canonicalize(file).is_ok_and(|file| file == page))
+    {
+        return Err(format!(
+            "{}: the page would replace the file that it is about",
+            page.display()
+        ));
+    }
+    let with_copies = progress::while_running("the page".into(), || {
+        inspector.assembly(true).copies(true).inspect(file)
+    });
+    // A file without section headers still has stubs to show.
+    let report = with_copies
+        .or_else(|_| inspector.copies(false).inspect(file))
+        .map_err(|error| error.to_string())?;
+    fs::write(page, html::page(file, &report))
+        .map_err(|cause| format!("{}: cannot write it: {cause}", page.display()))
 }
 
 /// Goes on after a bad file, and tells whether all were good.
@@ -105,7 +146,7 @@ fn each_file(
 
 /// A reader that has gone away is no failure, and no reason to leave files unpatched.
 fn print(text: &str) -> bool {
-    let mut stdout = io::stdout().lock();
+    let mut stdout = anstream::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             complain(format_args!("cannot print: {error}"));

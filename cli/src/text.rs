@@ -2,27 +2,80 @@
 
 use std::path::Path;
 
-use rawbuf_patcher::{Note, References, Report, State, Stub};
+use anstyle::{AnsiColor, Style};
+use rawbuf_patcher::{LibcCall, Proof, References, Report, State, Stub, Via};
 
 use crate::Action;
-use crate::names::demangle_words;
+use crate::words::{self, Caller, counted};
 
+const VECTOR: Style = AnsiColor::Cyan.on_default();
+
+/// It has colours, which printing removes where they are not wanted.
 pub fn report(action: Action<'_>, path: &Path, report: &Report) -> String {
     let mut lines =
         vec![format!("{}: {}: {}", path.display(), report.format, summary(action, report))];
-    if !matches!(action, Action::Verify) {
-        lines.extend(table(&report.stubs));
+    match action {
+        Action::Verify => lines.extend(proofs(&report.stubs)),
+        _ => lines.extend(table(&report.stubs)),
     }
-    for (label, notes) in
-        [("failed", &report.failures), ("left", &report.left), ("warning", &report.warnings)]
-    {
-        lines.extend(notes.iter().map(|note| labelled(label, note)));
+    if let Action::Inspect { copies: true } = action {
+        lines.extend(copies(&report.copies));
+    }
+    for (label, colour, notes) in [
+        ("passed", AnsiColor::Green, &report.passed),
+        ("failed", AnsiColor::Red, &report.failures),
+        ("left", AnsiColor::Yellow, &report.left),
+        ("warning", AnsiColor::Yellow, &report.warnings),
+    ] {
+        let style = colour.on_default();
+        lines.extend(
+            notes.iter().map(|note| format!("  {style}{label}{style:#}: {}", words::note(note))),
+        );
     }
     lines.join("\n") + "\n"
 }
 
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+fn proofs(stubs: &[Stub]) -> Vec<String> {
+    let mut counts = Vec::<(Proof, usize)>::new();
+    for proof in stubs.iter().filter_map(|stub| stub.proof) {
+        match counts.iter_mut().find(|known| known.0 == proof) {
+            Some(known) => known.1 += 1,
+            None => counts.push((proof, 1)),
+        }
+    }
+    let line = |(proof, count)| match (counted(count, "stub"), proof) {
+        (stubs, Proof::Exact) => format!("  {stubs} of a fixed size: proved"),
+        (stubs, Proof::UpTo(bound)) => format!(
+            "  {stubs} of a run-time length: proved for every length up to {bound}, and some longer ones"
+        ),
+        (stubs, _) => format!("  {stubs} from a donor: checked for form only"),
+    };
+    counts.into_iter().map(line).collect()
+}
+
+fn copies(calls: &[LibcCall]) -> Vec<String> {
+    let count =
+        |wanted: &dyn Fn(&LibcCall) -> bool| calls.iter().filter(|call| wanted(call)).count();
+    let callers = words::callers(calls);
+    let mut lines = vec![format!(
+        "{} to memcpy, memmove and memset, in {}",
+        counted(calls.len(), "call"),
+        counted(callers.len(), "function")
+    )];
+    for routine in ["memcpy", "memmove", "memset"] {
+        let [direct, got, register] = [Via::Direct, Via::Got, Via::Register]
+            .map(|via| count(&|call| call.routine == routine && call.via == via));
+        let sized = count(&|call| call.routine == routine && call.size.is_some());
+        if direct + got + register > 0 {
+            lines.push(format!("  {routine}: {direct} direct, {got} through the GOT, {register} through a register; {sized} of a constant size"));
+        }
+    }
+    lines.extend(
+        callers
+            .into_iter()
+            .map(|Caller { name, largest, calls }| format!("  {largest:>8}  {name}: {calls}")),
+    );
+    lines
 }
 
 fn summary(action: Action<'_>, report: &Report) -> String {
@@ -36,13 +89,15 @@ fn summary(action: Action<'_>, report: &Report) -> String {
     let unpatched = report.stubs.iter().filter(|stub| stub.state == State::Unpatched).count();
     let patched = counted(report.stubs.len() - unpatched, "stub");
     let mut parts = vec![match action {
+        Action::Verify if !report.failures.is_empty() => {
+            format!("{}, with {stubs}", counted(report.failures.len(), "failure"))
+        }
         _ if report.stubs.is_empty() => "no stubs".into(),
         Action::Patch { .. } if !report.changed => format!("{patched} already patched{levels}"),
         Action::Patch { dry_run: true, .. } => format!("would patch {patched}{levels}"),
         Action::Patch { .. } => format!("patched {patched}{levels}"),
-        Action::Verify if report.failures.is_empty() => format!("verified {stubs}{levels}"),
-        Action::Verify => format!("{} of {stubs} failed", report.failures.len()),
-        Action::Inspect => stubs,
+        Action::Verify => format!("verified {stubs}{levels}"),
+        Action::Inspect { .. } => stubs,
     }];
     match report.stubs.iter().filter(|stub| stub.state == State::Declines).count() {
         0 => {}
@@ -64,29 +119,29 @@ fn table(stubs: &[Stub]) -> Vec<String> {
     let rows: Vec<[String; 4]> = stubs.iter().map(row).collect();
     let [edit, operation, state] =
         [0, 1, 2].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
-    rows.iter()
-        .map(|row| {
-            format!("  {:edit$}  {:operation$}  {:state$}  {}", row[0], row[1], row[2], row[3])
-        })
-        .collect()
+    let mut lines = Vec::new();
+    for (row, stub) in rows.iter().zip(stubs) {
+        lines.push(format!(
+            "  {:edit$}  {:operation$}  {:state$}  {}",
+            row[0], row[1], row[2], row[3]
+        ));
+        for (title, code) in words::sides(stub) {
+            lines.push(format!("    {title}:"));
+            for line in code {
+                let style = if line.is_vector { VECTOR } else { Style::new() };
+                lines.push(format!("    {:8x}  {style}{}{style:#}", line.address, line.text));
+            }
+        }
+    }
+    lines
 }
 
 fn row(stub: &Stub) -> [String; 4] {
-    let operation = stub.name.as_deref().unwrap_or(stub.operation.name());
-    let state = match (stub.level, &stub.sequence) {
-        (Some(level), Some(reason)) if stub.state == State::Declines => {
-            format!("{level}: declines, {reason}")
-        }
-        (Some(level), Some(sequence)) => format!("{level}: {sequence}"),
-        (None, Some(sequence)) => sequence.clone(),
-        _ => stub.state.name().into(),
-    };
-    [
-        stub.edit.name().into(),
-        stub.size.map_or(operation.into(), |size| format!("{operation} {size}")),
-        state,
-        demangle_words(&stub.place()) + &stub.references.map(references).unwrap_or_default(),
-    ]
+    let source = stub.source.as_ref().map(|source| format!(", {source}")).unwrap_or_default();
+    let place = words::place(&stub.place())
+        + &source
+        + &stub.references.map(references).unwrap_or_default();
+    [stub.edit.name().into(), words::operation(stub), words::state(stub), place]
 }
 
 fn references(references: References) -> String {
@@ -107,11 +162,4 @@ fn references(references: References) -> String {
         parts.extend((count > 0).then(|| format!("{} {fate}", counted(count, "call"))));
     }
     format!(" ({})", parts.join("; "))
-}
-
-fn labelled(label: &str, note: &Note) -> String {
-    match &note.place {
-        Some(place) => format!("  {label}: {}: {}", demangle_words(place), note.reason),
-        None => format!("  {label}: {}", note.reason),
-    }
 }

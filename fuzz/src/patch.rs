@@ -1,6 +1,6 @@
 //! The patcher on arbitrary files. Each target keeps to the files that start as its format's do.
 
-use rawbuf_patcher::{Cpu, Patcher, Report};
+use rawbuf_patcher::{Cpu, Inspector, Patcher, Report, Verifier};
 
 fn check_if_starts(file: &[u8], starts: &[&[u8]]) {
     if starts.iter().any(|start| file.starts_with(start)) {
@@ -28,10 +28,12 @@ pub fn archive(file: &[u8]) {
     check_if_starts(file, &[b"!<"]);
 }
 
-/// Any file is patched or refused in one line, and patching never shortens one.
+/// Any file is inspected, verified and patched, or refused in one line, and patching never shortens one.
 fn check(file: &[u8]) {
     let donor = tempfile::NamedTempFile::new().expect("a temporary file");
     std::fs::write(&donor, file).expect("a copy of the input");
+    Inspector::new().assembly(true).copies(true).inspect(&donor).ok();
+    Verifier::new().vectorized("main").no_calls("main").no_globals("main").verify_bytes(file).ok();
     let patchers = [
         Patcher::new(),
         Patcher::new().cpu(Cpu::X86_64V3).clone(),

@@ -5,7 +5,7 @@
 use std::fs;
 
 use rawbuf_fuzz::patch;
-use rawbuf_patcher::Patcher;
+use rawbuf_patcher::{Cpu, Patcher};
 use rawbuf_tests::{Scratch, repository};
 
 const BUILD: &str = r#"
@@ -28,6 +28,9 @@ const BUILD: &str = r#"
     cc -Os -s stage.c -o elf/stage
     cc -O1 -fno-builtin -Wl,-z,noseparate-code faults.c -o elf/faults
     aarch64-linux-gnu-gcc -O1 -fno-builtin -Wl,-z,max-page-size=4096 faults.c -o elf/faults-aarch64
+    cc -Os -g -c gated.c -o elf/gated.o
+    clang-19 --target=aarch64-linux-gnu -Os -ffreestanding -c gated.c -o elf/gated-aarch64.o
+    cc -Os -c stage.c -o elf/patched.o
     llvm-lipo-19 -create macho/declares-*.o -output macho/universal.o
     ar rcs archive/gnu.a elf/declares-*.o
     llvm-ar-19 --format=darwin rcs archive/darwin.a macho/declares-aarch64-*.o
@@ -38,6 +41,8 @@ const BUILD: &str = r#"
 fn seeds_have_stubs_and_pass_the_checks() {
     let scratch = Scratch::default();
     scratch.run(BUILD);
+    scratch.patch("elf/patched.o", Cpu::X86_64V3);
+    scratch.patch("macho/arm64.dylib", Cpu::Armv8A);
     let checks = [patch::elf, patch::coff, patch::macho, patch::archive];
     for (target, check) in ["elf", "coff", "macho", "archive"].into_iter().zip(checks) {
         let corpus = repository().join("fuzz/corpus").join(target);

@@ -42,7 +42,13 @@
 #define RAWBUF_GNU_ 0
 #endif
 
-#if RAWBUF_GNU_ && !defined(RAWBUF_NO_STUBS) &&                                  \
+#ifdef __has_feature
+#define RAWBUF_HAS_FEATURE_(name) __has_feature(name)
+#else
+#define RAWBUF_HAS_FEATURE_(name) 0
+#endif
+
+#if RAWBUF_GNU_ && !defined(RAWBUF_NO_STUBS) && !RAWBUF_HAS_FEATURE_(ptrauth_calls) && \
     (defined(_WIN64) || (defined(__LP64__) && (defined(__ELF__) || defined(__APPLE__)))) && \
     ((defined(__x86_64__) && defined(__SSE2__) && !defined(__arm64ec__) && !defined(__CYGWIN__)) || \
      (defined(__AARCH64EL__) && defined(__ARM_NEON)))
@@ -228,11 +234,9 @@ extern "C" {
 #ifdef _WIN64
 
 /* COFF assemblers cannot leave a section and come back, so these are naked functions. */
-#if defined(__clang__) || __GNUC__ >= 11
-#define RAWBUF_NAKED_ __attribute__((__naked__, __noinline__, __aligned__(64), __no_instrument_function__, __no_stack_protector__))
-#else
-#define RAWBUF_NAKED_ __attribute__((__naked__, __noinline__, __aligned__(64), __no_instrument_function__))
-#endif
+#define RAWBUF_NAKED_                                                                            \
+    __attribute__((__naked__, __noinline__, __aligned__(64), __no_instrument_function__,         \
+                   __no_profile_instrument_function__, __no_stack_protector__))
 #define RAWBUF_UNUSED_ __attribute__((__unused__))
 
 #define RAWBUF_BODY_(name, operation, source_type, fallback)                                     \
@@ -241,11 +245,14 @@ extern "C" {
         __asm__(RAWBUF_BODY_TEXT_(operation, fallback));                                         \
     }
 
+/* Given the real signature, a compiler moves a struct result's address even in a naked function. */
 #define RAWBUF_STUB(result, name, parameters, room)                                              \
     RAWBUF_CHECK_ROOM_(name, room)                                                               \
-    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wunused-parameter\"")      \
-    RAWBUF_EXTERN_ RAWBUF_NAKED_ result name parameters { __asm__(RAWBUF_STUB_TEXT_(name, room)); } \
-    _Pragma("GCC diagnostic pop")                                                                \
+    RAWBUF_EXTERN_ void name##_room_(void) __asm__(#name);                                       \
+    RAWBUF_EXTERN_ __attribute__((__used__)) RAWBUF_NAKED_ void name##_room_(void) {             \
+        __asm__(RAWBUF_STUB_TEXT_(name, room));                                                  \
+    }                                                                                            \
+    RAWBUF_EXTERN_ result name parameters;                                                       \
     RAWBUF_EXTERN_ __attribute__((__used__)) result name##_portable parameters
 
 #else /* ELF and Mach-O */
@@ -269,7 +276,9 @@ extern "C" {
 #endif
 
 /* clang's checks of indirect calls look for type data that assembly does not have. */
-#ifdef __clang__
+#if RAWBUF_HAS_FEATURE_(kcfi)
+#define RAWBUF_CALLS_ASSEMBLY_ __attribute__((no_sanitize("function", "cfi", "kcfi")))
+#elif defined(__clang__)
 #define RAWBUF_CALLS_ASSEMBLY_ __attribute__((no_sanitize("function", "cfi")))
 #else
 #define RAWBUF_CALLS_ASSEMBLY_

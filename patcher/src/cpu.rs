@@ -118,6 +118,7 @@ impl Arch {
     }
 
     /// Whether a CPU of level `cpu` runs code of level `code`.
+    #[cfg(feature = "decode")]
     pub(crate) fn runs(self, cpu: Cpu, code: Cpu) -> bool {
         let rank = |level| self.levels().iter().position(|known| *known == level);
         rank(code) <= rank(cpu)

@@ -85,6 +85,19 @@ impl Donors {
         };
         let mut functions: Vec<Function<'_>> = object.binary.functions().collect();
         functions.sort_by_key(|function| function.range.start);
+        // Without sizes, a local symbol may be only a label in the function before it.
+        if object.binary.as_elf().is_none() {
+            functions.dedup_by(|local, before| {
+                let continues = !local.is_global
+                    && before.is_global
+                    && local.range.start <= before.range.end
+                    && code
+                        .binary_search_by_key(&local.range.start, |section| section.offset)
+                        .is_err();
+                before.range.end = if continues { local.range.end } else { before.range.end };
+                continues
+            });
+        }
 
         let mut count = 0;
         for section in code {
@@ -93,13 +106,21 @@ impl Donors {
             let inside = &functions[from(section.offset)..from(section.range().end)];
             let entries: Vec<usize> =
                 inside.iter().map(|function| function.range.start - section.offset).collect();
+            // The start of a function, or code that no function's size covers.
+            let is_label =
+                |at: usize| match inside[..entries.partition_point(|entry| *entry <= at)].last() {
+                    Some(function) if function.range.contains(&(section.offset + at)) => {
+                        function.range.start == section.offset + at
+                    }
+                    _ => true,
+                };
             let bytes: Rc<[u8]> = section.bytes.into();
             for (function, &entry) in inside.iter().zip(&entries).filter(|pair| pair.0.is_global) {
                 let Ok(name) = str::from_utf8(function.name) else { continue };
                 let own = entry..entry.saturating_add(function.range.len()).min(bytes.len());
                 // A helper or a constant in the same section comes along.
                 let leaves = own.len() <= u16::MAX.into()
-                    && arch::of(arch).may_leave(&bytes, own.clone(), &entries);
+                    && arch::of(arch).may_leave(&bytes, own.clone(), &is_label);
                 let range = if leaves { 0..bytes.len() } else { own };
                 let code = match () {
                     () if function.range.is_empty() => {

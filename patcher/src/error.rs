@@ -34,6 +34,8 @@ pub enum ErrorKind {
     Signed,
     /// A donor's function cannot take the place of the function that has its name.
     Donor,
+    /// A gate names a function that the file does not have.
+    NoSuchFunction,
 }
 
 /// An [`Error`] that does not know its file yet.

@@ -8,27 +8,35 @@
 //! Build::new().cpu(Cpu::X86_64V3).after_link();
 //! ```
 //!
-//! [`Patcher`], [`inspect`] and [`Verifier`] are the same machinery with errors as values.
+//! [`Patcher`] is the same machinery with errors as values. The feature `decode` adds `Verifier`,
+//! `Inspector` and the gates on `Build`; it is off by default because decoders take long to compile.
 
 #![deny(unsafe_code)]
 
+#[cfg(feature = "decode")]
+mod analysis;
 mod apply;
 mod arch;
 mod build;
 mod contents;
 mod cpu;
+#[cfg(feature = "decode")]
+mod decode;
 mod donor;
 mod error;
 mod file;
 mod find;
 mod format;
 mod hash;
+#[cfg(feature = "decode")]
+mod inspect;
 mod libc;
 mod patch;
 mod plan;
 mod record;
 mod report;
 mod splice;
+#[cfg(feature = "decode")]
 mod verify;
 
 pub use build::Build;
@@ -36,8 +44,11 @@ pub use cpu::{Cpu, ParseCpuError};
 pub use error::{Error, ErrorKind};
 pub use patch::Patcher;
 pub use record::Operation;
-pub use report::{Edit, Note, References, Report, State, Stub};
-pub use verify::{Verifier, inspect};
+pub use report::{
+    Assembly, Edit, LibcCall, Line, Note, Proof, References, Report, State, Stub, Via,
+};
+#[cfg(feature = "decode")]
+pub use {analysis::demangle, inspect::Inspector, verify::Verifier};
 
 /// The text of `rawbuf.h`, which gives C and C++ the sites and bodies.
 pub const HEADER: &str = include_str!("../include/rawbuf.h");

@@ -19,6 +19,10 @@ pub struct Report {
     pub warnings: Vec<Note>,
     /// What verification found wrong.
     pub failures: Vec<Note>,
+    /// The gates that were passed, each with its evidence.
+    pub passed: Vec<Note>,
+    /// Where an inspector was asked for them: the calls to libc, largest first.
+    pub copies: Vec<LibcCall>,
     /// Whether patching gave, or in a dry run would give, other bytes than the input's.
     pub changed: bool,
 }
@@ -55,6 +59,93 @@ pub struct Stub {
     pub offset: Option<u64>,
     /// How the file reaches a symbol that is undefined in the input.
     pub references: Option<References>,
+    /// From an inspector, where the file has DWARF: `file:line`.
+    pub source: Option<String>,
+    /// From an inspector that was asked for it.
+    pub assembly: Option<Assembly>,
+    /// From a verifier, if the stub passed.
+    pub proof: Option<Proof>,
+}
+
+/// How much of a stub's behaviour is proved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Proof {
+    /// All of it: it has one size, and is right for all addresses and contents.
+    Exact,
+    /// The same for every length up to this one, and for a sample of longer ones.
+    UpTo(u64),
+    /// It is a donor's function, so only its form is checked and not what it computes.
+    Form,
+}
+
+/// A stub's code.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Assembly {
+    /// Unpatched: the jump over the room, and the start of the fallback. Empty for an added body.
+    pub before: Vec<Line>,
+    /// What the room holds or, if it is not patched yet, would hold.
+    pub after: Vec<Line>,
+    /// The level of `after`.
+    pub level: Option<Cpu>,
+}
+
+/// One instruction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Line {
+    /// As [`Stub::address`].
+    pub address: u64,
+    /// In Intel's or Arm's syntax.
+    pub text: String,
+    /// Whether it uses a vector register.
+    pub is_vector: bool,
+}
+
+/// A call to one of libc's three routines.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LibcCall {
+    /// `memcpy`, `memmove` or `memset`.
+    pub routine: &'static str,
+    /// The length, where it is evidently a constant.
+    pub size: Option<u64>,
+    /// How it reaches the routine.
+    pub via: Via,
+    /// Whether it is a jump.
+    pub is_tail_call: bool,
+    /// As [`Stub::member`].
+    pub member: Option<String>,
+    /// The caller's symbol, if it has one. Not demangled.
+    pub function: Option<String>,
+    /// Where the caller starts.
+    pub function_address: u64,
+    /// Where the call is.
+    pub address: u64,
+}
+
+/// How a call finds its callee.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Via {
+    /// It names the callee, or a linker's stub for it.
+    Direct,
+    /// It names a slot of the global offset table, or of the import table.
+    Got,
+    /// The address was loaded earlier.
+    Register,
+}
+
+impl Via {
+    /// The name that reports use.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Direct => "direct",
+            Self::Got => "got",
+            Self::Register => "register",
+        }
+    }
 }
 
 /// The ways of patching a stub.

@@ -10,7 +10,19 @@ int declared(int);
 #define declared(value) (value)
 #endif
 
+struct wide { double low, high; };
+#ifdef RETURNS_STRUCT
+RAWBUF_STUB(struct wide, widen, (int value), 16) {
+    struct wide result = {0, 0};
+    result.high = value;
+    return result;
+}
+#endif
+
 int main(void) {
     int (*volatile pointer)(int, int) = combine;
+#ifdef RETURNS_STRUCT
+    return (int)widen(pointer(3, 5)).high;
+#endif
     return combine(3, 5) == pointer(3, 5) ? declared(combine(3, 5)) : 1;
 }

@@ -1,6 +1,7 @@
 //! Scratch folders and tool runners for the end-to-end tests. Every failure is a panic.
 
 pub mod blocks;
+pub mod mutants;
 pub mod oracle;
 
 use std::ffi::OsStr;
@@ -8,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use rawbuf_patcher::{Cpu, Edit, Patcher, Report, Verifier};
+use rawbuf_patcher::{Cpu, Edit, Inspector, Patcher, Report, Verifier};
 
 /// Every x86-64 level.
 pub const LEVELS: [Cpu; 3] = [Cpu::X86_64, Cpu::X86_64V2, Cpu::X86_64V3];
@@ -226,4 +227,58 @@ pub fn assert_mentions(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is missing from:\n{text}");
     }
+}
+
+/// Asserts what the gates and the list of copies make of a file that is built from gated.c.
+#[track_caller]
+pub fn assert_gated(path: &Path, has_threads: bool) {
+    type Gate = fn(&mut Verifier, String) -> &mut Verifier;
+    let [vectorized, no_calls, no_globals]: [Gate; 3] =
+        [Verifier::vectorized, Verifier::no_calls, Verifier::no_globals];
+    let cases: [(Gate, &str, &[&str]); 19] = [
+        (vectorized, "scale", &[]),
+        (vectorized, "mask", &[]),
+        (vectorized, "serial", &["packed arithmetic"]),
+        (vectorized, "only_moves", &["packed arithmetic"]),
+        (vectorized, "once", &["no loop"]),
+        (no_calls, "scale", &[]),
+        (no_calls, "choose", &[]),
+        (no_calls, "pure_caller", &["calls look_up", "calls choose"]),
+        (no_calls, "tail_caller", &["tail-calls look_up"]),
+        (no_calls, "copies", &["calls memcpy"]),
+        (no_calls, "jumps_back", &["through a pointer"]),
+        (no_globals, "pure_caller", &[]),
+        (no_globals, "scale", &[]),
+        (no_globals, "counts", &["writable static counter"]),
+        (no_globals, "indexes", &["writable static totals"]),
+        (no_globals, "top", &["calls middle, which calls deep, which touches the writable static"]),
+        (no_globals, "calls_back", &["through a pointer, which cannot be followed"]),
+        (no_globals, "copies", &["memcpy, which cannot be followed"]),
+        (no_globals, "threads", &["thread"]),
+    ];
+    for (gate, function, complaints) in
+        cases.into_iter().filter(|case| has_threads || case.1 != "threads")
+    {
+        let report = gate(&mut Verifier::new(), function.into())
+            .verify(path)
+            .unwrap_or_else(|error| panic!("{error}"));
+        let said = format!("{}, {function}: {:?}", path.display(), report.failures);
+        assert_eq!(report.failures.is_empty(), complaints.is_empty(), "{said}");
+        assert_eq!(report.passed.is_empty(), !complaints.is_empty(), "{said}");
+        assert_mentions(&said, complaints);
+    }
+    let report =
+        Inspector::new().copies(true).inspect(path).unwrap_or_else(|error| panic!("{error}"));
+    let own = report
+        .copies
+        .iter()
+        .filter(|call| matches!(call.function.as_deref(), Some("copies" | "clears")));
+    let mut calls: Vec<_> = own.map(|call| (call.routine, call.size)).collect();
+    calls.dedup();
+    assert_eq!(
+        calls,
+        [("memcpy", Some(3000)), ("memset", Some(777)), ("memset", None)],
+        "{}",
+        path.display()
+    );
 }

@@ -86,9 +86,14 @@ pub(crate) trait InstructionSet {
     /// guess costs only time.
     fn guess_length(&self, unit: &[u8], relocation: &Relocation) -> Option<u32>;
 
-    /// Whether `function` may use other bytes of its `section`, whose functions start at `entries`.
-    /// An assembler leaves no relocation for that. In doubt, it does.
-    fn may_leave(&self, section: &[u8], function: Range<usize>, entries: &[usize]) -> bool;
+    /// Whether `function` may use other bytes of its `section`, for which an assembler leaves no
+    /// relocation. `is_label` tells the offsets that a jump from another function is likely to have.
+    fn may_leave(
+        &self,
+        section: &[u8],
+        function: Range<usize>,
+        is_label: &dyn Fn(usize) -> bool,
+    ) -> bool;
 
     fn musl_signature(&self, routine: Routine) -> musl::Signature;
 

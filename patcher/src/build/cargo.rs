@@ -22,18 +22,23 @@ pub(super) fn variable(name: &str) -> String {
     })
 }
 
+/// The architecture, if a target with these `CARGO_CFG_TARGET_` values has stubs.
+pub(super) fn arch_with_stubs(arch: &str, system: &str, pointer_width: &str) -> Option<Arch> {
+    match [arch, system, pointer_width] {
+        ["x86_64", "linux" | "macos" | "windows", "64"] => Some(Arch::X86_64),
+        ["aarch64", "linux" | "macos" | "windows", "64"] => Some(Arch::AArch64),
+        _ => None,
+    }
+}
+
 /// The level to patch for, or `None` if the target has no stubs.
 pub(super) fn level_for_target(asked: Option<Cpu>) -> Option<Cpu> {
     let target = variable("TARGET");
-    let traits =
+    let [arch, system, width] =
         ["ARCH", "OS", "POINTER_WIDTH"].map(|name| variable(&format!("CARGO_CFG_TARGET_{name}")));
-    let arch = match traits.each_ref().map(String::as_str) {
-        ["x86_64", "linux" | "macos" | "windows", "64"] => Arch::X86_64,
-        ["aarch64", "linux" | "macos" | "windows", "64"] => Arch::AArch64,
-        _ => {
-            warn(format_args!("{target} has no stubs, so nothing is patched and plain code runs"));
-            return None;
-        }
+    let Some(arch) = arch_with_stubs(&arch, &system, &width) else {
+        warn(format_args!("{target} has no stubs, so nothing is patched and plain code runs"));
+        return None;
     };
     let baseline = arch.levels()[0];
     let problem = match arch.level_for(asked) {

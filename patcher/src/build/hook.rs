@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, fs};
 
 use super::link_line::LinkLine;
-use super::settings::{Settings, folder_of_programs};
+use super::settings::{FOLDER, Settings, folder_of_programs};
 use super::{cargo, response_file};
 
 static RAN_BEFORE_MAIN: AtomicBool = AtomicBool::new(false);
@@ -54,22 +54,29 @@ fn link_and_patch(program: &Path, folder: &Path) -> Result<i32, Box<dyn Error>> 
     let line = LinkLine::new(&arguments);
     let marked = line.marked_style().filter(|_| !is_wrapper);
 
-    let linker = linker.map_or_else(|| find_namesake(program), Ok)?;
-    let mut command = Command::new(&linker);
-    // A wrapper such as ccache looks its own name up again, and must not come back here.
-    command.args(arguments).env("PATH", env::join_paths(folders_without_hooks("PATH"))?);
-    if let Some(style) = marked {
-        command.arg(OsString::from_iter([style.search().as_ref(), folder.as_os_str()]));
-    }
-    let status =
-        command.status().map_err(|cause| format!("cannot run {}: {cause}", linker.display()))?;
+    // Windows would look for a bare name in this program's own folder too.
+    let linker = linker
+        .filter(|path| path.components().count() > 1)
+        .map_or_else(|| find_namesake(program), Ok)?;
+    let link = |arguments: &[OsString]| {
+        let mut command = Command::new(&linker);
+        // A wrapper such as ccache looks its own name up again, and must not come back here.
+        command.args(arguments).env("PATH", env::join_paths(folders_without_hooks("PATH"))?);
+        if let Some(style) = marked {
+            command.arg(OsString::from_iter([style.search().as_ref(), folder.as_os_str()]));
+        }
+        command.status().map_err(|cause| {
+            Box::<dyn Error>::from(format!("cannot run {}: {cause}", linker.display()))
+        })
+    };
+    let status = link(&arguments)?;
     let output = match line.output() {
         _ if !status.success() => return Ok(status.code().unwrap_or(1)),
         Some(output) if marked.is_some() || is_wrapper && !line.is_for_the_build(&output) => output,
         None if marked.is_some() => return Err("the link names no output".into()),
         _ => return Ok(0),
     };
-    if let Some(folder) = line.script_folder().filter(|_| is_wrapper) {
+    if let Some(folder) = line.folder_named(FOLDER).filter(|_| is_wrapper) {
         let script = Settings::load(&folder)?.patcher;
         patcher.cpu = patcher.cpu.or(script.cpu);
         patcher.libc |= script.libc;
@@ -77,7 +84,9 @@ fn link_and_patch(program: &Path, folder: &Path) -> Result<i32, Box<dyn Error>> 
             patcher.donors = script.donors;
         }
     }
-    patcher.allow_no_stubs(true).patch(output)?;
+    patcher.allow_no_stubs(true).patch(&output)?;
+    #[cfg(feature = "decode")]
+    super::gates::check(&line, &output, &patcher, link)?;
     Ok(0)
 }
 

@@ -13,7 +13,8 @@ use crate::patch::Patcher;
 
 const USE_THE_WRAPPER: &str = "build with `cargo rawbuf`";
 
-pub(super) fn install(patcher: Patcher) -> Result<(), Box<dyn Error>> {
+/// Gives the folder of the settings, if any link will read them.
+pub(super) fn install(patcher: Patcher) -> Result<Option<PathBuf>, Box<dyn Error>> {
     if !hook::can_take_over() {
         return Err("this host runs no code before `main`".into());
     }
@@ -35,13 +36,15 @@ pub(super) fn install(patcher: Patcher) -> Result<(), Box<dyn Error>> {
             "after_link cannot hook the linker {}, so nothing is patched; {USE_THE_WRAPPER}",
             driver.program
         ));
+        return Ok(None);
     } else {
         // Only the hook says where this library is, so a link that misses the hook fails by its name.
         fs::write(folder.join(style.marker_file()), empty_archive(target.contains("-apple-")))?;
         println!("cargo:rustc-link-arg={}", style.marker_argument());
         settings.linker = stand_in(&driver, &folder.join("bin"))?;
     }
-    Ok(settings.save(&folder)?)
+    settings.save(&folder)?;
+    Ok(Some(folder))
 }
 
 /// Apple's linker wants a symbol index even in this.

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::response_file;
-use super::settings::FOLDER;
 
 /// An empty library that marks rustc's link among other calls of the same program.
 pub(super) const MARKER: &str = "rawbuf_after_link_hook_did_not_run";
@@ -44,7 +43,7 @@ impl Style {
 }
 
 /// With response files expanded.
-pub(super) struct LinkLine(Vec<OsString>);
+pub(super) struct LinkLine(pub Vec<OsString>);
 
 impl LinkLine {
     pub(super) fn new(arguments: &[OsString]) -> Self {
@@ -70,11 +69,11 @@ impl LinkLine {
         gnu.or_else(|| self.values_of("/OUT:").last())
     }
 
-    /// The folder with the settings of the package's own build script.
-    pub(super) fn script_folder(&self) -> Option<PathBuf> {
+    /// The library folder whose path ends in `name`. That is how a build script speaks to the hook.
+    pub(super) fn folder_named(&self, name: &str) -> Option<PathBuf> {
         let mut folders =
             self.values_of(Style::Gnu.search()).chain(self.values_of(Style::Microsoft.search()));
-        folders.find(|folder| folder.ends_with(FOLDER))
+        folders.find(|folder| folder.ends_with(name))
     }
 
     /// A build script or a procedural macro runs here, on a CPU that may lack the level.

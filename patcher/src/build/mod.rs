@@ -1,6 +1,8 @@
 //! The API for build scripts.
 
 mod cargo;
+#[cfg(feature = "decode")]
+mod gates;
 mod hook;
 mod install;
 mod link_line;
@@ -34,6 +36,8 @@ use cargo::{fail, warn};
 #[derive(Clone, Debug, Default)]
 pub struct Build {
     patcher: Patcher,
+    #[cfg(feature = "decode")]
+    gates: gates::Gates,
 }
 
 impl Build {
@@ -101,8 +105,12 @@ impl Build {
                  benchmarks; call it from the final binary's build.rs",
             );
         }
-        install::install(patcher)
-            .unwrap_or_else(|cause| fail(format_args!("cannot install the link hook: {cause}")));
+        let installed = install::install(patcher);
+        #[cfg(feature = "decode")]
+        let installed = installed.and_then(|folder| self.gates.install(folder.as_deref()));
+        if let Err(cause) = installed {
+            fail(format_args!("cannot install the link hook: {cause}"));
+        }
     }
 
     /// Patches an object, archive or linked file in place.

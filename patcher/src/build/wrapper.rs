@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use super::cargo::Linker;
+use super::cargo::{Linker, arch_with_stubs};
 use super::hook;
 use super::settings::{FOLDER, Settings};
 use crate::donor::Donors;
@@ -27,7 +27,7 @@ const PROBE: [(&str, &str); 3] = [
         r#"//! Writes down what cargo says.
         fn main() {
             let get = |name| std::env::var(name).unwrap_or_default();
-            let answer = get("RUSTC_LINKER") + "\0" + &get("CARGO_ENCODED_RUSTFLAGS");
+            let answer = ["RUSTC_LINKER", "CARGO_ENCODED_RUSTFLAGS", "CARGO_CFG_TARGET_ARCH", "CARGO_CFG_TARGET_OS", "CARGO_CFG_TARGET_POINTER_WIDTH"].map(get).join("\0");
             std::fs::write(std::path::Path::new(&get("RAWBUF_ANSWERS")).join(get("TARGET")), answer).unwrap();
             println!("cargo:rerun-if-env-changed=RAWBUF_ANSWERS");
         }"#,
@@ -74,19 +74,29 @@ impl Patcher {
             .env("RAWBUF_ANSWERS", answers.path())
             .output()?;
 
-        let mut wrapped = Vec::new();
+        let (mut wrapped, mut is_answered) = (Vec::new(), false);
         for answer in fs::read_dir(&answers)? {
             let answer = answer?;
             let (target, text) =
                 (answer.file_name().display().to_string(), fs::read_to_string(answer.path())?);
-            let (configured, flags) = text.split_once('\0').unwrap_or_default();
+            let [configured, flags, arch, system, width] = text.split('\0').collect::<Vec<_>>()[..]
+            else {
+                continue;
+            };
+            is_answered = true;
+            if arch_with_stubs(arch, system, width).is_none() {
+                eprintln!(
+                    "warning: rawbuf: {target} has no stubs, so nothing is patched and plain code runs"
+                );
+                continue;
+            }
             let linker = Linker::resolve(&target, configured, flags);
             let wrapper = self.wrap(Path::new(&linker.program), folder)?;
             let rustflags =
                 linker.is_from_flags.then(|| format!("{flags}\x1f-Clinker={}", wrapper.display()));
             wrapped.push(WrappedLinker { target, wrapper, rustflags });
         }
-        if wrapped.is_empty() {
+        if !is_answered {
             let complaint = String::from_utf8_lossy(&checked.stderr);
             return Err(format!(
                 "cargo does not say which linker it uses:\n{}",

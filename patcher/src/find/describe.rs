@@ -31,6 +31,9 @@ impl Part<'_> {
             address: None,
             offset: None,
             references: None,
+            source: None,
+            assembly: None,
+            proof: None,
         }
     }
 

@@ -148,6 +148,8 @@ impl<'a> Found<'a> {
             left: self.left.clone(),
             warnings: self.warnings.clone(),
             failures: Vec::new(),
+            passed: Vec::new(),
+            copies: Vec::new(),
             changed: false,
         }
     }

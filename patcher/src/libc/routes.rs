@@ -104,8 +104,14 @@ fn ifunc_relocations(
 }
 
 fn imported(elf: &Elf<'_>, unit: &Unit<'_>) -> Result<Vec<Route>, Refusal> {
-    let mut routes = Vec::new();
-    for (routine, import) in elf.imports(Routine::named)? {
+    /// A routine has one for each version of its symbol.
+    const MOST_PLT_SLOTS: usize = 32;
+
+    let (mut routes, imports) = (Vec::new(), elf.imports(Routine::named)?);
+    if imports.iter().filter(|import| import.1.plt_slot.is_some()).count() > MOST_PLT_SLOTS {
+        return Err(Refusal::malformed("it has too many PLT slots for one function"));
+    }
+    for (routine, import) in imports {
         let Some(slot) = import.plt_slot else {
             routes.push(Route { routine, via: Via::Pointer { entry: import.entry } });
             continue;

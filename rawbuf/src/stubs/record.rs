@@ -36,6 +36,10 @@ pub(super) const fn words(class: Class, operation: Operation, size: usize, room:
     [identity, extent, role | mixed & 0xffff_0000]
 }
 
+/// Functions with a room start a cache line. On macOS they share a section, so the padding would be
+/// executed.
+pub const ALIGNMENT: u32 = if cfg!(target_os = "macos") { 0 } else { 6 };
+
 /// The record of a user's stub, and its room as whole instructions.
 pub const fn user_stub(room: usize) -> ([u32; 3], usize) {
     let room = room.next_multiple_of(4);
@@ -69,6 +73,7 @@ macro_rules! __stub_around {
         #[unsafe(naked)]
         unsafe extern "C" fn $stub $($signature)* {
             ::core::arch::naked_asm!(
+                ".p2align {alignment}",
                 $crate::__cfi!(".cfi_startproc"),
                 $crate::__assembly!(landing_pad),
                 ".p2align 4",
@@ -77,6 +82,7 @@ macro_rules! __stub_around {
                 ".p2align 2",
                 $crate::__assembly!(fall_back),
                 $crate::__cfi!(".cfi_endproc"),
+                alignment = const $crate::__record::ALIGNMENT,
                 room = const $crate::__record::user_stub($room).1,
                 identity = const $crate::__record::user_stub($room).0[0],
                 extent = const $crate::__record::user_stub($room).0[1],

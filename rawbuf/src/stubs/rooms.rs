@@ -47,8 +47,7 @@ macro_rules! body {
                 __assembly!(room),
                 __assembly!(fall_back),
                 __cfi!(".cfi_endproc"),
-                // On macOS functions share a section, so the padding would be executed.
-                alignment = const if cfg!(target_os = "macos") { 0 } else { 6 },
+                alignment = const record::ALIGNMENT,
                 room = const BODY_ROOM,
                 identity = const record::words(Class::Body, $operation, 0, BODY_ROOM)[0],
                 extent = const record::words(Class::Body, $operation, 0, BODY_ROOM)[1],

@@ -18,9 +18,13 @@
 /// assert_eq!(count_ones(0xf0f0), 8);
 /// ```
 ///
-/// The function may be `unsafe`, and cannot be generic. It is never inlined, and a panic in it
+/// The function may be `unsafe`, and cannot be generic or return `impl Trait`. It is never inlined, and a panic in it
 /// aborts. Whoever patches the program answers for the donor's function, as for any that is linked:
 /// it must have this signature and be sound for the same arguments.
+///
+/// ```compile_fail,E0562
+/// rawbuf::stub! { room = 32; extern "C" fn hidden() -> impl Sized { [0_u64; 8] } }
+/// ```
 ///
 /// This needs no feature. On a target that the patcher does not handle, it is an ordinary function.
 #[macro_export]
@@ -48,6 +52,8 @@ macro_rules! stub {
                 assert!(stringify!($name).len() <= 255, "a stub's name has at most 255 bytes");
             };
             $($safety)? extern "C" fn __fallback($($argument: $type),*) $(-> $result)? $body
+            // A pointer's type cannot say `impl Trait`, which would differ between stub and fallback.
+            const _: unsafe extern "C" fn($($type),*) $(-> $result)? = __fallback;
             $crate::__stub_around!(__stub, $name, $room, __fallback, ($($argument: $type),*) $(-> $result)?);
             // SAFETY: the stub reaches the fallback, which has this function's contract, with every
             // register as it came.

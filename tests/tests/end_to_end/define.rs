@@ -1,6 +1,6 @@
 //! Objects that only declare stub symbols.
 
-use rawbuf_patcher::{Cpu, State, inspect};
+use rawbuf_patcher::{Cpu, Inspector, State};
 use rawbuf_tests::{LEVELS, Scratch, assert_mentions};
 
 use crate::runner;
@@ -51,7 +51,7 @@ fn the_report_counts_each_kind_of_reference() {
     let scratch = Scratch::default();
     for (flags, calls, got_calls) in [("-fPIC", 1, 0), ("-fPIC -fno-plt", 0, 1)] {
         scratch.run(&format!("cc -O2 -fno-tree-pre -fno-gcse {flags} -c declares.c"));
-        let before = inspect(scratch.path("declares.o")).unwrap();
+        let before = Inspector::new().inspect(scratch.path("declares.o")).unwrap();
         assert!(before.stubs.iter().all(|stub| stub.state == State::Undefined));
         let report = scratch.patch("declares.o", Cpu::X86_64);
         let references =

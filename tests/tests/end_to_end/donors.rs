@@ -81,6 +81,10 @@ fn helpers_and_aligned_constants_of_the_same_section_come_along() {
             "53\n",
         ),
         (
+            "combine: test %edi, %edi; jnz 1f; ret\n.size combine, . - combine\n1: mov $9, %eax; ret",
+            "9\n",
+        ),
+        (
             "nop\ncombine: movaps 1f(%rip), %xmm0; movd %xmm0, %eax; ret\n.size combine, . - combine\n.p2align 5\n1: .fill 4, 4, 77",
             "77\n",
         ),

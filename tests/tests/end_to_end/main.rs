@@ -13,6 +13,7 @@ mod derive;
 mod documentation;
 mod donors;
 mod files;
+mod gates;
 mod header;
 mod hook;
 mod libc;
@@ -20,6 +21,7 @@ mod real_software;
 mod records;
 mod rust;
 mod sequences;
+mod verifier;
 
 use std::path::{Path, PathBuf};
 

@@ -1,9 +1,9 @@
 //! Records written straight from docs/site-record.md, against the patcher and the header.
 
-use rawbuf_patcher::{Cpu, State, Verifier, inspect};
+use rawbuf_patcher::{Cpu, Inspector, State, Verifier};
 use rawbuf_tests::{Scratch, assert_mentions};
 
-fn record(version: u32, size: u32, room: u32, role: u32) -> Vec<u8> {
+pub fn record(version: u32, size: u32, room: u32, role: u32) -> Vec<u8> {
     let words = [0xf5_6272 | version << 24, size | room << 16, role];
     let sum = words
         .iter()
@@ -77,7 +77,7 @@ fn the_magic_elsewhere_is_left_alone() {
         assert_mentions(&scratch.refusal("site.o"), &["no stubs"]);
     }
     assert!(
-        inspect(std::env::current_exe().unwrap()).unwrap().stubs.is_empty(),
+        Inspector::new().inspect(std::env::current_exe().unwrap()).unwrap().stubs.is_empty(),
         "this program holds the patcher"
     );
 }

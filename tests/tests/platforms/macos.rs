@@ -26,7 +26,7 @@ const ARM: Mac = Mac {
 const INTEL: Mac =
     Mac { arch: "x86_64", rust: "x86_64-apple-darwin", cpu: Cpu::X86_64V3, host: HOST, runner: "" };
 
-const SYSTEM: &str = "--- !tapi-tbd\ntbd-version: 4\ntargets: [ x86_64-macos, arm64-macos ]
+pub const SYSTEM: &str = "--- !tapi-tbd\ntbd-version: 4\ntargets: [ x86_64-macos, arm64-macos ]
 install-name: /usr/lib/libSystem.B.dylib
 exports:\n  - targets: [ x86_64-macos, arm64-macos ]\n    symbols: [ dyld_stub_binder ]\n...\n";
 
@@ -226,6 +226,9 @@ fn a_donor_replaces_and_defines() {
         );
         scratch.run(&format!("{} -Os subjects.c donor.c", mac.cc()));
         donate(&scratch, "subjects.o", mac.cpu);
+        scratch.write("labelled.s", ".globl _defined\n_defined: nop\nagain: ret");
+        scratch.run(&format!("{} labelled.s -o donor.o; cp subjects.o other.o", mac.cc()));
+        donate(&scratch, "other.o", mac.cpu);
         for linker in ["ld64.lld-19".into(), apple_linker()] {
             mac.link_subjects(&scratch, &linker, "subjects.o");
             mac.run_oracle(&scratch);

@@ -5,6 +5,7 @@
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
 mod aarch64;
+mod analysis;
 mod macos;
 mod survey;
 mod windows;

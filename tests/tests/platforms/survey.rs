@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use rawbuf_patcher::{ErrorKind, Patcher, inspect};
+use rawbuf_patcher::{ErrorKind, Inspector, Patcher};
 use rawbuf_tests::tool;
 
 fn binaries_under(folder: &Path, found: &mut Vec<PathBuf>) {
@@ -48,7 +48,11 @@ fn no_ordinary_file_is_refused() {
     let (mut read, mut refused) = (0, Vec::new());
     for file in &files {
         let patched = Patcher::new().dry_run(true).allow_no_stubs(true).patch(file);
-        match inspect(file).and(patched) {
+        match Inspector::new()
+            .copies(file.metadata().unwrap().len() < 20_000)
+            .inspect(file)
+            .and(patched)
+        {
             Ok(_) => read += 1,
             Err(error)
                 if error.kind() == ErrorKind::Unsupported

@@ -227,6 +227,10 @@ fn a_donor_replaces_and_defines() {
     let scratch = Scratch::default();
     for compiler in [GCC, CLANG] {
         scratch.run(&format!(
+            "{compiler} -O0 -DRETURNS_STRUCT -c donated.c; {GCC} donated.o -o program.exe"
+        ));
+        assert_eq!(status(&scratch, "program.exe"), "8\n");
+        scratch.run(&format!(
             "{compiler} -O2 -Wall -Wextra -Werror -c donor.c donated.c; {GCC} -s donated.o -o program.exe
             {compiler} -O0 -DDECLARES -c donated.c"
         ));

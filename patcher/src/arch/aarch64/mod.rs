@@ -86,7 +86,7 @@ impl InstructionSet for AArch64 {
         calls::guess_length(unit, relocation)
     }
 
-    fn may_leave(&self, section: &[u8], function: Range<usize>, _entries: &[usize]) -> bool {
+    fn may_leave(&self, section: &[u8], function: Range<usize>, _: &dyn Fn(usize) -> bool) -> bool {
         calls::may_leave(section, function)
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::encode::{Encoder, RAX, RDI, jump_len};
+use super::encode::{Encoder, INT3, LONGEST_NOP, RAX, RDI, jump_len};
 use crate::arch::Reference;
 use crate::format::{Addressing, Relocation};
 use crate::record::{Convention, Shape};
@@ -89,15 +89,19 @@ pub(super) fn jump(from: u64, to: u64, replaces_indirect: bool) -> Option<Vec<u8
     Some(code)
 }
 
-/// Takes every byte for the start of an opcode or a ModRM byte, so it errs only towards yes.
-pub(super) fn may_leave(section: &[u8], function: Range<usize>, entries: &[usize]) -> bool {
+/// Takes every byte for the start of an opcode or a ModRM byte, since no decoder is at hand.
+pub(super) fn may_leave(
+    section: &[u8],
+    function: Range<usize>,
+    is_label: &dyn Fn(usize) -> bool,
+) -> bool {
     const SHORT_JUMP: u8 = 0xeb;
     let is_outside = |target: usize| target < section.len() && !function.contains(&target);
     function.clone().any(|at| match section[at..function.end] {
-        // So common a pair of bytes is believed only if it leads to a function.
+        // So common a pair of bytes is believed only if it leads to a label, and not to padding.
         [SHORT_JUMP | 0x70..=0x7f, distance, ..] => {
             let target = (at + 2).wrapping_add_signed((distance as i8).into());
-            is_outside(target) && entries.binary_search(&target).is_ok()
+            is_outside(target) && is_label(target) && !is_padding(&section[target..])
         }
         [byte, a, b, c, d, ..] => {
             let target = (at + 5).wrapping_add_signed(i32::from_le_bytes([a, b, c, d]) as isize);
@@ -109,4 +113,11 @@ pub(super) fn may_leave(section: &[u8], function: Range<usize>, entries: &[usize
         }
         _ => false,
     })
+}
+
+/// Whether `code` starts inside a run of NOPs or traps, judged by the bytes that those are made of.
+fn is_padding(code: &[u8]) -> bool {
+    let mut nops = vec![0x2e, INT3];
+    (1..=LONGEST_NOP).for_each(|len| nops.nops(len));
+    code.iter().take(2).all(|byte| nops.contains(byte))
 }

@@ -103,8 +103,13 @@ impl InstructionSet for X86_64 {
         calls::guess_length(unit, relocation)
     }
 
-    fn may_leave(&self, section: &[u8], function: Range<usize>, entries: &[usize]) -> bool {
-        calls::may_leave(section, function, entries)
+    fn may_leave(
+        &self,
+        section: &[u8],
+        function: Range<usize>,
+        is_label: &dyn Fn(usize) -> bool,
+    ) -> bool {
+        calls::may_leave(section, function, is_label)
     }
 
     fn musl_signature(&self, routine: Routine) -> Signature {

@@ -3,12 +3,12 @@
 use std::mem::offset_of;
 
 use object::elf::{self, Rela64};
-use object::read::elf::{Dyn, FileHeader, ProgramHeader, Rela, SectionHeader, Sym};
+use object::read::elf::{Dyn, Rela, SectionHeader, Sym};
 use object::{LittleEndian, SectionIndex, SymbolIndex};
 
 use super::{Elf, LE};
 use crate::error::Refusal;
-use crate::format::{IfuncSlot, Import};
+use crate::format::{Budget, IfuncSlot, Import};
 use crate::splice::Splices;
 
 type Entry = Rela64<LittleEndian>;
@@ -19,30 +19,20 @@ impl<'a> Elf<'a> {
     }
 
     pub(crate) fn needs_libraries(&self) -> Result<bool, Refusal> {
-        for segment in self.header.program_headers(LE, self.bytes)? {
-            if segment
-                .dynamic(LE, self.bytes)?
-                .unwrap_or_default()
-                .iter()
-                .any(|entry| entry.d_tag(LE) == elf::DT_NEEDED)
-            {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        Ok(self.dynamic_entries()?.iter().any(|entry| entry.d_tag(LE) == elf::DT_NEEDED))
     }
 
     /// Every relocation that the loader applies, with its offset and its symbol table.
     fn dynamic_relocations(
         &self,
     ) -> Result<impl Iterator<Item = (usize, &'a Entry, SectionIndex)>, Refusal> {
-        let mut tables = Vec::new();
+        let (mut tables, mut budget) = (Vec::new(), Budget::of(self.bytes));
         for section in
             self.sections.iter().filter(|section| section.sh_flags(LE).contains(elf::SHF_ALLOC))
         {
-            tables.extend(
-                section.rela(LE, self.bytes)?.map(|table| (section.sh_offset(LE) as usize, table)),
-            );
+            if let Some((entries, symbols)) = section.rela(LE, self.bytes)? {
+                tables.push((section.sh_offset(LE) as usize, (budget.spend(entries)?, symbols)));
+            }
         }
         Ok(tables.into_iter().flat_map(|(start, (entries, symbols))| {
             entries

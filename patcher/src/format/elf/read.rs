@@ -43,16 +43,20 @@ impl<'a> Elf<'a> {
             elf::ET_EXEC => return Ok(Kind::Executable),
             _ => {}
         }
-        for segment in self.header.program_headers(LE, self.bytes)? {
-            // A split debug file keeps the segments' headers without their contents.
-            let entries = segment.dynamic(LE, self.bytes).ok().flatten().unwrap_or_default();
-            if entries.iter().any(|entry| {
-                entry.d_tag(LE) == elf::DT_FLAGS_1 && entry.d_val(LE) & elf::DF_1_PIE.0 != 0
-            }) {
-                return Ok(Kind::Executable);
-            }
-        }
-        Ok(Kind::SharedLibrary)
+        let is_executable = self.dynamic_entries()?.iter().any(|entry| {
+            entry.d_tag(LE) == elf::DT_FLAGS_1 && entry.d_val(LE) & elf::DF_1_PIE.0 != 0
+        });
+        Ok(if is_executable { Kind::Executable } else { Kind::SharedLibrary })
+    }
+
+    pub(super) fn dynamic_entries(&self) -> Result<&'a [elf::Dyn64<LittleEndian>], Refusal> {
+        let segment = self
+            .header
+            .program_headers(LE, self.bytes)?
+            .iter()
+            .find(|segment| segment.p_type(LE) == elf::PT_DYNAMIC);
+        // A split debug file keeps the segments' headers without their contents.
+        Ok(segment.and_then(|segment| segment.dynamic(LE, self.bytes).ok()?).unwrap_or_default())
     }
 
     fn code(&self) -> Result<Vec<Code<'a>>, Refusal> {
@@ -141,8 +145,9 @@ impl<'a> Elf<'a> {
             let (start, len) = self.sections.section(section).ok()?.file_range(LE)?;
             Some(start as usize..start.saturating_add(len) as usize)
         };
+        let mut budget = Budget::of(self.bytes);
         let user = |section: &Section| {
-            let (entries, _) = section.rela(LE, self.bytes).ok()??;
+            let entries = budget.spend(section.rela(LE, self.bytes).ok()??.0).ok()?;
             let target = self.sections.section(SectionIndex(section.sh_info(LE) as usize)).ok()?;
             let mut symbols = entries.iter().map(|entry| entry.r_sym(LE, false) as usize);
             let is_user = is_code(target)

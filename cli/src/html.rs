@@ -1,0 +1,131 @@
+//! A report as one page, which needs no other file.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display, Write};
+use std::path::Path;
+
+use rawbuf_patcher::{Line, Report, State, Stub, demangle};
+
+use crate::words::{self, Caller};
+
+/// Shows as text, whatever it holds.
+struct Text<T>(T);
+
+impl<T: Display> Display for Text<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.to_string().chars().try_for_each(|character| match character {
+            '<' | '>' | '&' | '"' | '\'' => write!(f, "&#{};", u32::from(character)),
+            _ => f.write_char(character),
+        })
+    }
+}
+
+pub fn page(path: &Path, report: &Report) -> String {
+    let mut page = String::new();
+    write_page(&mut page, path, report).expect("a String takes every write");
+    page
+}
+
+fn write_page(page: &mut String, path: &Path, report: &Report) -> fmt::Result {
+    let name = Text(path.file_name().unwrap_or_default().display());
+    write!(
+        page,
+        "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n<meta name=viewport content=\"width=device-width\">\n\
+         <title>{name}: rawbuf</title>\n<style>{}</style>\n<h1>{name}</h1>\n<p>{}</p>\n<dl id=summary>",
+        include_str!("report.css"),
+        Text(&report.format)
+    )?;
+    for state in [State::Patched, State::Declines, State::Unpatched, State::Undefined] {
+        let count = report.stubs.iter().filter(|stub| stub.state == state).count();
+        write!(page, "<div><dt>{}<dd>{count}</div>", state.name())?;
+    }
+    writeln!(page, "<div><dt>calls to libc<dd>{}</div></dl>", report.copies.len())?;
+    for note in report.warnings.iter().chain(&report.left) {
+        writeln!(page, "<p class=note>{}", Text(words::note(note)))?;
+    }
+    write_histogram(page, report)?;
+    writeln!(
+        page,
+        "<p><input id=search type=search placeholder=\"Search names, lines and instructions\" aria-label=Search> <output id=shown></output>"
+    )?;
+    writeln!(page, "<h2>Stubs</h2>")?;
+    for (index, stub) in report.stubs.iter().enumerate() {
+        write_stub(page, stub, index == 0)?;
+    }
+    writeln!(page, "<h2>Calls to libc</h2>\n<table><tr><th>Largest<th>Calls<th>Function")?;
+    for Caller { name, largest, calls } in words::callers(&report.copies) {
+        writeln!(
+            page,
+            "<tr class=entry><td>{}<td>{}<td>{}",
+            Text(largest),
+            Text(calls),
+            Text(name)
+        )?;
+    }
+    writeln!(page, "</table>\n<script>{}</script>", include_str!("report.js"))
+}
+
+/// Stubs and calls, by the power of two that their size is at most.
+fn write_histogram(page: &mut String, report: &Report) -> fmt::Result {
+    const RUN_TIME: u32 = u32::MAX;
+    let band = |size: Option<u64>| {
+        size.map_or(RUN_TIME, |size| size.clamp(16, 1 << 20).next_power_of_two().ilog2())
+    };
+    let mut counts = BTreeMap::<u32, [usize; 2]>::new();
+    let stubs = report
+        .stubs
+        .iter()
+        .filter(|stub| words::moves_bytes(stub))
+        .map(|stub| (0, stub.size.map(|size| size as u64)));
+    for (series, size) in stubs.chain(report.copies.iter().map(|call| (1, call.size))) {
+        counts.entry(band(size)).or_default()[series] += 1;
+    }
+    let most = counts.values().flatten().copied().max().unwrap_or(1);
+    writeln!(page, "<h2>Sizes</h2>\n<table id=histogram><tr><th>Bytes<th>Stubs<th>Calls to libc")?;
+    for (band, counts) in counts {
+        match band {
+            RUN_TIME => write!(page, "<tr><td>run-time"),
+            4 => write!(page, "<tr><td>up to 16"),
+            20 => write!(page, "<tr><td>over {}", 1 << 19),
+            _ => write!(page, "<tr><td>{} to {}", (1 << (band - 1)) + 1, 1 << band),
+        }?;
+        for count in counts {
+            write!(
+                page,
+                "<td><i style=\"width:{:.1}%\"></i>{count}",
+                85.0 * count as f64 / most as f64
+            )?;
+        }
+    }
+    writeln!(page, "</table>")
+}
+
+fn write_stub(page: &mut String, stub: &Stub, is_open: bool) -> fmt::Result {
+    let place =
+        [&stub.member, &stub.source].into_iter().flatten().cloned().collect::<Vec<_>>().join(", ");
+    write!(
+        page,
+        "<details class=entry{}><summary><b>{} {}</b> <span class=name>{}</span> <span class={}>{}</span> <small>{}</small></summary>",
+        if is_open { " open" } else { "" },
+        stub.edit.name(),
+        Text(words::operation(stub)),
+        Text(demangle(stub.function.as_deref().unwrap_or_default())),
+        stub.state.name(),
+        Text(words::state(stub)),
+        Text(place),
+    )?;
+    write!(page, "<div class=sides>")?;
+    for (title, lines) in words::sides(stub) {
+        write!(page, "<div><h3>{}</h3><pre>", Text(title))?;
+        for Line { address, text, is_vector, .. } in lines {
+            writeln!(
+                page,
+                "<small>{address:8x}</small>  <span{}>{}</span>",
+                if *is_vector { " class=vector" } else { "" },
+                Text(text)
+            )?;
+        }
+        write!(page, "</pre></div>")?;
+    }
+    writeln!(page, "</div></details>")
+}

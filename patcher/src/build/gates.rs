@@ -1,0 +1,153 @@
+//! Gates from a build script: set there, and checked by the link hook.
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+use std::process::ExitStatus;
+
+use super::link_line::{LinkLine, Style};
+use super::{Build, cargo};
+use crate::analysis::gates::{self, Gate};
+use crate::file::Input;
+use crate::patch::Patcher;
+
+/// The end of the path of a folder that holds one binary's gates, in a file of the same name.
+const FOLDER: &str = "rawbuf-gates";
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Gates {
+    /// With the binary and the function.
+    wanted: Vec<(Gate, String, String)>,
+    in_every_profile: bool,
+}
+
+/// Gates make a regression fail the build. They need the feature `decode`, take effect with
+/// [`after_link`](Self::after_link), and are those of [`Verifier`](crate::Verifier).
+///
+/// ```no_run
+/// rawbuf_patcher::Build::new().vectorized("game", "physics::integrate").after_link();
+/// ```
+impl Build {
+    fn gate(&mut self, gate: Gate, binary: String, function: String) -> &mut Self {
+        self.gates.wanted.push((gate, binary, function));
+        self
+    }
+
+    /// Fails the link of `binary` unless a loop in `function` does packed arithmetic.
+    pub fn vectorized(
+        &mut self,
+        binary: impl Into<String>,
+        function: impl Into<String>,
+    ) -> &mut Self {
+        self.gate(Gate::Vectorized, binary.into(), function.into())
+    }
+
+    /// Fails the link of `binary` on any call or tail call in `function`.
+    pub fn no_calls(
+        &mut self,
+        binary: impl Into<String>,
+        function: impl Into<String>,
+    ) -> &mut Self {
+        self.gate(Gate::NoCalls, binary.into(), function.into())
+    }
+
+    /// Fails the link of `binary` if `function`, or anything that it calls, touches writable static
+    /// or thread-local data, or if a callee cannot be followed.
+    pub fn no_globals(
+        &mut self,
+        binary: impl Into<String>,
+        function: impl Into<String>,
+    ) -> &mut Self {
+        self.gate(Gate::NoGlobals, binary.into(), function.into())
+    }
+
+    /// Checks the gates in unoptimized profiles too, where by default they are left out.
+    pub fn gates_in_every_profile(&mut self, every: bool) -> &mut Self {
+        self.gates.in_every_profile = every;
+        self
+    }
+}
+
+impl Gates {
+    /// `folder` is the hook's, if there is a hook.
+    pub(super) fn install(&self, folder: Option<&Path>) -> Result<(), Box<dyn Error>> {
+        if self.wanted.is_empty() || cargo::variable("OPT_LEVEL") == "0" && !self.in_every_profile {
+            return Ok(());
+        }
+        let Some(folder) = folder else {
+            cargo::warn("without the link hook, no gate is checked");
+            return Ok(());
+        };
+        let mut binaries: Vec<&String> = self.wanted.iter().map(|gate| &gate.1).collect();
+        binaries.sort_unstable();
+        binaries.dedup();
+        for (index, binary) in binaries.into_iter().enumerate() {
+            let own = self.wanted.iter().filter(|gate| gate.1 == *binary);
+            let home = folder.join(index.to_string()).join(FOLDER);
+            fs::create_dir_all(&home)?;
+            fs::write(
+                home.join(FOLDER),
+                own.map(|gate| format!("{}\0{}\0", gate.0.name(), gate.2)).collect::<String>(),
+            )?;
+            // Cargo refuses a name that is no binary of this package.
+            let search = Style::of_target(&cargo::variable("TARGET")).search();
+            println!(
+                "cargo:rustc-link-arg-bin={}={search}{}",
+                binary.escape_debug(),
+                home.display()
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Checks the gates that `line` names, if any. `link` runs the real linker.
+pub(super) fn check(
+    line: &LinkLine,
+    output: &Path,
+    patcher: &Patcher,
+    link: impl Fn(&[OsString]) -> Result<ExitStatus, Box<dyn Error>>,
+) -> Result<(), Box<dyn Error>> {
+    let Some(folder) = line.folder_named(FOLDER) else { return Ok(()) };
+    let text = fs::read_to_string(folder.join(FOLDER))?;
+    let fields: Vec<_> = text.split('\0').collect();
+    let gate = |[kind, function]: &[&str; 2]| {
+        Some((Gate::ALL.into_iter().find(|gate| gate.name() == *kind)?, function.to_string()))
+    };
+    let wanted: Vec<_> = fields.as_chunks().0.iter().filter_map(gate).collect();
+
+    // Gates need symbols, so a binary that the linker strips is linked once more, with them.
+    let strips = |argument: &&OsString| {
+        ["-Wl,--strip-all", "--strip-all", "-s"].iter().any(|flag| *argument == *flag)
+    };
+    let spare = tempfile::tempdir_in(&folder)?;
+    let mut checked = output.to_owned();
+    if line.0.iter().any(|argument| strips(&argument)) {
+        checked = spare.path().join(output.file_name().unwrap_or_default());
+        let kept = line.0.iter().filter(|argument| !strips(argument));
+        let arguments: Vec<_> = kept
+            .map(
+                |argument| {
+                    if argument == output { checked.clone().into() } else { argument.clone() }
+                },
+            )
+            .collect();
+        if !link(&arguments)?.success() {
+            return Err("cannot link a copy with symbols, for the gates".into());
+        }
+        patcher.patch(&checked)?;
+    }
+
+    let input = Input::open(&checked).map_err(|refusal| refusal.in_file(output))?;
+    let mut failures = Vec::new();
+    match gates::check(&input.bytes, &wanted, &mut Vec::new(), &mut failures) {
+        // Cargo gives the binary's unit tests the same arguments, and they may not use the function.
+        Err(_) if memchr::memmem::find(&input.bytes, b"RUST_TEST_THREADS").is_some() => {}
+        outcome => outcome.map_err(|refusal| refusal.in_file(output))?,
+    }
+    match failures.iter().map(|failure| format!("\n  {failure}")).collect::<String>() {
+        list if list.is_empty() => Ok(()),
+        list => Err(format!("a gate failed:{list}").into()),
+    }
+}

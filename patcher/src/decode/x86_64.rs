@@ -1,0 +1,249 @@
+//! x86-64, through iced-x86.
+
+use std::sync::LazyLock;
+
+use iced_x86::{
+    Code, CpuidFeature, DecoderOptions, FlowControl, Formatter, InstructionInfoFactory,
+    IntelFormatter, Mnemonic, OpAccess, OpKind,
+};
+
+use super::{Debt, Destination, Flow, Instruction, Memory, Register, Simd, VECTORS, Value};
+use crate::cpu::Cpu;
+
+pub(crate) const RAX: Register = 0;
+pub(crate) const RCX: Register = 1;
+pub(crate) const RDX: Register = 2;
+pub(crate) const RBX: Register = 3;
+const RSP: Register = 4;
+pub(crate) const RBP: Register = 5;
+pub(crate) const RSI: Register = 6;
+pub(crate) const RDI: Register = 7;
+
+pub(crate) struct Decoder<'a> {
+    decoder: iced_x86::Decoder<'a>,
+    address: u64,
+    factory: Option<InstructionInfoFactory>,
+    formatter: Option<IntelFormatter>,
+}
+
+pub(crate) fn number(register: iced_x86::Register) -> Option<Register> {
+    let number = register.full_register().number() as Register;
+    if register.is_gpr() {
+        Some(number)
+    } else {
+        register.is_vector_register().then(|| VECTORS + number)
+    }
+}
+
+impl<'a> Decoder<'a> {
+    pub(crate) fn new(code: &'a [u8], address: u64) -> Self {
+        // Where the two makers differ, AMD's reading is the one that goes wrong.
+        Self {
+            decoder: iced_x86::Decoder::new(64, code, DecoderOptions::AMD),
+            address,
+            factory: None,
+            formatter: None,
+        }
+    }
+
+    pub(crate) fn raw(&mut self, at: u64) -> iced_x86::Instruction {
+        if self.decoder.set_position(at.wrapping_sub(self.address) as usize).is_err() {
+            return iced_x86::Instruction::default();
+        }
+        self.decoder.set_ip(at);
+        self.decoder.decode()
+    }
+
+    pub(crate) fn text(&mut self, at: u64) -> String {
+        let (raw, mut text) = (self.raw(at), String::new());
+        let formatter = self.formatter.get_or_insert_with(|| {
+            let mut formatter = IntelFormatter::new();
+            let options = formatter.options_mut();
+            options.set_hex_prefix("0x");
+            options.set_hex_suffix("");
+            options.set_uppercase_hex(false);
+            options.set_branch_leading_zeros(false);
+            options.set_show_branch_size(false);
+            options.set_space_after_operand_separator(true);
+            formatter
+        });
+        formatter.format(&raw, &mut text);
+        text
+    }
+
+    pub(crate) fn detailed(&mut self, at: u64) -> Instruction {
+        let raw = self.raw(at);
+        let mut instruction = outline(&raw);
+        let mnemonic = raw.mnemonic();
+        let info = self.factory.get_or_insert_with(InstructionInfoFactory::new).info(&raw);
+        let is_write = |access| {
+            !matches!(
+                access,
+                OpAccess::Read | OpAccess::CondRead | OpAccess::None | OpAccess::NoMemAccess
+            )
+        };
+        let stores = info.used_memory().iter().any(|memory| is_write(memory.access()));
+        // It leaves the lower halves, which are all that any convention preserves.
+        for used in info.used_registers().iter().filter(|_| mnemonic != Mnemonic::Vzeroupper) {
+            let bit = number(used.register()).map_or(0, |number| 1 << number);
+            if is_write(used.access()) {
+                instruction.written |= bit;
+            } else if stores {
+                instruction.saved |= bit;
+            }
+        }
+        let segment = raw.segment_prefix();
+        instruction.is_thread_local = mnemonic != Mnemonic::Nop
+            && matches!(segment, iced_x86::Register::FS | iced_x86::Register::GS)
+            || matches!(mnemonic, Mnemonic::Rdfsbase | Mnemonic::Rdgsbase);
+        instruction.simd = simd(&raw, &instruction);
+        instruction.fence = match mnemonic {
+            Mnemonic::Sfence | Mnemonic::Mfence => Debt::Paid,
+            _ if stores && FAMILIES[mnemonic as usize] == Family::NonTemporal => Debt::Incurred,
+            _ => Debt::Unchanged,
+        };
+        let first = raw.op0_register();
+        instruction.upper_halves = match mnemonic {
+            Mnemonic::Vzeroupper | Mnemonic::Vzeroall => Debt::Paid,
+            _ if (first.is_ymm() || first.is_zmm())
+                && first.number() < 16
+                && is_write(info.op0_access()) =>
+            {
+                Debt::Incurred
+            }
+            _ => Debt::Unchanged,
+        };
+        instruction.level = level(raw.cpuid_features());
+        instruction
+    }
+}
+
+pub(crate) fn outline(raw: &iced_x86::Instruction) -> Instruction {
+    let flow = match raw.flow_control() {
+        _ if raw.is_invalid() => {
+            return Instruction { len: 1, flow: Flow::Undecodable, ..Default::default() };
+        }
+        FlowControl::UnconditionalBranch | FlowControl::IndirectBranch => Flow::Jump,
+        FlowControl::ConditionalBranch => Flow::Branch,
+        FlowControl::Call | FlowControl::IndirectCall if raw.op_count() > 0 => Flow::Call,
+        FlowControl::Return => Flow::Return,
+        FlowControl::Exception => Flow::Trap,
+        FlowControl::Interrupt if raw.code() == Code::Int3 => Flow::Padding,
+        _ => Flow::Next,
+    };
+    let has_memory =
+        raw.mnemonic() != Mnemonic::Nop && raw.op_kinds().any(|kind| kind == OpKind::Memory);
+    let memory = has_memory.then(|| Memory {
+        base: number(raw.memory_base()),
+        offset: raw.memory_displacement64(),
+        is_indexed: raw.memory_index() != iced_x86::Register::None,
+    });
+    let destination =
+        matches!(flow, Flow::Jump | Flow::Branch | Flow::Call).then(|| {
+            match number(raw.op0_register()) {
+                _ if has_memory => Destination::Memory,
+                Some(register) if raw.op0_kind() == OpKind::Register => {
+                    Destination::Register(register)
+                }
+                _ => Destination::Direct(raw.near_branch_target()),
+            }
+        });
+    Instruction { len: raw.len(), flow, destination, memory, sets: sets(raw), ..Default::default() }
+}
+
+fn sets(raw: &iced_x86::Instruction) -> Option<(Register, Value)> {
+    let (first, second) = (raw.op0_register(), raw.op1_register());
+    if raw.op0_kind() != OpKind::Register || !(first.is_gpr64() || first.is_gpr32()) {
+        return None;
+    }
+    let to = number(first)?;
+    let value = match (raw.mnemonic(), raw.op1_kind()) {
+        (Mnemonic::Lea, _) => Value::Address,
+        (Mnemonic::Mov, OpKind::Memory) if first.is_gpr64() => Value::Loaded,
+        (Mnemonic::Mov, OpKind::Register) => Value::Copy(number(second)?),
+        (Mnemonic::Mov, _) => Value::Number(raw.try_immediate(1).ok()?),
+        (Mnemonic::Xor, OpKind::Register) if first == second => Value::Number(0),
+        (Mnemonic::Add, OpKind::Register) => Value::Sum(to, number(second)?),
+        _ => return None,
+    };
+    Some((to, value))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Family {
+    Other,
+    Move,
+    NonTemporal,
+    Logic,
+    Arithmetic,
+    /// With the same register twice, it only makes a constant.
+    Difference,
+}
+
+/// By mnemonic. Intel names them regularly, and there are hundreds.
+static FAMILIES: LazyLock<Vec<Family>> = LazyLock::new(|| {
+    let family = |mnemonic| {
+        let name = format!("{mnemonic:?}").to_lowercase();
+        let name = name.strip_prefix('v').unwrap_or(&name);
+        let starts = |prefixes: &str| prefixes.split(' ').any(|prefix| name.starts_with(prefix));
+        let is_packed_float = ["ps", "pd", "ph"].iter().any(|suffix| name.ends_with(suffix));
+        match () {
+            () if starts("movnt maskmovdqu") => Family::NonTemporal,
+            () if starts("movup movap movdq lddqu") => Family::Move,
+            () if starts("pand por pxor pternlog") || is_packed_float && starts("and or xor") => {
+                Family::Logic
+            }
+            () if starts("psub pcmpeq pcmpgt") => Family::Difference,
+            () if starts("pslldq psrldq") => Family::Other,
+            () if starts(
+                "padd pmul pmadd pmin pmax pavg pabs psad psll psrl psra phadd phsub psign pdp prol pror popcntb popcntw popcntd popcntq plzcnt",
+            ) || starts("cvtdq2 cvtps2 cvtpd2 cvttps2 cvttpd2")
+                || is_packed_float
+                    && starts(
+                        "add sub mul div sqrt rsqrt rcp min max fm fnm hadd hsub dp round rndscale cmp",
+                    ) =>
+            {
+                Family::Arithmetic
+            }
+            () => Family::Other,
+        }
+    };
+    Mnemonic::values().map(family).collect()
+});
+
+fn simd(raw: &iced_x86::Instruction, outline: &Instruction) -> Simd {
+    let register =
+        |index: u32| (raw.op_kind(index) == OpKind::Register).then(|| raw.op_register(index));
+    if !(0..raw.op_count()).filter_map(register).any(|register| register.is_vector_register()) {
+        return if raw.mnemonic() == Mnemonic::Vzeroupper { Simd::Other } else { Simd::None };
+    }
+    let count = raw.op_count();
+    let makes_constant =
+        count >= 2 && register(count - 1).is_some() && register(count - 1) == register(count - 2);
+    let is_data = |memory: Memory| memory.is_indexed || memory.base.is_some_and(|base| base != RSP);
+    match FAMILIES[raw.mnemonic() as usize] {
+        Family::Move | Family::NonTemporal if outline.memory.is_some_and(is_data) => Simd::Transfer,
+        Family::Logic if !makes_constant && raw.op_kind(count - 1) != OpKind::Immediate8 => {
+            Simd::Logic
+        }
+        Family::Difference if !makes_constant => Simd::Arithmetic,
+        Family::Arithmetic => Simd::Arithmetic,
+        _ => Simd::Other,
+    }
+}
+
+/// The psABI's levels.
+fn level(features: &[CpuidFeature]) -> Option<Cpu> {
+    use CpuidFeature::*;
+    let rank = |feature: &CpuidFeature| match feature {
+        INTEL8086 | INTEL186 | INTEL286 | INTEL386 | INTEL486 | X64 | CMOV | CX8 | FPU | FPU287
+        | FPU387 | FXSR | MMX | SSE | SSE2 | MULTIBYTENOP | CET_IBT | PAUSE | CPUID | TSC
+        | CLFSH | SYSCALL => 0,
+        SSE3 | SSSE3 | SSE4_1 | SSE4_2 | POPCNT | CMPXCHG16B => 1,
+        AVX | AVX2 | BMI1 | BMI2 | F16C | FMA | LZCNT | MOVBE | XSAVE => 2,
+        _ => 3,
+    };
+    [Cpu::X86_64, Cpu::X86_64V2, Cpu::X86_64V3]
+        .get(features.iter().map(rank).max().unwrap_or(0))
+        .copied()
+}

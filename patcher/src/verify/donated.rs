@@ -1,0 +1,92 @@
+//! Checks a donor's function. What it should compute is unknown, so only its form is checked.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::program::Fault;
+use super::sequence::Verdict;
+use crate::cpu::Arch;
+use crate::decode::{Debt, Decoder, Destination, Flow, Instruction, abi};
+use crate::record::Convention;
+use crate::report::Proof;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Path {
+    offset: usize,
+    is_unfenced: bool,
+    has_dirty_upper_halves: bool,
+    /// It is in a helper, whose return is not the function's.
+    is_nested: bool,
+}
+
+fn owes(before: bool, debt: Debt) -> bool {
+    if debt == Debt::Unchanged { before } else { debt == Debt::Incurred }
+}
+
+pub(super) fn check(arch: Arch, convention: Convention, room: &[u8]) -> Result<Verdict, Fault> {
+    let mut decoder = Decoder::new(arch, room, 0);
+    let (mut seen, mut instructions) = (HashSet::new(), BTreeMap::<usize, Instruction>::new());
+    let mut pending = vec![Path {
+        offset: 0,
+        is_unfenced: false,
+        has_dirty_upper_halves: false,
+        is_nested: false,
+    }];
+    while let Some(mut path) = pending.pop() {
+        if !seen.insert(path) {
+            continue;
+        }
+        let offset = path.offset;
+        let fault = |problem: &str| Err(Fault { offset, problem: problem.into() });
+        let instruction = decoder.detailed(offset as u64);
+        instructions.insert(offset, instruction);
+        path.is_unfenced = owes(path.is_unfenced, instruction.fence);
+        path.has_dirty_upper_halves = owes(path.has_dirty_upper_halves, instruction.upper_halves);
+        if instruction.memory.is_some_and(|memory| {
+            memory.base.is_none() && !memory.is_indexed && memory.offset > room.len() as u64
+        }) && !instruction.is_thread_local
+        {
+            return fault("uses a fixed address outside the room");
+        }
+        match (instruction.flow, instruction.destination) {
+            (Flow::Padding | Flow::Undecodable, _) => return fault("is no code to run"),
+            (Flow::Return, _) if path.is_unfenced && !path.is_nested => {
+                return fault("ends without a fence after streaming stores");
+            }
+            (Flow::Return, _) if path.has_dirty_upper_halves && !path.is_nested => {
+                return fault("ends with dirty upper halves");
+            }
+            (flow, Some(Destination::Direct(target))) if target < room.len() as u64 => {
+                pending.push(Path {
+                    offset: target as usize,
+                    is_nested: path.is_nested || flow == Flow::Call,
+                    ..path
+                });
+            }
+            (_, Some(Destination::Direct(_))) => return fault("leaves the room"),
+            (Flow::Jump, _) => return fault("jumps where it cannot be followed"),
+            _ => {}
+        }
+        if matches!(instruction.flow, Flow::Next | Flow::Branch | Flow::Call) {
+            pending.push(Path { offset: offset + instruction.len, ..path });
+        }
+    }
+
+    let saved = instructions.values().fold(0, |saved, instruction| saved | instruction.saved);
+    let unsaved = abi(arch, convention).preserved & !saved;
+    if let Some((&offset, _)) = instructions.iter().find(|entry| entry.1.written & unsaved != 0) {
+        return Err(Fault {
+            offset,
+            problem: "changes a register that must be kept, and never saves it".into(),
+        });
+    }
+    let runs_all = |level| {
+        instructions
+            .values()
+            .all(|instruction| instruction.level.is_some_and(|needed| arch.runs(level, needed)))
+    };
+    let level = arch.levels().iter().copied().find(|level| runs_all(*level));
+    let needs = level.map_or("more than any level has".into(), |level| level.to_string());
+    let description =
+        format!("a donor's function of {} instructions, which needs {needs}", instructions.len());
+    Ok(Verdict { proof: Proof::Form, declines: false, description, level })
+}

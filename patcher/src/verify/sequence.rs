@@ -1,0 +1,66 @@
+//! Checks one of rawbuf's own sequences.
+
+use super::machine::Task;
+use super::program::{self, Fault, Op, Sum};
+use crate::cpu::{Arch, Cpu};
+use crate::decode::abi;
+use crate::record::{Class, Operation, Shape, level_code};
+use crate::report::Proof;
+
+/// Eight passes of the longest loop, so that every way of ending one comes up many times.
+const EVERY_LENGTH_TO: u64 = 1024;
+
+/// What a room was found to do.
+pub(super) struct Verdict {
+    pub proof: Proof,
+    pub declines: bool,
+    pub description: String,
+    /// The highest level that any instruction needs, if one has them all.
+    pub level: Option<Cpu>,
+}
+
+/// Lengths past the bound: around every constant that the code compares with, and those whose low
+/// 32 bits look short.
+fn longer_lengths(ops: &[Op]) -> impl Iterator<Item = u64> {
+    let thresholds = ops.iter().filter_map(|op| match op {
+        Op::Compare { right: Sum { terms: [(_, 0), (_, 0)], constant }, .. } => Some(*constant),
+        _ => None,
+    });
+    let thresholds = thresholds.filter(|threshold| (EVERY_LENGTH_TO..1 << 40).contains(threshold));
+    let wrapping = [0, 1, 5, 16, 20, 50, 100, 200, 300].map(|low| (1 << 32) + low);
+    thresholds.flat_map(|threshold| threshold - 1..=threshold + 64).chain(wrapping)
+}
+
+/// `code` is a room and its record.
+pub(super) fn check(arch: Arch, shape: Shape, level: Cpu, code: &[u8]) -> Result<Verdict, Fault> {
+    let program = program::lift(arch, shape, level, code)?;
+    let task = Task {
+        program: &program,
+        shape,
+        abi: abi(arch, shape.convention),
+        level_code: level_code(level).into(),
+    };
+    let (proof, lengths): (_, Vec<u64>) = match shape.size {
+        _ if shape.operation == Operation::Level => (Proof::Exact, vec![0]),
+        // A thunk takes any length, and serves one.
+        Some(size) if shape.class != Class::Body => (Proof::Exact, vec![size.into()]),
+        _ => (
+            Proof::UpTo(EVERY_LENGTH_TO),
+            (0..=EVERY_LENGTH_TO).chain(longer_lengths(&program.ops)).collect(),
+        ),
+    };
+    let mut does_work = false;
+    for len in lengths {
+        does_work |= task
+            .run(len)
+            .map_err(|(op, problem)| Fault { offset: program.offsets[op], problem })?;
+    }
+    let description = match (does_work, program.uses_vectors) {
+        (false, _) => "leaves the work to its fallback".into(),
+        (true, false) => format!("{} instructions", program.instructions),
+        (true, true) => format!("{} instructions, with vectors", program.instructions),
+    };
+    // A thunk that passes everything on to the kernel has not left it to libc.
+    let declines = !does_work && shape.class == Class::Site;
+    Ok(Verdict { proof, declines, description, level: Some(program.level) })
+}

@@ -1,0 +1,118 @@
+//! The verifier, on sequences that the patcher did not write.
+
+use rawbuf_patcher::{Cpu, Patcher, Proof, Report, Verifier};
+use rawbuf_tests::oracle::HOST;
+use rawbuf_tests::{Scratch, assert_mentions, mutants};
+
+use crate::records::record;
+use crate::runner;
+
+const SITE: u32 = 0x100;
+const DEFINED: u32 = 0x300;
+const WIN64: u32 = 0x800;
+const COPY: u32 = 1;
+const MOVE: u32 = 2;
+const STREAM_COPY: u32 = 4;
+const V3: u32 = 3 << 12;
+const BASELINE: u32 = 1 << 12;
+
+/// `END` in the text is the place after the record.
+fn verified(role: u32, size: u32, text: &str) -> Report {
+    let scratch = Scratch::default();
+    scratch.write("record.bin", record(1, size, 200, role));
+    scratch.write("room.s", format!(".intel_syntax noprefix\nstart: {text}\n.org start + 200, 0xcc\n.incbin \"record.bin\"\nEND: ret\n"));
+    scratch.run("cc -c room.s");
+    Verifier::new().verify(scratch.path("room.o")).unwrap()
+}
+
+#[test]
+fn right_code_passes_whoever_wrote_it() {
+    let fixed = "mov rax, [rsi + 8]; mov rcx, [rsi]; mov [rdi], rcx; mov [rdi + 8], rax; mov edx, 0; jmp END";
+    assert_eq!(verified(SITE | COPY | BASELINE, 16, fixed).stubs[0].proof, Some(Proof::Exact));
+    let only_four = "cmp rdx, 4; jne END; mov eax, [rsi]; mov [rdi], eax; xor edx, edx; jmp END";
+    assert_eq!(
+        verified(SITE | COPY | BASELINE, 0, only_four).stubs[0].proof,
+        Some(Proof::UpTo(1024))
+    );
+}
+
+#[test]
+fn each_broken_promise_is_named() {
+    let (site, wide) = (SITE | COPY | BASELINE, SITE | COPY | V3);
+    let [moved, done] = ["movups xmm0, [rsi]; movups [rdi], xmm0", "xor edx, edx; jmp END"];
+    let avx = "vmovups ymm0, [rsi]; vmovups [rdi], ymm0";
+    let streamed = "test edi, 15; jnz 1f; cmp rdx, 16; jne 1f; movups xmm0, [rsi]; movntps [rdi], xmm0; mov rax, rdi; ret; 1: jmp END";
+    let interleaved = "cmp rdx, 32; jne END; movups xmm0, [rsi]; movups [rdi], xmm0; movups xmm0, [rsi + 16]; movups [rdi + 16], xmm0; mov rax, rdi; ret";
+    for (role, size, text, complaint) in [
+        (site, 17, format!("{moved}; {done}"), "byte 16 of the destination not written"),
+        (site, 15, format!("{moved}; {done}"), "reads 16 bytes at offset 0, outside the source"),
+        (site, 16, format!("{moved}; movups [rdi + 1], xmm0; {done}"), "outside the destination"),
+        (site, 17, format!("{moved}; movups [rdi + 1], xmm0; {done}"), "wrong bytes at offset 1"),
+        (site, 16, format!("movups xmm0, [rsi]; movaps [rdi], xmm0; {done}"), "alignment"),
+        (site, 16, format!("{moved}; xor ebx, ebx; {done}"), "register that must be kept"),
+        (site, 16, format!("{moved}; mov [rsp - 8], rax; {done}"), "not in the destination"),
+        (site, 16, format!("{moved}; xor edx, edx; jmp END + 1"), "leaves the room"),
+        (site, 16, format!("{moved}; ret"), "leaves the room"),
+        (site, 16, format!("{moved}; jmp END"), "leaves work to the fallback"),
+        (site, 16, format!("{moved}; xor edx, edx"), "no code to run"),
+        (site, 16, "1: jmp 1b".into(), "loop"),
+        (site, 16, format!("mov eax, [rip + elsewhere]; {moved}; {done}"), "relocation"),
+        (site, 0, format!("cmp edx, 16; jne END; {moved}; {done}"), "at length 4294967312"),
+        (site, 32, format!("{avx}; vzeroupper; {done}"), "above x86-64"),
+        (wide, 32, format!("{avx}; {done}"), "dirty upper halves"),
+        (wide | WIN64, 16, "vzeroupper; jmp END".into(), "register that must be kept"),
+        (wide | WIN64, 16, "movups xmm6, [rdx]; jmp END".into(), "register that must be kept"),
+        (0x200 | STREAM_COPY | BASELINE, 0, streamed.into(), "without a fence"),
+        (0x200 | MOVE | BASELINE, 0, interleaved.into(), "overlap"),
+        (DEFINED | COPY | BASELINE, 16, format!("{moved}; ret"), "does not return the destination"),
+        (DEFINED | COPY | BASELINE, 16, "jmp END".into(), "runs past its record"),
+    ] {
+        assert_mentions(
+            &format!("{text}: {:?}", verified(role, size, &text).failures),
+            &[complaint],
+        );
+    }
+}
+
+#[test]
+fn mutants_are_rejected_or_equivalent() {
+    for (cpu, step) in [(Cpu::X86_64V3, 1), (Cpu::X86_64V2, 7), (Cpu::X86_64, 7)] {
+        let (rejected, equivalent) = mutants::reject_or_run(HOST, cpu, runner(cpu), step);
+        println!("{cpu}: {rejected} rejected, {equivalent} equivalent");
+        assert!(rejected > 2000 / step && rejected > 3 * equivalent, "{rejected} {equivalent}");
+    }
+}
+
+#[test]
+fn a_donors_function_gets_the_checks_that_apply() {
+    let scratch = Scratch::default();
+    scratch.run("cc -O2 -c donated.c");
+    for (text, cpu, complaint) in [
+        ("push rbx; mov ebx, edi; crc32 eax, ebx; pop rbx; ret", None, None),
+        ("crc32 eax, edi; ret", Some(Cpu::X86_64V2), None),
+        ("crc32 eax, edi; ret", Some(Cpu::X86_64), Some("needs x86-64-v2")),
+        ("aesenc xmm0, xmm1; ret", Some(Cpu::X86_64V3), Some("more than any level")),
+        ("mov ebx, edi; ret", None, Some("never saves")),
+        ("movnti [rdi], eax; test esi, esi; jz 1f; sfence; 1: ret", None, Some("fence")),
+        ("vaddps ymm0, ymm0, ymm1; ret", None, Some("upper halves")),
+        ("jmp rdi", None, Some("cannot be followed")),
+        ("nop", None, Some("no code to run")),
+    ] {
+        scratch.write("donor.s", format!(".intel_syntax noprefix\n.globl combine\ncombine: {text}\n.size combine, . - combine\n"));
+        scratch.run("cc -c donor.s");
+        let (patched, _) = Patcher::new()
+            .with(scratch.path("donor.o"))
+            .patch_bytes(&scratch.read("donated.o"))
+            .unwrap();
+        let mut verifier = Verifier::new();
+        cpu.into_iter().for_each(|cpu| _ = verifier.cpu(cpu));
+        let report = verifier.verify_bytes(&patched).unwrap();
+        assert_eq!(
+            report.stubs[0].proof,
+            complaint.is_none().then_some(Proof::Form),
+            "{text}: {:?}",
+            report.failures
+        );
+        assert_mentions(&format!("{:?}", report.failures), complaint.as_slice());
+    }
+}
