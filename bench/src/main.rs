@@ -13,6 +13,7 @@ mod shell;
 mod sites;
 mod stage;
 mod table;
+mod threads;
 mod verifier;
 
 use clap::{Parser, ValueEnum};
@@ -49,6 +50,8 @@ enum Suite {
     Buffers,
     /// Shader structs and parameters, against bytemuck, crevice and encase
     Gpu,
+    /// The ring, frames, columns and jobs, against rtrb, bbqueue, triple_buffer, soa-rs and rayon
+    Threads,
     /// The compile time of the derive, against those of crevice and encase
     CheckTime,
 }
@@ -68,6 +71,7 @@ fn main() -> Result {
             (Suite::Buffers, _) => buffers::report()?,
             (Suite::Arm, _) => arm::report()?,
             (Suite::Verifier, _) => verifier::report()?,
+            (Suite::Threads, _) => threads::report()?,
             (Suite::Libc, _) => libc::report()?,
             (Suite::Patcher, true) => patcher::patch_input()?,
             (Suite::Patcher, false) => patcher::report()?,

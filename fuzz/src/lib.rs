@@ -5,6 +5,7 @@ pub mod cursor;
 pub mod gpu;
 mod input;
 pub mod patch;
+pub mod ring;
 mod storage;
 pub mod strided;
 

@@ -50,3 +50,8 @@ fn the_cursor_matches_the_model() {
 fn strided_operations_match_the_model() {
     run(strided::check);
 }
+
+#[test]
+fn the_ring_matches_the_model() {
+    run(rawbuf_fuzz::ring::check);
+}

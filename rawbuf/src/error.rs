@@ -42,6 +42,8 @@ pub enum ErrorKind {
     Full,
     /// A fence is less than an earlier one, or a parameter belongs to another layout.
     InvalidArgument,
+    /// The other end of a ring or of frames has been dropped.
+    Closed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,6 +135,25 @@ pub(crate) enum Cause {
         index: usize,
     },
     NullString,
+    Closed {
+        panicked: bool,
+    },
+    RecordTooLarge {
+        payload: usize,
+        most: usize,
+        capacity: usize,
+    },
+    CountOutOfRange {
+        what: &'static str,
+        count: usize,
+        least: usize,
+        most: usize,
+    },
+    FieldOverlap {
+        offset: usize,
+        size: usize,
+        stride: usize,
+    },
     RingFull {
         needed: usize,
         available: usize,
@@ -194,6 +215,10 @@ impl Error {
             Cause::NotResizable { .. } => ErrorKind::NotResizable,
             Cause::RingFull { needed, capacity, .. } if needed > capacity => ErrorKind::OutOfBounds,
             Cause::RingFull { .. } => ErrorKind::Full,
+            Cause::Closed { .. } => ErrorKind::Closed,
+            Cause::RecordTooLarge { .. } => ErrorKind::OutOfBounds,
+            Cause::CountOutOfRange { .. } => ErrorKind::InvalidArgument,
+            Cause::FieldOverlap { .. } => ErrorKind::Overlap,
             Cause::FenceOrder { .. } | Cause::ForeignParameter { .. } => ErrorKind::InvalidArgument,
             Cause::NullArray { .. } | Cause::NullElement { .. } | Cause::NullString => {
                 ErrorKind::NullPointer
@@ -336,6 +361,19 @@ impl fmt::Display for Error {
             Cause::ForeignParameter { offset } => {
                 write!(f, "the parameter at offset {offset} was found in another layout")
             }
+            Cause::Closed { panicked: false } => f.write_str("the other end has been dropped"),
+            Cause::Closed { panicked: true } => f.write_str("the other end's thread has panicked"),
+            Cause::RecordTooLarge { payload, most, capacity } => write!(
+                f,
+                "a record of this command and {payload} bytes can never fit: the ring holds {capacity}, with a payload of up to {most}"
+            ),
+            Cause::CountOutOfRange { what, count, least, most } => {
+                write!(f, "cannot have {count} {what}: there may be {least} to {most}")
+            }
+            Cause::FieldOverlap { offset, size, stride } => write!(
+                f,
+                "the field of {size} bytes at offset {offset} overlaps another, or passes the stride of {stride}"
+            ),
             Cause::NullString => f.write_str("the pointer to the string is null"),
             Cause::Unterminated { bound } => {
                 write!(f, "the string has no terminator in its first {bound} units")
@@ -367,6 +405,7 @@ impl From<Error> for std::io::Error {
             (Cause::OutOfBounds { access: Access::Read, .. }, _) => Io::UnexpectedEof,
             (Cause::OutOfBounds { access: Access::Write, .. }, _) => Io::WriteZero,
             (_, ErrorKind::InvalidValue | ErrorKind::InvalidString) => Io::InvalidData,
+            (_, ErrorKind::Closed) => Io::BrokenPipe,
             (_, ErrorKind::AllocationFailed) => Io::OutOfMemory,
             _ => Io::InvalidInput,
         };

@@ -24,3 +24,18 @@ pub(crate) fn debug(f: &mut Formatter<'_>, name: &str, bytes: &[u8]) -> fmt::Res
     }
     if hidden.is_empty() { Ok(()) } else { write!(f, "\n... {} more", hidden.len()) }
 }
+
+/// Implements `Debug` as the type's name alone.
+#[cfg(feature = "std")]
+macro_rules! opaque_debug {
+    ($($name:ident $(<$($lifetime:lifetime),*>)?),*) => {$(
+        impl core::fmt::Debug for $name $(<$($lifetime),*>)? {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+
+#[cfg(feature = "std")]
+pub(crate) use opaque_debug;

@@ -25,6 +25,8 @@
 //! [`gpu`] lays structs out for shaders, [`mem`] works on bare pointers, and [`marshal`] on the arrays and strings of C libraries. Type
 //! bounds come from [`bytemuck`]. Values are stored in the machine's own byte order.
 //!
+//! [`frames`], [`commands`], [`columns`] and, with its feature, `jobs` move data between threads.
+//!
 //! With the feature `stubs`, copies and fills contain room that `rawbuf-patcher` fills with tuned
 //! machine code after linking. Patching changes speed, never results. See [`patched_level`], and
 //! [`stub!`] for functions of your own.
@@ -38,12 +40,20 @@ extern crate std;
 
 pub mod align;
 mod bounds;
+#[cfg(feature = "alloc")]
+pub mod columns;
+#[cfg(feature = "std")]
+pub mod commands;
 mod cursor;
 #[cfg(feature = "alloc")]
 mod data;
 mod error;
+#[cfg(feature = "std")]
+pub mod frames;
 pub mod gpu;
 mod hex;
+#[cfg(feature = "jobs")]
+pub mod jobs;
 mod level;
 pub mod marshal;
 pub mod mem;
@@ -53,6 +63,8 @@ mod shared;
 mod storage;
 mod strided;
 mod stubs;
+#[cfg(feature = "std")]
+mod sync;
 mod traits;
 
 pub use bytemuck;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::image::{Image, Target, Use};
-use crate::decode::{Decoder, Destination, Flow, Instruction, Memory, VECTORS, Value};
+use crate::decode::{Decoder, Destination, Flow, Instruction, Memory, Register, Value};
 use crate::report::Via;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,7 +20,22 @@ pub(super) enum Known<'a> {
     Computed,
 }
 
-type State<'a> = [Known<'a>; VECTORS as usize];
+/// The integer registers of which anything is known. They are few.
+#[derive(Clone, Default)]
+struct State<'a>(Vec<(Register, Known<'a>)>);
+
+impl<'a> State<'a> {
+    fn get(&self, register: Register) -> Known<'a> {
+        self.0.iter().find(|entry| entry.0 == register).map_or(Known::Unknown, |entry| entry.1)
+    }
+
+    /// Keeps what both know, and tells whether that is less than before.
+    fn meet(&mut self, other: &Self) -> bool {
+        let before = self.0.len();
+        self.0.retain(|entry| other.0.contains(entry));
+        self.0.len() < before
+    }
+}
 
 /// A call, or a jump out of the function.
 #[derive(Clone, Copy)]
@@ -121,7 +136,7 @@ impl<'a> Image<'a> {
             _ => return target,
         };
         let (mut decoder, mut at, mut state) =
-            (self.decoder(&(start..start)), start, [Known::Unknown; _]);
+            (self.decoder(&(start..start)), start, State::default());
         // Windows linkers put theirs among the code: on x86-64 one instruction, on AArch64 three.
         for _ in
             0..if is_in_stubs { LONGEST_STUB } else { 1 + self.arch.instruction_alignment() / 2 }
@@ -155,8 +170,7 @@ impl<'a> Image<'a> {
         state: &mut State<'a>,
     ) -> Step<'a> {
         let fixup = self.fixup(at, &instruction);
-        let register =
-            |number: u8| state.get(usize::from(number)).copied().unwrap_or(Known::Unknown);
+        let register = |number: Register| state.get(number);
         let address = |address: u64| Known::At(Target::Address(address));
         let place = instruction.memory.map_or(Known::Unknown, |memory| {
             fixup.unwrap_or(match memory.base.map(register) {
@@ -252,14 +266,9 @@ impl<'a> Image<'a> {
 
         let changed =
             if instruction.flow == Flow::Call { !self.abi.preserved } else { instruction.written };
-        for (number, known) in state.iter_mut().enumerate() {
-            if changed >> number & 1 == 1 {
-                *known = Known::Unknown;
-            }
-        }
-        if let (Some((to, _)), Some(value)) = (instruction.sets, value) {
-            state[usize::from(to)] = value;
-        }
+        let set = instruction.sets.map(|set| set.0);
+        state.0.retain(|entry| changed >> entry.0 & 1 == 0 && Some(entry.0) != set);
+        state.0.extend(set.zip(value).filter(|entry| entry.1 != Known::Unknown));
         let goes_on =
             matches!(instruction.flow, Flow::Next | Flow::Branch | Flow::Call | Flow::Undecodable);
         let next =
@@ -267,53 +276,65 @@ impl<'a> Image<'a> {
         Step { instruction, exit, touches, successors: [next, label], is_switch }
     }
 
-    /// Follows `function` from `entry`. With `everything`, also the code that control is not seen to reach.
-    pub(super) fn walk(&self, function: Range<u64>, entry: u64, everything: bool) -> Walk<'a> {
-        let (mut starts, mut labels) = (Vec::new(), BTreeSet::new());
+    /// Follows `function` from `entry`, as far as control is seen to reach.
+    pub(super) fn walk(&self, function: Range<u64>, entry: u64) -> Walk<'a> {
+        let mut steps = BTreeMap::new();
+        let cases = self.visit(function, entry, false, |at, step| _ = steps.insert(at, step));
+        Walk { steps, cases }
+    }
+
+    /// Calls `visitor` for each instruction; again, and for the last time, once less is known there.
+    /// With `everything`, also for code that control is not seen to reach. Gives a `switch`'s cases.
+    pub(super) fn visit(
+        &self,
+        function: Range<u64>,
+        entry: u64,
+        everything: bool,
+        mut visitor: impl FnMut(u64, Step<'a>),
+    ) -> Vec<u64> {
+        let [is_start, is_label, is_visited] = [1, 2, 4];
+        let mut marks = vec![0_u8; (function.end - function.start) as usize];
+        let index = |at: u64| (at - function.start) as usize;
         for (at, instruction) in self.sweep(function.clone()) {
-            starts.push(at);
-            if let (Flow::Jump | Flow::Branch, Some(Destination::Direct(target))) =
-                (instruction.flow, instruction.destination)
+            marks[index(at)] |= is_start;
+            if let Some(Destination::Direct(target)) = instruction.destination
+                && function.contains(&target)
             {
-                labels.insert(target);
+                marks[index(target)] |= is_label;
             }
         }
-        let mut decoder = self.decoder(&function);
-        let mut walk = Walk { steps: BTreeMap::new(), cases: Vec::new() };
-        let unknown: State<'a> = [Known::Unknown; _];
+        let (mut decoder, mut cases) = (self.decoder(&function), Vec::new());
         let (mut states, mut pending) =
-            (BTreeMap::from([(entry, unknown)]), BTreeSet::from([entry]));
-        let (mut at_switches, mut unreached) = (None, starts.into_iter());
-        let mut code_end = function.end;
+            (BTreeMap::from([(entry, State::default())]), BTreeSet::from([entry]));
+        let (mut at_switches, mut unreached, mut code_end) =
+            (None::<State<'a>>, function.clone(), function.end);
         loop {
             let Some(mut at) = pending.pop_first() else {
-                let seed = at_switches.or(everything.then_some(unknown));
-                let Some((seed, case)) = seed.and_then(|seed| {
-                    Some((
-                        seed,
-                        unreached.find(|at| !walk.steps.contains_key(at) && *at < code_end)?,
-                    ))
-                }) else {
-                    return walk;
+                let case = unreached.find(|at| {
+                    marks[index(*at)] & (is_start | is_visited) == is_start && *at < code_end
+                });
+                let Some(case) = case.filter(|_| everything || at_switches.is_some()) else {
+                    return cases;
                 };
                 // Padding would carry the seed into the code that follows it.
-                let padding = decoder.detailed(case);
-                let does_nothing = padding.written == 0
-                    && padding.memory.is_none()
-                    && matches!(padding.flow, Flow::Next | Flow::Padding | Flow::Undecodable);
-                if !does_nothing || padding.saved != 0 {
-                    walk.cases.push(case);
-                    states.insert(case, seed);
+                let Instruction { written, saved, memory, flow, .. } = decoder.detailed(case);
+                if written | saved != 0
+                    || memory.is_some()
+                    || !matches!(flow, Flow::Next | Flow::Padding | Flow::Undecodable)
+                {
+                    cases.push(case);
+                    marks[index(case)] |= is_label;
+                    states.insert(case, at_switches.clone().unwrap_or_default());
                     pending.insert(case);
                 }
                 continue;
             };
-            let mut state = states[&at];
+            let mut state = states[&at].clone();
             loop {
                 let step = self.step(&function, at, decoder.detailed(at), &mut state);
                 let [next, label] = step.successors;
                 if step.is_switch {
-                    meet(at_switches.get_or_insert(state), &state);
+                    at_switches.get_or_insert_with(|| state.clone()).meet(&state);
                 }
                 // A jump table may follow the code.
                 if let (Some(Memory { is_indexed: true, .. }), Some(Target::Address(table))) =
@@ -322,28 +343,20 @@ impl<'a> Image<'a> {
                 {
                     code_end = table;
                 }
-                walk.steps.insert(at, step);
-                let joins = next.filter(|next| labels.contains(next) || states.contains_key(next));
+                marks[index(at)] |= is_visited;
+                visitor(at, step);
+                let joins = next.filter(|next| marks[index(*next)] & is_label != 0);
                 for target in [joins, label].into_iter().flatten() {
-                    let is_new = !states.contains_key(&target);
-                    if meet(states.entry(target).or_insert(state), &state) || is_new {
-                        pending.insert(target);
-                    }
+                    marks[index(target)] |= is_label;
+                    let has_changed = match states.get_mut(&target) {
+                        Some(known) => known.meet(&state),
+                        None => states.insert(target, state.clone()).is_none(),
+                    };
+                    pending.extend(has_changed.then_some(target));
                 }
                 let Some(next) = next.filter(|_| joins.is_none()) else { break };
                 at = next;
             }
         }
     }
-}
-
-/// Keeps what both know, and tells whether that is less than before.
-fn meet<'a>(state: &mut State<'a>, other: &State<'a>) -> bool {
-    let mut changed = false;
-    for (known, other) in state.iter_mut().zip(other) {
-        if *known != *other && *known != Known::Unknown {
-            (*known, changed) = (Known::Unknown, true);
-        }
-    }
-    changed
 }

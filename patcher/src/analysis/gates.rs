@@ -129,7 +129,7 @@ type Outcome = Result<String, Vec<String>>;
 
 impl<'a> Image<'a> {
     fn walk_from(&self, entry: u64) -> Option<(Range<u64>, Walk<'a>)> {
-        self.function(entry).map(|function| (function.clone(), self.walk(function, entry, false)))
+        self.function(entry).map(|function| (function.clone(), self.walk(function, entry)))
     }
 
     fn instruction_at(&self, at: u64) -> String {

@@ -118,6 +118,23 @@ impl<'a> Decoder<'a> {
     }
 }
 
+/// Without decoding, more than all the addresses that calls, jumps and loads in `code` name.
+pub(crate) fn possible_targets(code: &[u8], address: u64) -> impl Iterator<Item = u64> {
+    let [call, jump, short_jump, rip_relative] = [0xe8, 0xe9, 0xeb, 0x05];
+    (1..code.len()).filter_map(move |at| {
+        let (byte, field) = (code[at - 1], &code[at..]);
+        let is_conditional = byte & 0xf0 == 0x80 && at >= 2 && code[at - 2] == 0x0f;
+        let (len, distance) = match () {
+            () if byte == call || byte == jump || byte & 0xc7 == rip_relative || is_conditional => {
+                (4, i32::from_le_bytes(*field.first_chunk()?))
+            }
+            () if byte == short_jump => (1, (field[0] as i8).into()),
+            () => return None,
+        };
+        Some((address + at as u64 + len).wrapping_add_signed(distance.into()))
+    })
+}
+
 pub(crate) fn outline(raw: &iced_x86::Instruction) -> Instruction {
     let flow = match raw.flow_control() {
         _ if raw.is_invalid() => {

@@ -5,6 +5,7 @@ mod encoding;
 mod layouts;
 mod ring;
 mod shaders;
+mod steady_state;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;

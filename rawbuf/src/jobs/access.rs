@@ -1,0 +1,252 @@
+//! What a job declares, and the slices that it gets for it.
+
+use alloc::borrow::Cow;
+use alloc::vec::Vec;
+use core::any::TypeId;
+use core::marker::PhantomData;
+use core::ops::{Bound, Range, RangeBounds};
+use core::{fmt, slice};
+
+use bytemuck::Pod;
+
+use super::Schedule;
+use super::error::{Cause, Error};
+use crate::bounds;
+
+/// A shared slice of `len` items, whose borrow the schedule holds.
+pub(super) struct Memory {
+    pub name: Cow<'static, str>,
+    pub start: *mut u8,
+    pub len: usize,
+    pub item: TypeId,
+}
+
+/// A declared access, in bytes.
+#[derive(Clone)]
+pub struct Claim {
+    pub(super) buffer: usize,
+    pub(super) bytes: Range<usize>,
+    pub(super) writes: bool,
+}
+
+/// A buffer that was shared with a [`Schedule`]. Its ranges count items, so for `u8` they are bytes.
+#[derive(Clone, Copy)]
+pub struct Resource<T> {
+    schedule: usize,
+    buffer: usize,
+    item: PhantomData<fn(T) -> T>,
+}
+
+#[derive(Clone, Copy)]
+struct Declared<T> {
+    resource: Resource<T>,
+    range: (Bound<usize>, Bound<usize>),
+    is_divided: bool,
+}
+
+/// Declares that a job gets a `&[T]`.
+#[derive(Clone, Copy)]
+pub struct Read<T>(Declared<T>);
+
+/// Declares that a job gets a `&mut [T]`.
+#[derive(Clone, Copy)]
+pub struct Write<T>(Declared<T>);
+
+impl<T> Resource<T> {
+    pub(super) fn new(schedule: usize, buffer: usize) -> Self {
+        Self { schedule, buffer, item: PhantomData }
+    }
+
+    fn declare(self, range: impl RangeBounds<usize>) -> Declared<T> {
+        Declared {
+            resource: self,
+            range: (range.start_bound().cloned(), range.end_bound().cloned()),
+            is_divided: true,
+        }
+    }
+
+    /// Access to read these items.
+    pub fn read(self, range: impl RangeBounds<usize>) -> Read<T> {
+        Read(self.declare(range))
+    }
+
+    /// Access to read and write these items.
+    pub fn write(self, range: impl RangeBounds<usize>) -> Write<T> {
+        Write(self.declare(range))
+    }
+}
+
+impl<T> Read<T> {
+    /// In [`run_chunks`](super::Job::run_chunks), gives every chunk the whole range.
+    pub fn undivided(self) -> Self {
+        Self(Declared { is_divided: false, ..self.0 })
+    }
+}
+
+/// What a job declares: a [`Read`], a [`Write`], or a tuple of up to twelve of these or of tuples.
+/// This trait is sealed.
+pub trait Access: Bind {
+    /// What the job gets: `&[T]`, `&mut [T]`, or a tuple of those.
+    type View<'job>;
+
+    /// # Safety
+    ///
+    /// For `'job`, nothing else may write these parts, or read those that are declared written.
+    #[doc(hidden)]
+    unsafe fn view<'job>(spans: &Self::Spans, parts: Range<usize>) -> Self::View<'job>;
+}
+
+pub trait Bind: Sized {
+    type Spans: Send + Sync + 'static;
+
+    /// Checks the declaration, divides it into `parts`, and adds it to `claims`.
+    fn bind(
+        self,
+        schedule: &Schedule<'_>,
+        parts: usize,
+        claims: &mut Vec<Claim>,
+    ) -> Result<Self::Spans, Error>;
+}
+
+/// Checked items of a shared slice.
+pub struct Span<T> {
+    start: *mut T,
+    len: usize,
+    /// `None` if each part gets all.
+    items_in_part: Option<usize>,
+}
+
+// SAFETY: a span only makes slices of `T`, in `view`, whose caller answers for their exclusion.
+unsafe impl<T: Send + Sync> Send for Span<T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T: Send + Sync> Sync for Span<T> {}
+
+impl<T> Span<T> {
+    /// `parts` lie within the number that it was divided into, so the result lies within the span.
+    #[inline]
+    fn items(&self, parts: Range<usize>) -> (*mut T, usize) {
+        self.items_in_part.map_or((self.start, self.len), |each| {
+            (self.start.wrapping_add(parts.start * each), parts.len() * each)
+        })
+    }
+}
+
+impl<T: Pod> Declared<T> {
+    #[inline]
+    fn bind(
+        self,
+        writes: bool,
+        schedule: &Schedule<'_>,
+        parts: usize,
+        claims: &mut Vec<Claim>,
+    ) -> Result<Span<T>, Error> {
+        let Resource { schedule: id, buffer, .. } = self.resource;
+        // The type is checked too, so that soundness does not rest on numbers never coming again.
+        let memory = schedule
+            .buffers
+            .get(buffer)
+            .map(|entry| &entry.0)
+            .filter(|memory| id == schedule.id && memory.item == TypeId::of::<T>());
+        let memory = memory.ok_or(Cause::Foreign { what: "resource" })?;
+        let items = bounds::check_range(crate::error::Access::View, self.range, memory.len)
+            .map_err(|_| Cause::OutOfBounds {
+                buffer: memory.name.clone().into(),
+                items: bounds::resolve(self.range, memory.len),
+                len: memory.len,
+            })?;
+        let each =
+            if parts == 1 { items.len() } else { items.len().checked_div(parts).unwrap_or(0) };
+        if self.is_divided && each * parts != items.len() {
+            return Err(Cause::Indivisible {
+                buffer: memory.name.clone().into(),
+                len: items.len(),
+                parts,
+            }
+            .into());
+        }
+        claims.push(Claim {
+            buffer,
+            bytes: items.start * size_of::<T>()..items.end * size_of::<T>(),
+            writes,
+        });
+        Ok(Span {
+            start: memory.start.cast::<T>().wrapping_add(items.start),
+            len: items.len(),
+            items_in_part: self.is_divided.then_some(each),
+        })
+    }
+}
+
+macro_rules! single {
+    ($name:ident, $writes:literal, $from_raw_parts:path, $($mut:tt)?) => {
+        impl<T: Pod + Send + Sync> Bind for $name<T> {
+            type Spans = Span<T>;
+
+            #[inline]
+            fn bind(self, schedule: &Schedule<'_>, parts: usize, claims: &mut Vec<Claim>) -> Result<Span<T>, Error> {
+                self.0.bind($writes, schedule, parts, claims)
+            }
+        }
+
+        impl<T: Pod + Send + Sync> Access for $name<T> {
+            type View<'job> = &'job $($mut)? [T];
+
+            #[inline]
+            unsafe fn view<'job>(span: &Span<T>, parts: Range<usize>) -> Self::View<'job> {
+                let (start, len) = span.items(parts);
+                // SAFETY: `bind` checked that the span lies in a shared slice of `T`, and the caller
+                // promises exclusion.
+                unsafe { $from_raw_parts(start, len) }
+            }
+        }
+
+        impl<T> fmt::Debug for $name<T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_tuple(stringify!($name)).field(&self.0.resource).field(&self.0.range).finish()
+            }
+        }
+    };
+}
+
+single!(Read, false, slice::from_raw_parts,);
+single!(Write, true, slice::from_raw_parts_mut, mut);
+
+macro_rules! tuples {
+    ([$($done:tt)*]) => {
+        tuples!(@ $($done)*);
+    };
+    ([$($done:tt)*] $index:tt $part:ident $($rest:tt)*) => {
+        tuples!(@ $($done)*);
+        tuples!([$($done)* $index $part] $($rest)*);
+    };
+    (@ $($index:tt $part:ident)*) => {
+        #[allow(unused_variables)]
+        impl<$($part: Access),*> Bind for ($($part,)*) {
+            type Spans = ($($part::Spans,)*);
+
+            #[inline]
+            fn bind(self, schedule: &Schedule<'_>, parts: usize, claims: &mut Vec<Claim>) -> Result<Self::Spans, Error> {
+                Ok(($(self.$index.bind(schedule, parts, claims)?,)*))
+            }
+        }
+
+        #[allow(unused_variables, clippy::unused_unit)]
+        impl<$($part: Access),*> Access for ($($part,)*) {
+            type View<'job> = ($($part::View<'job>,)*);
+
+            #[inline]
+            unsafe fn view<'job>(spans: &Self::Spans, parts: Range<usize>) -> Self::View<'job> {
+                // SAFETY: the caller's promise covers each.
+                ($(unsafe { $part::view(&spans.$index, parts.clone()) },)*)
+            }
+        }
+    };
+}
+
+tuples!([] 0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H 8 I 9 J 10 K 11 L);
+
+impl<T> fmt::Debug for Resource<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Resource").field(&self.buffer).finish()
+    }
+}

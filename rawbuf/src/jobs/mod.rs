@@ -1,0 +1,251 @@
+//! Jobs that declare what they read and write, run on rayon's pool.
+//!
+//! Two jobs that could touch the same bytes at once, where one writes, are an error when the second
+//! is scheduled. So results never depend on timing or on the number of threads.
+//!
+//! ```
+//! use rawbuf::jobs::Schedule;
+//!
+//! let (mut positions, mut speeds) = (vec![0.0_f32; 1000], vec![1.0_f32; 1000]);
+//! let mut schedule = Schedule::new();
+//! let position = schedule.share("positions", &mut positions);
+//! let speed = schedule.share("speeds", &mut speeds);
+//!
+//! let gravity = schedule.job("gravity").run(speed.write(..), |speeds| speeds.fill(2.0))?;
+//!
+//! let error = schedule.job("peek").run(speed.read(..10), |_| {}).unwrap_err();
+//! assert_eq!(
+//!     error.to_string(),
+//!     r#""peek" reads bytes 0..40 of "speeds", which "gravity" writes; schedule "peek" after "gravity""#
+//! );
+//!
+//! let both = (position.write(..), speed.read(..));
+//! schedule.job("move").after(gravity).run_chunks(1000, 256, both, |_, (positions, speeds)| {
+//!     positions.iter_mut().zip(speeds).for_each(|(position, speed)| *position += speed);
+//! })?;
+//!
+//! schedule.finish()?;
+//! assert_eq!(positions[999], 2.0);
+//! # Ok::<(), rawbuf::jobs::Error>(())
+//! ```
+//!
+//! Jobs run only inside [`Schedule::complete`] and [`Schedule::finish`], so nothing outlives a
+//! borrow, whatever is forgotten. To use a pool of your own, call those inside its `install`.
+
+mod access;
+mod conflicts;
+mod dot;
+mod error;
+mod execute;
+mod graph;
+mod job;
+
+use alloc::borrow::Cow;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::any::TypeId;
+use core::marker::PhantomData;
+use core::sync::atomic::{AtomicUsize, Ordering};
+
+use bytemuck::Pod;
+
+pub use access::{Access, Read, Resource, Write};
+pub use error::{Error, ErrorKind};
+pub use job::Job;
+
+use access::Memory;
+use conflicts::Ledger;
+use error::Cause;
+use execute::Works;
+use graph::{Graph, NodeId, Role};
+
+const DEEPEST_GROUP: usize = 64;
+
+/// Stands for a job, a combination or a group: something to wait for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Handle {
+    schedule: usize,
+    entry: NodeId,
+    exit: NodeId,
+}
+
+/// A named set of jobs and of other groups. It converts into the [`Handle`] of them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Group(Handle);
+
+impl From<Group> for Handle {
+    fn from(group: Group) -> Self {
+        group.0
+    }
+}
+
+/// Jobs, and the buffers that they may reach. Dropping it drops the jobs that have not run.
+pub struct Schedule<'a> {
+    id: usize,
+    buffers: Vec<(Memory, Ledger)>,
+    graph: Graph,
+    works: Works<'a>,
+    /// The first job to fail.
+    failure: Option<Error>,
+    /// Kept for its memory.
+    claims: Vec<access::Claim>,
+    borrows: PhantomData<&'a mut [u8]>,
+}
+
+impl<'a> Schedule<'a> {
+    /// A schedule with no buffers and no jobs.
+    pub fn new() -> Self {
+        static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
+        let (buffers, graph, works, failure, claims, borrows) = Default::default();
+        Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            buffers,
+            graph,
+            works,
+            failure,
+            claims,
+            borrows,
+        }
+    }
+
+    /// Lends the jobs a buffer: a column, a buffer's `as_bytes_mut()`, or any other slice.
+    pub fn share<T: Pod + Send + Sync>(
+        &mut self,
+        name: impl Into<Cow<'static, str>>,
+        items: &'a mut [T],
+    ) -> Resource<T> {
+        let memory = Memory {
+            name: name.into(),
+            start: items.as_mut_ptr().cast(),
+            len: items.len(),
+            item: TypeId::of::<T>(),
+        };
+        self.buffers.push((memory, Ledger::default()));
+        Resource::new(self.id, self.buffers.len() - 1)
+    }
+
+    /// Starts to describe a job.
+    pub fn job(&mut self, name: impl Into<Cow<'static, str>>) -> Job<'_, 'a> {
+        Job::new(self, name.into())
+    }
+
+    /// A new group, at the top.
+    pub fn group(&mut self, name: impl Into<Cow<'static, str>>) -> Group {
+        self.add_group(name.into(), None)
+    }
+
+    /// A new group inside `parent`. Groups nest up to 64 deep.
+    pub fn group_in(
+        &mut self,
+        parent: Group,
+        name: impl Into<Cow<'static, str>>,
+    ) -> Result<Group, Error> {
+        let parent = self.own(parent)?;
+        self.require_pending(parent.exit)?;
+        if core::iter::successors(Some(parent.entry), |group| self.graph.nodes[*group].group)
+            .count()
+            >= DEEPEST_GROUP
+        {
+            return Err(Cause::TooDeep { most: DEEPEST_GROUP }.into());
+        }
+        let Group(group) = self.add_group(name.into(), Some(parent.entry));
+        self.graph.link(parent.entry, group.entry);
+        self.graph.link(group.exit, parent.exit);
+        Ok(Group(group))
+    }
+
+    fn add_group(&mut self, name: Cow<'static, str>, parent: Option<NodeId>) -> Group {
+        let entry = self.graph.add(name.clone(), Role::GroupStart, parent);
+        let exit = self.graph.add(name, Role::GroupEnd, Some(entry));
+        self.graph.link(entry, exit);
+        Group(Handle { schedule: self.id, entry, exit })
+    }
+
+    /// Makes all of `first` end before any of `then` starts, jobs that join them later included.
+    /// Order groups before scheduling the jobs that rely on it.
+    pub fn order(
+        &mut self,
+        first: impl Into<Handle>,
+        then: impl Into<Handle>,
+    ) -> Result<(), Error> {
+        let (first, then) = (self.own(first)?, self.own(then)?);
+        self.require_pending(then.entry)?;
+        if self.graph.precedes(then.entry, first.exit) {
+            return Err(self.graph.cycle(then.entry, first.exit));
+        }
+        self.graph.link(first.exit, then.entry);
+        Ok(())
+    }
+
+    /// One handle that waits for all of these.
+    pub fn combine<H: Into<Handle>>(
+        &mut self,
+        handles: impl IntoIterator<Item = H>,
+    ) -> Result<Handle, Error> {
+        let parts: Vec<_> =
+            handles.into_iter().map(|handle| self.own(handle)).collect::<Result<_, _>>()?;
+        let node = self.graph.add("a combination".into(), Role::Combination, None);
+        parts.iter().for_each(|part| self.graph.link(part.exit, node));
+        Ok(self.handle(node))
+    }
+
+    /// Runs what `handle` stands for, and all that it waits for. Jobs that are scheduled afterwards
+    /// need no dependency on those.
+    ///
+    /// A job that panics is an error, and what depends on it never runs. All other jobs do.
+    pub fn complete(&mut self, handle: impl Into<Handle>) -> Result<(), Error> {
+        let last = self.own(handle)?.exit;
+        let nodes = self.graph.pending_up_to(last);
+        self.execute(&nodes);
+        self.failure.clone().filter(|_| self.graph.nodes[last].has_failed()).map_or(Ok(()), Err)
+    }
+
+    /// Runs every job that has not run, and gives the buffers back. The error is that of the first
+    /// job, in the order of scheduling, that has panicked.
+    pub fn finish(mut self) -> Result<(), Error> {
+        let nodes: Vec<_> = (0..self.graph.nodes.len())
+            .filter(|node| self.graph.nodes[*node].is_pending())
+            .collect();
+        self.execute(&nodes);
+        self.failure.map_or(Ok(()), Err)
+    }
+
+    fn execute(&mut self, nodes: &[NodeId]) {
+        let panic = execute::run(&mut self.graph, &mut self.works, nodes);
+        let error = panic
+            .map(|(node, message)| Cause::Panicked { job: self.graph.name(node), message }.into());
+        self.failure = self.failure.take().or(error);
+    }
+
+    /// The graph in GraphViz's DOT language, with groups as clusters.
+    pub fn to_dot(&self) -> String {
+        dot::render(&self.graph)
+    }
+
+    fn handle(&self, node: NodeId) -> Handle {
+        Handle { schedule: self.id, entry: node, exit: node }
+    }
+
+    fn own(&self, handle: impl Into<Handle>) -> Result<Handle, Error> {
+        Some(handle.into())
+            .filter(|handle| handle.schedule == self.id)
+            .ok_or_else(|| Cause::Foreign { what: "handle" }.into())
+    }
+
+    /// Nothing can be put before what has run.
+    fn require_pending(&self, node: NodeId) -> Result<(), Error> {
+        if self.graph.nodes[node].is_pending() {
+            Ok(())
+        } else {
+            Err(Cause::AlreadyRun { name: self.graph.name(node) }.into())
+        }
+    }
+}
+
+impl Default for Schedule<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+crate::hex::opaque_debug!(Schedule<'_>, Job<'_, '_>);
