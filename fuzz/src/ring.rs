@@ -90,7 +90,7 @@ pub fn check(input: &[u8]) {
                 let len = if shift < 250 {
                     usize::from(len) >> (shift % 5)
                 } else {
-                    usize::MAX >> len % 60
+                    usize::MAX >> (len % 60)
                 };
                 let (sent, commits) =
                     (Sent { kind: u16::from(kind % 4), byte, len }, commits % 8 != 0);

@@ -25,6 +25,17 @@ KEEP float serial(const float *in, size_t n) {
     return sum;
 }
 
+KEEP double converts(size_t n) {
+    double sum = 0;
+    for (size_t i = 1; i < n; i += i / 2 + 1) sum += (double)i;
+    return sum;
+}
+
+KEEP struct big *element(size_t index) {
+    static struct big all[9];
+    return all + index;
+}
+
 typedef float lanes __attribute__((vector_size(16)));
 KEEP lanes once(lanes a, lanes b) { return a + b; }
 

@@ -235,11 +235,13 @@ pub fn assert_gated(path: &Path, has_threads: bool) {
     type Gate = fn(&mut Verifier, String) -> &mut Verifier;
     let [vectorized, no_calls, no_globals]: [Gate; 3] =
         [Verifier::vectorized, Verifier::no_calls, Verifier::no_globals];
-    let cases: [(Gate, &str, &[&str]); 19] = [
+    let cases: [(Gate, &str, &[&str]); 21] = [
         (vectorized, "scale", &[]),
         (vectorized, "mask", &[]),
         (vectorized, "serial", &["packed arithmetic"]),
         (vectorized, "only_moves", &["packed arithmetic"]),
+        (vectorized, "converts", &["packed arithmetic"]),
+        (no_globals, "element", &["writable static"]),
         (vectorized, "once", &["no loop"]),
         (no_calls, "scale", &[]),
         (no_calls, "choose", &[]),

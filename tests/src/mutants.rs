@@ -37,7 +37,7 @@ pub fn reject_or_run(platform: Platform, cpu: Cpu, runner: &str, step: usize) ->
                 * padding.len();
         for at in (0..used).step_by(step) {
             let mut mutant = code.to_vec();
-            mutant[at] ^= 1 << (at * 5 + at / 8) % 8;
+            mutant[at] ^= 1 << ((at * 5 + at / 8) % 8);
             let bytes: Vec<_> = mutant.iter().map(u8::to_string).collect();
             let name = format!("mutant_{}", subjects.len());
             assembly +=

@@ -64,6 +64,7 @@ impl Gpu {
             format: FORMAT,
             usage: TextureUsages::RENDER_ATTACHMENT | TextureUsages::COPY_SRC,
             view_formats: &[],
+            texture_binding_view_dimension: None,
         });
         Ok(Self {
             instances: buffer(&device, OBJECTS * STRIDE, Usage::STORAGE),

@@ -223,10 +223,10 @@ impl<'a> Image<'a> {
             }
             Value::Sum(..) => Known::Unknown,
         });
-        let constant = match instruction.sets {
-            Some((_, Value::Number(_))) => value.and_then(target_of),
-            _ => None,
-        };
+        let constant = instruction
+            .immediate
+            .filter(|number| self.is_fixed && self.section(*number).is_some())
+            .map(Target::Address);
         let named = match fixup {
             Some(Known::At(target) | Known::SlotOf(target))
                 if instruction.destination.is_none() =>
@@ -235,7 +235,7 @@ impl<'a> Image<'a> {
             }
             _ => None,
         };
-        let touches = [target_of(place).or(constant).or(named), target_of(loaded)];
+        let touches = [target_of(place).or(named), constant.or(target_of(loaded))];
 
         let (goes_to, via) = match instruction.destination {
             Some(Destination::Direct(target)) => (fixup.unwrap_or(address(target)), Via::Direct),
@@ -276,10 +276,10 @@ impl<'a> Image<'a> {
         Step { instruction, exit, touches, successors: [next, label], is_switch }
     }
 
-    /// Follows `function` from `entry`, as far as control is seen to reach.
-    pub(super) fn walk(&self, function: Range<u64>, entry: u64) -> Walk<'a> {
+    /// Follows `function` from `entry`, as far as control is seen to reach, or through `everything`.
+    pub(super) fn walk(&self, function: Range<u64>, entry: u64, everything: bool) -> Walk<'a> {
         let mut steps = BTreeMap::new();
-        let cases = self.visit(function, entry, false, |at, step| _ = steps.insert(at, step));
+        let cases = self.visit(function, entry, everything, |at, step| _ = steps.insert(at, step));
         Walk { steps, cases }
     }
 

@@ -129,7 +129,24 @@ type Outcome = Result<String, Vec<String>>;
 
 impl<'a> Image<'a> {
     fn walk_from(&self, entry: u64) -> Option<(Range<u64>, Walk<'a>)> {
-        self.function(entry).map(|function| (function.clone(), self.walk(function, entry)))
+        let function = self.function(entry)?;
+        let is_cold = self.symbols_at(function.start).any(|symbol| is_cold_part(symbol.name));
+        Some((function.clone(), self.walk(function, entry, is_cold)))
+    }
+
+    /// The start of the function's cold part, if it has a `switch`, whose cases may lie there.
+    fn cold_cases(&self, function: &Range<u64>, walk: &Walk<'a>) -> Option<u64> {
+        let name = self
+            .symbols_at(function.start)
+            .next()
+            .filter(|_| walk.steps.values().any(|step| step.is_switch))?
+            .name;
+        let is_its_part =
+            |other: &str| other.strip_prefix(name).is_some_and(|rest| rest.starts_with(".cold"));
+        self.symbols
+            .iter()
+            .find(|symbol| is_its_part(symbol.name) && self.function(symbol.address).is_some())
+            .map(|symbol| symbol.address)
     }
 
     fn instruction_at(&self, at: u64) -> String {
@@ -169,6 +186,7 @@ impl<'a> Program<'a> {
         let image = &self.images[index];
         let (mut reasons, mut seen, mut parts) = (Vec::new(), HashSet::from([entry]), vec![entry]);
         while let Some((function, walk)) = parts.pop().and_then(|part| image.walk_from(part)) {
+            parts.extend(image.cold_cases(&function, &walk).filter(|cold| seen.insert(*cold)));
             for (at, step) in &walk.steps {
                 if step.instruction.flow == Flow::Undecodable
                     && image.arch.instruction_alignment() == 1
@@ -197,7 +215,7 @@ impl<'a> Program<'a> {
                     if is_jump { "tail-calls" } else { "calls" },
                     image.shown(*at)
                 );
-                if !reasons.contains(&reason) {
+                if reasons.len() < MOST_REASONS && !reasons.contains(&reason) {
                     reasons.push(reason);
                 }
             }
@@ -234,7 +252,17 @@ impl<'a> Program<'a> {
             pending.pop_front().filter(|_| reasons.len() < MOST_REASONS)
         {
             let (image, mut problems) = (&self.images[index], Vec::new());
-            let (_, walk) = image.walk_from(entry).ok_or_else(Vec::new)?;
+            let (function, walk) = image.walk_from(entry).ok_or_else(Vec::new)?;
+            if let Some(cold) = image
+                .cold_cases(&function, &walk)
+                .filter(|cold| !callers.contains_key(&(index, *cold)))
+            {
+                callers.insert((index, cold), place);
+                pending.push_back((index, cold));
+            }
+            // A function's address may be loaded, to call it later.
+            let called: HashSet<_> =
+                walk.steps.values().filter_map(|step| step.exit?.target).collect();
             let mut unresolved_page = None;
             for (at, step) in &walk.steps {
                 let shown = image.shown(*at);
@@ -259,14 +287,10 @@ impl<'a> Program<'a> {
                         )),
                     }
                 }
-                // A function's address may be loaded, to call it later.
-                let is_called = |target| {
-                    walk.steps
-                        .values()
-                        .any(|step| step.exit.is_some_and(|exit| exit.target == Some(target)))
-                };
                 for target in step.touches.into_iter().flatten() {
-                    if let Some(kind) = self.mutable(index, target).filter(|_| !is_called(target)) {
+                    if let Some(kind) =
+                        self.mutable(index, target).filter(|_| !called.contains(&target))
+                    {
                         problems
                             .push((format!("touches {kind} {}", image.describe(target)), shown));
                     }

@@ -331,7 +331,7 @@ impl<'a> Image<'a> {
 
     /// An address as tools show it.
     pub(super) fn shown(&self, address: u64) -> u64 {
-        address - self.section(address).map_or(0, |section| section.origin)
+        address.wrapping_sub(self.section(address).map_or(0, |section| section.origin))
     }
 
     /// A symbol's name, demangled, or else the place.

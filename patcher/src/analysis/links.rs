@@ -186,13 +186,24 @@ fn add_pe<'a>(bytes: &'a [u8], image: &mut Image<'a>) -> Option<Vec<u64>> {
             }
         }
     }
-    // x86-64 gives parts of one function entries of their own, so symbols are better where there are any.
     let entry_len = if image.arch == Arch::X86_64 { 12 } else { 8 };
     let unwind = image
         .sections
         .iter()
         .find(|section| section.name == ".pdata" && file.symbols().next().is_none())?;
-    let starts = unwind.bytes.chunks(entry_len).filter_map(|entry| entry.first_chunk());
+    let continues_another = |entry: &&[u8]| {
+        const CHAINED: u8 = 4 << 3;
+        let info = entry
+            .get(8..)
+            .and_then(|field| field.first_chunk())
+            .map(|field| base.wrapping_add(u32::from_le_bytes(*field).into()));
+        info.and_then(|info| image.bytes_at(info).first()).is_some_and(|flags| flags & CHAINED != 0)
+    };
+    let starts = unwind
+        .bytes
+        .chunks(entry_len)
+        .filter(|entry| !continues_another(entry))
+        .filter_map(|entry| entry.first_chunk());
     Some(starts.map(|start| base.wrapping_add(u32::from_le_bytes(*start).into())).collect())
 }
 

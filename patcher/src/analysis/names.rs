@@ -14,7 +14,7 @@ pub fn demangle(symbol: &str) -> String {
 
 /// Whether a symbol is the rarely run part that a compiler has split off a function.
 pub(super) fn is_cold_part(symbol: &str) -> bool {
-    symbol.contains(".cold")
+    symbol.trim_end_matches(|last: char| last.is_ascii_digit() || last == '.').ends_with(".cold")
 }
 
 /// The path of a demangled name: no result type, generic arguments, parameters or compiler's suffix.

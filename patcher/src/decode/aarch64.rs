@@ -8,6 +8,7 @@ use crate::cpu::Cpu;
 
 /// As a base it is the stack pointer, and elsewhere mostly zero.
 pub(crate) const SP_OR_ZERO: u16 = 31;
+const FRAME_POINTER: u16 = 29;
 /// `tpidr_el0` and `tpidrro_el0`.
 const THREAD_POINTERS: [u16; 2] = [0x5e82, 0x5e83];
 /// Windows keeps its thread's block there.
@@ -172,9 +173,9 @@ fn sets(raw: &a64::Instruction, at: u64, memory: &mut Option<Memory>) -> Option<
 
 fn simd(raw: &a64::Instruction, name: &str, instruction: &Instruction) -> Simd {
     let [first, second, third, _] = raw.operands;
-    let is_data = instruction
-        .memory
-        .is_some_and(|memory| memory.base.is_some_and(|base| u16::from(base) != SP_OR_ZERO));
+    let is_data = instruction.memory.is_some_and(|memory| {
+        memory.base.is_some_and(|base| ![FRAME_POINTER, SP_OR_ZERO].contains(&base.into()))
+    });
     match first {
         _ if raw.operands.into_iter().all(|operand| registers(operand) >> VECTORS == 0) => {
             Simd::None
@@ -193,7 +194,9 @@ fn simd(raw: &a64::Instruction, name: &str, instruction: &Instruction) -> Simd {
             () if second == third && starts_with_any(name, "ORR EOR AND SUB CMEQ") => Simd::Other,
             // A scalar's bits are counted this way.
             () if raw.opcode == Opcode::CNT && size == SIMDSizeCode::D => Simd::Other,
-            () if starts_with_any(name, "ORR ORN EOR AND BIC NOT BSL BIT BIF") => Simd::Logic,
+            () if starts_with_any(name, "ORR ORN EOR AND BIC NOT BSL BIT BIF SSHLL USHLL") => {
+                Simd::Logic
+            }
             () => Simd::Arithmetic,
         },
         _ => Simd::Other,

@@ -85,6 +85,8 @@ pub(crate) struct Instruction {
     pub flow: Flow,
     pub destination: Option<Destination>,
     pub memory: Option<Memory>,
+    /// A constant that it moves, adds or pushes, which in fixed code may be an address.
+    pub immediate: Option<u64>,
     pub sets: Option<(Register, Value)>,
     /// The rest is filled in only by [`Decoder::detailed`]. A bit for each register.
     pub written: u64,

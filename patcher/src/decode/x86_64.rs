@@ -83,12 +83,18 @@ impl<'a> Decoder<'a> {
             )
         };
         let stores = info.used_memory().iter().any(|memory| is_write(memory.access()));
+        let is_operand = |register| {
+            (0..raw.op_count()).any(|index| {
+                raw.op_kind(index) == OpKind::Register
+                    && number(raw.op_register(index)) == number(register)
+            })
+        };
         // It leaves the lower halves, which are all that any convention preserves.
         for used in info.used_registers().iter().filter(|_| mnemonic != Mnemonic::Vzeroupper) {
             let bit = number(used.register()).map_or(0, |number| 1 << number);
             if is_write(used.access()) {
                 instruction.written |= bit;
-            } else if stores {
+            } else if stores && is_operand(used.register()) {
                 instruction.saved |= bit;
             }
         }
@@ -165,7 +171,17 @@ pub(crate) fn outline(raw: &iced_x86::Instruction) -> Instruction {
                 _ => Destination::Direct(raw.near_branch_target()),
             }
         });
-    Instruction { len: raw.len(), flow, destination, memory, sets: sets(raw), ..Default::default() }
+    let may_hold_address = matches!(raw.mnemonic(), Mnemonic::Mov | Mnemonic::Add | Mnemonic::Push);
+    let immediate = may_hold_address.then(|| raw.try_immediate(raw.op_count() - 1).ok()).flatten();
+    Instruction {
+        len: raw.len(),
+        flow,
+        destination,
+        memory,
+        immediate,
+        sets: sets(raw),
+        ..Default::default()
+    }
 }
 
 fn sets(raw: &iced_x86::Instruction) -> Option<(Register, Value)> {
@@ -237,10 +253,26 @@ fn simd(raw: &iced_x86::Instruction, outline: &Instruction) -> Simd {
     let count = raw.op_count();
     let makes_constant =
         count >= 2 && register(count - 1).is_some() && register(count - 1) == register(count - 2);
-    let is_data = |memory: Memory| memory.is_indexed || memory.base.is_some_and(|base| base != RSP);
+    // A frame's slots lie below `rbp`.
+    let is_data = |memory: Memory| {
+        memory.is_indexed
+            || memory
+                .base
+                .is_some_and(|base| base != RSP && (base != RBP || (memory.offset as i64) >= 0))
+    };
     match FAMILIES[raw.mnemonic() as usize] {
         Family::Move | Family::NonTemporal if outline.memory.is_some_and(is_data) => Simd::Transfer,
-        Family::Logic if !makes_constant && raw.op_kind(count - 1) != OpKind::Immediate8 => {
+        Family::Logic if outline.memory.is_some_and(is_data) => Simd::Arithmetic,
+        Family::Logic if !makes_constant && (count < 4 || register(1) != register(2)) => {
+            Simd::Logic
+        }
+        // Compilers convert one `u64` with this, so it needs the same evidence as logic.
+        _ if matches!(
+            raw.mnemonic(),
+            Mnemonic::Subpd | Mnemonic::Vsubpd | Mnemonic::Haddpd | Mnemonic::Vhaddpd
+        ) && raw.op0_register().is_xmm()
+            && !outline.memory.is_some_and(is_data) =>
+        {
             Simd::Logic
         }
         Family::Difference if !makes_constant => Simd::Arithmetic,

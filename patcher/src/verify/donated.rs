@@ -9,13 +9,16 @@ use crate::decode::{Debt, Decoder, Destination, Flow, Instruction, abi};
 use crate::record::Convention;
 use crate::report::Proof;
 
+/// Many times the instructions of the largest room.
+const MOST_PATHS: usize = 1 << 20;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Path {
     offset: usize,
     is_unfenced: bool,
     has_dirty_upper_halves: bool,
-    /// It is in a helper, whose return is not the function's.
-    is_nested: bool,
+    /// Where the innermost helpers return to. Deeper ones are not followed out.
+    returns: [Option<usize>; 2],
 }
 
 fn owes(before: bool, debt: Debt) -> bool {
@@ -29,7 +32,7 @@ pub(super) fn check(arch: Arch, convention: Convention, room: &[u8]) -> Result<V
         offset: 0,
         is_unfenced: false,
         has_dirty_upper_halves: false,
-        is_nested: false,
+        returns: [None; 2],
     }];
     while let Some(mut path) = pending.pop() {
         if !seen.insert(path) {
@@ -37,6 +40,9 @@ pub(super) fn check(arch: Arch, convention: Convention, room: &[u8]) -> Result<V
         }
         let offset = path.offset;
         let fault = |problem: &str| Err(Fault { offset, problem: problem.into() });
+        if seen.len() > MOST_PATHS {
+            return fault("takes too long to check");
+        }
         let instruction = decoder.detailed(offset as u64);
         instructions.insert(offset, instruction);
         path.is_unfenced = owes(path.is_unfenced, instruction.fence);
@@ -49,18 +55,29 @@ pub(super) fn check(arch: Arch, convention: Convention, room: &[u8]) -> Result<V
         }
         match (instruction.flow, instruction.destination) {
             (Flow::Padding | Flow::Undecodable, _) => return fault("is no code to run"),
-            (Flow::Return, _) if path.is_unfenced && !path.is_nested => {
+            (Flow::Return, _) if path.returns[0].is_some() => {
+                pending.extend(path.returns[0].map(|offset| Path {
+                    offset,
+                    returns: [path.returns[1], None],
+                    ..path
+                }));
+            }
+            (Flow::Return, _) if path.is_unfenced => {
                 return fault("ends without a fence after streaming stores");
             }
-            (Flow::Return, _) if path.has_dirty_upper_halves && !path.is_nested => {
+            (Flow::Return, _) if path.has_dirty_upper_halves => {
                 return fault("ends with dirty upper halves");
             }
-            (flow, Some(Destination::Direct(target))) if target < room.len() as u64 => {
-                pending.push(Path {
-                    offset: target as usize,
-                    is_nested: path.is_nested || flow == Flow::Call,
-                    ..path
-                });
+            (Flow::Call, Some(Destination::Direct(target))) if target < room.len() as u64 => {
+                let returns = [Some(offset + instruction.len), path.returns[0]];
+                pending.push(Path { offset: target as usize, returns, ..path });
+                // The helper's return comes back here, unless that forgets a caller.
+                if path.returns[1].is_none() {
+                    continue;
+                }
+            }
+            (_, Some(Destination::Direct(target))) if target < room.len() as u64 => {
+                pending.push(Path { offset: target as usize, ..path })
             }
             (_, Some(Destination::Direct(_))) => return fault("leaves the room"),
             (Flow::Jump, _) => return fault("jumps where it cannot be followed"),

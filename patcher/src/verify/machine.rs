@@ -4,6 +4,7 @@
 //! alignment, each way in which the ranges can lie, or both sides of a branch. So the runs of one
 //! length together cover all pointers and all contents. What cannot be decided is a fault.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::program::{Condition, EQUAL, GREATER, LESS, Op, Outcomes, Program, Sum, TEMPORARY};
@@ -15,6 +16,8 @@ const LARGEST_ALIGNMENT: u64 = 64;
 const MOST_GUESSES: u8 = 4;
 /// Loops are skipped over, so a run is never much longer than the room.
 const MOST_STEPS: u32 = 20_000;
+/// For all runs of one room. The largest kernel takes under a tenth of it.
+pub(super) const BUDGET: u64 = 400_000_000;
 /// No object lies this near either end of memory, so addresses this near one do not wrap.
 const GUARD: i64 = 4096;
 
@@ -89,6 +92,8 @@ pub(super) struct Task<'p> {
     pub abi: Abi,
     /// What a level site answers.
     pub level_code: u64,
+    /// The steps that are left.
+    pub budget: Cell<u64>,
 }
 
 #[derive(Clone)]
@@ -325,6 +330,10 @@ impl Machine {
 
     /// Runs one op, or changes nothing. At the end, tells whether the work was done.
     fn step(&mut self, task: &Task<'_>) -> Result<Option<bool>, Stop> {
+        let Some(left) = task.budget.get().checked_sub(1) else {
+            return fault("takes too long to check");
+        };
+        task.budget.set(left);
         if self.steps > MOST_STEPS {
             return fault("is in a loop that is not seen to end");
         }
@@ -486,7 +495,7 @@ impl Machine {
         // The comparison comes out the same for as long as the gap has not closed.
         let passes = (right_at.wrapping_sub(left_at) as i64)
             .checked_div(stride_of(left) - stride_of(right))?
-            - 1;
+            .checked_sub(1)?;
         if passes < 1
             || self.flags.0.count_ones() != 1
             || shift % 32 != 0

@@ -1,6 +1,8 @@
 //! Checks one of rawbuf's own sequences.
 
-use super::machine::Task;
+use std::collections::BTreeSet;
+
+use super::machine::{BUDGET, Task};
 use super::program::{self, Fault, Op, Sum};
 use crate::cpu::{Arch, Cpu};
 use crate::decode::abi;
@@ -19,11 +21,15 @@ pub(super) struct Verdict {
     pub level: Option<Cpu>,
 }
 
-/// Lengths past the bound: around every constant that the code compares with, and those whose low
+/// Lengths past the bound: around every large constant in the code, and those whose low
 /// 32 bits look short.
 fn longer_lengths(ops: &[Op]) -> impl Iterator<Item = u64> {
     let thresholds = ops.iter().filter_map(|op| match op {
-        Op::Compare { right: Sum { terms: [(_, 0), (_, 0)], constant }, .. } => Some(*constant),
+        Op::Compare { right: Sum { constant, .. }, .. }
+        | Op::Compute { value: Sum { constant, .. }, .. } => {
+            Some((*constant as i64).unsigned_abs())
+        }
+        Op::ShiftRight { bits, .. } => Some(1 << bits),
         _ => None,
     });
     let thresholds = thresholds.filter(|threshold| (EVERY_LENGTH_TO..1 << 40).contains(threshold));
@@ -39,11 +45,12 @@ pub(super) fn check(arch: Arch, shape: Shape, level: Cpu, code: &[u8]) -> Result
         shape,
         abi: abi(arch, shape.convention),
         level_code: level_code(level).into(),
+        budget: BUDGET.into(),
     };
-    let (proof, lengths): (_, Vec<u64>) = match shape.size {
-        _ if shape.operation == Operation::Level => (Proof::Exact, vec![0]),
+    let (proof, lengths): (_, BTreeSet<u64>) = match shape.size {
+        _ if shape.operation == Operation::Level => (Proof::Exact, [0].into()),
         // A thunk takes any length, and serves one.
-        Some(size) if shape.class != Class::Body => (Proof::Exact, vec![size.into()]),
+        Some(size) if shape.class != Class::Body => (Proof::Exact, [size.into()].into()),
         _ => (
             Proof::UpTo(EVERY_LENGTH_TO),
             (0..=EVERY_LENGTH_TO).chain(longer_lengths(&program.ops)).collect(),

@@ -2,7 +2,6 @@
 
 use alloc::borrow::Cow;
 use alloc::vec::Vec;
-use core::any::TypeId;
 use core::marker::PhantomData;
 use core::ops::{Bound, Range, RangeBounds};
 use core::{fmt, slice};
@@ -18,7 +17,6 @@ pub(super) struct Memory {
     pub name: Cow<'static, str>,
     pub start: *mut u8,
     pub len: usize,
-    pub item: TypeId,
 }
 
 /// A declared access, in bytes.
@@ -141,12 +139,8 @@ impl<T: Pod> Declared<T> {
         claims: &mut Vec<Claim>,
     ) -> Result<Span<T>, Error> {
         let Resource { schedule: id, buffer, .. } = self.resource;
-        // The type is checked too, so that soundness does not rest on numbers never coming again.
-        let memory = schedule
-            .buffers
-            .get(buffer)
-            .map(|entry| &entry.0)
-            .filter(|memory| id == schedule.id && memory.item == TypeId::of::<T>());
+        let memory =
+            schedule.buffers.get(buffer).map(|entry| &entry.0).filter(|_| id == schedule.id);
         let memory = memory.ok_or(Cause::Foreign { what: "resource" })?;
         let items = bounds::check_range(crate::error::Access::View, self.range, memory.len)
             .map_err(|_| Cause::OutOfBounds {
@@ -194,7 +188,8 @@ macro_rules! single {
             #[inline]
             unsafe fn view<'job>(span: &Span<T>, parts: Range<usize>) -> Self::View<'job> {
                 let (start, len) = span.items(parts);
-                // SAFETY: `bind` checked that the span lies in a shared slice of `T`, and the caller
+                // SAFETY: `bind` checked that the span lies in a shared slice, which is of `T` since only
+                // `share` makes a resource and no two schedules have one number. The caller
                 // promises exclusion.
                 unsafe { $from_raw_parts(start, len) }
             }

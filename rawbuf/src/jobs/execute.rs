@@ -34,6 +34,8 @@ struct Task<'a> {
 pub(super) struct Works<'a> {
     tasks: Vec<Task<'a>>,
     held: BTreeMap<NodeId, HeldWork<'a>>,
+    /// It stays set if rayon panics, as when it cannot start threads, and leaves counts behind.
+    is_running: bool,
 }
 
 impl<'a> Works<'a> {
@@ -145,7 +147,8 @@ pub(super) fn run(
     works: &mut Works<'_>,
     part: &[NodeId],
 ) -> Option<(NodeId, String)> {
-    let (Works { tasks, held }, nodes) = (works, &mut graph.nodes);
+    let (Works { tasks, held, is_running }, nodes) = (works, &mut graph.nodes);
+    assert!(!core::mem::replace(is_running, true), "an earlier run of this schedule broke off");
     tasks.resize_with(nodes.len(), Task::default);
     let (mut ready, mut held_count) = (Few::new(), 0);
     for &node in part {
@@ -170,5 +173,6 @@ pub(super) fn run(
         nodes[node].state =
             if *tasks[node].has_failed.get_mut() { State::Failed } else { State::Done };
     }
+    *is_running = false;
     first_panic
 }

@@ -31,6 +31,7 @@
 //!
 //! Jobs run only inside [`Schedule::complete`] and [`Schedule::finish`], so nothing outlives a
 //! borrow, whatever is forgotten. To use a pool of your own, call those inside its `install`.
+//! A job must not wait for another by its own means, since both may be on one thread.
 
 mod access;
 mod conflicts;
@@ -43,7 +44,6 @@ mod job;
 use alloc::borrow::Cow;
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::any::TypeId;
 use core::marker::PhantomData;
 use core::sync::atomic::{AtomicUsize, Ordering};
 
@@ -96,9 +96,11 @@ impl<'a> Schedule<'a> {
     /// A schedule with no buffers and no jobs.
     pub fn new() -> Self {
         static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
+        // A number that came again would let in the handles of an old schedule.
+        let id = NEXT_ID.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |id| id.checked_add(1));
         let (buffers, graph, works, failure, claims, borrows) = Default::default();
         Self {
-            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            id: id.expect("a process has not made `usize::MAX` schedules"),
             buffers,
             graph,
             works,
@@ -114,12 +116,8 @@ impl<'a> Schedule<'a> {
         name: impl Into<Cow<'static, str>>,
         items: &'a mut [T],
     ) -> Resource<T> {
-        let memory = Memory {
-            name: name.into(),
-            start: items.as_mut_ptr().cast(),
-            len: items.len(),
-            item: TypeId::of::<T>(),
-        };
+        let memory =
+            Memory { name: name.into(), start: items.as_mut_ptr().cast(), len: items.len() };
         self.buffers.push((memory, Ledger::default()));
         Resource::new(self.id, self.buffers.len() - 1)
     }
@@ -193,6 +191,7 @@ impl<'a> Schedule<'a> {
     /// need no dependency on those.
     ///
     /// A job that panics is an error, and what depends on it never runs. All other jobs do.
+    /// The error is the one that [`finish`](Self::finish) will give.
     pub fn complete(&mut self, handle: impl Into<Handle>) -> Result<(), Error> {
         let last = self.own(handle)?.exit;
         let nodes = self.graph.pending_up_to(last);
@@ -200,8 +199,8 @@ impl<'a> Schedule<'a> {
         self.failure.clone().filter(|_| self.graph.nodes[last].has_failed()).map_or(Ok(()), Err)
     }
 
-    /// Runs every job that has not run, and gives the buffers back. The error is that of the first
-    /// job, in the order of scheduling, that has panicked.
+    /// Runs every job that has not run, and gives the buffers back. The error names the first job
+    /// that panicked; of several in one call, the one that was scheduled first.
     pub fn finish(mut self) -> Result<(), Error> {
         let nodes: Vec<_> = (0..self.graph.nodes.len())
             .filter(|node| self.graph.nodes[*node].is_pending())

@@ -49,7 +49,7 @@ impl Link {
 
     #[inline]
     pub(crate) fn wake(&self, side: Side) {
-        if self.flags.load(Relaxed) & side as u8 != 0 {
+        if cfg!(rawbuf_loom) || self.flags.load(Relaxed) & side as u8 != 0 {
             self.ring(side as u8);
         }
     }

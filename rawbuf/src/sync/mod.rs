@@ -46,15 +46,13 @@ mod primitives {
     pub(crate) use loom::sync::atomic::{AtomicU8, AtomicUsize};
     pub(crate) use loom::sync::{Arc, Condvar, Mutex};
 
-    /// loom has no timeouts. To it, a nap is a chance for the other thread to run.
+    /// loom has no timeouts, so under it every hand-over rings the bell.
     pub(crate) fn sleep(
-        _: &Condvar,
+        bell: &Condvar,
         bed: loom::sync::MutexGuard<'_, ()>,
         _: core::time::Duration,
     ) -> bool {
-        drop(bed);
-        loom::thread::yield_now();
-        true
+        bell.wait(bed).is_ok()
     }
 
     pub(crate) struct Accesses(alloc::vec::Vec<loom::cell::UnsafeCell<()>>);

@@ -120,7 +120,8 @@ impl Model {
         for (node, read, write) in
             jobs.into_iter().filter(|job| (nodes & !self.has_run) >> job.0 & 1 == 1)
         {
-            work(node as u64, &self.memory[read].to_vec(), &mut self.memory[write]);
+            let before = self.memory;
+            work(node as u64, &before[read], &mut self.memory[write]);
         }
         self.has_run |= nodes;
     }

@@ -95,6 +95,9 @@ fn a_donors_function_gets_the_checks_that_apply() {
         ("mov ebx, edi; ret", None, Some("never saves")),
         ("movnti [rdi], eax; test esi, esi; jz 1f; sfence; 1: ret", None, Some("fence")),
         ("vaddps ymm0, ymm0, ymm1; ret", None, Some("upper halves")),
+        ("mov rbx, rdi; mov [rbx], al; ret", None, Some("never saves")),
+        ("call 1f; ret; 1: movnti [rdi], eax; ret", None, Some("fence")),
+        ("movnti [rdi], eax; call 1f; ret; 1: sfence; ret", None, None),
         ("jmp rdi", None, Some("cannot be followed")),
         ("nop", None, Some("no code to run")),
     ] {
