@@ -28,8 +28,10 @@ const BUILD: &str = r#"
     cc -Os -s stage.c -o elf/stage
     cc -O1 -fno-builtin -Wl,-z,noseparate-code faults.c -o elf/faults
     aarch64-linux-gnu-gcc -O1 -fno-builtin -Wl,-z,max-page-size=4096 faults.c -o elf/faults-aarch64
-    cc -Os -g -c gated.c -o elf/gated.o
-    clang-19 --target=aarch64-linux-gnu -Os -ffreestanding -c gated.c -o elf/gated-aarch64.o
+    for arch in x86_64 aarch64; do
+        clang-19 --target=$arch-linux-gnu -Os -g -ffreestanding -c gated.c
+        ld.lld-19 -r gated.o elf/declares-$arch-*.o -o elf/gated-$arch.o
+    done
     cc -Os -c stage.c -o elf/patched.o
     llvm-lipo-19 -create macho/declares-*.o -output macho/universal.o
     ar rcs archive/gnu.a elf/declares-*.o

@@ -17,7 +17,9 @@
 //!     assert_eq!(frame.list().read::<u32>(0)?, frame.number() as u32);
 //! }
 //! assert_eq!(consumer.stats().frames, 10);
-//! # game.join().unwrap().map_err(|error: rawbuf::Error| error)
+//! # let finished: Result<(), rawbuf::Error> = game.join().unwrap();
+//! # finished?;
+//! # Ok::<(), rawbuf::Error>(())
 //! ```
 
 use alloc::boxed::Box;
