@@ -7,7 +7,7 @@ use crevice::std140::AsStd140;
 use crevice::std430::AsStd430;
 use glam::{Mat3, Mat4, Vec3, Vec4};
 use rawbuf::SafeRawBuffer;
-use rawbuf::gpu::{self, ConstantBuffer, GpuData, Layout, Packing, Std140, Std430};
+use rawbuf::gpu::{self, ConstantBuffer, GpuData, Layout, RuleKind, Std140, Std430};
 
 use crate::measure::compare;
 use crate::{Result, table};
@@ -218,7 +218,7 @@ fn parameters() -> Result {
     const CHANGES: usize = 64;
     let mut rows = Vec::new();
     for len in [256, 4096, 262_144] {
-        let layout = Layout::builder(Packing::Std140, "Colors")
+        let layout = Layout::builder(RuleKind::Std140, "Colors")
             .member("colors", Layout::of::<Std140, Vec4>()?.array(len)?)
             .build()?;
         let mut constants = ConstantBuffer::<Std140>::new(layout)?;

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::process::{Command, Stdio};
 
-use rawbuf::Level;
 use rawbuf_patcher::{Cpu, Patcher, Report, State};
 use tempfile::TempPath;
 
@@ -50,9 +49,9 @@ pub fn send(key: &str, timing: Timing) {
 /// Runs a suite unpatched, and at each level that this CPU supports.
 pub fn run(suite: &str) -> Result<Vec<Column>> {
     let levels = [
-        (Level::X86_64, Cpu::X86_64),
-        (Level::X86_64V2, Cpu::X86_64V2),
-        (Level::X86_64V3, Cpu::X86_64V3),
+        (rawbuf::Cpu::X86_64, Cpu::X86_64),
+        (rawbuf::Cpu::X86_64V2, Cpu::X86_64V2),
+        (rawbuf::Cpu::X86_64V3, Cpu::X86_64V3),
     ];
     let supported =
         levels.into_iter().filter(|(level, _)| level.is_supported()).map(|(_, cpu)| Some(cpu));

@@ -2,7 +2,7 @@
 
 mod arm;
 mod buffers;
-mod check_time;
+mod compile_time;
 mod gpu;
 mod kernels;
 mod levels;
@@ -52,8 +52,8 @@ enum Suite {
     Gpu,
     /// The ring, frames, columns and jobs, against rtrb, bbqueue, triple_buffer, soa-rs and rayon
     Threads,
-    /// The compile time of the derive, against those of crevice and encase
-    CheckTime,
+    /// The derive against those of crevice and encase, and the patcher as a build dependency
+    CompileTime,
 }
 
 fn main() -> Result {
@@ -78,7 +78,7 @@ fn main() -> Result {
             (Suite::Kernels, true) => kernels::report(&kernels)?,
             (Suite::Kernels, false) => levels::run_natively("kernels", &kernels.arguments())?,
             (Suite::Gpu, _) => gpu::report()?,
-            (Suite::CheckTime, _) => check_time::report()?,
+            (Suite::CompileTime, _) => compile_time::report()?,
         }
     }
     Ok(())

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use rawbuf_patcher::Cpu;
+
+use crate::levels::levels;
 
 const EXIT_STATUS: &str = "Exit status: 0 done, 1 a file was refused or a check failed, 2 usage.";
 
@@ -129,12 +130,6 @@ pub struct Inputs {
     /// Print the report as JSON
     #[arg(long)]
     pub json: bool,
-}
-
-/// Listed, so that help and completions have them.
-fn levels() -> impl TypedValueParser<Value = Cpu> {
-    let levels = [Cpu::X86_64, Cpu::X86_64V2, Cpu::X86_64V3, Cpu::Armv8A, Cpu::Native];
-    PossibleValuesParser::new(levels.map(Cpu::name)).try_map(|name| name.parse())
 }
 
 /// One page, with a section for each command.

@@ -1,5 +1,7 @@
 //! The `cargo rawbuf` program: cargo, with a linker that patches what it links.
 
+mod levels;
+
 use std::error::Error;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -23,8 +25,8 @@ use serde_json::Value;
 struct Arguments {
     /// What cargo is to do
     command: Verb,
-    /// x86-64, x86-64-v2, x86-64-v3, armv8-a or native [default: the target's baseline]
-    #[arg(long, value_name = "LEVEL")]
+    /// The CPU level to patch for [default: the target's baseline]
+    #[arg(long, value_name = "LEVEL", value_parser = levels::levels())]
     cpu: Option<Cpu>,
     /// Also lead memcpy, memmove and memset to kernels
     #[arg(long)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write};
 use std::path::Path;
 
-use rawbuf_patcher::{Line, Report, State, Stub, demangle};
+use rawbuf_patcher::{Error, Line, Report, State, Stub, demangle};
 
 use crate::words::{self, Caller};
 
@@ -20,13 +20,19 @@ impl<T: Display> Display for Text<T> {
     }
 }
 
-pub fn page(path: &Path, report: &Report) -> String {
+/// `unread` is why the calls to libc could not be listed, if they could not.
+pub fn page(path: &Path, report: &Report, unread: Option<&Error>) -> String {
     let mut page = String::new();
-    write_page(&mut page, path, report).expect("a String takes every write");
+    write_page(&mut page, path, report, unread).expect("a String takes every write");
     page
 }
 
-fn write_page(page: &mut String, path: &Path, report: &Report) -> fmt::Result {
+fn write_page(
+    page: &mut String,
+    path: &Path,
+    report: &Report,
+    unread: Option<&Error>,
+) -> fmt::Result {
     let name = Text(path.file_name().unwrap_or_default().display());
     write!(
         page,
@@ -39,7 +45,14 @@ fn write_page(page: &mut String, path: &Path, report: &Report) -> fmt::Result {
         let count = report.stubs.iter().filter(|stub| stub.state == state).count();
         write!(page, "<div><dt>{}<dd>{count}</div>", state.name())?;
     }
-    writeln!(page, "<div><dt>calls to libc<dd>{}</div></dl>", report.copies.len())?;
+    match unread {
+        None => writeln!(page, "<div><dt>calls to libc<dd>{}</div></dl>", report.copies.len())?,
+        Some(error) => writeln!(
+            page,
+            "</dl><p class=note>Calls to libc are not listed: {}",
+            Text(error.reason())
+        )?,
+    }
     for note in report.warnings.iter().chain(&report.left) {
         writeln!(page, "<p class=note>{}", Text(words::note(note)))?;
     }
@@ -109,7 +122,7 @@ fn write_stub(page: &mut String, stub: &Stub, is_open: bool) -> fmt::Result {
         if is_open { " open" } else { "" },
         stub.edit.name(),
         Text(words::operation(stub)),
-        Text(demangle(stub.function.as_deref().unwrap_or_default())),
+        Text(demangle(stub.symbol.as_deref().unwrap_or_default())),
         stub.state.name(),
         Text(words::state(stub)),
         Text(place),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rawbuf::gpu::{Block, Kind, Layout, Shader, Space};
+use rawbuf::gpu::{Block, Layout, LayoutKind, Shader, Space};
 
 const ROW: usize = 16;
 const MOST_ROWS: usize = 64;
@@ -58,12 +58,12 @@ fn describe_block(block: &Block) -> String {
         );
     }
     let mut entries = Vec::new();
-    let root = if matches!(layout.kind(), Kind::Struct { .. }) { "" } else { name };
+    let root = if matches!(layout.kind(), LayoutKind::Struct { .. }) { "" } else { name };
     list(&mut entries, root.into(), 0, layout, &[]);
     let mut letters = ('a'..='z').chain('A'..='Z').cycle();
     for entry in entries
         .iter_mut()
-        .filter(|entry| !matches!(innermost(entry.layout).kind(), Kind::Struct { .. }))
+        .filter(|entry| !matches!(innermost(entry.layout).kind(), LayoutKind::Struct { .. }))
     {
         entry.letter = letters.next();
     }
@@ -77,15 +77,15 @@ fn describe_block(block: &Block) -> String {
 
 fn runtime_element(layout: &Layout) -> Option<&Layout> {
     match layout.kind() {
-        Kind::Array { element, len: None, .. } => Some(element),
-        Kind::Struct { members, .. } => runtime_element(&members.last()?.layout),
+        LayoutKind::Array { element, len: None, .. } => Some(element),
+        LayoutKind::Struct { members, .. } => runtime_element(&members.last()?.layout),
         _ => None,
     }
 }
 
 fn innermost(layout: &Layout) -> &Layout {
     match layout.kind() {
-        Kind::Array { element, .. } => innermost(element),
+        LayoutKind::Array { element, .. } => innermost(element),
         _ => layout,
     }
 }
@@ -99,7 +99,7 @@ fn list<'a>(
 ) {
     let (mut repeats, mut inner) = (repeats.to_vec(), layout);
     let own_path = path.clone();
-    while let Kind::Array { element, len, stride, .. } = inner.kind() {
+    while let LayoutKind::Array { element, len, stride, .. } = inner.kind() {
         repeats.push((offset, *stride, len.unwrap_or(usize::MAX)));
         (path, inner) = (path + "[0]", element);
     }
@@ -112,7 +112,7 @@ fn list<'a>(
             repeats: repeats.clone(),
         });
     }
-    if let Kind::Struct { members, .. } = inner.kind() {
+    if let LayoutKind::Struct { members, .. } = inner.kind() {
         for member in members {
             if entries.len() >= MOST_ENTRIES {
                 return;
@@ -135,7 +135,7 @@ fn table(entries: &[Entry<'_>]) -> Vec<String> {
         .min(200);
     let rows = entries.iter().map(|Entry { path, offset, layout, letter, .. }| {
         let stride = match layout.kind() {
-            Kind::Array { stride, .. } | Kind::Matrix { stride, .. } => {
+            LayoutKind::Array { stride, .. } | LayoutKind::Matrix { stride, .. } => {
                 format!(", stride {stride}")
             }
             _ => String::new(),
@@ -163,7 +163,7 @@ impl Entry<'_> {
             return false;
         };
         match leaf.kind() {
-            Kind::Matrix { columns, rows, row_major, stride, .. } => {
+            LayoutKind::Matrix { columns, rows, row_major, stride, .. } => {
                 let vectors = if *row_major { *rows } else { *columns };
                 within / stride < vectors
                     && within % stride < (leaf.size() - leaf.padding()) / vectors

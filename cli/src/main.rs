@@ -4,6 +4,7 @@ mod arguments;
 mod html;
 mod json;
 mod layout;
+mod levels;
 mod progress;
 mod text;
 mod words;
@@ -109,10 +110,14 @@ fn write_page(inspector: &mut Inspector, file: &Path, page: &Path) -> Result<(),
         inspector.assembly(true).copies(true).inspect(file)
     });
     // A file without section headers still has stubs to show.
-    let report = with_copies
-        .or_else(|_| inspector.copies(false).inspect(file))
-        .map_err(|error| error.to_string())?;
-    fs::write(page, html::page(file, &report))
+    let (report, unread) = match with_copies {
+        Ok(report) => (report, None),
+        Err(unread) => (
+            inspector.copies(false).inspect(file).map_err(|error| error.to_string())?,
+            Some(unread),
+        ),
+    };
+    fs::write(page, html::page(file, &report, unread.as_ref()))
         .map_err(|cause| format!("{}: cannot write it: {cause}", page.display()))
 }
 

@@ -62,7 +62,7 @@ pub fn callers(calls: &[LibcCall]) -> Vec<Caller> {
     let (mut groups, mut indexes) = (Vec::<Vec<&LibcCall>>::new(), HashMap::new());
     for call in calls {
         let index = *indexes
-            .entry((&call.member, &call.function, call.function_address))
+            .entry((&call.member, &call.symbol, call.function_address))
             .or_insert(groups.len());
         groups.resize(groups.len().max(index + 1), Vec::new());
         groups[index].push(call);
@@ -70,7 +70,7 @@ pub fn callers(calls: &[LibcCall]) -> Vec<Caller> {
     let caller = |mut calls: Vec<&LibcCall>| {
         let first = calls[0];
         let name = first
-            .function
+            .symbol
             .as_deref()
             .map_or(format!("the function at {:#x}", first.function_address), demangle);
         calls.sort_by_key(|call| (std::cmp::Reverse(call.size), call.routine));

@@ -121,7 +121,7 @@ fn run(cursor: &mut Cursor<SafeRawBuffer<'_>>, operation: Operation) -> std::io:
         }
         Operation::SetPosition(offset) => cursor.set_position(offset.given(len))?,
         Operation::Skip(count) => cursor.skip(count.given(len))?,
-        Operation::Align(align) => cursor.align(align.given(len))?,
+        Operation::Align(align) => cursor.align_to(align.given(len))?,
         Operation::PadTo(align) => cursor.pad_to(align.given(len))?,
         Operation::IoRead(count) => {
             bytes.resize(count.into(), 0);

@@ -1,6 +1,6 @@
 //! What reads untrusted text and bytes in `rawbuf::gpu`.
 
-use rawbuf::gpu::{ConstantBuffer, GpuData, Kind, Layout, Matrix, Shader, Std140, Vector};
+use rawbuf::gpu::{ConstantBuffer, GpuData, Layout, LayoutKind, Matrix, Shader, Std140, Vector};
 
 #[derive(GpuData)]
 struct Light {
@@ -36,11 +36,11 @@ pub fn check_path(input: &[u8]) {
 fn assert_members_fit(layout: &Layout) {
     assert!(layout.padding() <= layout.size());
     match layout.kind() {
-        Kind::Array { element, stride, .. } => {
+        LayoutKind::Array { element, stride, .. } => {
             assert!(element.size() <= *stride);
             assert_members_fit(element);
         }
-        Kind::Struct { members, .. } => {
+        LayoutKind::Struct { members, .. } => {
             for member in members {
                 assert!(member.offset + member.layout.size() <= layout.size());
                 assert_members_fit(&member.layout);

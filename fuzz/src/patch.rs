@@ -32,7 +32,7 @@ pub fn archive(file: &[u8]) {
 fn check(file: &[u8]) {
     let donor = tempfile::NamedTempFile::new().expect("a temporary file");
     std::fs::write(&donor, file).expect("a copy of the input");
-    Inspector::new().assembly(true).copies(true).inspect(&donor).ok();
+    Inspector::new().assembly(true).copies(true).inspect_bytes(file).ok();
     Verifier::new().vectorized("main").no_calls("main").no_globals("main").verify_bytes(file).ok();
     let patchers = [
         Patcher::new(),

@@ -60,10 +60,10 @@ fn send_as(
     sent: Sent,
     commits: bool,
 ) -> Result<bool, rawbuf::Error> {
-    let Some(mut record) = producer.try_reserve(&command, sent.len)? else { return Ok(false) };
-    record.payload().fill(.., !sent.byte)?;
+    let Some(mut record) = producer.try_begin(&command, sent.len)? else { return Ok(false) };
+    record.payload_mut().fill(.., !sent.byte)?;
     if commits {
-        record.commit();
+        record.publish();
     }
     Ok(commits)
 }

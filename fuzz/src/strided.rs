@@ -167,14 +167,9 @@ fn run_on_bytes(
             Operation::Pitched { rows, row_len, from, to } => {
                 let ((src_offset, src_pitch), (dst_offset, dst_pitch)) =
                     (given(from, IMAGE_LEN), given(to, len));
-                let shape = Pitched {
-                    rows: rows.given(len),
-                    row_len: row_len.given(len),
-                    src_offset,
-                    src_pitch,
-                    dst_offset,
-                    dst_pitch,
-                };
+                let shape = Pitched::new(rows.given(len), row_len.given(len))
+                    .source(src_offset, src_pitch)
+                    .destination(dst_offset, dst_pitch);
                 let image = pattern(seed, IMAGE_LEN);
                 if unchecked {
                     buffer.as_raw_mut().copy_pitched(&image, shape);

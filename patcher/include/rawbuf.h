@@ -210,10 +210,10 @@ extern "C" {
                        " + (" role ") * 0x1b873593) >> 16) & 0xffff")
 
 #define RAWBUF_FIELDS_(role, size, room) \
-    [rawbuf_role] "i"(role), [rawbuf_size] "i"(size), [rawbuf_room] "i"(room)
+    [rawbuf_role_] "i"(role), [rawbuf_size_] "i"(size), [rawbuf_room_] "i"(room)
 #define RAWBUF_SITE_(operation, size, room, dst, source, left)                                   \
     RAWBUF_RUN_SITE_(                                                                            \
-        RAWBUF_ROOM_AND_RECORD_("%c[rawbuf_role]", "%c[rawbuf_size]", "%c[rawbuf_room]") "3:\n", \
+        RAWBUF_ROOM_AND_RECORD_("%c[rawbuf_role_]", "%c[rawbuf_size_]", "%c[rawbuf_room_]") "3:\n", \
         ((operation) + RAWBUF_CLASS_SITE_, size, room), dst, source, left)
 
 #define RAWBUF_SYMBOL_(name) RAWBUF_TEXT_(__USER_LABEL_PREFIX__) #name

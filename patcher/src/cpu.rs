@@ -29,8 +29,9 @@ pub(crate) enum Arch {
 }
 
 impl Cpu {
-    const ALL: [Self; 5] =
-        [Self::X86_64, Self::X86_64V2, Self::X86_64V3, Self::Armv8A, Self::Native];
+    /// Every level that this release knows.
+    pub const ALL: &[Self] =
+        &[Self::X86_64, Self::X86_64V2, Self::X86_64V3, Self::Armv8A, Self::Native];
 
     /// The name that the command line uses, such as `x86-64-v3`.
     pub fn name(self) -> &'static str {
@@ -144,7 +145,8 @@ impl FromStr for Cpu {
 
     fn from_str(name: &str) -> Result<Self, ParseCpuError> {
         Self::ALL
-            .into_iter()
+            .iter()
+            .copied()
             .find(|cpu| cpu.name() == name)
             .ok_or_else(|| ParseCpuError(name.into()))
     }
@@ -152,7 +154,7 @@ impl FromStr for Cpu {
 
 impl fmt::Display for ParseCpuError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} is not a CPU level; use {}", self.0, names(&Cpu::ALL))
+        write!(f, "{:?} is not a CPU level; use {}", self.0, names(Cpu::ALL))
     }
 }
 

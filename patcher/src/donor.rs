@@ -11,6 +11,7 @@ use crate::cpu::Arch;
 use crate::error::{Error, ErrorKind, Refusal, printable};
 use crate::file::Input;
 use crate::format::{BODY_ALIGN, Binary, Function, Kind, Unit};
+use crate::linkage::any_within;
 use crate::record::{Convention, LONGEST_NAME};
 
 /// The global functions of all donors, by name. A name may come once for each kind of target.
@@ -78,11 +79,7 @@ impl Donors {
             .filter_map(|relocation| relocation.field)
             .collect();
         fields.sort_unstable();
-        let is_relocated = |range: Range<usize>| {
-            fields
-                .get(fields.partition_point(|field| *field < range.start))
-                .is_some_and(|field| range.contains(field))
-        };
+        let is_relocated = |range: Range<usize>| any_within(&fields, &range);
         let mut functions: Vec<Function<'_>> = object.binary.functions().collect();
         functions.sort_by_key(|function| function.range.start);
         // Without sizes, a local symbol may be only a label in the function before it.

@@ -91,6 +91,10 @@ impl Refusal {
     pub(crate) fn in_file(self, path: &Path) -> Error {
         Error { path: path.to_owned(), refusal: self }
     }
+
+    pub(crate) fn in_memory(self) -> Error {
+        self.in_file(Path::new("<memory>"))
+    }
 }
 
 impl From<object::Error> for Refusal {

@@ -12,17 +12,18 @@ use crate::error::{Error, Refusal};
 use crate::file::Input;
 use crate::find::{Part, Room, Wanted, find};
 use crate::plan::Sequences;
-use crate::record::{Class, Content, Operation};
+use crate::record::{Class, Content, Operation, stored_len};
 use crate::report::{Assembly, Line, Report, State, Stub};
 
 /// Lists the stubs in a file. A file without stubs is no error. It needs the feature `decode`.
 ///
-/// ```no_run
-/// let report = rawbuf_patcher::Inspector::new().copies(true).inspect("target/release/game")?;
+/// ```
+/// # let game = std::env::current_exe()?;
+/// let report = rawbuf_patcher::Inspector::new().copies(true).inspect(game)?;
 /// for call in report.copies.iter().take(10) {
-///     println!("{} of {:?} bytes in {:?}", call.routine, call.size, call.function);
+///     println!("{} of {:?} bytes in {:?}", call.routine, call.size, call.symbol);
 /// }
-/// # Ok::<(), rawbuf_patcher::Error>(())
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Inspector {
@@ -61,6 +62,11 @@ impl Inspector {
         Input::open(path)
             .and_then(|input| self.read(&input.bytes))
             .map_err(|refusal| refusal.in_file(path))
+    }
+
+    /// Reads a file that is in memory. Errors name it `<memory>`.
+    pub fn inspect_bytes(&self, bytes: &[u8]) -> Result<Report, Error> {
+        self.read(bytes).map_err(Refusal::in_memory)
     }
 
     fn read(&self, bytes: &[u8]) -> Result<Report, Refusal> {
@@ -167,7 +173,7 @@ fn fallback(part: &Part<'_>, room: &Room<'_>) -> Vec<Line> {
     let arch = part.unit.arch;
     let mut at = room.address.wrapping_add(u64::from(room.record.room) + RECORD_LEN as u64);
     if let Some(name) = room.name {
-        at = at.wrapping_add(name.len() as u64 + 4) & !3;
+        at = at.wrapping_add(stored_len(name) as u64);
     }
     let jump = arch::of(arch).jump(room.address, at, false).unwrap_or_default();
     let mut lines = vec![line(&mut Decoder::new(arch, &jump, room.address), room.address)];

@@ -31,6 +31,7 @@ mod hash;
 #[cfg(feature = "decode")]
 mod inspect;
 mod libc;
+mod linkage;
 mod patch;
 mod plan;
 mod record;

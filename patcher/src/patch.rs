@@ -17,12 +17,16 @@ use crate::splice::Output;
 /// The result depends only on the input and the settings. Patching again changes nothing, and
 /// patching for another level gives what patching the original would have.
 ///
-/// ```no_run
-/// use rawbuf_patcher::{Cpu, Patcher};
+/// ```
+/// use rawbuf_patcher::{Patcher, State};
 ///
-/// let report = Patcher::new().cpu(Cpu::X86_64V3).patch("target/release/game")?;
-/// println!("{} stubs", report.stubs.len());
-/// # Ok::<(), rawbuf_patcher::Error>(())
+/// # if !cfg!(target_os = "linux") || rawbuf::patched_level().is_some() { return Ok(()) }
+/// # let (game, folder) = (std::env::current_exe()?, tempfile::tempdir()?);
+/// # let output = folder.path().join("game");
+/// let report = Patcher::new().patch_to(game, &output)?;
+/// assert!(report.changed && report.stubs.iter().all(|stub| stub.state != State::Unpatched));
+/// assert!(!Patcher::new().patch(&output)?.changed);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Patcher {
@@ -88,9 +92,8 @@ impl Patcher {
 
     /// Patches a file that is in memory. Errors name it `<memory>`.
     pub fn patch_bytes(&self, bytes: &[u8]) -> Result<(Vec<u8>, Report), Error> {
-        let (output, report) = self
-            .prepare(bytes, &Donors::load(&self.donors)?)
-            .map_err(|refusal| refusal.in_file(Path::new("<memory>")))?;
+        let (output, report) =
+            self.prepare(bytes, &Donors::load(&self.donors)?).map_err(Refusal::in_memory)?;
         let mut patched = Vec::with_capacity(bytes.len());
         output.write_to(&mut patched, |_, _| Ok(false)).expect("a Vec takes every write");
         Ok((patched, report))

@@ -10,10 +10,11 @@ use crate::cpu::{Arch, Cpu};
 use crate::donor::Donors;
 use crate::error::{ErrorKind, Refusal, printable};
 use crate::find::{Found, Part, Room, Undefined};
-use crate::format::{BODY_ALIGN, Kind, Relocation};
+use crate::format::{BODY_ALIGN, Kind};
 use crate::libc::{LARGEST_THUNK, Routine};
-use crate::record::{Content, Operation, Record, Shape};
-use crate::report::{Edit, Note, Report, State, Stub};
+use crate::linkage::Relocation;
+use crate::record::{Content, Operation, Record, Shape, stored_len};
+use crate::report::{Note, Report, Stub};
 
 /// The room of a symbol that a donor defines is a multiple of this, so that a later version may fit.
 const DONATED_ROOM_STEP: usize = 1024;
@@ -73,21 +74,6 @@ impl Sequences {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(arch::sequence(arch, shape, room, level)?),
         })
-    }
-}
-
-impl Stub {
-    pub(crate) fn holding(self, choice: &Choice, level: Cpu) -> Self {
-        Self {
-            state: if choice.declines { State::Declines } else { State::Patched },
-            level: Some(level),
-            sequence: Some(choice.description.clone()),
-            ..self
-        }
-    }
-
-    pub(crate) fn donated(self, description: String) -> Self {
-        Self { edit: Edit::With, state: State::Patched, sequence: Some(description), ..self }
     }
 }
 
@@ -259,8 +245,7 @@ impl Planner<'_> {
         let transplant = transplant.map_err(|refusal| planned.part.blame(refusal))?;
         let room = transplant.code.len().next_multiple_of(DONATED_ROOM_STEP) as u16;
         code.extend(planned.donated(transplant.code, undefined.shape, room));
-        code.extend(name.as_bytes());
-        code.resize((code.len() + 1).next_multiple_of(4), 0);
+        code.extend(name.bytes().chain(std::iter::repeat(0)).take(stored_len(name)));
         self.used.insert(name.into());
         Ok(Function {
             code,

@@ -39,8 +39,13 @@ pub(crate) enum Class {
     Site,
     /// A function, with a working fallback after the record.
     Body,
-    /// A function that the patcher added, with nothing after the record.
+    /// A function that the patcher added, which has no fallback.
     Defined,
+}
+
+/// The bytes that the name of a user's stub takes after the record: a terminator, and whole words.
+pub(crate) fn stored_len(name: &str) -> usize {
+    (name.len() + 1).next_multiple_of(4)
 }
 
 /// The registers that arguments come in, and those that must be kept.

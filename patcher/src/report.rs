@@ -50,7 +50,7 @@ pub struct Stub {
     /// The archive member that holds it, after the slice of a universal file.
     pub member: Option<String>,
     /// The symbol of the function around it, or its own. Not demangled.
-    pub function: Option<String>,
+    pub symbol: Option<String>,
     /// The section that holds it.
     pub section: Option<String>,
     /// The room's address in a linked file; in an object, its offset in the section.
@@ -118,7 +118,7 @@ pub struct LibcCall {
     /// As [`Stub::member`].
     pub member: Option<String>,
     /// The caller's symbol, if it has one. Not demangled.
-    pub function: Option<String>,
+    pub symbol: Option<String>,
     /// Where the caller starts.
     pub function_address: u64,
     /// Where the call is.
@@ -231,7 +231,7 @@ impl Stub {
             Some(section) => format!("at {section} {address:#x}"),
             None => format!("at {address:#x}"),
         });
-        [member, self.function.clone(), address].into_iter().flatten().collect::<Vec<_>>().join(" ")
+        [member, self.symbol.clone(), address].into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
 }
 

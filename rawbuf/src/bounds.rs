@@ -2,6 +2,7 @@
 
 use core::ops::{Bound, Range, RangeBounds};
 
+pub(crate) use crate::error::span;
 use crate::error::{Access, Cause, Error};
 
 /// Checks that `count` items of `size` bytes, starting at `offset`, lie within `capacity` bytes.
@@ -53,15 +54,6 @@ pub(crate) fn resolve(range: impl RangeBounds<usize>, capacity: usize) -> Range<
         Bound::Unbounded => capacity.max(start),
     };
     start..end
-}
-
-/// The bytes from the start of the first of `count` items to the end of the last.
-#[inline(always)]
-pub(crate) fn span(count: usize, size: usize, stride: usize) -> Option<usize> {
-    match count.checked_sub(1) {
-        Some(steps) => steps.checked_mul(stride)?.checked_add(size),
-        None => Some(0),
-    }
 }
 
 /// [`check`] for items that start `stride` bytes apart. Items that are written may not overlap.

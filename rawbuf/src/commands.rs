@@ -34,7 +34,7 @@ use bytemuck::{NoUninit, Pod};
 use crate::error::{Cause, Error};
 use crate::sync::prefetch::{self, LINE};
 use crate::sync::{Accesses, Alone, Arc, AtomicUsize, Link, Side};
-use crate::{RawBuffer, SafeRawBuffer, mem};
+use crate::{RawBuffer, ReadOnlyBuffer, SafeRawBuffer, mem};
 
 /// Every record starts at a multiple of this, with a [`Header`] of this size.
 const STEP: usize = 8;
@@ -203,13 +203,13 @@ impl Producer {
     /// Sends a command, and waits for room if it must.
     #[inline]
     pub fn send<C: Command>(&mut self, command: &C) -> Result<(), Error> {
-        self.reserve(command, 0).map(Reservation::commit)
+        self.begin(command, 0).map(Draft::publish)
     }
 
     /// Sends a command if there is room now, and tells whether it did.
     #[inline]
     pub fn try_send<C: Command>(&mut self, command: &C) -> Result<bool, Error> {
-        Ok(self.try_reserve(command, 0)?.map(Reservation::commit).is_some())
+        Ok(self.try_begin(command, 0)?.map(Draft::publish).is_some())
     }
 
     /// Sends a command with a copy of `payload`, and waits for room if it must.
@@ -219,37 +219,41 @@ impl Producer {
         command: &C,
         payload: &[T],
     ) -> Result<(), Error> {
-        let mut record = self.reserve(command, size_of_val(payload))?;
-        record.payload().write_slice(0, payload)?;
-        record.commit();
-        Ok(())
+        self.begin(command, size_of_val(payload))?.publish_with(payload)
+    }
+
+    /// As [`send_with`](Self::send_with) if there is room now, and tells whether there was.
+    #[inline]
+    pub fn try_send_with<C: Command, T: NoUninit>(
+        &mut self,
+        command: &C,
+        payload: &[T],
+    ) -> Result<bool, Error> {
+        let draft = self.try_begin(command, size_of_val(payload))?;
+        draft.map_or(Ok(false), |draft| draft.publish_with(payload).map(|()| true))
     }
 
     /// Starts a record whose payload of `len` bytes is written in place, and waits for room if it
     /// must. One that can never fit is an error.
     #[inline]
-    pub fn reserve<C: Command>(
-        &mut self,
-        command: &C,
-        len: usize,
-    ) -> Result<Reservation<'_>, Error> {
+    pub fn begin<C: Command>(&mut self, command: &C, len: usize) -> Result<Draft<'_>, Error> {
         loop {
             if let Some(extent) = self.find_room::<C>(len)? {
-                return Ok(self.begin(command, extent, len));
+                return Ok(self.draft(command, extent, len));
             }
             let Shared { head, link, .. } = &*self.end.shared;
             link.wait(Side::Producer, || head.0.load(Relaxed) != self.head);
         }
     }
 
-    /// As [`reserve`](Self::reserve), and `None` if there is no room now.
+    /// As [`begin`](Self::begin), and `None` if there is no room now.
     #[inline]
-    pub fn try_reserve<C: Command>(
+    pub fn try_begin<C: Command>(
         &mut self,
         command: &C,
         len: usize,
-    ) -> Result<Option<Reservation<'_>>, Error> {
-        Ok(self.find_room::<C>(len)?.map(|extent| self.begin(command, extent, len)))
+    ) -> Result<Option<Draft<'_>>, Error> {
+        Ok(self.find_room::<C>(len)?.map(|extent| self.draft(command, extent, len)))
     }
 
     /// The ring's size in bytes.
@@ -307,7 +311,7 @@ impl Producer {
     }
 
     #[inline(always)]
-    fn begin<C: Command>(&mut self, command: &C, extent: Extent, len: usize) -> Reservation<'_> {
+    fn draft<C: Command>(&mut self, command: &C, extent: Extent, len: usize) -> Draft<'_> {
         self.end.shared.accesses.write(extent.steps());
         if let Some(hint) = self.hint.filter(|_| extent.start + AHEAD < self.end.limit) {
             hint.fetch(self.end.start.wrapping_add(extent.start + AHEAD));
@@ -315,37 +319,44 @@ impl Producer {
         }
         // SAFETY: `find_room` gave the extent, so it lies in the ring and is the producer's: the
         // consumer's reads of it came before the `head` that was acquired. `command` cannot lie in
-        // it, since only a reservation lends these bytes, and `self` is exclusive.
+        // it, since only a draft lends these bytes, and `self` is exclusive.
         unsafe {
             mem::write(self.end.start.add(extent.start), Header::new::<C>(extent, len).0);
             mem::write_from(self.end.start.add(extent.command), command);
         }
-        Reservation { end: &mut self.end, extent, len }
+        Draft { end: &mut self.end, extent, len }
     }
 }
 
-/// A record that is being written. If it is dropped and not committed, nothing is sent.
-#[must_use = "nothing is sent until `commit`"]
-pub struct Reservation<'a> {
+/// A record that is being written. If it is dropped and not published, nothing is sent.
+#[must_use = "nothing is sent until `publish`"]
+pub struct Draft<'a> {
     end: &'a mut End,
     extent: Extent,
     len: usize,
 }
 
-impl Reservation<'_> {
+impl Draft<'_> {
     /// The payload, aligned to 16 unless it is empty. It holds what earlier records left there.
     #[inline]
-    pub fn payload(&mut self) -> SafeRawBuffer<'_> {
-        // SAFETY: the extent is the producer's until `commit`, which ends this borrow. The ring's
+    pub fn payload_mut(&mut self) -> SafeRawBuffer<'_> {
+        // SAFETY: the extent is the producer's until `publish`, which ends this borrow. The ring's
         // bytes are all initialized, and the payload lies after the header and the command.
         SafeRawBuffer::pin(unsafe {
             slice::from_raw_parts_mut(self.end.start.add(self.extent.payload), self.len)
         })
     }
 
+    #[inline]
+    fn publish_with<T: NoUninit>(mut self, payload: &[T]) -> Result<(), Error> {
+        self.payload_mut().write_slice(0, payload)?;
+        self.publish();
+        Ok(())
+    }
+
     /// Sends the record.
     #[inline]
-    pub fn commit(self) {
+    pub fn publish(self) {
         let Self { end, extent, .. } = self;
         end.shared.accesses.write(extent.steps());
         if extent.start != end.offset {
@@ -405,7 +416,7 @@ impl Consumer {
     #[inline(always)]
     fn record(&mut self) -> Record<'_> {
         // SAFETY: `has_record` found `offset` below a `tail` or `lap_end` that was acquired, so a
-        // committed record starts there.
+        // published record starts there.
         let header = Header(unsafe { mem::read(self.end.start.add(self.end.offset)) });
         let extent = header.extent(self.end.offset);
         if extent.start + AHEAD < self.end.limit {
@@ -441,8 +452,8 @@ impl Record<'_> {
 
     /// Its payload, aligned to 16 unless it is empty.
     #[inline]
-    pub fn payload(&self) -> &[u8] {
-        self.bytes(self.extent.payload, self.header.payload_len())
+    pub fn payload(&self) -> ReadOnlyBuffer<'_> {
+        ReadOnlyBuffer::pin(self.bytes(self.extent.payload, self.header.payload_len()))
     }
 
     #[inline(always)]
@@ -464,7 +475,7 @@ impl Drop for Record<'_> {
     }
 }
 
-crate::hex::opaque_debug!(Producer, Consumer, Reservation<'_>);
+crate::debug::opaque_debug!(Producer, Consumer, Draft<'_>);
 
 impl fmt::Debug for Record<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

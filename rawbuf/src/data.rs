@@ -1,15 +1,16 @@
 //! A buffer indexed by element.
 
 use alloc::vec::Vec;
-use core::fmt;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
+use core::{fmt, slice};
 
 use bytemuck::{AnyBitPattern, Pod};
 
 use crate::error::{Access, Cause, Error};
+use crate::safe::implement;
 use crate::storage::DEFAULT_ALIGN;
-use crate::{RawBuffer, SafeRawBuffer, Strided, StridedMut, bounds};
+use crate::{RawBuffer, SafeRawBuffer, Strided, StridedMut, WriteOnlyBuffer, bounds};
 
 /// A resizable array of plain elements, which can be seen as bytes, as another element type, or one
 /// field at a time. It derefs to `[T]`. Growing reports a failed allocation as an error.
@@ -181,6 +182,8 @@ impl<T: Pod> DataBuffer<T> {
     }
 }
 
+implement!([T: Pod] DataBuffer<T>, |b| len: b.as_bytes().len(), read: b.as_bytes(); write: WriteOnlyBuffer::pin(b));
+
 impl<T: Pod> Deref for DataBuffer<T> {
     type Target = [T];
 
@@ -208,6 +211,38 @@ impl<T: Pod> Default for DataBuffer<T> {
 impl<T: Pod> From<Vec<T>> for DataBuffer<T> {
     fn from(items: Vec<T>) -> Self {
         Self::from_vec(items)
+    }
+}
+
+impl<T: Pod> AsRef<[T]> for DataBuffer<T> {
+    fn as_ref(&self) -> &[T] {
+        self
+    }
+}
+
+impl<T: Pod + PartialEq> PartialEq for DataBuffer<T> {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl<T: Pod + Eq> Eq for DataBuffer<T> {}
+
+impl<'a, T: Pod> IntoIterator for &'a DataBuffer<T> {
+    type Item = &'a T;
+    type IntoIter = slice::Iter<'a, T>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl<'a, T: Pod> IntoIterator for &'a mut DataBuffer<T> {
+    type Item = &'a mut T;
+    type IntoIter = slice::IterMut<'a, T>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter_mut()
     }
 }
 

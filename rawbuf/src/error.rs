@@ -37,10 +37,10 @@ pub enum ErrorKind {
     /// A string has no terminator within its bound, contains one, or is not valid in its encoding.
     InvalidString,
     /// The operating system refused to map, lock, protect or flush memory.
-    Os,
+    Io,
     /// An upload ring has no room until a frame is released.
     Full,
-    /// A fence is less than an earlier one, or a parameter belongs to another layout.
+    /// Any other argument that cannot be used, such as a fence that is less than an earlier one.
     InvalidArgument,
     /// The other end of a ring or of frames has been dropped.
     Closed,
@@ -185,6 +185,15 @@ pub(crate) enum Cause {
     },
 }
 
+/// The bytes from the start of the first of `count` items to the end of the last.
+#[inline(always)]
+pub(crate) fn span(count: usize, size: usize, stride: usize) -> Option<usize> {
+    match count.checked_sub(1) {
+        Some(steps) => steps.checked_mul(stride)?.checked_add(size),
+        None => Some(0),
+    }
+}
+
 impl Error {
     #[cold]
     #[inline]
@@ -229,7 +238,7 @@ impl Error {
             #[cfg(feature = "mmap")]
             Cause::Os { kind: std::io::ErrorKind::OutOfMemory, .. } => ErrorKind::AllocationFailed,
             #[cfg(feature = "mmap")]
-            Cause::Os { .. } => ErrorKind::Os,
+            Cause::Os { .. } => ErrorKind::Io,
         }
     }
 
@@ -250,9 +259,7 @@ impl Error {
     pub fn requested(&self) -> Option<usize> {
         match self.cause {
             Cause::OutOfBounds { count, size, .. } => count.checked_mul(size),
-            Cause::StridedOutOfBounds { count, size, stride, .. } => {
-                crate::bounds::span(count, size, stride)
-            }
+            Cause::StridedOutOfBounds { count, size, stride, .. } => span(count, size, stride),
             Cause::AllocationFailed { len, .. } | Cause::IndexOutOfBounds { count: len, .. } => {
                 Some(len)
             }

@@ -251,7 +251,7 @@ impl Draft<'_> {
 
     /// All that has been gathered, to sort or correct. Its start is aligned to 64.
     #[inline]
-    pub fn list(&mut self) -> SafeRawBuffer<'_> {
+    pub fn list_mut(&mut self) -> SafeRawBuffer<'_> {
         let Slot { list, len, .. } = self.slot_mut();
         SafeRawBuffer::pin(&mut list.as_bytes_mut()[..*len])
     }
@@ -411,4 +411,4 @@ impl Drop for Frame<'_> {
     }
 }
 
-crate::hex::opaque_debug!(Producer, Consumer, Draft<'_>, Frame<'_>);
+crate::debug::opaque_debug!(Producer, Consumer, Draft<'_>, Frame<'_>);

@@ -44,20 +44,22 @@ mod bounds;
 pub mod columns;
 #[cfg(feature = "std")]
 pub mod commands;
+mod cpu;
 mod cursor;
 #[cfg(feature = "alloc")]
 mod data;
+mod debug;
 mod error;
 #[cfg(feature = "std")]
 pub mod frames;
 pub mod gpu;
-mod hex;
 #[cfg(feature = "jobs")]
 pub mod jobs;
-mod level;
+
 pub mod marshal;
 pub mod mem;
 mod raw;
+mod readable;
 mod safe;
 mod shared;
 mod storage;
@@ -65,21 +67,20 @@ mod strided;
 mod stubs;
 #[cfg(feature = "std")]
 mod sync;
-mod traits;
 
 pub use bytemuck;
+pub use cpu::{Cpu, patched_level};
 pub use cursor::Cursor;
 #[cfg(feature = "alloc")]
 pub use data::DataBuffer;
 pub use error::{Error, ErrorKind};
-pub use level::{Level, patched_level};
-pub use mem::Pitched;
+pub use mem::patterns::Pitched;
 pub use raw::RawBuffer;
-pub use safe::{ReadOnlyBuffer, SafeRawBuffer, WriteOnlyBuffer};
+pub use readable::{Buffer, Readable};
+pub use safe::{ReadOnlyBuffer, SafeRawBuffer, Writable, WriteOnlyBuffer};
 pub use shared::{AtomicInteger, SharedBuffer};
 #[cfg(feature = "mmap")]
 pub use storage::Pages;
 pub use strided::{Strided, StridedMut};
 #[doc(hidden)]
 pub use stubs::record as __record;
-pub use traits::{Buffer, Readable, Writable};

@@ -41,6 +41,13 @@ impl Places {
 /// Values that lie `stride` bytes apart in a buffer, read by value and without alignment.
 ///
 /// It comes from a buffer's `strided`, or from `DataBuffer::field`.
+///
+/// ```
+/// let vertices = rawbuf::ReadOnlyBuffer::pin(&[[0.0_f32, 1.0, 2.0], [3.0, 4.0, 5.0]]);
+/// let heights = vertices.strided::<f32>(4, 12, 2)?;
+/// assert_eq!(heights.iter().sum::<f32>(), 5.0);
+/// # Ok::<(), rawbuf::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Strided<'a, T> {
     buffer: &'a RawBuffer<'a>,

@@ -36,7 +36,7 @@ fn records_wrap_past_a_busy_and_an_empty_ring() {
             for (number, len) in (0..).zip(lens) {
                 let record = consumer.receive().unwrap();
                 assert_eq!(
-                    (record.get::<Number>().unwrap().0, record.payload()),
+                    (record.get::<Number>().unwrap().0, record.payload().as_bytes()),
                     (number, &[number; 48][..len])
                 );
             }

@@ -43,7 +43,7 @@ fn a_file_is_mapped_at_any_offset_and_written_through() {
         assert_eq!(ReadOnlyBuffer::map_file(&read_only, 10..).unwrap(), []);
         let refused = SafeRawBuffer::map_file(&read_only, ..).unwrap_err();
         assert!(
-            refused.kind() == ErrorKind::Os && refused.to_string().contains("writing"),
+            refused.kind() == ErrorKind::Io && refused.to_string().contains("writing"),
             "{refused}"
         );
         let too_long = ReadOnlyBuffer::map_file(&read_only, 4..11).unwrap_err();

@@ -53,10 +53,20 @@ fn a_view_checks_the_address_and_not_the_offset() {
 }
 
 #[test]
+fn a_data_buffer_iterates_compares_and_becomes_bytes() {
+    let mut data = DataBuffer::from_slice(&[1_u16, 2]).unwrap();
+    for item in &mut data {
+        *item *= 0x101;
+    }
+    assert_eq!(data, DataBuffer::from(vec![0x101, 0x202]));
+    assert_eq!((&data).into_iter().collect::<Vec<_>>(), [&0x101, &0x202]);
+    assert_eq!(data.into_buffer(), [1, 1, 2, 2]);
+}
+
+#[test]
 fn the_last_row_needs_no_padding() {
     let mut texture = *b"..........";
-    let shape =
-        Pitched { rows: 3, row_len: 2, src_offset: 1, src_pitch: 3, dst_offset: 0, dst_pitch: 4 };
+    let shape = Pitched::new(3, 2).source(1, 3).destination(0, 4);
     WriteOnlyBuffer::pin(&mut texture).copy_pitched(b"-ab-cd-ef", shape).unwrap();
     assert_eq!(&texture, b"ab..cd..ef");
 }

@@ -5,7 +5,7 @@
 
 use core::hint::black_box;
 
-use rawbuf::{Level, SafeRawBuffer};
+use rawbuf::{Cpu, SafeRawBuffer};
 
 #[unsafe(no_mangle)]
 extern "C" fn mainCRTStartup() -> u32 {
@@ -18,7 +18,7 @@ extern "C" fn mainCRTStartup() -> u32 {
     }
     match rawbuf::patched_level() {
         None => 0,
-        Some(Level::X86_64) => 1,
+        Some(Cpu::X86_64) => 1,
         Some(_) => 2,
     }
 }

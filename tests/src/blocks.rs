@@ -1,6 +1,6 @@
 //! The blocks of data/layouts.jsonl.
 
-use rawbuf::gpu::Packing;
+use rawbuf::gpu::RuleKind;
 use serde_json::Value;
 
 /// A block's type, and the offsets that real compilers gave it.
@@ -8,7 +8,7 @@ pub struct Block {
     /// The type, as JSON.
     pub ty: Value,
     /// For each rule, the offsets of the scalars, vectors and columns; `None` if it is forbidden.
-    pub offsets: Vec<(Packing, Option<Vec<usize>>)>,
+    pub offsets: Vec<(RuleKind, Option<Vec<usize>>)>,
 }
 
 /// All 300.
@@ -19,13 +19,13 @@ pub fn blocks() -> Vec<Block> {
             json["offsets"][rule].as_array().map(|offsets| offsets.iter().map(number).collect())
         };
         let offsets = vec![
-            (Packing::Std140, of("std140")),
-            (Packing::Std430, of("std430")),
-            (Packing::Scalar, of("scalar")),
-            (Packing::Wgsl, of("wgsl")),
-            (Packing::WgslUniform, of("wgsl").filter(|_| json["wgsl_uniform_ok"] == true)),
-            (Packing::Hlsl, of("hlsl")),
-            (Packing::Metal, of("metal")),
+            (RuleKind::Std140, of("std140")),
+            (RuleKind::Std430, of("std430")),
+            (RuleKind::Scalar, of("scalar")),
+            (RuleKind::Wgsl, of("wgsl")),
+            (RuleKind::WgslUniform, of("wgsl").filter(|_| json["wgsl_uniform_ok"] == true)),
+            (RuleKind::Hlsl, of("hlsl")),
+            (RuleKind::Metal, of("metal")),
         ];
         Block { ty: json["block"].take(), offsets }
     };

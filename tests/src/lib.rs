@@ -1,6 +1,7 @@
 //! Scratch folders and tool runners for the end-to-end tests. Every failure is a panic.
 
 pub mod blocks;
+pub mod listing;
 pub mod mutants;
 pub mod oracle;
 
@@ -26,6 +27,21 @@ pub fn tool(name: &str) -> PathBuf {
     let path = cache.join("rawbuf-ci").join(name);
     assert!(path.exists(), "{} is missing; run .ci/install", path.display());
     path
+}
+
+/// One target folder for all the packages that tests make, so that dependencies build once.
+pub fn packages_folder() -> PathBuf {
+    repository().join("target/tmp/packages, shared")
+}
+
+/// What goes before a program of this level on a command line: an emulator, if this CPU needs one.
+pub fn runner(cpu: Cpu) -> &'static str {
+    let level = match cpu {
+        Cpu::X86_64V3 => rawbuf::Cpu::X86_64V3,
+        Cpu::X86_64V2 => rawbuf::Cpu::X86_64V2,
+        _ => rawbuf::Cpu::X86_64,
+    };
+    if level.is_supported() { "" } else { "qemu-x86_64 -cpu Haswell" }
 }
 
 /// The target folder of [`Scratch::cross_cargo`].
@@ -274,7 +290,7 @@ pub fn assert_gated(path: &Path, has_threads: bool) {
     let own = report
         .copies
         .iter()
-        .filter(|call| matches!(call.function.as_deref(), Some("copies" | "clears")));
+        .filter(|call| matches!(call.symbol.as_deref(), Some("copies" | "clears")));
     let mut calls: Vec<_> = own.map(|call| (call.routine, call.size)).collect();
     calls.dedup();
     assert_eq!(

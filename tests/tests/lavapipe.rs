@@ -99,10 +99,10 @@ impl Gpu {
     }
 
     /// A shader that copies `READS` to binding 1, built on the printed declaration.
-    fn shader(&self, packing: Packing, declaration: &str) -> wgpu::ShaderModule {
+    fn shader(&self, rule: RuleKind, declaration: &str) -> wgpu::ShaderModule {
         let copies = |cast: &str| -> String {
             let is_vector =
-                |read: &str| packing == Packing::WgslUniform && read.starts_with("weights");
+                |read: &str| rule == RuleKind::WgslUniform && read.starts_with("weights");
             let line = |(index, read): (usize, &&str)| {
                 format!(
                     "results[{index}] = {cast}(object.{read}{});\n",
@@ -111,7 +111,7 @@ impl Gpu {
             };
             READS.iter().enumerate().map(line).collect()
         };
-        if matches!(packing, Packing::Wgsl | Packing::WgslUniform) {
+        if matches!(rule, RuleKind::Wgsl | RuleKind::WgslUniform) {
             let source = format!(
                 "{declaration}@group(0) @binding(1) var<storage, read_write> results: array<f32>;
                 @compute @workgroup_size(1) fn main() {{ {} }}",
@@ -169,7 +169,7 @@ fn read_back_through_a_ring<R: Rule, Weight: GpuData>(weight: fn(f32) -> Weight)
             bind_group_layouts: &[Some(&layout)],
             ..Default::default()
         })),
-        module: &gpu.shader(R::PACKING, &declaration),
+        module: &gpu.shader(R::KIND, &declaration),
         entry_point: Some("main"),
         compilation_options: Default::default(),
         cache: None,
@@ -225,7 +225,7 @@ fn read_back_through_a_ring<R: Rule, Weight: GpuData>(weight: fn(f32) -> Weight)
         SafeRawBuffer::from_vec(gpu.finish_and_read(commands, &results))
             .gather(0, SLOT as usize, &mut actual)
             .unwrap();
-        assert_eq!(actual, expected, "{:?}, frame {fence}", R::PACKING);
+        assert_eq!(actual, expected, "{:?}, frame {fence}", R::KIND);
         ring.release(fence - 1);
     }
     assert!(split_frames >= 2);

@@ -261,7 +261,7 @@ pub fn report(options: &Options) -> Result {
         Routines::string_moves()?,
         Routines::rawbuf(Cpu::X86_64)?,
     ]);
-    if rawbuf::Level::X86_64V3.is_supported() {
+    if rawbuf::Cpu::X86_64V3.is_supported() {
         peers.push(Routines::rawbuf(Cpu::X86_64V3)?);
     }
     let map = || SafeRawBuffer::map_anonymous(LARGEST + 4 * PAGE, Pages::Normal);

@@ -90,12 +90,12 @@ fn mixed_in_ring() -> u64 {
     fn send<const N: usize>(producer: &mut commands::Producer, number: u64, payload: &[u64]) {
         until(|| {
             let mut record = producer
-                .try_reserve(&words::<N>(number), size_of_val(payload))
+                .try_begin(&words::<N>(number), size_of_val(payload))
                 .expect("a consumer")?;
             if !payload.is_empty() {
-                record.payload().write_slice(0, payload).expect("room");
+                record.payload_mut().write_slice(0, payload).expect("room");
             }
-            record.commit();
+            record.publish();
             Some(())
         })
     }
@@ -103,7 +103,7 @@ fn mixed_in_ring() -> u64 {
     let total = |record: commands::Record<'_>| match record.kind() {
         1 => {
             sum(&record.get::<Words<1>>().expect("its kind").0)
-                + sum(bytemuck::cast_slice(record.payload()))
+                + sum(bytemuck::cast_slice(record.payload().as_bytes()))
         }
         2 => sum(&record.get::<Words<2>>().expect("its kind").0),
         _ => sum(&record.get::<Words<4>>().expect("its kind").0),

@@ -30,7 +30,8 @@ pub fn serve(
             if let Some(Create { palette }) = record.get() {
                 palettes.insert(*palette, backend.create());
             } else if let Some(Upload { palette }) = record.get() {
-                backend.upload(palettes.get_mut(palette).ok_or(MISSING)?, record.payload());
+                backend
+                    .upload(palettes.get_mut(palette).ok_or(MISSING)?, record.payload().as_bytes());
             } else if let Some(Destroy { palette }) = record.get() {
                 palettes.remove(palette).ok_or(MISSING)?;
             } else if let Some(Draw { palette }) = record.get() {

@@ -78,7 +78,7 @@ fn calls_in<'a>(image: &Image<'a>, queue: &AtomicUsize) -> Vec<LibcCall> {
                 via: exit.via,
                 is_tail_call: flow != Flow::Call,
                 member: image.member.clone(),
-                function: symbol.clone(),
+                symbol: symbol.clone(),
                 function_address: image.shown(function.start),
                 address: image.shown(at),
             });
@@ -108,7 +108,7 @@ pub(crate) fn find(bytes: &[u8]) -> Result<Vec<LibcCall>, Refusal> {
             );
         });
         calls[first..].sort_by(|left, right| {
-            (left.address, &left.function).cmp(&(right.address, &right.function))
+            (left.address, &left.symbol).cmp(&(right.address, &right.symbol))
         });
     }
     calls.sort_by_key(|call| Reverse(call.size));

@@ -1,10 +1,11 @@
 //! Promises about the user's own functions.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::ops::Range;
 
 use super::flow::{Exit, Walk};
 use super::image::{Image, Target, Use};
+use super::loops::loops;
 use super::names::{Names, is_cold_part};
 use crate::contents;
 use crate::decode::{Flow, Simd, Value};
@@ -346,41 +347,4 @@ impl<'a> Program<'a> {
             )),
         }
     }
-}
-
-/// The addresses of each set of instructions that can all reach each other, by Kosaraju's method.
-fn loops(walk: &Walk<'_>) -> Vec<BTreeSet<u64>> {
-    let successors = |at: u64| {
-        let step = &walk.steps[&at];
-        step.successors
-            .into_iter()
-            .flatten()
-            .chain(walk.cases.iter().copied().take(if step.is_switch { usize::MAX } else { 0 }))
-    };
-    let (mut finished, mut seen, mut predecessors) =
-        (Vec::new(), HashSet::new(), HashMap::<u64, Vec<u64>>::new());
-    let mut stack: Vec<(u64, bool)> = walk.steps.keys().map(|at| (*at, false)).collect();
-    while let Some((at, is_finished)) = stack.pop() {
-        if is_finished {
-            finished.push(at);
-        } else if seen.insert(at) {
-            stack.push((at, true));
-            for next in successors(at) {
-                predecessors.entry(next).or_default().push(at);
-                stack.push((next, false));
-            }
-        }
-    }
-    let mut loops = Vec::new();
-    for root in finished.into_iter().rev() {
-        let (mut members, mut pending) = (BTreeSet::new(), vec![root]);
-        while let Some(at) = pending.pop() {
-            if seen.remove(&at) {
-                members.insert(at);
-                pending.extend(predecessors.get(&at).into_iter().flatten());
-            }
-        }
-        loops.extend((members.len() > 1).then_some(members));
-    }
-    loops
 }

@@ -14,6 +14,7 @@ use super::names::demangle;
 use crate::arch;
 use crate::contents::Located;
 use crate::cpu::Arch;
+use crate::decode::starts_with_any;
 use crate::decode::{Abi, abi};
 use crate::error::{Refusal, printable};
 use crate::format::Kind;
@@ -132,7 +133,7 @@ impl<'a> Layout<'a> {
 pub(super) fn role(section: &object::Section<'_, '_>) -> Option<Use> {
     use object::{elf, pe};
     let name = section.name().unwrap_or_default();
-    let starts = |prefixes: &str| prefixes.split(' ').any(|prefix| name.starts_with(prefix));
+    let starts = |prefixes: &str| starts_with_any(name, prefixes);
     let (is_code, is_writable) = match section.flags() {
         SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(elf::SHF_ALLOC) => {
             (sh_flags.contains(elf::SHF_EXECINSTR), sh_flags.contains(elf::SHF_WRITE))

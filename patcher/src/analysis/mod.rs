@@ -7,6 +7,7 @@ pub(crate) mod gates;
 mod image;
 pub(crate) mod lines;
 mod links;
+mod loops;
 mod names;
 
 pub use names::demangle;

@@ -11,8 +11,8 @@ pub(crate) use musl::musl_routines;
 
 use crate::cpu::{Arch, Cpu};
 use crate::error::{ErrorKind, Refusal};
-use crate::format::{LeafFrame, Relocation};
 use crate::libc::Routine;
+use crate::linkage::{LeafFrame, Relocation};
 use crate::record::{Content, Record, Shape};
 
 /// What is written over a room and its record.
@@ -27,6 +27,15 @@ pub(crate) struct Choice {
     /// The sequence in words or, if it declines, the reason.
     pub description: String,
     pub declines: bool,
+}
+
+const TOO_LONG_TO_UNROLL: &str = "past 512 bytes a call costs too little to be worth unrolling";
+
+/// The order in which a loop goes through memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Direction {
+    Rising,
+    Falling,
 }
 
 /// How code or data uses a symbol.

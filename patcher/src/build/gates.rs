@@ -9,6 +9,7 @@ use std::process::ExitStatus;
 use super::link_line::{LinkLine, Style};
 use super::{Build, cargo};
 use crate::analysis::gates::{self, Gate};
+use crate::error::ErrorKind;
 use crate::file::Input;
 use crate::patch::Patcher;
 
@@ -141,10 +142,13 @@ pub(super) fn check(
 
     let input = Input::open(&checked).map_err(|refusal| refusal.in_file(output))?;
     let mut failures = Vec::new();
-    match gates::check(&input.bytes, &wanted, &mut Vec::new(), &mut failures) {
-        // Cargo gives the binary's unit tests the same arguments, and they may not use the function.
-        Err(_) if memchr::memmem::find(&input.bytes, b"RUST_TEST_THREADS").is_some() => {}
-        outcome => outcome.map_err(|refusal| refusal.in_file(output))?,
+    // Cargo gives the binary's unit tests the same arguments, and they may not use the function.
+    let is_test = memchr::memmem::find(&input.bytes, b"RUST_TEST_THREADS").is_some();
+    for gates in wanted.chunks(if is_test { 1 } else { usize::MAX }) {
+        match gates::check(&input.bytes, gates, &mut Vec::new(), &mut failures) {
+            Err(refusal) if is_test && refusal.kind() == ErrorKind::NoSuchFunction => {}
+            outcome => outcome.map_err(|refusal| refusal.in_file(output))?,
+        }
     }
     match failures.iter().map(|failure| format!("\n  {failure}")).collect::<String>() {
         list if list.is_empty() => Ok(()),

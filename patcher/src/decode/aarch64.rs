@@ -3,7 +3,9 @@
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{self, InstDecoder, Opcode, Operand, SIMDSizeCode, SizeCode};
 
-use super::{Debt, Destination, Flow, Instruction, Memory, Register, Simd, VECTORS, Value};
+use super::{
+    Debt, Destination, Flow, Instruction, Memory, Register, Simd, VECTORS, Value, starts_with_any,
+};
 use crate::cpu::Cpu;
 
 /// As a base it is the stack pointer, and elsewhere mostly zero.
@@ -58,10 +60,6 @@ fn registers(operand: Operand) -> u64 {
         | Operand::SIMDRegisterGroupLane(number, _, count, _) => run(number, count),
         _ => 0,
     }
-}
-
-fn starts_with_any(name: &str, prefixes: &str) -> bool {
-    prefixes.split(' ').any(|prefix| name.starts_with(prefix))
 }
 
 pub(crate) fn detailed(raw: Option<a64::Instruction>, at: u64) -> Instruction {

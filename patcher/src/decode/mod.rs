@@ -183,3 +183,8 @@ pub(crate) fn abi(arch: Arch, convention: Convention) -> Abi {
         },
     }
 }
+
+/// `prefixes` are separated by spaces.
+pub(crate) fn starts_with_any(name: &str, prefixes: &str) -> bool {
+    prefixes.split(' ').any(|prefix| name.starts_with(prefix))
+}

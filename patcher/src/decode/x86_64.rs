@@ -7,7 +7,9 @@ use iced_x86::{
     IntelFormatter, Mnemonic, OpAccess, OpKind,
 };
 
-use super::{Debt, Destination, Flow, Instruction, Memory, Register, Simd, VECTORS, Value};
+use super::{
+    Debt, Destination, Flow, Instruction, Memory, Register, Simd, VECTORS, Value, starts_with_any,
+};
 use crate::cpu::Cpu;
 
 pub(crate) const RAX: Register = 0;
@@ -218,7 +220,7 @@ static FAMILIES: LazyLock<Vec<Family>> = LazyLock::new(|| {
     let family = |mnemonic| {
         let name = format!("{mnemonic:?}").to_lowercase();
         let name = name.strip_prefix('v').unwrap_or(&name);
-        let starts = |prefixes: &str| prefixes.split(' ').any(|prefix| name.starts_with(prefix));
+        let starts = |prefixes: &str| starts_with_any(name, prefixes);
         let is_packed_float = ["ps", "pd", "ph"].iter().any(|suffix| name.ends_with(suffix));
         match () {
             () if starts("movnt maskmovdqu") => Family::NonTemporal,

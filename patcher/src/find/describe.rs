@@ -1,11 +1,12 @@
 //! What was found, as a report's stubs.
 
+use super::routes::Via;
 use super::{Part, Room, Undefined};
-use crate::arch::{self, Reference};
+use crate::arch::{self, Choice, Reference};
+use crate::cpu::Cpu;
 use crate::error::printable;
 use crate::format::Kind;
 use crate::libc::Routine;
-use crate::libc::routes::Via;
 use crate::record::{Class, Content, Operation, Shape};
 use crate::report::{Edit, References, State, Stub};
 
@@ -26,7 +27,7 @@ impl Part<'_> {
             sequence: None,
             room: 0,
             member: self.name.clone(),
-            function: function.map(printable),
+            symbol: function.map(printable),
             section: None,
             address: None,
             offset: None,
@@ -68,7 +69,7 @@ impl Part<'_> {
         let stub = self.stub(undefined.shape, State::Undefined, Some(undefined.name.as_bytes()));
         Stub {
             edit: if undefined.routine.is_some() { Edit::Libc } else { stub.edit },
-            name: stub.function.clone().filter(|_| stub.operation == Operation::User),
+            name: stub.symbol.clone().filter(|_| stub.operation == Operation::User),
             references: (self.unit.kind == Kind::Object).then_some(references),
             ..stub
         }
@@ -88,5 +89,20 @@ impl Part<'_> {
         };
         let stub = self.stub(routine.shape(), State::Undefined, Some(routine.name().as_bytes()));
         (Stub { edit: Edit::Libc, ..stub }, way)
+    }
+}
+
+impl Stub {
+    pub(crate) fn holding(self, choice: &Choice, level: Cpu) -> Self {
+        Self {
+            state: if choice.declines { State::Declines } else { State::Patched },
+            level: Some(level),
+            sequence: Some(choice.description.clone()),
+            ..self
+        }
+    }
+
+    pub(crate) fn donated(self, description: String) -> Self {
+        Self { edit: Edit::With, state: State::Patched, sequence: Some(description), ..self }
     }
 }

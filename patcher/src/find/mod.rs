@@ -2,11 +2,14 @@
 
 mod describe;
 mod rooms;
+mod routes;
 mod symbols;
 
 use std::collections::{BTreeSet, HashSet};
 
 pub(crate) use rooms::Room;
+use routes::Route;
+pub(crate) use routes::Via;
 pub(crate) use symbols::{END_PREFIX, Undefined};
 
 use crate::contents::{self, Contents, Located, PATCH_THE_IMAGE};
@@ -16,7 +19,7 @@ use crate::error::{ErrorKind, Refusal};
 use crate::format::Kind;
 use crate::format::universal::Slice;
 use crate::libc::Routine;
-use crate::libc::routes::{self, Route};
+use crate::linkage::any_within;
 use crate::record::Class;
 use crate::report::{Note, Report};
 
@@ -182,11 +185,6 @@ impl<'a> Part<'a> {
         if self.unit.kind != Kind::Object || bodies.is_empty() && self.undefined.is_empty() {
             return functions;
         }
-        let any_within = |offsets: &[usize], range: &std::ops::Range<usize>| {
-            offsets
-                .get(offsets.partition_point(|offset| *offset < range.start))
-                .is_some_and(|offset| range.contains(offset))
-        };
         if let Some(elf) = self.binary.as_elf() {
             let sections = elf.comdat_users(|symbol, section| match section {
                 Some(section) => any_within(&bodies, &section),

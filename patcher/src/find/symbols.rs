@@ -2,8 +2,9 @@
 
 use super::{Part, Wanted};
 use crate::error::Refusal;
-use crate::format::{Kind, Relocation, Symbol};
+use crate::format::{Kind, Symbol};
 use crate::libc::Routine;
+use crate::linkage::Relocation;
 use crate::record::{Class, Operation, Shape};
 use crate::report::Note;
 

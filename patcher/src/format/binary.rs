@@ -5,8 +5,9 @@ use std::ops::Range;
 use super::coff::Coff;
 use super::elf::Elf;
 use super::macho::MachO;
-use super::{Format, Function, LeafFrame, Relocation, SymbolEdits, Unit};
+use super::{Format, Function, SymbolEdits, Unit};
 use crate::error::Refusal;
+use crate::linkage::{LeafFrame, Relocation};
 use crate::splice::Splices;
 
 pub(crate) enum Binary<'a> {

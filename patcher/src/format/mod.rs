@@ -15,6 +15,7 @@ pub(crate) use identify::{Container, Format, identify};
 
 use crate::cpu::Arch;
 use crate::error::Refusal;
+use crate::linkage::Relocation;
 use crate::record::Convention;
 
 /// Kernels align their blocks on the assumption that they start a cache line.
@@ -90,25 +91,6 @@ pub(crate) struct Symbol<'a> {
     pub is_defined: bool,
 }
 
-/// A place that the linker fills with a symbol's address.
-pub(crate) struct Relocation {
-    pub symbol: usize,
-    /// The offset of the field, if it lies in code.
-    pub field: Option<usize>,
-    pub addressing: Addressing,
-    /// The offset of the relocation's own entry.
-    pub entry: usize,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Addressing {
-    /// The field ends its instruction, and holds the distance from there to the symbol.
-    Relative,
-    /// The same, to the symbol's slot in the global offset table.
-    RelativeToSlot,
-    Other,
-}
-
 /// A function symbol, and the offsets of its code.
 pub(crate) struct Function<'a> {
     pub name: &'a [u8],
@@ -166,13 +148,6 @@ pub(crate) struct IfuncSlot {
     pub entry: usize,
     pub address: u64,
     pub resolver: u64,
-}
-
-/// DWARF's description of a function that leaves the stack alone.
-#[derive(Clone, Copy)]
-pub(crate) struct LeafFrame {
-    pub factors_and_return_column: &'static [u8],
-    pub rules: &'static [u8],
 }
 
 impl Kind {

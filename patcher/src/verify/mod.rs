@@ -1,4 +1,5 @@
-//! Proves what a file's rooms hold. Nothing here uses the patcher's encoders or its size policy.
+//! Proves what a file's rooms hold. It shares the search for records with the patcher, and no
+//! encoder of sequences or size policy.
 //!
 //! `x86_64` and `aarch64` lift instructions into a `program`, `machine` runs that over symbolic
 //! bytes, and `sequence` says for which lengths. `cross_check` reads the containers again.
@@ -30,12 +31,16 @@ use sequence::Verdict;
 /// Proves that every stub in a file is patched with code that does its work, and checks gates on
 /// your own functions. It needs the feature `decode`.
 ///
-/// ```no_run
-/// use rawbuf_patcher::Verifier;
+/// ```
+/// use rawbuf_patcher::{Patcher, Verifier};
 ///
-/// let report = Verifier::new().vectorized("physics::integrate").verify("target/release/game")?;
-/// assert!(report.failures.is_empty(), "{:?}", report.failures);
-/// # Ok::<(), rawbuf_patcher::Error>(())
+/// # if !cfg!(target_os = "linux") || rawbuf::patched_level().is_some() { return Ok(()) }
+/// # let game = std::fs::read(std::env::current_exe()?)?;
+/// assert!(!Verifier::new().verify_bytes(&game)?.failures.is_empty());
+///
+/// let (patched, _) = Patcher::new().patch_bytes(&game)?;
+/// assert_eq!(Verifier::new().verify_bytes(&patched)?.failures, []);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
 /// A gate names a function by its symbol, its demangled name, or the end of that name from any
@@ -97,7 +102,7 @@ impl Verifier {
 
     /// Verifies a file that is in memory. Errors name it `<memory>`.
     pub fn verify_bytes(&self, bytes: &[u8]) -> Result<Report, Error> {
-        self.check(bytes).map_err(|refusal| refusal.in_file(Path::new("<memory>")))
+        self.check(bytes).map_err(Refusal::in_memory)
     }
 
     fn check(&self, bytes: &[u8]) -> Result<Report, Refusal> {

@@ -106,20 +106,20 @@ impl<R: Row> Columns<R> {
 
     /// Where a row lies in the slices, until the next removal. `None` if it has been removed.
     #[inline]
-    pub fn index(&self, handle: Handle) -> Option<usize> {
+    pub fn index_of(&self, handle: Handle) -> Option<usize> {
         self.handles.index(handle)
     }
 
     /// A copy of a row. `None` if it has been removed.
     #[inline]
     pub fn get(&self, handle: Handle) -> Option<R> {
-        Some(R::read(&self.arrays, self.index(handle)?))
+        Some(R::read(&self.arrays, self.index_of(handle)?))
     }
 
     /// Replaces a row, and gives the old one. `None`, and no change, if it has been removed.
     #[inline]
     pub fn replace(&mut self, handle: Handle, row: R) -> Option<R> {
-        let index = self.index(handle)?;
+        let index = self.index_of(handle)?;
         let old = R::read(&self.arrays, index);
         row.write(&mut self.arrays, index);
         Some(old)
@@ -174,8 +174,8 @@ impl<R: Row> Columns<R> {
         buffer: &(impl Readable + ?Sized),
         offset: usize,
         stride: usize,
-        fields: R::Offsets,
         count: usize,
+        fields: R::Offsets,
     ) -> Result<Range<usize>, Error> {
         let buffer = crate::ReadOnlyBuffer::pin(buffer.as_bytes());
         check_fields::<R>(stride, fields)?;

@@ -29,7 +29,7 @@ use crate::{Buffer, ReadOnlyBuffer, Readable, Writable, align, bounds};
 ///
 /// file.set_position(4)?;
 /// let count = u16::from_le(file.read_value()?);
-/// file.align(8)?;
+/// file.align_to(8)?;
 /// assert_eq!(file.read_vec::<[f32; 3]>(count.into())?, [[0.0, 0.5, 1.0]; 2]);
 /// # Ok::<(), rawbuf::Error>(())
 /// ```
@@ -85,7 +85,7 @@ impl<B: Buffer> Cursor<B> {
 
     /// Moves forward to an offset, not an address, that is a multiple of `align`.
     #[inline]
-    pub fn align(&mut self, align: usize) -> Result<(), Error> {
+    pub fn align_to(&mut self, align: usize) -> Result<(), Error> {
         self.skip(align::padding(self.position, align)?)
     }
 
@@ -121,19 +121,14 @@ impl<B: Readable> Cursor<B> {
     /// may come from the file.
     #[cfg(feature = "alloc")]
     pub fn read_vec<T: Pod>(&mut self, count: usize) -> Result<alloc::vec::Vec<T>, Error> {
-        let range = bounds::check(
-            Access::Read,
-            self.position,
-            count,
-            size_of::<T>(),
-            self.buffer.byte_len(),
-        )?;
+        let bytes = self.buffer.as_bytes();
+        let range = bounds::check(Access::Read, self.position, count, size_of::<T>(), bytes.len())?;
         let mut items = crate::storage::vec_with_capacity::<T>(count)?;
-        // SAFETY: the range was checked above, and the new `Vec` has room for as many bytes. Copying
+        // SAFETY: the range lies in `bytes`, and the new `Vec` has room for as many bytes. Copying
         // them initializes `count` elements, since any bytes are a `T`.
         unsafe {
             crate::mem::copy_nonoverlapping(
-                self.buffer.as_bytes().as_ptr().add(range.start),
+                bytes.as_ptr().add(range.start),
                 items.as_mut_ptr().cast(),
                 range.len(),
             );
@@ -158,7 +153,7 @@ impl<B: Writable> Cursor<B> {
         self.advance(size_of_val(items), written)
     }
 
-    /// As [`align`](Self::align), and zeroes the bytes that it passes.
+    /// As [`align_to`](Self::align_to), and zeroes the bytes that it passes.
     #[inline]
     pub fn pad_to(&mut self, align: usize) -> Result<(), Error> {
         let len = align::padding(self.position, align)?;

@@ -19,10 +19,10 @@ const SMALL: usize = 128;
 /// ranges that changed. `R` is the rule of the shader language.
 ///
 /// ```
-/// use rawbuf::gpu::{ConstantBuffer, Layout, Packing, Std140, Vector};
+/// use rawbuf::gpu::{ConstantBuffer, Layout, RuleKind, Std140, Vector};
 ///
-/// let light = Layout::builder(Packing::Std140, "Light").field::<Vector<f32, 3>>("color").build()?;
-/// let layout = Layout::builder(Packing::Std140, "Material").member("lights", light.array(4)?).build()?;
+/// let light = Layout::builder(RuleKind::Std140, "Light").member_of::<Vector<f32, 3>>("color").build()?;
+/// let layout = Layout::builder(RuleKind::Std140, "Material").member("lights", light.array(4)?).build()?;
 /// let mut material = ConstantBuffer::<Std140>::new(layout)?;
 /// let color = material.parameter::<Vector<f32, 3>>("lights[2].color")?;
 /// material.flush(4, |_offset, _bytes| { /* the first upload is everything */ })?;
@@ -114,7 +114,7 @@ impl<R: Rule> ConstantBuffer<R> {
         if size > room {
             let message = format!(
                 "`{path}` takes {size} bytes under {:?}, and the layout leaves it {room}",
-                R::PACKING
+                R::KIND
             );
             return Err(LayoutError::new(LayoutErrorKind::Mismatch, message));
         }
@@ -216,7 +216,7 @@ impl<R: Rule> ConstantBuffer<R> {
 
 impl<R> fmt::Debug for ConstantBuffer<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        crate::hex::debug(f, "ConstantBuffer", &self.bytes)
+        crate::debug::hex(f, "ConstantBuffer", &self.bytes)
     }
 }
 

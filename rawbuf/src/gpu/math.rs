@@ -5,7 +5,7 @@ use core::ops::{Deref, DerefMut};
 
 use super::data::try_array;
 use super::shape::{Form, Measured, Shape};
-use super::{Decoder, Encoder, GpuData, GpuRead, Packing, Rule, ScalarType};
+use super::{Decoder, Encoder, GpuData, GpuRead, Rule, RuleKind, ScalarType};
 use crate::Error;
 
 pub(super) mod private {
@@ -74,12 +74,12 @@ component!(
 component!(
     bool,
     Bool,
-    put: |value, at, out| match R::PACKING {
-        Packing::Metal => out.put(at, u8::from(value)),
+    put: |value, at, out| match R::KIND {
+        RuleKind::Metal => out.put(at, u8::from(value)),
         _ => out.put(at, u32::from(value)),
     },
-    get: |input| match R::PACKING {
-        Packing::Metal => input.get().map(|byte: u8| byte != 0),
+    get: |input| match R::KIND {
+        RuleKind::Metal => input.get().map(|byte: u8| byte != 0),
         _ => input.get().map(|word: u32| word != 0),
     }
 );
@@ -106,7 +106,7 @@ fn put_vector<R: Rule, T: Component, const N: usize>(
     end: usize,
     out: &mut Encoder<'_>,
 ) {
-    let size = const { T::TYPE.size(R::PACKING) };
+    let size = const { T::TYPE.size(R::KIND) };
     out.padded(offset, N * size, end, |mut out| {
         unrolled!(components, N, |index, component| component.put::<R>(index * size, &mut out));
     });
@@ -214,7 +214,7 @@ impl<T: Component, const N: usize> GpuData for Vector<T, N> {
 impl<T: Component, const N: usize> GpuRead for Vector<T, N> {
     #[inline]
     fn decode<R: Rule>(input: Decoder<'_>) -> Result<Self, Error> {
-        try_array(|index| T::decode::<R>(input.at(index * T::TYPE.size(R::PACKING)))).map(Self)
+        try_array(|index| T::decode::<R>(input.at(index * T::TYPE.size(R::KIND)))).map(Self)
     }
 }
 

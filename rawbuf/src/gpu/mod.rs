@@ -47,13 +47,13 @@ pub use codec::{Decoder, Encoder};
 pub use constant_buffer::{ConstantBuffer, Parameter};
 pub use data::{GpuData, GpuRead};
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-pub use layout::{Kind, Layout, LayoutError, LayoutErrorKind, Member, StructBuilder};
+pub use layout::{Layout, LayoutError, LayoutErrorKind, LayoutKind, Member, StructBuilder};
 pub use math::{Component, Float, Matrix, RowMatrix, Vector};
 #[cfg(feature = "derive")]
 pub use rawbuf_derive::GpuData;
 pub use ring::UploadRing;
 pub use rules::{
-    Hlsl, Metal, Packing, Placement, Rule, Scalar, ScalarType, Std140, Std430, Wgsl, WgslUniform,
+    Hlsl, Metal, Placement, Rule, RuleKind, Scalar, ScalarType, Std140, Std430, Wgsl, WgslUniform,
 };
 #[cfg(any(feature = "wgsl", feature = "spirv"))]
 pub use shader::{Block, Shader, Space};
@@ -104,7 +104,7 @@ impl Written {
 /// The size of `T` under `R`, with any run-time-length array empty. Under [`Hlsl`] it is rounded up
 /// to 16, as a cbuffer's is.
 pub const fn size_of<R: Rule, T: GpuData + ?Sized>() -> usize {
-    const { R::PACKING.block_size(Measured::<R, T>::EXTENT) }
+    const { R::KIND.block_size(Measured::<R, T>::EXTENT) }
 }
 
 /// The size of this value under `R`, with its run-time-length array. `usize::MAX` if it overflows.

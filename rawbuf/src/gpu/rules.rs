@@ -24,19 +24,19 @@ mod private {
 /// A layout rule, as a type. Sealed.
 pub trait Rule: private::Sealed + 'static {
     /// The same rule as a value.
-    const PACKING: Packing;
+    const KIND: RuleKind;
 }
 
 macro_rules! rules {
     ($($(#[$doc:meta])* $name:ident,)*) => {
-        /// A layout rule, as a value, for layouts that are built at run time.
+        /// Which [`Rule`], as a value, for layouts that are built at run time.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
-        pub enum Packing {
+        pub enum RuleKind {
             $($(#[$doc])* $name,)*
         }
 
-        impl Packing {
+        impl RuleKind {
             pub(super) const fn name(self) -> &'static str {
                 match self {
                     $(Self::$name => stringify!($name),)*
@@ -51,7 +51,7 @@ macro_rules! rules {
 
             impl private::Sealed for $name {}
             impl Rule for $name {
-                const PACKING: Packing = Packing::$name;
+                const KIND: RuleKind = RuleKind::$name;
             }
         )*
     };
@@ -94,9 +94,9 @@ pub enum ScalarType {
 }
 
 impl ScalarType {
-    pub(super) const fn size(self, packing: Packing) -> usize {
+    pub(super) const fn size(self, rule: RuleKind) -> usize {
         match self {
-            Self::Bool if matches!(packing, Packing::Metal) => 1,
+            Self::Bool if matches!(rule, RuleKind::Metal) => 1,
             Self::I8 | Self::U8 => 1,
             Self::F16 | Self::I16 | Self::U16 => 2,
             Self::Bool | Self::F32 | Self::I32 | Self::U32 => 4,
@@ -168,7 +168,7 @@ const fn max(left: usize, right: usize) -> usize {
     if left > right { left } else { right }
 }
 
-impl Packing {
+impl RuleKind {
     const fn pads_tails(self) -> bool {
         !matches!(self, Self::Scalar | Self::Hlsl)
     }
@@ -273,7 +273,7 @@ pub(super) const fn dimension(len: usize) -> Result<usize, Violation> {
 /// Places a struct's members, one after another.
 #[derive(Clone, Copy)]
 pub(super) struct Packer {
-    packing: Packing,
+    rule: RuleKind,
     /// Its size is the end of the last member.
     extent: Extent,
     /// Where the next member of a WGSL uniform may start, after a struct.
@@ -281,21 +281,21 @@ pub(super) struct Packer {
 }
 
 impl Packer {
-    pub(super) const fn new(packing: Packing) -> Self {
+    pub(super) const fn new(rule: RuleKind) -> Self {
         let extent = Extent {
             size: 0,
-            align: packing.aggregate_align(),
+            align: rule.aggregate_align(),
             forced_align: 1,
             class: Class::Struct,
             tail_stride: 0,
         };
-        Self { packing, extent, after_struct: 0 }
+        Self { rule, extent, after_struct: 0 }
     }
 
     /// The first offset from `from` on that the member may have.
     pub(super) const fn fit(&self, from: usize, member: Extent, align: usize) -> usize {
         let offset = from.next_multiple_of(max(member.align, align));
-        let straddles = matches!(self.packing, Packing::Hlsl) && offset % ROW + member.size > ROW;
+        let straddles = matches!(self.rule, RuleKind::Hlsl) && offset % ROW + member.size > ROW;
         if straddles { offset.next_multiple_of(ROW) } else { offset }
     }
 
@@ -340,7 +340,7 @@ impl Packer {
         if offset.saturating_add(size) > MAX_SIZE {
             return Err(TOO_LARGE);
         }
-        if matches!(self.packing, Packing::WgslUniform) {
+        if matches!(self.rule, RuleKind::WgslUniform) {
             let is_aggregate = !matches!(member.class, Class::Numeric);
             if offset < self.after_struct || is_aggregate && !offset.is_multiple_of(ROW) {
                 return Err(
@@ -371,7 +371,7 @@ impl Packer {
             false => size,
             true if size == 0 => return Err("a struct cannot be empty; give it a field"),
             true => {
-                size.next_multiple_of(if self.packing.pads_tails() { align } else { forced_align })
+                size.next_multiple_of(if self.rule.pads_tails() { align } else { forced_align })
             }
         };
         Ok(Extent { size, ..self.extent })

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use super::GpuData;
 use super::rules::{
-    Extent, Packer, Packing, Placement, Rule, ScalarType, Violation, attempt, dimension,
+    Extent, Packer, Placement, Rule, RuleKind, ScalarType, Violation, attempt, dimension,
 };
 
 /// The structure of a type, apart from any rule. A hand-written [`GpuData`] takes that of the type
@@ -52,22 +52,21 @@ const fn unplaced<T: Copy>(result: Result<T, Violation>) -> Result<T, Refusal> {
 
 impl Shape {
     /// The extent, and the stride of an array's elements or a matrix's vectors.
-    const fn measure(&self, packing: Packing) -> Result<(Extent, usize), Refusal> {
+    const fn measure(&self, rule: RuleKind) -> Result<(Extent, usize), Refusal> {
         match self.0 {
-            Form::Scalar(scalar) => Ok((attempt!(unplaced(packing.vector(scalar, 1))), 0)),
-            Form::Vector(scalar, len) => Ok((
-                attempt!(unplaced(packing.vector(scalar, attempt!(unplaced(dimension(len)))))),
-                0,
-            )),
+            Form::Scalar(scalar) => Ok((attempt!(unplaced(rule.vector(scalar, 1))), 0)),
+            Form::Vector(scalar, len) => {
+                Ok((attempt!(unplaced(rule.vector(scalar, attempt!(unplaced(dimension(len)))))), 0))
+            }
             Form::Matrix { scalar, columns, rows, row_major: false }
             | Form::Matrix { scalar, columns: rows, rows: columns, row_major: true } => {
-                unplaced(packing.matrix(scalar, columns, rows))
+                unplaced(rule.matrix(scalar, columns, rows))
             }
             Form::Array(element, len) => {
-                unplaced(packing.array(attempt!(element.measure(packing)).0, len))
+                unplaced(rule.array(attempt!(element.measure(rule)).0, len))
             }
             Form::Struct(name, fields) => {
-                let (packer, _) = attempt!(self.place_fields(packing, fields.len()));
+                let (packer, _) = attempt!(self.place_fields(rule, fields.len()));
                 match packer.finish() {
                     Ok(extent) => Ok((extent, 0)),
                     Err(violation) => Err(Refusal { place: Some((name, "")), violation }),
@@ -84,18 +83,14 @@ impl Shape {
     }
 
     /// Places the first `count` fields, and gives the last one's slot.
-    const fn place_fields(
-        &self,
-        packing: Packing,
-        count: usize,
-    ) -> Result<(Packer, Slot), Refusal> {
+    const fn place_fields(&self, rule: RuleKind, count: usize) -> Result<(Packer, Slot), Refusal> {
         let (name, fields) = self.fields();
-        let mut packer = Packer::new(packing);
+        let mut packer = Packer::new(rule);
         let mut slot = Slot::NOWHERE;
         let mut index = 0;
         while index < count {
             let Field(field, shape, placement) = fields[index];
-            let placed = match shape.measure(packing) {
+            let placed = match shape.measure(rule) {
                 Ok((extent, _)) => match packer.place(extent, placement) {
                     Ok(offset) => Ok(Slot { offset, extent }),
                     Err(violation) => Err(Refusal { place: None, violation }),
@@ -134,27 +129,27 @@ pub(super) struct Measured<R, T: ?Sized>(PhantomData<R>, PhantomData<T>);
 impl<R: Rule, T: GpuData + ?Sized> Measured<R, T> {
     /// The one constant that refuses, so that the compiler reports a fault once. Every entry point
     /// uses it, for the outermost type.
-    pub(super) const EXTENT: Extent = match T::SHAPE.measure(R::PACKING) {
+    pub(super) const EXTENT: Extent = match T::SHAPE.measure(R::KIND) {
         Ok((extent, _)) => extent,
         Err(Refusal { place: Some((name, field)), violation }) if field.is_empty() => {
-            refuse(&[R::PACKING.name(), " forbids `", name, "`: ", violation])
+            refuse(&[R::KIND.name(), " forbids `", name, "`: ", violation])
         }
         Err(Refusal { place: Some((name, field)), violation }) => {
-            refuse(&[R::PACKING.name(), " forbids `", name, ".", field, "`: ", violation])
+            refuse(&[R::KIND.name(), " forbids `", name, ".", field, "`: ", violation])
         }
         Err(Refusal { place: None, violation }) => {
-            refuse(&[R::PACKING.name(), " forbids this type: ", violation])
+            refuse(&[R::KIND.name(), " forbids this type: ", violation])
         }
     };
 
     /// The extent and stride, for the parts of a type. Where `EXTENT` refuses, they mean nothing.
-    pub(super) const PART: (Extent, usize) = match T::SHAPE.measure(R::PACKING) {
+    pub(super) const PART: (Extent, usize) = match T::SHAPE.measure(R::KIND) {
         Ok(measured) => measured,
         Err(_) => (Slot::NOWHERE.extent, 1),
     };
 
     pub(super) const fn slot(index: usize) -> Slot {
-        match T::SHAPE.place_fields(R::PACKING, index + 1) {
+        match T::SHAPE.place_fields(R::KIND, index + 1) {
             Ok((_, slot)) => slot,
             Err(_) => Slot::NOWHERE,
         }

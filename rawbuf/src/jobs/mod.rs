@@ -247,4 +247,4 @@ impl Default for Schedule<'_> {
     }
 }
 
-crate::hex::opaque_debug!(Schedule<'_>, Job<'_, '_>);
+crate::debug::opaque_debug!(Schedule<'_>, Job<'_, '_>);

@@ -8,27 +8,48 @@ use bytemuck::{NoUninit, Pod};
 ///
 /// A pitch is the distance from the start of one row to the start of the next. The last row needs
 /// no padding after it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+///
+/// ```
+/// use rawbuf::{Pitched, SafeRawBuffer};
+///
+/// let mut upload = SafeRawBuffer::zeroed(8)?;
+/// upload.copy_pitched(b"abcd", Pitched::new(2, 2).destination(1, 4))?;
+/// assert_eq!(upload.as_bytes(), b"\0ab\0\0cd\0");
+/// # Ok::<(), rawbuf::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[must_use]
 pub struct Pitched {
-    /// The number of rows.
-    pub rows: usize,
-    /// The bytes copied from each row.
-    pub row_len: usize,
-    /// Where the source's first row starts.
-    pub src_offset: usize,
-    /// The source's pitch.
-    pub src_pitch: usize,
-    /// Where the destination's first row starts.
-    pub dst_offset: usize,
-    /// The destination's pitch.
-    pub dst_pitch: usize,
+    pub(crate) rows: usize,
+    pub(crate) row_len: usize,
+    pub(crate) src_offset: usize,
+    pub(crate) src_pitch: usize,
+    pub(crate) dst_offset: usize,
+    pub(crate) dst_pitch: usize,
+}
+
+impl Pitched {
+    /// `rows` rows of `row_len` bytes, which on both sides start at 0 and have no padding.
+    pub const fn new(rows: usize, row_len: usize) -> Self {
+        Self { rows, row_len, src_offset: 0, src_pitch: row_len, dst_offset: 0, dst_pitch: row_len }
+    }
+
+    /// Sets where the source's first row starts, and its pitch.
+    pub const fn source(self, offset: usize, pitch: usize) -> Self {
+        Self { src_offset: offset, src_pitch: pitch, ..self }
+    }
+
+    /// Sets where the destination's first row starts, and its pitch.
+    pub const fn destination(self, offset: usize, pitch: usize) -> Self {
+        Self { dst_offset: offset, dst_pitch: pitch, ..self }
+    }
 }
 
 /// Copies rows, and leaves the bytes between them as they are.
 ///
 /// # Safety
 /// Every source row is readable and every destination row writable, and no destination row overlaps
-/// another row of either side.
+/// another row of either side. On each side, the pointer and the rows lie in one allocation.
 #[inline]
 pub unsafe fn copy_pitched(src: *const u8, dst: *mut u8, shape: Pitched) {
     let Pitched { mut rows, mut row_len, src_offset, src_pitch, dst_offset, dst_pitch } = shape;
@@ -93,7 +114,7 @@ pub unsafe fn gather<T: Pod>(src: *const u8, stride: usize, items: &mut [T]) {
 /// Writes every element of `items` to places that start `stride` bytes apart, and no other byte.
 ///
 /// # Safety
-/// Each place is writable and apart from `items`.
+/// The places lie in one allocation, and each is writable and apart from `items`.
 #[inline]
 pub unsafe fn scatter<T: NoUninit>(dst: *mut u8, stride: usize, items: &[T]) {
     if size_of::<T>() == 0 {

@@ -8,8 +8,7 @@ use bytemuck::{NoUninit, Pod};
 
 use super::RawBuffer;
 use crate::error::Access;
-use crate::mem::{self, Pitched};
-use crate::{Readable, bounds};
+use crate::{Pitched, Readable, bounds, mem};
 
 impl RawBuffer<'_> {
     /// The address of `count` items at `offset`, `stride` apart, which must lie within the buffer.

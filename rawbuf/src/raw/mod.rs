@@ -209,6 +209,6 @@ impl<'a> RawBuffer<'a> {
 
 impl fmt::Debug for RawBuffer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        crate::hex::debug(f, "RawBuffer", self.as_bytes())
+        crate::debug::hex(f, "RawBuffer", self.as_bytes())
     }
 }

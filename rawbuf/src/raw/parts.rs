@@ -7,7 +7,6 @@ use core::slice;
 use bytemuck::{AnyBitPattern, Pod};
 
 use super::RawBuffer;
-use crate::ReadOnlyBuffer;
 use crate::bounds;
 use crate::error::Access;
 use crate::storage::Storage;
@@ -51,16 +50,6 @@ impl RawBuffer<'_> {
         RawBuffer::over(unsafe {
             Storage::borrowed(NonNull::new_unchecked(self.at(Access::View, range.start, len)), len)
         })
-    }
-
-    /// Borrows `range` as a buffer for reading, whose offsets start at 0.
-    ///
-    /// # Safety
-    /// `range` is not reversed and lies within the buffer.
-    #[inline(always)]
-    pub unsafe fn slice(&self, range: impl RangeBounds<usize>) -> ReadOnlyBuffer<'_> {
-        // SAFETY: the caller promises the range; neither buffer writes while `self` is shared.
-        ReadOnlyBuffer::of(unsafe { self.part(bounds::resolve(range, self.len())) })
     }
 
     /// Borrows `range` as a buffer whose offsets start at 0.

@@ -3,6 +3,7 @@
 
 mod read_only;
 mod reads;
+mod writable;
 mod write_only;
 mod writes;
 
@@ -12,6 +13,9 @@ use core::ops::RangeBounds;
 use bytemuck::Pod;
 
 pub use read_only::ReadOnlyBuffer;
+pub use writable::Writable;
+#[cfg(any(feature = "alloc", feature = "wgpu"))]
+pub(crate) use writable::implement;
 pub use write_only::WriteOnlyBuffer;
 
 use crate::error::{Access, Cause, Error};
@@ -162,7 +166,7 @@ impl<'a> From<SafeRawBuffer<'a>> for RawBuffer<'a> {
 
 impl fmt::Debug for SafeRawBuffer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        crate::hex::debug(f, "SafeRawBuffer", self.as_bytes())
+        crate::debug::hex(f, "SafeRawBuffer", self.as_bytes())
     }
 }
 

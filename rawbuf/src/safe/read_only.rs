@@ -25,7 +25,7 @@ pub struct ReadOnlyBuffer<'a> {
 
 impl<'a> ReadOnlyBuffer<'a> {
     #[inline(always)]
-    pub(crate) fn of(raw: RawBuffer<'a>) -> Self {
+    fn of(raw: RawBuffer<'a>) -> Self {
         Self { raw }
     }
 
@@ -66,6 +66,18 @@ impl<'a> ReadOnlyBuffer<'a> {
     super::reads::checked_reads!();
 }
 
+impl RawBuffer<'_> {
+    /// Borrows `range` as a buffer for reading, whose offsets start at 0.
+    ///
+    /// # Safety
+    /// `range` is not reversed and lies within the buffer.
+    #[inline(always)]
+    pub unsafe fn slice(&self, range: impl RangeBounds<usize>) -> ReadOnlyBuffer<'_> {
+        // SAFETY: the caller promises the range; neither buffer writes while `self` is shared.
+        ReadOnlyBuffer::of(unsafe { self.part(bounds::resolve(range, self.len())) })
+    }
+}
+
 /// Freezes a buffer, which keeps its storage.
 impl<'a> From<SafeRawBuffer<'a>> for ReadOnlyBuffer<'a> {
     fn from(buffer: SafeRawBuffer<'a>) -> Self {
@@ -75,6 +87,6 @@ impl<'a> From<SafeRawBuffer<'a>> for ReadOnlyBuffer<'a> {
 
 impl fmt::Debug for ReadOnlyBuffer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        crate::hex::debug(f, "ReadOnlyBuffer", self.as_bytes())
+        crate::debug::hex(f, "ReadOnlyBuffer", self.as_bytes())
     }
 }

@@ -15,7 +15,7 @@ use crate::error::{Access, Cause, Error};
 const GUARD: usize = 64 << 10;
 
 /// The kind of an anonymous map. A resized buffer keeps its kind.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Pages {
     /// Ordinary pages, which take no memory until they are touched.

@@ -69,16 +69,16 @@ macro_rules! __cfi {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __stub_around {
-    ($stub:ident, $name:ident, $room:expr, $fallback:ident, $($signature:tt)*) => {
+    ($stub:ident, $name:ident, $room:expr, $fallback:ident, ($($argument:ident: $type:ty),*) $(-> $result:ty)?) => {
         #[unsafe(naked)]
-        unsafe extern "C" fn $stub $($signature)* {
+        unsafe extern "C" fn $stub($($argument: $type),*) $(-> $result)? {
             ::core::arch::naked_asm!(
                 ".p2align {alignment}",
                 $crate::__cfi!(".cfi_startproc"),
                 $crate::__assembly!(landing_pad),
                 ".p2align 4",
                 $crate::__assembly!(room),
-                concat!(".asciz \"", stringify!($name), "\""),
+                ::core::concat!(".asciz \"", ::core::stringify!($name), "\""),
                 ".p2align 2",
                 $crate::__assembly!(fall_back),
                 $crate::__cfi!(".cfi_endproc"),

@@ -18,8 +18,8 @@
 /// assert_eq!(count_ones(0xf0f0), 8);
 /// ```
 ///
-/// The function may be `unsafe`, and cannot be generic or return `impl Trait`. It is never inlined, and a panic in it
-/// aborts. Whoever patches the program answers for the donor's function, as for any that is linked:
+/// The function may be `unsafe`, and cannot be generic or return `impl Trait`. Its body is never
+/// inlined, and a panic in it aborts. Whoever patches the program answers for the donor's function, as for any that is linked:
 /// it must have this signature and be sound for the same arguments.
 ///
 /// ```compile_fail,E0562
@@ -30,26 +30,22 @@
 #[macro_export]
 macro_rules! stub {
     (room = $room:expr; $(#[$attribute:meta])* $visibility:vis extern "C" fn $($rest:tt)*) => {
-        $crate::stub!(@ $room, [$(#[$attribute])* $visibility] $($rest)*);
+        $crate::stub!(@ $room, $(#[$attribute])* [] $visibility fn $($rest)*);
     };
     (room = $room:expr; $(#[$attribute:meta])* $visibility:vis unsafe extern "C" fn $($rest:tt)*) => {
-        $crate::stub!(@ $room, [$(#[$attribute])* $visibility unsafe] unsafe $($rest)*);
+        $crate::stub!(@ $room, $(#[$attribute])* [unsafe] $visibility fn $($rest)*);
     };
-    (@ $room:expr, [$($head:tt)*] unsafe $name:ident $($rest:tt)*) => {
-        $crate::stub!(@ $room, [$($head)*] [unsafe] $name $($rest)*);
-    };
-    (@ $room:expr, [$($head:tt)*] $name:ident $($rest:tt)*) => {
-        $crate::stub!(@ $room, [$($head)*] [] $name $($rest)*);
-    };
+    // Anyone can call this rule, so one token decides whether both functions are `unsafe`.
     (
-        @ $room:expr, [$($head:tt)*] [$($safety:tt)?]
-        $name:ident($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)? $body:block
+        @ $room:expr, $(#[$attribute:meta])* [$($safety:tt)?] $visibility:vis
+        fn $name:ident($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)? $body:block
     ) => {
         #[inline]
-        $($head)* extern "C" fn $name($($argument: $type),*) $(-> $result)? {
+        $(#[$attribute])*
+        $visibility $($safety)? extern "C" fn $name($($argument: $type),*) $(-> $result)? {
             const _: () = {
-                assert!($room >= 16 && $room <= 65_000, "a stub's room is 16 to 65,000 bytes");
-                assert!(stringify!($name).len() <= 255, "a stub's name has at most 255 bytes");
+                ::core::assert!($room >= 16 && $room <= 65_000, "a stub's room is 16 to 65,000 bytes");
+                ::core::assert!(::core::stringify!($name).len() <= 255, "a stub's name has at most 255 bytes");
             };
             $($safety)? extern "C" fn __fallback($($argument: $type),*) $(-> $result)? $body
             // A pointer's type cannot say `impl Trait`, which would differ between stub and fallback.

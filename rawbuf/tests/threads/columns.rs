@@ -49,7 +49,7 @@ fn interleaving_goes_both_ways() {
     };
     assert_eq!(bytes[1..], (0..2000).flat_map(row).collect::<Vec<_>>());
 
-    assert_eq!(table.extend_interleaved(&bytes, 1, 15, fields, 2000), Ok(2000..4000));
+    assert_eq!(table.extend_interleaved(&bytes, 1, 15, 2000, fields), Ok(2000..4000));
     let (positions, kinds, tags) = table.slices();
     assert!(
         positions[..2000] == positions[2000..]
@@ -74,7 +74,7 @@ fn a_refusal_changes_nothing() {
             kind
         );
         assert_eq!(
-            table.extend_interleaved(&bytes, 0, stride, fields, 1000).unwrap_err().kind(),
+            table.extend_interleaved(&bytes, 0, stride, 1000, fields).unwrap_err().kind(),
             kind
         );
     }

@@ -49,7 +49,7 @@ fn none_is_lost(count: u64, capacity: usize) {
     });
     for number in 0..count {
         let record = consumer.receive().unwrap();
-        let checksum = checksum(number, bytemuck::cast_slice(record.payload()));
+        let checksum = checksum(number, bytemuck::cast_slice(record.payload().as_bytes()));
         assert_eq!(record.get(), Some(&Numbered { number, checksum }));
     }
     assert_eq!(consumer.receive().unwrap_err().kind(), ErrorKind::Closed);
@@ -72,14 +72,18 @@ fn a_hundred_million_records() {
 #[test]
 fn a_record_is_typed_and_aligned() {
     let (mut producer, mut consumer) = ring(1024).unwrap();
-    producer.send_with(&Impostor(1), b"odd").unwrap();
+    assert_eq!(producer.try_send_with(&Impostor(1), b"odd"), Ok(true));
+    assert_eq!(producer.try_send_with(&Impostor(2), &[0_u8; 1000]), Ok(false));
     producer.send(&Wide([9; 64])).unwrap();
     let record = consumer.receive().unwrap();
     assert_eq!(
         (record.get::<Numbered>(), record.get::<Wide>(), record.get()),
         (None, None, Some(&Impostor(1)))
     );
-    assert_eq!((record.payload(), record.payload().as_ptr().addr() % 16), (&b"odd"[..], 0));
+    assert_eq!(
+        (record.payload().as_bytes(), record.payload().as_ptr().addr() % 16),
+        (&b"odd"[..], 0)
+    );
     drop(record);
     assert_eq!(consumer.receive().unwrap().get(), Some(&Wide([9; 64])));
 }
@@ -87,17 +91,17 @@ fn a_record_is_typed_and_aligned() {
 #[test]
 fn the_largest_record_fits_wherever_the_ring_stands() {
     let (mut producer, mut consumer) = ring(256).unwrap();
-    let error = producer.reserve(&Impostor(0), 241).unwrap_err();
+    let error = producer.begin(&Impostor(0), 241).unwrap_err();
     assert_eq!(
         error.to_string(),
         "a record of this command and 241 bytes can never fit: the ring holds 256, with a payload of up to 240"
     );
     assert_eq!(
-        producer.reserve(&Impostor(0), usize::MAX).unwrap_err().kind(),
+        producer.begin(&Impostor(0), usize::MAX).unwrap_err().kind(),
         ErrorKind::OutOfBounds
     );
     for len in (0..240).flat_map(|len| [len, 240]) {
-        producer.try_reserve(&Impostor(0), len).unwrap().expect("the ring is empty").commit();
+        producer.try_begin(&Impostor(0), len).unwrap().expect("the ring is empty").publish();
         assert!(len < 240 || !producer.try_send(&Impostor(0)).unwrap());
         assert_eq!(consumer.try_receive().unwrap().unwrap().payload().len(), len);
     }
@@ -108,7 +112,7 @@ fn the_largest_record_fits_wherever_the_ring_stands() {
 #[test]
 fn what_is_dropped_or_forgotten_does_no_harm() {
     let (mut producer, mut consumer) = ring(64).unwrap();
-    drop(producer.reserve(&Impostor(1), 40).unwrap());
+    drop(producer.begin(&Impostor(1), 40).unwrap());
     producer.send(&Impostor(2)).unwrap();
     std::mem::forget(consumer.receive().unwrap());
     assert_eq!(consumer.receive().unwrap().get(), Some(&Impostor(2)));

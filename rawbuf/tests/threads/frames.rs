@@ -82,7 +82,7 @@ fn a_list_is_contiguous_and_a_dropped_draft_is_unseen() {
     assert_eq!((draft.push(&1_u8), draft.push(&u32::MAX)), (Ok(0), Ok(4)));
     draft.reserve(2, 16).unwrap().fill(.., 7).unwrap();
     assert_eq!(draft.reserve(usize::MAX, 1).unwrap_err().kind(), ErrorKind::AllocationFailed);
-    draft.list().write(0, 2_u8).unwrap();
+    draft.list_mut().write(0, 2_u8).unwrap();
     draft.publish();
     std::mem::forget(consumer.receive().unwrap());
     assert_eq!(

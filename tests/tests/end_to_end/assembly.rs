@@ -1,8 +1,8 @@
 //! What the range check costs, read from the compiler's output and not from a stopwatch.
 
-use rawbuf_tests::{Scratch, succeed};
+use rawbuf_tests::{Scratch, packages_folder, succeed};
 
-use crate::{RAWBUF_WITH_STUBS, target_folder};
+use crate::RAWBUF_WITH_STUBS;
 
 const PROBES: &str = "
 use rawbuf::SafeRawBuffer;
@@ -17,7 +17,7 @@ fn a_checked_access_is_at_most_two_comparisons_and_one_move() {
     let scratch = Scratch::default();
     scratch.write("probes.rs", PROBES);
     scratch.package("probes", &format!("[lib]\npath = 'probes.rs'\n{RAWBUF_WITH_STUBS}"));
-    succeed(scratch.cargo(&target_folder()).args([
+    succeed(scratch.cargo(&packages_folder()).args([
         "rustc",
         "--release",
         "--",

@@ -1,8 +1,8 @@
 //! Marshalling against a real C library.
 
-use rawbuf_tests::{Scratch, succeed};
+use rawbuf_tests::{Scratch, packages_folder, succeed};
 
-use crate::{RAWBUF_WITH_STUBS, target_folder};
+use crate::RAWBUF_WITH_STUBS;
 
 const TWO_MESHES: &str =
     "g quad\nv 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nf 1 2 3 4\ng wedge\nv 0 0 2.5\nf 1 2 5\nf 2 3 5\n";
@@ -26,8 +26,8 @@ fn meshes_come_out_of_assimp_and_go_back_in() {
         "assimp",
         &format!("[[bin]]\nname = 'assimp'\npath = 'assimp.rs'\n{RAWBUF_WITH_STUBS}"),
     );
-    succeed(scratch.cargo(&target_folder()).arg("build"));
-    let program = target_folder().join("debug/assimp");
+    succeed(scratch.cargo(&packages_folder()).arg("build"));
+    let program = packages_folder().join("debug/assimp");
     let valgrind =
         "valgrind -q --error-exitcode=9 --leak-check=full --errors-for-leak-kinds=definite";
     assert_eq!(

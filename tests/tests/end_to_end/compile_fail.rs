@@ -1,8 +1,6 @@
 //! What must not compile. Each case names its error, so that it cannot fail for a typo.
 
-use rawbuf_tests::{Scratch, assert_mentions, output, text};
-
-use crate::target_folder;
+use rawbuf_tests::{Scratch, assert_mentions, output, packages_folder, text};
 
 /// Builds each case as the body of a `main`. One that expects nothing must compile.
 pub fn check_errors(name: &str, prelude: &str, cases: &[(&str, &[&str])]) {
@@ -15,7 +13,7 @@ pub fn check_errors(name: &str, prelude: &str, cases: &[(&str, &[&str])]) {
         );
     }
     for (index, (body, expected)) in cases.iter().enumerate() {
-        let result = output(scratch.cargo(&target_folder()).args([
+        let result = output(scratch.cargo(&packages_folder()).args([
             "build",
             "--bin",
             &format!("{name}{index}"),
@@ -56,6 +54,28 @@ fn unsound_uses_of_buffers() {
             (
                 "let mut d = DataBuffer::<u8>::new(); let f = d.field::<u8>(0).unwrap(); d.push(1); f.len();",
                 &["E0502"],
+            ),
+            (
+                "trait Mine: Buffer {} impl Readable for dyn Mine { fn as_bytes(&self) -> &[u8] { &[] } }",
+                &["E0277", "seals::Readable"],
+            ),
+            (
+                "trait Mine: Readable {} impl Writable for dyn Mine { fn as_write_only(&mut self) -> WriteOnlyBuffer<'_> { todo!() } }",
+                &["E0277", "seals::Writable"],
+            ),
+            ("stub! { room = 32; extern \"C\" fn f(p: *const u8) -> u8 { *p } }", &["E0133"]),
+            (
+                "stub! { room = 32; extern \"C\" fn unsafe f(p: *const u8) -> u8 { *p } }",
+                &["no rules"],
+            ),
+            (
+                "stub!(@ 32, [unsafe] fn f(p: *const u8) -> u8 { *p }); f(0 as _);",
+                &["call to unsafe function"],
+            ),
+            ("__stub_around!(s, n, 32, x, () { } #[cfg(any())] fn x());", &["no rules"]),
+            (
+                "macro_rules! concat { ($($t:tt)*) => { compile_error!(\"captured\") } } stub! { room = 32; extern \"C\" fn f() {} }",
+                &[],
             ),
             ("ReadOnlyBuffer::pin(b\"a\").write(0, 1_u8);", &["E0599"]),
             ("ReadOnlyBuffer::pin(b\"a\").as_mut_ptr();", &["E0599"]),

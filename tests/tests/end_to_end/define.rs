@@ -1,9 +1,7 @@
 //! Objects that only declare stub symbols.
 
 use rawbuf_patcher::{Cpu, Inspector, State};
-use rawbuf_tests::{LEVELS, Scratch, assert_mentions};
-
-use crate::runner;
+use rawbuf_tests::{LEVELS, Scratch, assert_mentions, runner};
 
 fn links_and_runs(scratch: &Scratch, compile: &str, link: &str) {
     scratch.run(&format!("{compile} -c declares.c"));

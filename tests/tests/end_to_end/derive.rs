@@ -1,11 +1,10 @@
 //! `#[derive(GpuData)]` on the blocks of data/layouts.jsonl, and what it must refuse.
 
 use rawbuf_tests::blocks::{Block, blocks, number};
-use rawbuf_tests::{Scratch, succeed};
+use rawbuf_tests::{Scratch, packages_folder, succeed};
 use serde_json::Value;
 
 use crate::compile_fail::check_errors;
-use crate::target_folder;
 
 const HARNESS: &str = "
 use half::f16;
@@ -16,13 +15,13 @@ fn check<R: Rule, T: GpuRead + PartialEq + std::fmt::Debug>(value: &T, leaves: &
     let mut expected = vec![0; gpu::size_of::<R, T>()];
     assert_eq!(leaves.len(), offsets.len());
     for (leaf, offset) in leaves.iter().zip(offsets) {
-        let is_wide_bool = leaf[0] == 1 && R::PACKING != Packing::Metal;
+        let is_wide_bool = leaf[0] == 1 && R::KIND != RuleKind::Metal;
         let bytes = if is_wide_bool { [1, 0, 0, 0].repeat(leaf.len()) } else { leaf.to_vec() };
         expected[*offset..][..bytes.len()].copy_from_slice(&bytes);
     }
     let mut dirty = vec![0xee; expected.len() + 2];
     gpu::write::<R, T>(&mut dirty, 1, value).unwrap();
-    assert_eq!(dirty, [&[0xee], &expected[..], &[0xee]].concat(), \"{:?} {value:?}\", R::PACKING);
+    assert_eq!(dirty, [&[0xee], &expected[..], &[0xee]].concat(), \"{:?} {value:?}\", R::KIND);
     assert_eq!(gpu::read::<R, T>(&dirty, 1).as_ref(), Ok(value));
     print!(\".\");
 }
@@ -126,7 +125,7 @@ fn derive_and_check(name: &str, blocks: impl Iterator<Item = Block>) {
     scratch.package(name, "[dependencies]\nrawbuf = { path = '$REPOSITORY/rawbuf', features = ['half'] }\nhalf = { version = '2', default-features = false }");
     scratch.write("src/main.rs", format!("{HARNESS}{}fn main() {{ {main} }}", generator.structs));
     assert_eq!(
-        succeed(scratch.cargo(&target_folder()).args([
+        succeed(scratch.cargo(&packages_folder()).args([
             "run",
             "--config",
             &format!("profile.dev.package.{name}.debug=false")

@@ -1,9 +1,7 @@
 //! The user's own sequences.
 
 use rawbuf_patcher::{Cpu, ErrorKind, Patcher, Report, State, Verifier};
-use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, succeed};
-
-use crate::target_folder;
+use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, packages_folder, succeed};
 
 const STATUS: &str = "./program || echo $?";
 
@@ -153,6 +151,6 @@ fn a_rust_stub_is_replaced_by_the_build_script_in_a_stripped_lto_binary() {
     );
     for (edit, expected) in [("", "15 8\n"), ("s/a . b/a - b/", "-2 8\n")] {
         scratch.run(&format!("sed -i '{edit}' donor.c; cc -O2 -c donor.c"));
-        assert_eq!(succeed(scratch.cargo(&target_folder()).args(["run", "--release"])), expected);
+        assert_eq!(succeed(scratch.cargo(&packages_folder()).args(["run", "--release"])), expected);
     }
 }

@@ -1,9 +1,9 @@
 //! Gates, and the list of calls to libc, on this machine's own compilers.
 
 use rawbuf_patcher::{ErrorKind, Inspector, Verifier, Via};
-use rawbuf_tests::{Scratch, assert_gated, assert_mentions, output, succeed, text};
-
-use crate::target_folder;
+use rawbuf_tests::{
+    Scratch, assert_gated, assert_mentions, output, packages_folder, succeed, text,
+};
 
 #[test]
 fn c_in_every_kind_of_file() {
@@ -85,7 +85,7 @@ fn a_regression_fails_an_optimized_build() {
     let script = "fn main() { rawbuf_patcher::Build::new().vectorized(\"game\", \"physics::integrate\").no_calls(\"game\", \"integrate\").no_globals(\"game\", \"integrate\").after_link() }";
     scratch.write("build.rs", script);
     let cargo = |arguments: &[&str]| {
-        let mut cargo = scratch.cargo(&target_folder());
+        let mut cargo = scratch.cargo(&packages_folder());
         cargo.args(arguments);
         cargo
     };
@@ -177,13 +177,13 @@ fn a_site_has_the_users_source_line() {
     }
     scratch.package("lines", crate::RAWBUF_WITH_STUBS);
     scratch.write("src/main.rs", scratch.read("stage.rs"));
-    succeed(scratch.cargo(&target_folder()).args([
+    succeed(scratch.cargo(&packages_folder()).args([
         "build",
         "--release",
         "--config",
         "profile.release.package.lines.debug=true",
     ]));
-    let stubs = Inspector::new().inspect(target_folder().join("release/lines")).unwrap().stubs;
+    let stubs = Inspector::new().inspect(packages_folder().join("release/lines")).unwrap().stubs;
     let site = stubs.iter().find(|stub| stub.size == Some(256)).unwrap();
     assert!(site.source.as_ref().is_some_and(|source| source.ends_with("main.rs:11")), "{site:?}");
 }

@@ -1,9 +1,7 @@
 //! rawbuf.h under compilers, flags and linkers.
 
 use rawbuf_patcher::{Cpu, Edit, Report};
-use rawbuf_tests::{LEVELS, Scratch, assert_mentions};
-
-use crate::runner;
+use rawbuf_tests::{LEVELS, Scratch, assert_mentions, runner};
 
 const STRICT: &str = "-Wall -Wextra -Wshadow -Wconversion -pedantic -Werror";
 

@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use rawbuf_patcher::Cpu;
-use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, output, succeed, text};
+use rawbuf_tests::{
+    Scratch, assert_mentions, assert_verifies, output, packages_folder, succeed, text,
+};
 
-use crate::{RAWBUF_WITH_STUBS, TARGET, target_folder};
+use crate::{RAWBUF_WITH_STUBS, TARGET};
 
 /// Were the user's `main` run as the linker, the `unwrap` would fail and the condition be false.
 const LATE_AND_CONDITIONAL: &str = r#"
@@ -40,13 +42,13 @@ impl Package {
 
     /// With `--target`, flags do not rebuild the build script's dependencies.
     fn cargo(&self, verb: &str, flags: &[&str]) -> Command {
-        let mut cargo = self.scratch.cargo(&target_folder());
+        let mut cargo = self.scratch.cargo(&packages_folder());
         cargo.args([verb, "--target", TARGET]).env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
         cargo
     }
 
     fn binary(&self) -> PathBuf {
-        target_folder().join(TARGET).join("debug").join(self.name)
+        packages_folder().join(TARGET).join("debug").join(self.name)
     }
 
     fn assert_runs_patched(&self, flags: &[&str]) {

@@ -2,9 +2,8 @@
 
 use rawbuf_patcher::{Cpu, Patcher};
 use rawbuf_tests::oracle::HOST;
-use rawbuf_tests::{LEVELS, Scratch, assert_mentions};
+use rawbuf_tests::{LEVELS, Scratch, assert_mentions, runner};
 
-use crate::runner;
 use crate::sequences::run_oracle;
 
 const EVERY_WAY: &str = "1111";

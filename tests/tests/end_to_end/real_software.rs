@@ -1,9 +1,7 @@
 //! The libc edit on Debian's libraries and programs: the same output as before.
 
 use rawbuf_patcher::Cpu;
-use rawbuf_tests::{Scratch, repository};
-
-use crate::runner;
+use rawbuf_tests::{Scratch, repository, runner};
 
 const PROGRAM: &str = r#"
 #include <bzlib.h>

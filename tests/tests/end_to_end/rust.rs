@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 
 use rawbuf_patcher::{Cpu, Edit};
-use rawbuf_tests::{LEVELS, Scratch, assert_mentions, succeed};
+use rawbuf_tests::{LEVELS, Scratch, assert_mentions, packages_folder, runner, succeed};
 
-use crate::{RAWBUF_WITH_STUBS, runner, target_folder};
+use crate::RAWBUF_WITH_STUBS;
 
 fn build(name: &str, profile: &str, rustc_flags: &[&str]) -> Scratch {
     let scratch = Scratch::default();
     scratch.package(name, &format!("[[bin]]\nname = '{name}'\npath = 'stage.rs'\n{RAWBUF_WITH_STUBS}[profile.release]\n{profile}"));
-    succeed(scratch.cargo(&target_folder()).args(["rustc", "--release", "--"]).args(rustc_flags));
-    scratch.run(&format!("cp '{}' stage", target_folder().join("release").join(name).display()));
+    succeed(scratch.cargo(&packages_folder()).args(["rustc", "--release", "--"]).args(rustc_flags));
+    scratch.run(&format!("cp '{}' stage", packages_folder().join("release").join(name).display()));
     scratch
 }
 
@@ -60,8 +60,8 @@ fn an_rlib_is_patched_with_a_warning_about_its_bitcode() {
     );
     scratch.write("main.rs", "fn main() { println!(\"{}\", level::level()) }");
     scratch.package("level", &format!("[lib]\npath = 'level.rs'\n{RAWBUF_WITH_STUBS}"));
-    let folder = target_folder().join("release");
-    succeed(scratch.cargo(&target_folder()).args([
+    let folder = packages_folder().join("release");
+    succeed(scratch.cargo(&packages_folder()).args([
         "rustc",
         "--release",
         "--",

@@ -2,9 +2,9 @@
 
 use rawbuf_patcher::Cpu;
 use rawbuf_tests::oracle::{HOST, declined_share, suites};
-use rawbuf_tests::{LEVELS, Scratch, output, succeed, text};
+use rawbuf_tests::{LEVELS, Scratch, output, packages_folder, runner, succeed, text};
 
-use crate::{RAWBUF_WITH_STUBS, runner, target_folder};
+use crate::RAWBUF_WITH_STUBS;
 
 fn compile(suite: usize) -> Scratch {
     let (program, sizes) = suites()[suite].clone();
@@ -31,8 +31,8 @@ fn rust(name: &str, dependencies: &str) -> Scratch {
         name,
         &format!("[lib]\npath = 'rust_subjects.rs'\ncrate-type = ['staticlib']\n{dependencies}"),
     );
-    succeed(scratch.cargo(&target_folder()).args(["build", "--release"]));
-    std::fs::copy(target_folder().join(format!("release/lib{name}.a")), scratch.path("subjects"))
+    succeed(scratch.cargo(&packages_folder()).args(["build", "--release"]));
+    std::fs::copy(packages_folder().join(format!("release/lib{name}.a")), scratch.path("subjects"))
         .unwrap();
     scratch
 }

@@ -2,10 +2,9 @@
 
 use rawbuf_patcher::{Cpu, Patcher, Proof, Report, Verifier};
 use rawbuf_tests::oracle::HOST;
-use rawbuf_tests::{Scratch, assert_mentions, mutants};
+use rawbuf_tests::{Scratch, assert_mentions, mutants, runner};
 
 use crate::records::record;
-use crate::runner;
 
 const SITE: u32 = 0x100;
 const DEFINED: u32 = 0x300;

@@ -1,7 +1,7 @@
 //! Parameters, and the ranges that a flush hands over.
 
 use rawbuf::ErrorKind;
-use rawbuf::gpu::{ConstantBuffer, Layout, Matrix, Packing, Std140, Std430, Vector};
+use rawbuf::gpu::{ConstantBuffer, Layout, Matrix, RuleKind, Std140, Std430, Vector};
 use rawbuf_tests::assert_mentions;
 
 use crate::allocates_nothing;
@@ -34,9 +34,9 @@ fn only_changes_are_flushed_merged_and_aligned() {
 
 #[test]
 fn a_mirror_that_gets_every_flush_stays_equal() {
-    let layout = Layout::builder(Packing::Std140, "Bones")
-        .field::<[Matrix<f32, 3, 3>; 40]>("bones")
-        .field::<[f32; 90]>("weights")
+    let layout = Layout::builder(RuleKind::Std140, "Bones")
+        .member_of::<[Matrix<f32, 3, 3>; 40]>("bones")
+        .member_of::<[f32; 90]>("weights")
         .build()
         .unwrap();
     let mut buffer = ConstantBuffer::<Std140>::new(layout).unwrap();

@@ -1,41 +1,41 @@
 //! Run-time layouts: the 300 blocks, paths and limits.
 
-use rawbuf::gpu::{Kind, Layout, LayoutError, LayoutErrorKind, Packing, ScalarType, Vector};
+use rawbuf::gpu::{Layout, LayoutError, LayoutErrorKind, LayoutKind, RuleKind, ScalarType, Vector};
 use rawbuf_tests::assert_mentions;
 use rawbuf_tests::blocks::{blocks, number};
 use serde_json::Value;
 
-pub fn build(packing: Packing, ty: &Value) -> Result<Layout, LayoutError> {
+pub fn build(rule: RuleKind, ty: &Value) -> Result<Layout, LayoutError> {
     use ScalarType::*;
     let scalar = |key: &str| {
         [Bool, F16, F32, F64, I32, U32].into_iter().find(|scalar| ty[key] == scalar.to_string())
     };
     if let Some(members) = ty["struct"].as_array() {
-        let mut builder = Layout::builder(packing, "Block");
+        let mut builder = Layout::builder(rule, "Block");
         for (index, member) in members.iter().enumerate() {
-            builder = builder.member(&format!("m{index}"), build(packing, member)?);
+            builder = builder.member(&format!("m{index}"), build(rule, member)?);
         }
         return builder.build();
     }
     match ["scalar", "vector", "matrix"].map(scalar) {
-        [Some(scalar), ..] => Layout::scalar(packing, scalar),
-        [_, Some(scalar), _] => Layout::vector(packing, scalar, number(&ty["len"])),
+        [Some(scalar), ..] => Layout::scalar(rule, scalar),
+        [_, Some(scalar), _] => Layout::vector(rule, scalar, number(&ty["len"])),
         [.., Some(scalar)] => {
-            Layout::matrix(packing, scalar, number(&ty["columns"]), number(&ty["rows"]))
+            Layout::matrix(rule, scalar, number(&ty["columns"]), number(&ty["rows"]))
         }
-        _ => build(packing, &ty["array"])?.array(number(&ty["len"])),
+        _ => build(rule, &ty["array"])?.array(number(&ty["len"])),
     }
 }
 
 fn leaves(layout: &Layout, start: usize) -> Vec<usize> {
     match layout.kind() {
-        Kind::Matrix { columns, stride, .. } => {
+        LayoutKind::Matrix { columns, stride, .. } => {
             (0..*columns).map(|column| start + column * stride).collect()
         }
-        Kind::Array { element, len, stride, .. } => {
+        LayoutKind::Array { element, len, stride, .. } => {
             (0..len.unwrap()).flat_map(|index| leaves(element, start + index * stride)).collect()
         }
-        Kind::Struct { members, .. } => members
+        LayoutKind::Struct { members, .. } => members
             .iter()
             .flat_map(|member| leaves(&member.layout, start + member.offset))
             .collect(),
@@ -47,11 +47,11 @@ fn leaves(layout: &Layout, start: usize) -> Vec<usize> {
 fn all_300_blocks_under_every_rule() {
     assert_eq!(blocks().len(), 300);
     for block in blocks() {
-        for (packing, offsets) in block.offsets {
+        for (rule, offsets) in block.offsets {
             assert_eq!(
-                build(packing, &block.ty).ok().map(|layout| leaves(&layout, 0)),
+                build(rule, &block.ty).ok().map(|layout| leaves(&layout, 0)),
                 offsets,
-                "{packing:?} {}",
+                "{rule:?} {}",
                 block.ty
             );
         }
@@ -59,15 +59,15 @@ fn all_300_blocks_under_every_rule() {
 }
 
 pub fn material() -> Layout {
-    let light = Layout::builder(Packing::Std140, "Light")
-        .field::<Vector<f32, 3>>("color")
-        .field::<f32>("range")
+    let light = Layout::builder(RuleKind::Std140, "Light")
+        .member_of::<Vector<f32, 3>>("color")
+        .member_of::<f32>("range")
         .build()
         .unwrap();
-    Layout::builder(Packing::Std140, "Material")
-        .field::<f32>("roughness")
+    Layout::builder(RuleKind::Std140, "Material")
+        .member_of::<f32>("roughness")
         .member("lights", light.array(100).unwrap())
-        .field::<bool>("lit")
+        .member_of::<bool>("lit")
         .build()
         .unwrap()
 }
@@ -104,13 +104,13 @@ fn paths() {
 
 #[test]
 fn the_builder_refuses_by_member() {
-    let start = || Layout::builder(Packing::WgslUniform, "Block").field::<f32>("a");
+    let start = || Layout::builder(RuleKind::WgslUniform, "Block").member_of::<f32>("a");
     for (builder, message) in [
-        (start().field::<[f32; 4]>("weights"), "`Block.weights` under WgslUniform"),
-        (start().field::<f32>("a"), "another member has that name"),
+        (start().member_of::<[f32; 4]>("weights"), "`Block.weights` under WgslUniform"),
+        (start().member_of::<f32>("a"), "another member has that name"),
         (start().member("b", material()), "another rule"),
-        (start().field::<f32>("b; }"), "not an identifier"),
-        (Layout::builder(Packing::Hlsl, "Empty"), "cannot be empty"),
+        (start().member_of::<f32>("b; }"), "not an identifier"),
+        (Layout::builder(RuleKind::Hlsl, "Empty"), "cannot be empty"),
     ] {
         assert_mentions(&builder.build().unwrap_err().to_string(), &[message]);
     }
@@ -118,14 +118,14 @@ fn the_builder_refuses_by_member() {
 
 #[test]
 fn limits_are_met_quickly() {
-    let scalar = Layout::scalar(Packing::Std430, ScalarType::F32).unwrap();
+    let scalar = Layout::scalar(RuleKind::Std430, ScalarType::F32).unwrap();
     let grow = |step: &dyn Fn(Layout) -> Result<Layout, LayoutError>| {
         (0..99).try_fold(scalar.clone(), |layout, _| step(layout)).unwrap_err().to_string()
     };
     assert_mentions(&grow(&|layout| layout.array(1)), &["32 levels"]);
     assert_mentions(&grow(&|layout| layout.array(usize::MAX)), &["1 GiB"]);
     let doubled = |layout: Layout| {
-        Layout::builder(Packing::Std430, "S")
+        Layout::builder(RuleKind::Std430, "S")
             .member("a", layout.clone())
             .member("b", layout)
             .build()

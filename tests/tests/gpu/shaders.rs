@@ -112,12 +112,12 @@ fn declarations_read_well() {
 /// A struct with what the 300 blocks lack: row-major matrices, placements and run-time arrays.
 fn random_struct(
     random: &mut fastrand::Rng,
-    packing: Packing,
+    rule: RuleKind,
     depth: usize,
     row_major: bool,
 ) -> Result<Layout, LayoutError> {
     use ScalarType::*;
-    let mut builder = Layout::builder(packing, "Random");
+    let mut builder = Layout::builder(rule, "Random");
     let names = ["filter", "input", "sample", "type", "mat3", "value"];
     let count = random.usize(1..names.len());
     for (index, name) in names.into_iter().take(count).enumerate() {
@@ -128,11 +128,11 @@ fn random_struct(
         );
         let [first, second] = [random.usize(2..=4), random.usize(2..=4)];
         let mut member = match random.u8(..if depth < 2 { 6 } else { 5 }) {
-            0 | 1 => Layout::scalar(packing, any),
-            2 | 3 => Layout::vector(packing, any, first),
-            4 if row_major => Layout::row_matrix(packing, float, first, second),
-            4 => Layout::matrix(packing, float, first, second),
-            _ => random_struct(random, packing, depth + 1, row_major),
+            0 | 1 => Layout::scalar(rule, any),
+            2 | 3 => Layout::vector(rule, any, first),
+            4 if row_major => Layout::row_matrix(rule, float, first, second),
+            4 => Layout::matrix(rule, float, first, second),
+            _ => random_struct(random, rule, depth + 1, row_major),
         }?;
         while random.u8(..4) == 0 {
             member = member.array(random.usize(1..4))?;
@@ -151,18 +151,17 @@ fn random_struct(
     builder.build()
 }
 
-fn samples(packing: Packing, each: usize) -> Vec<Layout> {
+fn samples(rule: RuleKind, each: usize) -> Vec<Layout> {
     let mut random = fastrand::Rng::with_seed(4);
-    let random = std::iter::repeat_with(|| random_struct(&mut random, packing, 0, false))
-        .flatten()
-        .take(each);
-    blocks().iter().flat_map(|block| build(packing, &block.ty)).take(each).chain(random).collect()
+    let random =
+        std::iter::repeat_with(|| random_struct(&mut random, rule, 0, false)).flatten().take(each);
+    blocks().iter().flat_map(|block| build(rule, &block.ty)).take(each).chain(random).collect()
 }
 
 #[test]
 fn naga_agrees_with_printed_wgsl() {
     for layout in
-        [Packing::Wgsl, Packing::WgslUniform].into_iter().flat_map(|packing| samples(packing, 300))
+        [RuleKind::Wgsl, RuleKind::WgslUniform].into_iter().flat_map(|rule| samples(rule, 300))
     {
         let source = layout.declaration(0).unwrap();
         let checked = Shader::from_wgsl(&source)
@@ -175,9 +174,9 @@ fn naga_agrees_with_printed_wgsl() {
 #[ignore = "needs glslangValidator"]
 fn glslang_agrees_with_printed_glsl() {
     let scratch = Scratch::default();
-    for layout in [Packing::Std140, Packing::Std430, Packing::Scalar]
+    for layout in [RuleKind::Std140, RuleKind::Std430, RuleKind::Scalar]
         .into_iter()
-        .flat_map(|packing| samples(packing, 60))
+        .flat_map(|rule| samples(rule, 60))
     {
         let source = layout.declaration(0).unwrap();
         scratch.write("a.comp", format!("#version 450\n{source}void main() {{}}"));
@@ -195,7 +194,7 @@ fn glslang_agrees_with_printed_glsl() {
 #[ignore = "needs glslangValidator"]
 fn glslang_compiles_printed_hlsl() {
     let scratch = Scratch::default();
-    for layout in samples(Packing::Hlsl, 30) {
+    for layout in samples(RuleKind::Hlsl, 30) {
         scratch.write(
             "a.hlsl",
             layout.declaration(0).unwrap() + "[numthreads(1, 1, 1)] void main() {}",

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::encode::{self, X2, X16, X17, bytes_of};
 use crate::arch::Reference;
-use crate::format::Relocation;
+use crate::linkage::Relocation;
 
 const PAGE: u64 = 4096;
 

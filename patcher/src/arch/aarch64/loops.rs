@@ -3,14 +3,9 @@
 use super::assemble::When;
 use super::encode::{self, Access, Condition, PairMode};
 use super::moves::{DST, DST_END, Emitter, PAIR, SCRATCH, SRC, head, tail};
+use crate::arch::Direction;
 
 const PASS: i32 = 2 * PAIR;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Direction {
-    Rising,
-    Falling,
-}
 
 impl Emitter {
     /// Points the source's cursor at what goes to the destination's.

@@ -3,9 +3,8 @@
 
 use super::assemble::{AFTER_RECORD, Label, When};
 use super::encode::{self, Condition};
-use super::loops::Direction;
 use super::moves::{BODY_PAIRS, DST, Emitter, LEN, PAIR, SCRATCH, SRC};
-use crate::arch::Choice;
+use crate::arch::{Choice, Direction, TOO_LONG_TO_UNROLL};
 use crate::cpu::Cpu;
 use crate::record::{Class, Operation, level_code};
 
@@ -32,7 +31,7 @@ pub(super) fn emit(out: &mut Emitter, level: Cpu) -> Choice {
         (_, Some(size)) if size <= unrolled_to => unrolled(out, size),
         (Class::Site, Some(_)) => {
             out.asm.branch(When::Always, AFTER_RECORD);
-            let description = "past 512 bytes a call costs too little to be worth unrolling".into();
+            let description = TOO_LONG_TO_UNROLL.into();
             return Choice { description, declines: true };
         }
         (Class::Body, Some(_)) => {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::encode::{Encoder, INT3, LONGEST_NOP, RAX, RDI, jump_len};
 use crate::arch::Reference;
-use crate::format::{Addressing, Relocation};
+use crate::linkage::{Addressing, Relocation};
 use crate::record::{Convention, Shape};
 
 const CALL: u8 = 0xe8;

@@ -2,16 +2,11 @@
 
 use super::encode::{Alu, Condition, Encoder};
 use super::moves::{Emitter, Place, head};
+use crate::arch::Direction;
 
 const CACHE_LINE: usize = 64;
 /// Hardware prefetchers stop at the end of a page. Eight lines ahead bridges that.
 const READ_AHEAD: i32 = 512;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Direction {
-    Rising,
-    Falling,
-}
 
 impl Emitter {
     fn relate_source(&mut self) {

@@ -173,7 +173,7 @@ impl Emitter {
         }
     }
 
-    /// Moves `width` bytes at each place. Only a move, or up to four places, loads all first.
+    /// Moves `width` bytes at each place. A move loads all first, and a copy up to eight at a time.
     pub(super) fn transfer(&mut self, width: usize, places: impl IntoIterator<Item = Place>) {
         let places: Vec<_> = places.into_iter().collect();
         let at_once = match self.shape.operation {

@@ -2,9 +2,8 @@
 
 use super::assemble::{AFTER_RECORD, Label};
 use super::encode::{Alu, Condition, Encoder};
-use super::loops::Direction;
 use super::moves::Emitter;
-use crate::arch::Choice;
+use crate::arch::{Choice, Direction, TOO_LONG_TO_UNROLL};
 use crate::record::{Class, Operation, level_code};
 
 /// Real lengths are mostly short and hard to predict, so these get few branches and wide classes.
@@ -62,7 +61,7 @@ fn instruction_set(out: &Emitter) -> &'static str {
 /// Gives the sequence's description, or the reason to decline.
 fn fixed_site(out: &mut Emitter, size: usize) -> Result<String, &'static str> {
     match size {
-        513.. => Err("past 512 bytes a call costs too little to be worth unrolling"),
+        513.. => Err(TOO_LONG_TO_UNROLL),
         // Twice the moves of AVX2, against a C runtime whose call is dearer than glibc's.
         ..=256 if out.must_keep_upper_halves() => Ok(unrolled(out, size)),
         _ if out.must_keep_upper_halves() => Err("a Win64 site has only 16-byte moves"),

@@ -8,7 +8,8 @@ use super::{Coff, Header, LE};
 use crate::cpu::Arch;
 use crate::error::Refusal;
 use crate::format::binary::{cut_at_successors, offset_in, rest_of};
-use crate::format::{Addressing, Code, Function, Kind, Relocation, Symbol, Unit};
+use crate::format::{Code, Function, Kind, Symbol, Unit};
+use crate::linkage::{Addressing, Relocation};
 use crate::record::Convention;
 
 fn is_code(section: &ImageSectionHeader) -> bool {

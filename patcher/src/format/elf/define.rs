@@ -12,7 +12,8 @@ use super::growth::Growth;
 use super::machine::NO_RELOCATION;
 use super::{Elf, LE, unwind};
 use crate::error::Refusal;
-use crate::format::{BODY_ALIGN, LeafFrame, Relocation, SymbolEdits};
+use crate::format::{BODY_ALIGN, SymbolEdits};
+use crate::linkage::{LeafFrame, Relocation};
 use crate::splice::Splices;
 
 /// The offset of a relocation's type. Its symbol's index follows.

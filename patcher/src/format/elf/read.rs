@@ -9,9 +9,8 @@ use object::{LittleEndian, SectionIndex, SymbolIndex};
 use super::machine::NO_RELOCATION;
 use super::{Elf, LE, Section};
 use crate::error::Refusal;
-use crate::format::{
-    Addressing, Budget, Code, Function, Kind, Relocation, Symbol, Unit, is_bitcode_section,
-};
+use crate::format::{Budget, Code, Function, Kind, Symbol, Unit, is_bitcode_section};
+use crate::linkage::{Addressing, Relocation};
 use crate::record::Convention;
 
 fn is_code(section: &Section) -> bool {

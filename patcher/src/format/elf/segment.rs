@@ -11,7 +11,8 @@ use object::{LittleEndian, U16, U32, U64};
 use super::growth::Growth;
 use super::{Elf, LE, unwind};
 use crate::error::Refusal;
-use crate::format::{Function, LeafFrame};
+use crate::format::Function;
+use crate::linkage::LeafFrame;
 use crate::splice::Splices;
 
 type Segment = ProgramHeader64<LittleEndian>;

@@ -1,6 +1,6 @@
 //! Unwind data for added code, in the `.eh_frame` and `.eh_frame_hdr` formats of the LSB.
 
-use crate::format::LeafFrame;
+use crate::linkage::LeafFrame;
 
 pub(super) const START_FIELD: u64 = 8;
 

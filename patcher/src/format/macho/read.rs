@@ -10,7 +10,8 @@ use super::{LE, MachO, Section};
 use crate::cpu::Arch;
 use crate::error::Refusal;
 use crate::format::binary::{cut_at_successors, offset_in, rest_of};
-use crate::format::{Addressing, Budget, Code, Function, Kind, Relocation, Symbol, Unit};
+use crate::format::{Budget, Code, Function, Kind, Symbol, Unit};
+use crate::linkage::{Addressing, Relocation};
 use crate::record::Convention;
 
 fn is_code(section: &Section) -> bool {

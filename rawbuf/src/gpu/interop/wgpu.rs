@@ -3,7 +3,7 @@
 use wgpu::{BufferViewMut, QueueWriteBufferView, WriteOnly};
 
 use crate::WriteOnlyBuffer;
-use crate::traits::implement;
+use crate::safe::implement;
 
 impl<'a> From<WriteOnly<'a, [u8]>> for WriteOnlyBuffer<'a> {
     #[inline]

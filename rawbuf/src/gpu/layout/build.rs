@@ -1,88 +1,88 @@
-//! Making layouts: by a rule, or from a shader's own offsets.
+//! Making layouts by a rule.
 
 use alloc::collections::BTreeSet;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::{Kind, Layout, LayoutError, LayoutErrorKind, Member};
-use crate::gpu::rules::{Packer, Violation, dimension};
+use super::error::forbidden;
+use super::{Layout, LayoutError, LayoutErrorKind, LayoutKind, Member};
+use crate::gpu::rules::{Packer, dimension};
 use crate::gpu::shape::{Field, Form};
-use crate::gpu::{GpuData, Packing, Placement, Rule, ScalarType, Shape};
-
-fn forbidden(violation: Violation) -> LayoutError {
-    LayoutError::new(LayoutErrorKind::Forbidden, violation)
-}
+use crate::gpu::{GpuData, Placement, Rule, RuleKind, ScalarType, Shape};
 
 impl Layout {
     /// The layout of `T` under `R`. What the rule forbids is an error here, not a compile error.
     pub fn of<R: Rule, T: GpuData + ?Sized>() -> Result<Self, LayoutError> {
-        Self::of_shape(R::PACKING, &T::SHAPE)
+        Self::of_shape(R::KIND, &T::SHAPE)
     }
 
-    fn of_shape(packing: Packing, shape: &Shape) -> Result<Self, LayoutError> {
+    fn of_shape(rule: RuleKind, shape: &Shape) -> Result<Self, LayoutError> {
         match shape.0 {
-            Form::Scalar(scalar) => Self::scalar(packing, scalar),
-            Form::Vector(scalar, len) => Self::vector(packing, scalar, len),
+            Form::Scalar(scalar) => Self::scalar(rule, scalar),
+            Form::Vector(scalar, len) => Self::vector(rule, scalar, len),
             Form::Matrix { scalar, columns, rows, row_major } => {
-                Self::any_matrix(packing, scalar, columns, rows, row_major)
+                Self::any_matrix(rule, scalar, columns, rows, row_major)
             }
-            Form::Array(element, len) => Self::of_shape(packing, element)?.repeated(len),
+            Form::Array(element, len) => Self::of_shape(rule, element)?.repeated(len),
             Form::Struct(name, fields) => {
                 let add = |builder: StructBuilder, Field(name, shape, placement): &Field| {
-                    builder.add(name, Self::of_shape(packing, shape), *placement)
+                    builder.add(name, Self::of_shape(rule, shape), *placement)
                 };
-                fields.iter().fold(Self::builder(packing, name), add).build()
+                fields.iter().fold(Self::builder(rule, name), add).build()
             }
         }
     }
 
     /// A scalar.
-    pub fn scalar(packing: Packing, scalar: ScalarType) -> Result<Self, LayoutError> {
+    pub fn scalar(rule: RuleKind, scalar: ScalarType) -> Result<Self, LayoutError> {
         Self::new(
-            Kind::Scalar(scalar),
-            packing.vector(scalar, 1).map_err(forbidden)?,
-            Some(packing),
+            LayoutKind::Scalar(scalar),
+            rule.vector(scalar, 1).map_err(forbidden)?,
+            Some(rule),
         )
     }
 
     /// A vector of 2 to 4 components.
-    pub fn vector(packing: Packing, scalar: ScalarType, len: usize) -> Result<Self, LayoutError> {
-        let extent =
-            dimension(len).and_then(|len| packing.vector(scalar, len)).map_err(forbidden)?;
-        Self::new(Kind::Vector { scalar, len }, extent, Some(packing))
+    pub fn vector(rule: RuleKind, scalar: ScalarType, len: usize) -> Result<Self, LayoutError> {
+        let extent = dimension(len).and_then(|len| rule.vector(scalar, len)).map_err(forbidden)?;
+        Self::new(LayoutKind::Vector { scalar, len }, extent, Some(rule))
     }
 
     /// A column-major matrix.
     pub fn matrix(
-        packing: Packing,
+        rule: RuleKind,
         scalar: ScalarType,
         columns: usize,
         rows: usize,
     ) -> Result<Self, LayoutError> {
-        Self::any_matrix(packing, scalar, columns, rows, false)
+        Self::any_matrix(rule, scalar, columns, rows, false)
     }
 
     /// A row-major matrix.
     pub fn row_matrix(
-        packing: Packing,
+        rule: RuleKind,
         scalar: ScalarType,
         columns: usize,
         rows: usize,
     ) -> Result<Self, LayoutError> {
-        Self::any_matrix(packing, scalar, columns, rows, true)
+        Self::any_matrix(rule, scalar, columns, rows, true)
     }
 
     fn any_matrix(
-        packing: Packing,
+        rule: RuleKind,
         scalar: ScalarType,
         columns: usize,
         rows: usize,
         row_major: bool,
     ) -> Result<Self, LayoutError> {
         let (count, len) = if row_major { (rows, columns) } else { (columns, rows) };
-        let (extent, stride) = packing.matrix(scalar, count, len).map_err(forbidden)?;
-        Self::new(Kind::Matrix { scalar, columns, rows, row_major, stride }, extent, Some(packing))
+        let (extent, stride) = rule.matrix(scalar, count, len).map_err(forbidden)?;
+        Self::new(
+            LayoutKind::Matrix { scalar, columns, rows, row_major, stride },
+            extent,
+            Some(rule),
+        )
     }
 
     /// An array of `len` of these.
@@ -96,20 +96,20 @@ impl Layout {
     }
 
     fn repeated(&self, len: Option<usize>) -> Result<Self, LayoutError> {
-        let packing = self.packing()?;
-        let (extent, stride) = packing.array(self.0.extent, len).map_err(forbidden)?;
-        Self::new(Kind::Array { element: self.clone(), len, stride }, extent, Some(packing))
+        let rule = self.rule()?;
+        let (extent, stride) = rule.array(self.0.extent, len).map_err(forbidden)?;
+        Self::new(LayoutKind::Array { element: self.clone(), len, stride }, extent, Some(rule))
     }
 
-    pub(super) fn packing(&self) -> Result<Packing, LayoutError> {
-        self.0.packing.ok_or_else(|| {
+    pub(super) fn rule(&self) -> Result<RuleKind, LayoutError> {
+        self.0.rule.ok_or_else(|| {
             forbidden("this layout comes from a shader, and has no rule to build on or declare by")
         })
     }
 
     /// Starts a struct.
-    pub fn builder(packing: Packing, name: &str) -> StructBuilder {
-        StructBuilder { packing, name: name.into(), members: Vec::new() }
+    pub fn builder(rule: RuleKind, name: &str) -> StructBuilder {
+        StructBuilder { rule, name: name.into(), members: Vec::new() }
     }
 }
 
@@ -117,7 +117,7 @@ impl Layout {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct StructBuilder {
-    packing: Packing,
+    rule: RuleKind,
     name: String,
     members: Vec<(String, Result<Layout, LayoutError>, Placement)>,
 }
@@ -134,8 +134,8 @@ impl StructBuilder {
     }
 
     /// Adds a member of a Rust type.
-    pub fn field<T: GpuData + ?Sized>(self, name: &str) -> Self {
-        let layout = Layout::of_shape(self.packing, &T::SHAPE);
+    pub fn member_of<T: GpuData + ?Sized>(self, name: &str) -> Self {
+        let layout = Layout::of_shape(self.rule, &T::SHAPE);
         self.add(name, layout, Placement::NATURAL)
     }
 
@@ -151,14 +151,14 @@ impl StructBuilder {
 
     /// Lays the members out. Names must be identifiers, and differ.
     pub fn build(self) -> Result<Layout, LayoutError> {
-        let Self { packing, name, members: pending } = self;
+        let Self { rule, name, members: pending } = self;
         require_identifier(&name)?;
-        let mut packer = Packer::new(packing);
+        let mut packer = Packer::new(rule);
         let (mut members, mut names) = (Vec::new(), BTreeSet::new());
         for (member, layout, placement) in pending {
             require_identifier(&member)?;
             let placed = layout.and_then(|layout| {
-                if layout.packing()? != packing {
+                if layout.rule()? != rule {
                     return Err(forbidden("it was laid out by another rule"));
                 }
                 if !names.insert(member.clone()) {
@@ -167,12 +167,12 @@ impl StructBuilder {
                 Ok((packer.place(layout.0.extent, placement).map_err(forbidden)?, layout))
             });
             let (offset, layout) = placed.map_err(|error| {
-                error.prefixed(format_args!("`{name}.{member}` under {packing:?}: "))
+                error.prefixed(format_args!("`{name}.{member}` under {rule:?}: "))
             })?;
             members.push(Member { name: member, offset, layout });
         }
         let laid_out = packer.finish().map_err(forbidden).and_then(|extent| {
-            Layout::new(Kind::Struct { name: name.clone(), members }, extent, Some(packing))
+            Layout::new(LayoutKind::Struct { name: name.clone(), members }, extent, Some(rule))
         });
         laid_out.map_err(|error| error.prefixed(format_args!("`{name}`: ")))
     }
@@ -184,58 +184,4 @@ fn require_identifier(name: &str) -> Result<(), LayoutError> {
         return Ok(());
     }
     Err(LayoutError::new(LayoutErrorKind::Syntax, format!("{name:?} is not an identifier")))
-}
-
-#[cfg(any(feature = "wgsl", feature = "spirv"))]
-impl Layout {
-    /// A type whose offsets and strides a shader gives. It ends with its last byte of data, or at
-    /// `size` if the shader says.
-    pub(in crate::gpu) fn explicit(kind: Kind, size: Option<usize>) -> Result<Self, LayoutError> {
-        use crate::bounds::span;
-        use crate::gpu::rules::{Class, Extent};
-
-        let broken = |what: &str| LayoutError::new(LayoutErrorKind::Syntax, what);
-        let repeat = |count: usize, size: usize, stride: usize| match span(count, size, stride) {
-            _ if stride < size || stride == 0 => {
-                Err(broken("a stride is less than the size of an element"))
-            }
-            len => Ok(len.unwrap_or(usize::MAX)),
-        };
-        let bytes = |scalar: ScalarType| scalar.size(Packing::Std430);
-        let (end, tail_stride, class) = match kind {
-            Kind::Scalar(scalar) => (bytes(scalar), 0, Class::Numeric),
-            Kind::Vector { scalar, len } => {
-                (bytes(scalar) * dimension(len).map_err(broken)?, 0, Class::Numeric)
-            }
-            Kind::Matrix { scalar, columns: count, rows: len, row_major: false, stride }
-            | Kind::Matrix { scalar, columns: len, rows: count, row_major: true, stride } => {
-                let (count, len) =
-                    (dimension(count).map_err(broken)?, dimension(len).map_err(broken)?);
-                (repeat(count, bytes(scalar) * len, stride)?, 0, Class::Numeric)
-            }
-            Kind::Array { ref element, len, stride } => {
-                if element.runtime_stride().is_some() || len == Some(0) {
-                    return Err(broken("an array is empty, or its elements have no fixed size"));
-                }
-                (
-                    repeat(len.unwrap_or(0), element.size(), stride)?,
-                    if len.is_none() { stride } else { 0 },
-                    Class::Array,
-                )
-            }
-            Kind::Struct { ref members, .. } => {
-                let (mut end, mut tail_stride) = (0, 0);
-                for Member { name, offset, layout } in members {
-                    if *offset < end || tail_stride != 0 {
-                        return Err(broken(&format!("`{name}` overlaps the member before it")));
-                    }
-                    (end, tail_stride) =
-                        (offset.saturating_add(layout.size()), layout.0.extent.tail_stride);
-                }
-                (end, tail_stride, Class::Struct)
-            }
-        };
-        let size = size.filter(|_| tail_stride == 0).unwrap_or(0).max(end);
-        Self::new(kind, Extent { size, align: 1, forced_align: 1, class, tail_stride }, None)
-    }
 }

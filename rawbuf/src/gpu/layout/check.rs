@@ -5,8 +5,8 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::{Kind, Layout, LayoutError, LayoutErrorKind, Member};
-use crate::gpu::{GpuData, Packing, Rule, ScalarType};
+use super::{Layout, LayoutError, LayoutErrorKind, LayoutKind, Member};
+use crate::gpu::{GpuData, Rule, RuleKind, ScalarType};
 
 /// A shader's members that start like this are padding.
 pub(super) const PADDING_PREFIX: &str = "_pad";
@@ -52,7 +52,7 @@ impl Layout {
 fn describe(side: Option<Placed<'_>>) -> String {
     let Some(Placed(layout, offset)) = side else { return "nothing".into() };
     match layout.kind() {
-        Kind::Array { stride, .. } | Kind::Matrix { stride, .. } => {
+        LayoutKind::Array { stride, .. } | LayoutKind::Matrix { stride, .. } => {
             format!("{layout} at offset {offset} with stride {stride}")
         }
         _ => format!("{layout} at offset {offset}"),
@@ -70,12 +70,12 @@ fn differs(path: &str, rust: Option<Placed<'_>>, shader: Option<Placed<'_>>) -> 
 
 fn compare(path: &str, rust: Placed<'_>, shader: Placed<'_>) -> Result<(), LayoutError> {
     // A GLSL block is a struct even where it only wraps an array or another struct.
-    if let Kind::Struct { members, .. } = shader.0.kind()
+    if let LayoutKind::Struct { members, .. } = shader.0.kind()
         && let [only] = without_padding(members)[..]
         && match rust.0.kind() {
-            Kind::Struct { members, .. } => {
+            LayoutKind::Struct { members, .. } => {
                 without_padding(members).len() > 1
-                    && matches!(only.layout.kind(), Kind::Struct { .. })
+                    && matches!(only.layout.kind(), LayoutKind::Struct { .. })
             }
             _ => true,
         }
@@ -84,7 +84,7 @@ fn compare(path: &str, rust: Placed<'_>, shader: Placed<'_>) -> Result<(), Layou
     }
     let same_scalar = |ours: &ScalarType, theirs: &ScalarType| {
         let stored = |scalar: ScalarType, layout: &Layout| match scalar {
-            ScalarType::Bool if layout.0.packing == Some(Packing::Metal) => ScalarType::U8,
+            ScalarType::Bool if layout.0.rule == Some(RuleKind::Metal) => ScalarType::U8,
             ScalarType::Bool => ScalarType::U32,
             other => other,
         };
@@ -92,20 +92,21 @@ fn compare(path: &str, rust: Placed<'_>, shader: Placed<'_>) -> Result<(), Layou
     };
     let same = match (rust.0.kind(), shader.0.kind()) {
         _ if rust.1 != shader.1 => false,
-        (Kind::Scalar(ours), Kind::Scalar(theirs)) => same_scalar(ours, theirs),
-        (Kind::Vector { scalar, len }, Kind::Vector { scalar: theirs, len: their_len }) => {
-            same_scalar(scalar, theirs) && len == their_len
-        }
-        (ours @ &Kind::Matrix { scalar, columns, rows, row_major, stride }, theirs) => {
+        (LayoutKind::Scalar(ours), LayoutKind::Scalar(theirs)) => same_scalar(ours, theirs),
+        (
+            LayoutKind::Vector { scalar, len },
+            LayoutKind::Vector { scalar: theirs, len: their_len },
+        ) => same_scalar(scalar, theirs) && len == their_len,
+        (ours @ &LayoutKind::Matrix { scalar, columns, rows, row_major, stride }, theirs) => {
             let sees_transpose = matches!(
-                rust.0.0.packing,
-                Some(Packing::Wgsl | Packing::WgslUniform | Packing::Metal)
+                rust.0.0.rule,
+                Some(RuleKind::Wgsl | RuleKind::WgslUniform | RuleKind::Metal)
             );
             ours == theirs
                 || row_major
                     && sees_transpose
                     && *theirs
-                        == Kind::Matrix {
+                        == LayoutKind::Matrix {
                             scalar,
                             columns: rows,
                             rows: columns,
@@ -114,16 +115,16 @@ fn compare(path: &str, rust: Placed<'_>, shader: Placed<'_>) -> Result<(), Layou
                         }
         }
         (
-            Kind::Array { element, len, stride },
-            Kind::Array { element: theirs, len: their_len, stride: their_stride },
+            LayoutKind::Array { element, len, stride },
+            LayoutKind::Array { element: theirs, len: their_len, stride: their_stride },
         ) => {
             // A struct's own members say more than the stride that they cause.
-            if matches!(element.kind(), Kind::Struct { .. }) || stride == their_stride {
+            if matches!(element.kind(), LayoutKind::Struct { .. }) || stride == their_stride {
                 compare(&format!("{path}[0]"), Placed(element, rust.1), Placed(theirs, shader.1))?;
             }
             stride == their_stride && (len == their_len || their_len.is_none())
         }
-        (Kind::Struct { members, .. }, Kind::Struct { members: theirs, .. }) => {
+        (LayoutKind::Struct { members, .. }, LayoutKind::Struct { members: theirs, .. }) => {
             return compare_members(path, rust.1, members, theirs);
         }
         _ => false,

@@ -9,10 +9,11 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::check::PADDING_PREFIX;
-use super::spell::{Language, forbidden};
-use super::{Kind, Layout, LayoutError, Member};
+use super::error::forbidden;
+use super::spell::Language;
+use super::{Layout, LayoutError, LayoutKind, Member};
 use crate::gpu::rules::{Extent, Packer};
-use crate::gpu::{Packing, Placement, ScalarType};
+use crate::gpu::{Placement, RuleKind, ScalarType};
 
 /// More padding members than this help nobody.
 const MAX_PADS: usize = 4096;
@@ -25,7 +26,7 @@ struct Declared {
 }
 
 struct Printer {
-    packing: Packing,
+    rule: RuleKind,
     language: Language,
     /// The name and extent of each struct that is declared, by fingerprint.
     structs: BTreeMap<(u64, usize), (String, Extent)>,
@@ -40,15 +41,15 @@ impl Layout {
     ///
     /// The variable is the struct's name with a small first letter. A reserved word gets a `_`.
     pub fn declaration(&self, binding: u32) -> Result<String, LayoutError> {
-        let packing = self.packing()?;
-        let Kind::Struct { name, members } = self.kind() else {
+        let rule = self.rule()?;
+        let LayoutKind::Struct { name, members } = self.kind() else {
             return Err(forbidden(format!(
                 "`{self}` is not a struct; declare one that has it as a field"
             )));
         };
-        let language = Language::of(packing)?;
+        let language = Language::of(rule)?;
         let mut printer = Printer {
-            packing,
+            rule,
             language,
             structs: BTreeMap::new(),
             names: Names::new(),
@@ -66,35 +67,35 @@ impl Layout {
                 .collect::<String>(),
         );
         let (body, _) = printer.body(self, members, true)?;
-        let block = match packing {
-            Packing::Hlsl => format!("cbuffer {name} : register(b{binding}) {{\n{body}}};\n"),
-            Packing::Wgsl | Packing::WgslUniform => {
-                let space = if packing == Packing::Wgsl { "storage, read" } else { "uniform" };
+        let block = match rule {
+            RuleKind::Hlsl => format!("cbuffer {name} : register(b{binding}) {{\n{body}}};\n"),
+            RuleKind::Wgsl | RuleKind::WgslUniform => {
+                let space = if rule == RuleKind::Wgsl { "storage, read" } else { "uniform" };
                 format!(
                     "struct {name} {{\n{body}}}\n\n@group(0) @binding({binding}) var<{space}> {variable}: {name};\n"
                 )
             }
             _ => {
-                let storage = if packing == Packing::Std140 && self.runtime_stride().is_none() {
+                let storage = if rule == RuleKind::Std140 && self.runtime_stride().is_none() {
                     "uniform"
                 } else {
                     "readonly buffer"
                 };
                 format!(
                     "layout({}, binding = {binding}) {storage} {name} {{\n{body}}} {variable};\n",
-                    packing.name().to_lowercase()
+                    rule.name().to_lowercase()
                 )
             }
         };
-        Ok(language.preamble(packing, &printer.scalars) + &printer.text + &block)
+        Ok(language.preamble(rule, &printer.scalars) + &printer.text + &block)
     }
 
     /// Whether it holds a column-major matrix, and a row-major one.
     fn matrix_orders(&self) -> [bool; 2] {
         match self.kind() {
-            Kind::Matrix { row_major, .. } => [!row_major, *row_major],
-            Kind::Array { element, .. } => element.matrix_orders(),
-            Kind::Struct { members, .. } => members
+            LayoutKind::Matrix { row_major, .. } => [!row_major, *row_major],
+            LayoutKind::Array { element, .. } => element.matrix_orders(),
+            LayoutKind::Struct { members, .. } => members
                 .iter()
                 .map(|member| member.layout.matrix_orders())
                 .fold([false; 2], |all, one| [all[0] | one[0], all[1] | one[1]]),
@@ -125,17 +126,19 @@ impl Printer {
     fn declare(&mut self, layout: &Layout) -> Result<Declared, LayoutError> {
         let plain = |base| Declared { base, lens: Vec::new(), extent: layout.0.extent };
         match layout.kind() {
-            Kind::Scalar(scalar) | Kind::Vector { scalar, .. } | Kind::Matrix { scalar, .. } => {
+            LayoutKind::Scalar(scalar)
+            | LayoutKind::Vector { scalar, .. }
+            | LayoutKind::Matrix { scalar, .. } => {
                 self.scalars.push(*scalar);
                 self.language.numeric(*scalar, layout.kind()).map(plain)
             }
-            Kind::Array { element, len, .. } => {
+            LayoutKind::Array { element, len, .. } => {
                 let mut declared = self.declare(element)?;
                 declared.lens.insert(0, *len);
-                declared.extent = self.packing.array(declared.extent, *len).map_err(forbidden)?.0;
+                declared.extent = self.rule.array(declared.extent, *len).map_err(forbidden)?.0;
                 Ok(declared)
             }
-            Kind::Struct { name, members } => {
+            LayoutKind::Struct { name, members } => {
                 let key = (layout.fingerprint(), layout.0.extent.align);
                 if let Some((name, extent)) = self.structs.get(&key) {
                     return Ok(Declared { extent: *extent, ..plain(name.clone()) });
@@ -159,7 +162,7 @@ impl Printer {
         is_block: bool,
     ) -> Result<(String, Extent), LayoutError> {
         let mut body = Body {
-            packer: Packer::new(self.packing),
+            packer: Packer::new(self.rule),
             text: String::new(),
             names: Names::new(),
             pads: 0,
@@ -200,16 +203,16 @@ impl Printer {
         }
         body.pads += 1;
         LayoutError::within("padding members", body.pads, MAX_PADS)?;
-        let (end, packing) = (body.packer.end(), self.packing);
+        let (end, rule) = (body.packer.end(), self.rule);
         let gap = until - end;
         let filler = match gap {
             16.. if end.is_multiple_of(16) && body.align >= 16 => {
-                Layout::vector(packing, ScalarType::U32, 4)?.array(gap / 16)
+                Layout::vector(rule, ScalarType::U32, 4)?.array(gap / 16)
             }
             4.. if end.is_multiple_of(4) && body.align >= 4 => {
-                Layout::scalar(packing, ScalarType::U32)
+                Layout::scalar(rule, ScalarType::U32)
             }
-            _ => Layout::scalar(packing, ScalarType::F16),
+            _ => Layout::scalar(rule, ScalarType::F16),
         };
         let declared = self.declare(&filler?)?;
         body.add(self.language, &format!("{PADDING_PREFIX}{end}"), &declared)

@@ -29,6 +29,10 @@ pub enum LayoutErrorKind {
     Io,
 }
 
+pub(super) fn forbidden(message: impl ToString) -> LayoutError {
+    LayoutError::new(LayoutErrorKind::Forbidden, message)
+}
+
 impl LayoutError {
     pub(in crate::gpu) fn new(kind: LayoutErrorKind, message: impl ToString) -> Self {
         Self { kind, message: message.to_string() }

@@ -4,6 +4,8 @@ mod build;
 mod check;
 mod declare;
 mod error;
+#[cfg(any(feature = "wgsl", feature = "spirv"))]
+mod explicit;
 mod path;
 mod spell;
 
@@ -19,7 +21,7 @@ pub use error::{LayoutError, LayoutErrorKind};
 pub(super) use path::unknown_name;
 
 use super::rules::{Extent, MAX_SIZE};
-use super::{Packing, ScalarType};
+use super::{RuleKind, ScalarType};
 
 /// Real shaders nest three or four deep.
 pub(super) const MAX_DEPTH: usize = 32;
@@ -30,15 +32,27 @@ const MAX_MEMBERS: usize = 65_536;
 ///
 /// Cloning is cheap. It displays as a type name, such as `[vec3<f32>; 4]`. A layout nests at most 32
 /// deep, has at most 65,536 members, and a fixed size of at most 1 GiB.
+///
+/// ```
+/// use rawbuf::gpu::{Layout, RuleKind, Vector};
+///
+/// let light = Layout::builder(RuleKind::Std140, "Light")
+///     .member_of::<f32>("range")
+///     .member_of::<Vector<f32, 3>>("color")
+///     .build()?;
+/// assert_eq!((light.size(), light.padding()), (32, 16));
+/// assert_eq!(light.array(4)?.find("[2].color")?.0, 80);
+/// # Ok::<(), rawbuf::gpu::LayoutError>(())
+/// ```
 #[derive(Clone, PartialEq, Eq)]
 pub struct Layout(Arc<Node>);
 
 #[derive(PartialEq, Eq)]
 struct Node {
-    kind: Kind,
+    kind: LayoutKind,
     extent: Extent,
     /// `None` if the offsets come from a shader.
-    packing: Option<Packing>,
+    rule: Option<RuleKind>,
     /// The bytes that hold components.
     used: usize,
     depth: usize,
@@ -50,7 +64,7 @@ struct Node {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[allow(missing_docs)]
-pub enum Kind {
+pub enum LayoutKind {
     /// One component.
     Scalar(ScalarType),
     /// Components with no gaps between them.
@@ -96,25 +110,27 @@ impl Hasher for Fingerprint {
 
 impl Layout {
     /// Every layout is made here, so every one is within the limits.
-    fn new(kind: Kind, extent: Extent, packing: Option<Packing>) -> Result<Self, LayoutError> {
-        let bytes = |scalar: &ScalarType| scalar.size(packing.unwrap_or(Packing::Std430));
+    fn new(kind: LayoutKind, extent: Extent, rule: Option<RuleKind>) -> Result<Self, LayoutError> {
+        let bytes = |scalar: &ScalarType| scalar.size(rule.unwrap_or(RuleKind::Std430));
         let (used, depth, members) = match &kind {
-            Kind::Scalar(scalar) => (bytes(scalar), 0, 1),
-            Kind::Vector { scalar, len } => (bytes(scalar) * len, 0, 1),
-            Kind::Matrix { scalar, columns, rows, .. } => (bytes(scalar) * columns * rows, 0, 1),
-            Kind::Array { element: Self(element), len, .. } => {
+            LayoutKind::Scalar(scalar) => (bytes(scalar), 0, 1),
+            LayoutKind::Vector { scalar, len } => (bytes(scalar) * len, 0, 1),
+            LayoutKind::Matrix { scalar, columns, rows, .. } => {
+                (bytes(scalar) * columns * rows, 0, 1)
+            }
+            LayoutKind::Array { element: Self(element), len, .. } => {
                 (element.used.saturating_mul(len.unwrap_or(0)), element.depth + 1, element.members)
             }
-            Kind::Struct { members, .. } => members.iter().map(|member| &member.layout.0).fold(
-                (0, 1, 1),
-                |sum: (usize, usize, usize), member| {
+            LayoutKind::Struct { members, .. } => members
+                .iter()
+                .map(|member| &member.layout.0)
+                .fold((0, 1, 1), |sum: (usize, usize, usize), member| {
                     (
                         sum.0.saturating_add(member.used),
                         sum.1.max(member.depth + 1),
                         sum.2.saturating_add(member.members),
                     )
-                },
-            ),
+                }),
         };
         LayoutError::within("levels of nesting", depth, MAX_DEPTH)?;
         LayoutError::within("members", members, MAX_MEMBERS)?;
@@ -124,7 +140,7 @@ impl Layout {
         Ok(Self(Arc::new(Node {
             kind,
             extent,
-            packing,
+            rule,
             used,
             depth,
             members,
@@ -133,7 +149,7 @@ impl Layout {
     }
 
     /// What it is.
-    pub fn kind(&self) -> &Kind {
+    pub fn kind(&self) -> &LayoutKind {
         &self.0.kind
     }
 
@@ -177,18 +193,18 @@ impl fmt::Debug for Layout {
 impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.kind() {
-            Kind::Scalar(scalar) => write!(f, "{scalar}"),
-            Kind::Vector { scalar, len } => write!(f, "vec{len}<{scalar}>"),
-            Kind::Matrix { scalar, columns, rows, row_major, .. } => {
+            LayoutKind::Scalar(scalar) => write!(f, "{scalar}"),
+            LayoutKind::Vector { scalar, len } => write!(f, "vec{len}<{scalar}>"),
+            LayoutKind::Matrix { scalar, columns, rows, row_major, .. } => {
                 write!(
                     f,
                     "{}mat{columns}x{rows}<{scalar}>",
                     if *row_major { "row-major " } else { "" }
                 )
             }
-            Kind::Array { element, len: Some(len), .. } => write!(f, "[{element}; {len}]"),
-            Kind::Array { element, len: None, .. } => write!(f, "[{element}]"),
-            Kind::Struct { name, .. } => f.write_str(name),
+            LayoutKind::Array { element, len: Some(len), .. } => write!(f, "[{element}; {len}]"),
+            LayoutKind::Array { element, len: None, .. } => write!(f, "[{element}]"),
+            LayoutKind::Struct { name, .. } => f.write_str(name),
         }
     }
 }

@@ -4,7 +4,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::{Kind, Layout, LayoutError, LayoutErrorKind};
+use super::{Layout, LayoutError, LayoutErrorKind, LayoutKind};
 
 const MAX_PATH: usize = 4096;
 /// Longer names are compared by their starts, which bounds the cost of a suggestion.
@@ -55,7 +55,7 @@ impl Layout {
             let name = if done.is_empty() { Some(rest) } else { rest.strip_prefix('.') };
             (here, rest) = match (name.and_then(split_name), split_index(rest), here.layout.kind())
             {
-                (Some((name, rest)), _, Kind::Struct { members, .. }) => {
+                (Some((name, rest)), _, LayoutKind::Struct { members, .. }) => {
                     let Some(index) = members.iter().position(|member| member.name == name) else {
                         return Err(unknown_name(
                             &owner(),
@@ -78,7 +78,7 @@ impl Layout {
                         rest,
                     )
                 }
-                (_, Some((index, rest)), Kind::Array { element, len, stride }) => {
+                (_, Some((index, rest)), LayoutKind::Array { element, len, stride }) => {
                     let offset = index
                         .checked_mul(*stride)
                         .and_then(|offset| offset.checked_add(here.offset));

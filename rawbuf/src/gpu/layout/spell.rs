@@ -1,10 +1,11 @@
 //! How each shading language spells types, members and names.
 
 use alloc::format;
-use alloc::string::{String, ToString};
+use alloc::string::String;
 
-use super::{Kind, LayoutError, LayoutErrorKind};
-use crate::gpu::{Packing, ScalarType};
+use super::error::forbidden;
+use super::{LayoutError, LayoutKind};
+use crate::gpu::{RuleKind, ScalarType};
 
 pub(super) const INDENT: &str = "    ";
 
@@ -38,10 +39,6 @@ pub(super) enum Language {
     Wgsl,
 }
 
-pub(super) fn forbidden(message: impl ToString) -> LayoutError {
-    LayoutError::new(LayoutErrorKind::Forbidden, message)
-}
-
 /// Such as `mat3` or `float4x4`.
 fn is_numeric_type(name: &str) -> bool {
     let stems = "vec ivec uvec bvec dvec mat dmat float int uint bool half double";
@@ -50,12 +47,12 @@ fn is_numeric_type(name: &str) -> bool {
 }
 
 impl Language {
-    pub(super) fn of(packing: Packing) -> Result<Self, LayoutError> {
-        match packing {
-            Packing::Std140 | Packing::Std430 | Packing::Scalar => Ok(Self::Glsl),
-            Packing::Hlsl => Ok(Self::Hlsl),
-            Packing::Wgsl | Packing::WgslUniform => Ok(Self::Wgsl),
-            Packing::Metal => {
+    pub(super) fn of(rule: RuleKind) -> Result<Self, LayoutError> {
+        match rule {
+            RuleKind::Std140 | RuleKind::Std430 | RuleKind::Scalar => Ok(Self::Glsl),
+            RuleKind::Hlsl => Ok(Self::Hlsl),
+            RuleKind::Wgsl | RuleKind::WgslUniform => Ok(Self::Wgsl),
+            RuleKind::Metal => {
                 Err(forbidden("declarations are printed in GLSL, HLSL and WGSL, not for Metal"))
             }
         }
@@ -86,7 +83,11 @@ impl Language {
     }
 
     /// The name of a scalar, vector or matrix type.
-    pub(super) fn numeric(self, scalar: ScalarType, kind: &Kind) -> Result<String, LayoutError> {
+    pub(super) fn numeric(
+        self,
+        scalar: ScalarType,
+        kind: &LayoutKind,
+    ) -> Result<String, LayoutError> {
         let (glsl, glsl_prefix, hlsl, wgsl) = match scalar {
             ScalarType::Bool => ("bool", "b", "bool", "u32"),
             ScalarType::F16 => ("float16_t", "f16", "half", "f16"),
@@ -97,24 +98,24 @@ impl Language {
             other => return Err(forbidden(format!("{other} cannot be declared"))),
         };
         Ok(match (self, kind) {
-            (Self::Glsl, Kind::Vector { len, .. }) => format!("{glsl_prefix}vec{len}"),
-            (Self::Glsl, Kind::Matrix { columns, rows, .. }) => {
+            (Self::Glsl, LayoutKind::Vector { len, .. }) => format!("{glsl_prefix}vec{len}"),
+            (Self::Glsl, LayoutKind::Matrix { columns, rows, .. }) => {
                 format!("{glsl_prefix}mat{columns}x{rows}")
             }
             (Self::Glsl, _) => glsl.into(),
-            (Self::Hlsl, Kind::Vector { len, .. }) => format!("{hlsl}{len}"),
-            (Self::Hlsl, Kind::Matrix { columns, rows, row_major, .. }) => {
+            (Self::Hlsl, LayoutKind::Vector { len, .. }) => format!("{hlsl}{len}"),
+            (Self::Hlsl, LayoutKind::Matrix { columns, rows, row_major, .. }) => {
                 format!(
                     "{}_major {hlsl}{rows}x{columns}",
                     if *row_major { "row" } else { "column" }
                 )
             }
             (Self::Hlsl, _) => hlsl.into(),
-            (Self::Wgsl, Kind::Vector { len, .. }) => format!("vec{len}<{wgsl}>"),
+            (Self::Wgsl, LayoutKind::Vector { len, .. }) => format!("vec{len}<{wgsl}>"),
             (
                 Self::Wgsl,
-                Kind::Matrix { columns: count, rows: len, row_major: false, .. }
-                | Kind::Matrix { columns: len, rows: count, .. },
+                LayoutKind::Matrix { columns: count, rows: len, row_major: false, .. }
+                | LayoutKind::Matrix { columns: len, rows: count, .. },
             ) => {
                 format!("mat{count}x{len}<{wgsl}>")
             }
@@ -136,10 +137,10 @@ impl Language {
     }
 
     /// The directives that the declaration needs.
-    pub(super) fn preamble(self, packing: Packing, scalars: &[ScalarType]) -> String {
+    pub(super) fn preamble(self, rule: RuleKind, scalars: &[ScalarType]) -> String {
         let has_f16 = scalars.contains(&ScalarType::F16);
         let directives = [
-            (packing == Packing::Scalar, "#extension GL_EXT_scalar_block_layout : require\n"),
+            (rule == RuleKind::Scalar, "#extension GL_EXT_scalar_block_layout : require\n"),
             (
                 self == Self::Glsl && has_f16,
                 "#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require\n",

@@ -21,12 +21,15 @@ const SPIRV_MAGIC: u32 = 0x0723_0203;
 
 /// The uniform, storage and push-constant blocks of a shader. Needs the feature `wgsl` or `spirv`.
 ///
-/// ```no_run
-/// # #[derive(rawbuf::gpu::GpuData)] struct Camera { exposure: f32 }
-/// use rawbuf::gpu::{Shader, WgslUniform};
+/// ```
+/// # #[cfg(feature = "wgsl")] {
+/// use rawbuf::gpu::{Shader, Vector, WgslUniform};
 ///
-/// // In a test or a build script:
-/// Shader::load("shaders/mesh.wgsl")?.block("camera")?.layout.check::<WgslUniform, Camera>()?;
+/// let shader = Shader::from_wgsl("@group(0) @binding(0) var<uniform> tint: vec4f;")?;
+/// let tint = &shader.block("tint")?.layout;
+/// tint.check::<WgslUniform, Vector<f32, 4>>()?;
+/// assert!(tint.check::<WgslUniform, Vector<f32, 3>>().is_err());
+/// # }
 /// # Ok::<(), rawbuf::gpu::LayoutError>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -49,7 +52,7 @@ pub struct Block {
 }
 
 /// The kind of a [`Block`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Space {
     /// A uniform or constant buffer.

@@ -9,7 +9,7 @@ use std::vec::Vec;
 
 use super::{Block, Number, SPIRV_MAGIC, Space, syntax};
 use crate::gpu::layout::MAX_DEPTH;
-use crate::gpu::{Kind, Layout, LayoutError, Member, ScalarType};
+use crate::gpu::{Layout, LayoutError, LayoutKind, Member, ScalarType};
 
 const HEADER_WORDS: usize = 5;
 /// A name is copied for each use of its type.
@@ -196,7 +196,7 @@ impl<'a> Module<'a> {
         LayoutError::within("uses of types", self.type_uses, MAX_TYPE_USES)?;
         let kind = match self.types.get(&id).copied() {
             Some((OP_TYPE_VECTOR, &[component, len])) => {
-                Kind::Vector { scalar: self.scalar(component)?, len: len as usize }
+                LayoutKind::Vector { scalar: self.scalar(component)?, len: len as usize }
             }
             Some((OP_TYPE_MATRIX, &[column, columns])) => {
                 let Some(&(OP_TYPE_VECTOR, &[component, rows])) = self.types.get(&column) else {
@@ -204,7 +204,7 @@ impl<'a> Module<'a> {
                 };
                 let (columns, rows) =
                     if self.is_from_hlsl { (rows, columns) } else { (columns, rows) };
-                Kind::Matrix {
+                LayoutKind::Matrix {
                     scalar: self.scalar(component)?,
                     columns: columns as usize,
                     rows: rows as usize,
@@ -212,13 +212,15 @@ impl<'a> Module<'a> {
                     stride: self.required(member, MATRIX_STRIDE, "MatrixStride")?,
                 }
             }
-            Some((OP_TYPE_ARRAY | OP_TYPE_RUNTIME_ARRAY, [element, len @ ..])) => Kind::Array {
-                len: len.first().map(|len| self.array_len(*len)).transpose()?,
-                stride: self.required((id, None), ARRAY_STRIDE, "ArrayStride")?,
-                element: self.layout(*element, member, depth + 1)?,
-            },
+            Some((OP_TYPE_ARRAY | OP_TYPE_RUNTIME_ARRAY, [element, len @ ..])) => {
+                LayoutKind::Array {
+                    len: len.first().map(|len| self.array_len(*len)).transpose()?,
+                    stride: self.required((id, None), ARRAY_STRIDE, "ArrayStride")?,
+                    element: self.layout(*element, member, depth + 1)?,
+                }
+            }
             Some((OP_TYPE_STRUCT, members)) => return self.structure(id, members, depth),
-            _ => Kind::Scalar(self.scalar(id)?),
+            _ => LayoutKind::Scalar(self.scalar(id)?),
         };
         Layout::explicit(kind, None)
     }
@@ -246,7 +248,7 @@ impl<'a> Module<'a> {
         }
         members.sort_by_key(|member| member.offset);
         let name = self.name((id, None)).unwrap_or_else(|| format!("_{id}"));
-        let layout = Layout::explicit(Kind::Struct { name, members }, None)?;
+        let layout = Layout::explicit(LayoutKind::Struct { name, members }, None)?;
         self.structs.insert(id, layout.clone());
         Ok(layout)
     }

@@ -10,7 +10,7 @@ use naga::{AddressSpace, ArraySize, Handle, Module, ScalarKind, SourceLocation, 
 
 use super::{Block, Space, syntax};
 use crate::gpu::layout::MAX_DEPTH;
-use crate::gpu::{Kind, Layout, LayoutError, LayoutErrorKind, Member, ScalarType};
+use crate::gpu::{Layout, LayoutError, LayoutErrorKind, LayoutKind, Member, ScalarType};
 
 /// Enough for an unoptimized naga at the limits. Only the pages that it touches take memory.
 const PARSER_STACK: usize = 256 << 20;
@@ -112,15 +112,15 @@ impl Types<'_> {
         let Type { name, inner } = &self.module.types[handle];
         let kind = match *inner {
             TypeInner::Scalar(scalar) | TypeInner::Atomic(scalar) => {
-                Kind::Scalar(scalar_type(scalar)?)
+                LayoutKind::Scalar(scalar_type(scalar)?)
             }
             TypeInner::Vector { size, scalar } => {
-                Kind::Vector { scalar: scalar_type(scalar)?, len: size as usize }
+                LayoutKind::Vector { scalar: scalar_type(scalar)?, len: size as usize }
             }
             TypeInner::Matrix { columns, rows, scalar } => {
                 let (columns, rows) = (columns as usize, rows as usize);
                 let stride = rows.next_power_of_two() * usize::from(scalar.width);
-                Kind::Matrix {
+                LayoutKind::Matrix {
                     scalar: scalar_type(scalar)?,
                     columns,
                     rows,
@@ -133,7 +133,11 @@ impl Types<'_> {
                     ArraySize::Constant(len) => Some(len.get() as usize),
                     _ => None,
                 };
-                Kind::Array { element: self.layout(base, depth + 1)?, len, stride: stride as usize }
+                LayoutKind::Array {
+                    element: self.layout(base, depth + 1)?,
+                    len,
+                    stride: stride as usize,
+                }
             }
             TypeInner::Struct { ref members, .. } => {
                 let mut converted = Vec::new();
@@ -146,7 +150,7 @@ impl Types<'_> {
                         layout: self.layout(member.ty, depth + 1)?,
                     });
                 }
-                Kind::Struct { name: name.clone().unwrap_or_default(), members: converted }
+                LayoutKind::Struct { name: name.clone().unwrap_or_default(), members: converted }
             }
             TypeInner::BindingArray { base, .. } => return self.layout(base, depth + 1),
             _ => return Err(syntax("it holds a type that has no layout")),

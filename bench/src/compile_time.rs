@@ -1,10 +1,10 @@
-//! How long the compiler takes to check 100 derived structs.
+//! What rawbuf adds to its users' builds.
 
 use std::fs;
 use std::process::Command;
 
 use crate::measure::compare;
-use crate::shell::{repository, workshop};
+use crate::shell::{self, repository, workshop};
 use crate::{Result, table};
 
 /// Each crate's name, derive, and types for a matrix and a vector.
@@ -20,6 +20,56 @@ const CRATES: [[&str; 4]; 3] = [
 ];
 
 pub fn report() -> Result {
+    derives()?;
+    build_scripts()
+}
+
+/// CPU seconds of a build from an empty target folder: the median of three.
+fn cold_build(dependency: &str, script: &str, flags: &str) -> Result<f64> {
+    let package = workshop("cold-build")?;
+    fs::create_dir_all(package.join("src"))?;
+    fs::copy(repository().join("Cargo.lock"), package.join("Cargo.lock"))?;
+    fs::write(package.join("src/main.rs"), "fn main() {}")?;
+    fs::write(package.join("build.rs"), format!("fn main() {{ {script} }}"))?;
+    fs::write(
+        package.join("Cargo.toml"),
+        format!(
+            "[package]\nname = 'cold'\nedition = '2024'\n[workspace]\n[build-dependencies]\n{dependency}"
+        ),
+    )?;
+    let build =
+        format!("rm -rf target; \"$CARGO\" build --quiet --target-dir target {flags}; times");
+    let mut runs = Vec::new();
+    for _ in 0..3 {
+        // The last line has the children's user and system time, each such as `0m9.52s`.
+        let times = shell::run(&package, &build)?;
+        let mut seconds = 0.0;
+        for time in times.lines().last().unwrap_or_default().split_whitespace() {
+            let (minutes, rest) = time.trim_end_matches('s').split_once('m').ok_or("no time")?;
+            seconds += minutes.parse::<f64>()? * 60.0 + rest.parse::<f64>()?;
+        }
+        runs.push(seconds);
+    }
+    runs.sort_by(f64::total_cmp);
+    Ok(runs[1])
+}
+
+fn build_scripts() -> Result {
+    const HOOK: &str = "rawbuf_patcher::Build::new().after_link()";
+    let mut rows = Vec::new();
+    for (name, dependency, script) in [
+        ("empty", "", ""),
+        ("after_link", "rawbuf-patcher.path = '../../patcher'", HOOK),
+        ("with decode", "rawbuf-patcher = { path = '../../patcher', features = ['decode'] }", HOOK),
+    ] {
+        let [debug, release] = ["", "--release"].map(|flags| cold_build(dependency, script, flags));
+        rows.push(vec![name.into(), format!("{:.1}", debug?), format!("{:.1}", release?)]);
+    }
+    table::print("CPU seconds of a cold build", &["Build script", "debug", "release"], &rows);
+    Ok(())
+}
+
+fn derives() -> Result {
     let package = workshop("check-time")?;
     fs::create_dir_all(package.join("src/bin"))?;
     fs::copy(repository().join("Cargo.lock"), package.join("Cargo.lock"))?;

@@ -5,7 +5,7 @@ use core::fmt;
 /// A set of CPU features that patched code may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Level {
+pub enum Cpu {
     /// `x86-64`: SSE2, which every x86-64 CPU has.
     X86_64,
     /// `x86-64-v2`: up to SSE4.2.
@@ -29,18 +29,18 @@ pub enum Level {
 /// }
 /// ```
 #[inline]
-pub fn patched_level() -> Option<Level> {
+pub fn patched_level() -> Option<Cpu> {
     match crate::stubs::level_code() {
         0 => None,
-        1 => Some(Level::X86_64),
-        2 => Some(Level::X86_64V2),
-        3 => Some(Level::X86_64V3),
-        8 => Some(Level::Armv8A),
-        _ => Some(Level::Unknown),
+        1 => Some(Cpu::X86_64),
+        2 => Some(Cpu::X86_64V2),
+        3 => Some(Cpu::X86_64V3),
+        8 => Some(Cpu::Armv8A),
+        _ => Some(Cpu::Unknown),
     }
 }
 
-impl Level {
+impl Cpu {
     /// Whether this CPU and operating system can run code of this level.
     pub fn is_supported(self) -> bool {
         #[cfg(target_arch = "x86_64")]
@@ -50,7 +50,7 @@ impl Level {
     }
 }
 
-impl fmt::Display for Level {
+impl fmt::Display for Cpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::X86_64 => "x86-64",
@@ -67,18 +67,18 @@ impl fmt::Display for Level {
 mod x86_64 {
     use core::arch::x86_64::{__cpuid, __cpuid_count, _xgetbv};
 
-    use super::Level;
+    use super::Cpu;
 
     const EXTENDED_FEATURES: u32 = 0x8000_0001;
 
-    pub(super) fn supports(level: Level) -> bool {
+    pub(super) fn supports(level: Cpu) -> bool {
         match level {
-            Level::X86_64 => true,
-            Level::Armv8A | Level::Unknown => false,
+            Cpu::X86_64 => true,
+            Cpu::Armv8A | Cpu::Unknown => false,
             // Neither Miri nor an SGX enclave can run `cpuid`.
             _ if cfg!(any(miri, target_env = "sgx")) => false,
-            Level::X86_64V2 => has_v2(),
-            Level::X86_64V3 => has_v2() && has_v3(),
+            Cpu::X86_64V2 => has_v2(),
+            Cpu::X86_64V3 => has_v2() && has_v3(),
         }
     }
 

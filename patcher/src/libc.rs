@@ -1,10 +1,7 @@
 //! The libc edit: `memcpy`, `memmove` and `memset` as stubs, in code that never heard of rawbuf.
 //!
 //! In an object they are undefined symbols, and the define edit does the work. In a linked file,
-//! `routes` finds how they are reached, and `image` leads every route into an added segment.
-
-pub(crate) mod image;
-pub(crate) mod routes;
+//! `find::routes` learns how they are reached, and `apply::libc` leads every route into an added segment.
 
 use crate::record::{Class, Convention, Operation, Shape};
 

@@ -1,10 +1,10 @@
 //! How a linked file reaches libc's routines.
 
-use super::Routine;
 use crate::arch;
 use crate::error::Refusal;
 use crate::format::elf::Elf;
 use crate::format::{Code, IfuncSlot, Kind, Unit};
+use crate::libc::Routine;
 
 pub(crate) struct Route {
     pub routine: Routine,

@@ -2,17 +2,16 @@
 //!
 //! Nothing here depends on the level but the kernels' rooms, so a later patch is a body edit.
 
-use super::Routine;
-use super::routes::Via;
 use crate::arch;
 use crate::error::Refusal;
-use crate::find::Part;
+use crate::find::{Part, Via};
 use crate::format::elf::Elf;
 use crate::format::{BODY_ALIGN, Function};
+use crate::libc::Routine;
 use crate::splice::Splices;
 
 /// `kernels` has a whole function for every routine that the part's routes lead to.
-pub(crate) fn redirect(
+pub(super) fn redirect(
     elf: &Elf<'_>,
     part: &Part<'_>,
     kernels: &[(Routine, Vec<u8>)],

@@ -1,32 +1,17 @@
-//! What generic code needs to know of a buffer.
+//! What generic code needs to know of a buffer that it writes, and which types are buffers.
 
-use crate::{RawBuffer, ReadOnlyBuffer, SafeRawBuffer, WriteOnlyBuffer};
+use crate::readable::seals;
+use crate::{Buffer, RawBuffer, ReadOnlyBuffer, Readable, SafeRawBuffer, WriteOnlyBuffer};
 
-pub(crate) mod private {
-    pub trait Sealed {}
-}
-
-/// One of this crate's buffers, a byte slice, array or `Vec`, or a reference to one. Sealed.
-pub trait Buffer: private::Sealed {
-    /// The length in bytes.
-    fn byte_len(&self) -> usize;
-}
-
-/// A [`Buffer`] that can be read.
-pub trait Readable: Buffer {
-    /// All the bytes.
-    fn as_bytes(&self) -> &[u8];
-}
-
-/// A [`Buffer`] that can be written.
-pub trait Writable: Buffer {
+/// A [`Buffer`] that can be written. Sealed.
+pub trait Writable: Buffer + seals::Writable {
     /// All the bytes, as a destination.
     fn as_write_only(&mut self) -> WriteOnlyBuffer<'_>;
 }
 
 macro_rules! implement {
     ([$($generics:tt)*] $type:ty, |$this:ident| len: $len:expr $(, read: $read:expr)? $(; write: $write:expr)?) => {
-        impl<$($generics)*> $crate::traits::private::Sealed for $type {}
+        impl<$($generics)*> $crate::readable::seals::Buffer for $type {}
         impl<$($generics)*> $crate::Buffer for $type {
             #[inline(always)]
             fn byte_len(&self) -> usize {
@@ -38,6 +23,7 @@ macro_rules! implement {
         implement!(@write [$($generics)*] $type, $this $($write)?);
     };
     (@read [$($generics:tt)*] $type:ty, $this:ident $read:expr) => {
+        impl<$($generics)*> $crate::readable::seals::Readable for $type {}
         impl<$($generics)*> $crate::Readable for $type {
             #[inline(always)]
             fn as_bytes(&self) -> &[u8] {
@@ -47,9 +33,10 @@ macro_rules! implement {
         }
     };
     (@write [$($generics:tt)*] $type:ty, $this:ident $write:expr) => {
+        impl<$($generics)*> $crate::readable::seals::Writable for $type {}
         impl<$($generics)*> $crate::Writable for $type {
             #[inline(always)]
-            fn as_write_only(&mut self) -> WriteOnlyBuffer<'_> {
+            fn as_write_only(&mut self) -> $crate::WriteOnlyBuffer<'_> {
                 let $this = self;
                 $write
             }
@@ -58,7 +45,7 @@ macro_rules! implement {
     (@$absent:ident $generics:tt $type:ty, $this:ident) => {};
 }
 
-#[cfg(feature = "wgpu")]
+#[cfg(any(feature = "alloc", feature = "wgpu"))]
 pub(crate) use implement;
 
 implement!([] RawBuffer<'_>, |b| len: b.len(), read: b.as_bytes(); write: WriteOnlyBuffer::reborrow(b));
@@ -69,8 +56,6 @@ implement!([] [u8], |b| len: b.len(), read: b; write: WriteOnlyBuffer::pin(b));
 implement!([const N: usize] [u8; N], |b| len: b.len(), read: b; write: WriteOnlyBuffer::pin(b));
 #[cfg(feature = "alloc")]
 implement!([] alloc::vec::Vec<u8>, |b| len: b.len(), read: b; write: WriteOnlyBuffer::pin(b));
-#[cfg(feature = "alloc")]
-implement!([T: bytemuck::Pod] crate::DataBuffer<T>, |b| len: b.as_bytes().len(), read: b.as_bytes(); write: WriteOnlyBuffer::pin(b));
 implement!([B: Buffer + ?Sized] &B, |b| len: B::byte_len(b));
 implement!(@read [B: Readable + ?Sized] &B, b B::as_bytes(b));
 implement!([B: Buffer + ?Sized] &mut B, |b| len: B::byte_len(b));

@@ -1,4 +1,4 @@
-//! `Debug` for readable buffers.
+//! The `Debug` output that many types share.
 
 use core::fmt::{self, Formatter, Write};
 
@@ -6,7 +6,7 @@ const ROW: usize = 16;
 
 /// `{:?}` is one line with the first 32 bytes, and `{:#?}` a dump of the first 256. A precision, as
 /// in `{:#.4096?}`, sets that limit.
-pub(crate) fn debug(f: &mut Formatter<'_>, name: &str, bytes: &[u8]) -> fmt::Result {
+pub(crate) fn hex(f: &mut Formatter<'_>, name: &str, bytes: &[u8]) -> fmt::Result {
     let limit = f.precision().unwrap_or(if f.alternate() { 256 } else { 32 });
     let (shown, hidden) = bytes.split_at(limit.min(bytes.len()));
     write!(f, "{name}({} bytes)", bytes.len())?;

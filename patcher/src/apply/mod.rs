@@ -1,5 +1,7 @@
 //! Phase three: a plan as changes to the file's bytes, with checksums and signatures made good.
 
+mod libc;
+
 use std::cell::LazyCell;
 use std::rc::Rc;
 
@@ -9,7 +11,6 @@ use crate::error::Refusal;
 use crate::find::{END_PREFIX, Found};
 use crate::format::{Name, NewBody, NewEntry, SymbolEdits, archive, universal};
 use crate::hash::fnv;
-use crate::libc;
 use crate::plan::{PartPlan, Plan};
 use crate::record::Operation;
 use crate::splice::{Output, Splices};
@@ -54,7 +55,7 @@ fn apply_to_part(planned: &PartPlan<'_, '_>) -> Result<Splices, Refusal> {
     let mut splices = Splices::default();
     // First, so that its record of what it overwrites is the same at every level.
     if let Some(elf) = part.binary.as_elf().filter(|_| !planned.kernels.is_empty()) {
-        libc::image::redirect(elf, part, &planned.kernels, &mut splices)?;
+        libc::redirect(elf, part, &planned.kernels, &mut splices)?;
     }
     for (offset, bytes) in &planned.rooms {
         splices.overwrite(*offset, Rc::clone(bytes));

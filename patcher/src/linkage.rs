@@ -1,0 +1,35 @@
+//! What passes between `format/` and `arch/`, neither of which imports the other.
+
+use std::ops::Range;
+
+/// A place that the linker fills with a symbol's address.
+pub(crate) struct Relocation {
+    pub symbol: usize,
+    /// The offset of the field, if it lies in code.
+    pub field: Option<usize>,
+    pub addressing: Addressing,
+    /// The offset of the relocation's own entry.
+    pub entry: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Addressing {
+    /// The field ends its instruction, and holds the distance from there to the symbol.
+    Relative,
+    /// The same, to the symbol's slot in the global offset table.
+    RelativeToSlot,
+    Other,
+}
+
+/// DWARF's description of a function that leaves the stack alone.
+#[derive(Clone, Copy)]
+pub(crate) struct LeafFrame {
+    pub factors_and_return_column: &'static [u8],
+    pub rules: &'static [u8],
+}
+
+/// Whether any of the sorted `offsets`, such as those of relocated fields, lies in `range`.
+pub(crate) fn any_within(offsets: &[usize], range: &Range<usize>) -> bool {
+    let first = offsets.partition_point(|offset| *offset < range.start);
+    offsets.get(first).is_some_and(|offset| range.contains(offset))
+}

@@ -1,0 +1,121 @@
+//! A new user's first hour, from the packaged crates and from a git URL.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use rawbuf_patcher::Cpu;
+use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, repository, runner, succeed};
+
+use crate::{PUBLISHED, snippets};
+
+/// Kept between runs, so that the programs' dependencies build once.
+fn build_folder() -> PathBuf {
+    repository().join("target/release-check")
+}
+
+fn cargo(scratch: &Scratch) -> Command {
+    let mut cargo = scratch.cargo(&build_folder());
+    cargo.env("CARGO_PROFILE_DEV_DEBUG", "false").env_remove("CARGO_NET_OFFLINE");
+    cargo
+}
+
+/// Types in the README's files and commands. `source` replaces the version of each of our crates.
+fn follow_the_readme(scratch: &Scratch, source: &str) {
+    let blocks = snippets::of("README.md");
+    let block =
+        |start: &str| &blocks.iter().find(|block| block.1.starts_with(start)).expect(start).1;
+    scratch.write("game/Cargo.toml", block("# Cargo.toml").replace("version = \"0.1\"", source));
+    scratch.write("game/src/main.rs", block("// src/main.rs"));
+    scratch.write("game/build.rs", block("// build.rs"));
+
+    let settings = cargo(scratch);
+    let mut shell = scratch.command("sh");
+    for (name, _) in settings.get_envs() {
+        shell.env_remove(name);
+    }
+    let commands = format!(
+        "PATH=\"$PWD/installed/bin:$PATH\"; cd game\n{}cargo rawbuf --version",
+        block("cargo build")
+    );
+    assert_mentions(
+        &succeed(shell.args(["-ec", &commands])),
+        &["verified", "x86-64-v3", "cargo-rawbuf"],
+    );
+    assert_verifies(&scratch.path("game/target/release/game"), Cpu::X86_64V3);
+    let output = scratch.run(&format!("{} game/target/release/game", runner(Cpu::X86_64V3)));
+    assert_eq!(output, "cannot write 16 bytes at offset 500: the buffer holds 512\n");
+    assert_eq!(scratch.run("installed/bin/rawbuf header"), rawbuf_patcher::HEADER);
+}
+
+#[test]
+#[ignore = "slow, and needs the registry"]
+fn from_the_packaged_crates() {
+    let scratch = Scratch::default();
+    let packages = PUBLISHED.map(|name| format!("--package={name}"));
+    succeed(
+        cargo(&scratch)
+            .current_dir(repository())
+            .args(["package", "--allow-dirty", "--locked"])
+            .args(packages),
+    );
+
+    // The unpacked crates stand in for the registry's.
+    let mut patches = String::from("[patch.crates-io]\n");
+    for name in PUBLISHED {
+        let archive =
+            build_folder().join(format!("package/{name}-{}.crate", env!("CARGO_PKG_VERSION")));
+        scratch.run(&format!(
+            "mkdir {name}; tar -xmf '{}' -C {name} --strip-components=1",
+            archive.display()
+        ));
+        scratch.run(&format!("cd {name}; cmp LICENSE-MIT '{0}/LICENSE-MIT'; cmp LICENSE-APACHE '{0}/LICENSE-APACHE'; cmp README.md '{0}/README.md'", repository().display()));
+        let manifest = scratch.run(&format!("cat {name}/Cargo.toml"));
+        assert_mentions(
+            &manifest,
+            &["description =", "license =", "keywords =", "categories =", "rust-version ="],
+        );
+        if name != "rawbuf-cli" {
+            patches += &format!("{name}.path = '{name}'\n");
+        }
+    }
+    assert_eq!(scratch.read("rawbuf-patcher/include/rawbuf.h"), rawbuf_patcher::HEADER.as_bytes());
+    scratch.write(".cargo/config.toml", patches);
+    // Only our own crates change their source, so the others stay as the packaged lock file has them.
+    succeed(cargo(&scratch).args([
+        "metadata",
+        "--format-version=1",
+        "--manifest-path=rawbuf-cli/Cargo.toml",
+    ]));
+    succeed(cargo(&scratch).args([
+        "install",
+        "--debug",
+        "--locked",
+        "--root=installed",
+        "--path=rawbuf-cli",
+    ]));
+    follow_the_readme(&scratch, "version = \"0.1\"");
+}
+
+#[test]
+#[ignore = "slow, and needs git and the registry"]
+fn from_a_git_url() {
+    // The working tree as one commit. With a fixed path and date, cargo keeps one checkout of it.
+    let (scratch, origin) = (Scratch::default(), build_folder().join("origin"));
+    let copy = r#"rm -rf "$2"; mkdir -p "$2"; cd "$1"
+        git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T - | tar -x -C "$2"
+        cd "$2"; git init -q; git add -A
+        export GIT_AUTHOR_DATE=2020-01-01T00:00:00Z GIT_COMMITTER_DATE=2020-01-01T00:00:00Z
+        git -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -qm 'The working tree'"#;
+    succeed(scratch.command("sh").args(["-ec", copy, "sh"]).arg(repository()).arg(&origin));
+    let url = format!("file://{}", origin.display());
+    succeed(cargo(&scratch).args([
+        "install",
+        "--debug",
+        "--locked",
+        "--root=installed",
+        "--git",
+        &url,
+        "rawbuf-cli",
+    ]));
+    follow_the_readme(&scratch, &format!("git = \"{url}\""));
+}
