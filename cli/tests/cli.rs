@@ -157,6 +157,16 @@ fn a_failed_or_killed_write_leaves_the_old_file() {
 }
 
 #[test]
+fn the_heap_does_not_hold_the_file() {
+    let scratch = Scratch::default();
+    scratch.write("large.c", "const char large[64 << 20] = {1};");
+    scratch.run("cc -O2 stage.c large.c -o large");
+    // The limit counts writable memory, and not the read-only map of the input.
+    let report = scratch.run(&format!("ulimit -d 8192; '{RAWBUF}' patch --libc large; rm large"));
+    assert_mentions(&report, &["copy 192", "memcpy"]);
+}
+
+#[test]
 fn a_read_only_folder_is_an_error() {
     let scratch = with_inputs();
     scratch.run(&format!(

@@ -20,7 +20,7 @@
 //! | [`WriteOnlyBuffer`] | mapped GPU memory, device memory, uninitialized memory |
 //! | [`SharedBuffer`] | memory that another process may change |
 //! | [`DataBuffer`] | a resizable array of one element type |
-//! | [`Cursor`] | reading or writing any of these in order |
+//! | [`Cursor`] | reading or writing in order, over any of these but the shared one |
 //!
 //! [`gpu`] lays structs out for shaders, [`mem`] works on bare pointers, and [`marshal`] on the arrays and strings of C libraries. Type
 //! bounds come from [`bytemuck`]. Values are stored in the machine's own byte order.

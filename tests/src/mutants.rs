@@ -14,7 +14,7 @@ const DECLARED: &str =
     "void rawbuf_move(), rawbuf_fill(), rawbuf_stream_copy(), rawbuf_copy_1000();
     void (*used[])() = {rawbuf_move, rawbuf_fill, rawbuf_stream_copy, rawbuf_copy_1000};";
 
-/// Flips one bit in every `step`th byte of each kind of sequence. No record is touched, so no
+/// Flips one bit in every `step`th byte of four sites and four bodies. No record is touched, so no
 /// checksum notices. Gives the numbers of mutants that were rejected, and that ran as equivalent.
 pub fn reject_or_run(platform: Platform, cpu: Cpu, runner: &str, step: usize) -> (usize, usize) {
     let (scratch, cc) = (platform.with_oracle([]), platform.cc);

@@ -108,8 +108,11 @@ fn a_signature_equals_the_linkers_own() {
         scratch.run(&format!("{} -O1 header_subjects.c macho_runtime.c; cp header_subjects.o patched.o; mkdir early late", mac.cc()));
         scratch.patch("patched.o", mac.cpu);
         for linker in ["ld64.lld-19".into(), apple_linker()] {
-            for (flags, kind) in [("", "executable"), ("-dylib -install_name x", "shared library")]
-            {
+            for (flags, kind) in [
+                ("", "executable"),
+                ("-dylib -install_name x", "shared library"),
+                ("-bundle", "shared library"),
+            ] {
                 let rest = format!("{flags} -adhoc_codesign macho_runtime.o");
                 mac.link(&scratch, &linker, &format!("{rest} header_subjects.o -o late/app"));
                 mac.link(&scratch, &linker, &format!("{rest} patched.o -o early/app"));
@@ -141,6 +144,23 @@ fn a_file_signed_with_an_identity_is_refused() {
     let error = Patcher::new().with(scratch.path("donor.o")).patch_bytes(&signed).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Signed);
     assert_mentions(&error.to_string(), &["identity", "patch first, then sign"]);
+}
+
+#[test]
+#[ignore = "needs clang-19 and lld"]
+fn an_encrypted_file_is_refused() {
+    let scratch = Scratch::default();
+    scratch.write("sizes.h", "#define EACH_SIZE(X) X(192)");
+    scratch.run(&format!("{} -O1 header_subjects.c", ARM.cc()));
+    ARM.link(&scratch, "ld64.lld-19", "-dylib -encryptable header_subjects.o -o app");
+    let mut app = scratch.read("app");
+    scratch.patch("app", ARM.cpu);
+
+    let encryption_info = [0x2c, 0, 0, 0, 24, 0, 0, 0];
+    let crypt_id = app.windows(8).position(|bytes| bytes == encryption_info).unwrap() + 16;
+    app[crypt_id] = 1;
+    scratch.write("app", app);
+    assert_mentions(&scratch.refusal("app"), &["encrypted"]);
 }
 
 #[test]

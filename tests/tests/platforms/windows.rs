@@ -269,7 +269,7 @@ fn after_link_works_with_mingw() {
 
 #[test]
 #[ignore = "needs mingw and clang-19"]
-fn comdat_functions_and_32_bit_files_are_named() {
+fn comdat_functions_and_other_machines_are_named() {
     let scratch = Scratch::default();
     scratch.write(
         "inline.cpp",
@@ -283,4 +283,6 @@ fn comdat_functions_and_32_bit_files_are_named() {
     scratch.run("lld-link-19 /dll /noentry /safeseh:no donor.o /out:old.dll");
     assert_mentions(&scratch.refusal("donor.o"), &["32-bit"]);
     assert_mentions(&scratch.refusal("old.dll"), &["32-bit"]);
+    scratch.run("echo 'int f(void) { return 0; }' | clang-19 --target=arm64ec-pc-windows-msvc -xc -c - -o hybrid.o");
+    assert_mentions(&scratch.refusal("hybrid.o"), &["ARM64EC"]);
 }

@@ -48,7 +48,8 @@ fn every_snippet_compiles() {
         "src/main.rs",
         format!("#![allow(dead_code)]\nfn main() -> Result<(), Box<dyn std::error::Error>> {{\n{main}Ok(()) }}"),
     );
-    succeed(scratch.cargo(&packages_folder()).arg("run"));
+    // No default build has fetched wgpu.
+    succeed(scratch.cargo(&packages_folder()).env_remove("CARGO_NET_OFFLINE").arg("run"));
 }
 
 #[test]
