@@ -1,5 +1,7 @@
 //! The patcher on arbitrary files. Each target keeps to the files that start as its format's do.
 
+use std::sync::LazyLock;
+
 use rawbuf_patcher::{Cpu, Inspector, Patcher, Report, Verifier};
 
 fn check_if_starts(file: &[u8], starts: &[&[u8]]) {
@@ -33,7 +35,8 @@ fn check(file: &[u8]) {
     let donor = tempfile::NamedTempFile::new().expect("a temporary file");
     std::fs::write(&donor, file).expect("a copy of the input");
     Inspector::new().assembly(true).copies(true).inspect_bytes(file).ok();
-    Verifier::new().vectorized("main").no_calls("main").no_globals("main").verify_bytes(file).ok();
+    static VERIFIER: LazyLock<Verifier> = LazyLock::new(Verifier::new);
+    VERIFIER.clone().vectorized("main").no_calls("main").no_globals("main").verify_bytes(file).ok();
     let patchers = [
         Patcher::new(),
         Patcher::new().cpu(Cpu::X86_64V3).clone(),

@@ -9,6 +9,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::LazyLock;
 
 use rawbuf_patcher::{Cpu, Edit, Inspector, Patcher, Report, Verifier};
 
@@ -228,7 +229,8 @@ pub fn text(bytes: &[u8]) -> String {
 /// Asserts that a file has stubs, all patched for `cpu`.
 #[track_caller]
 pub fn assert_verifies(path: &Path, cpu: Cpu) {
-    let report = Verifier::new().verify(path).unwrap_or_else(|error| panic!("{error}"));
+    static VERIFIER: LazyLock<Verifier> = LazyLock::new(Verifier::new);
+    let report = VERIFIER.verify(path).unwrap_or_else(|error| panic!("{error}"));
     assert_eq!(report.failures, []);
     assert!(
         report.stubs.iter().all(|stub| stub.level == Some(cpu) || stub.edit == Edit::With),

@@ -26,7 +26,7 @@ use crate::record::{Content, Record};
 use crate::report::{Note, Report, State, Stub};
 use cross_check::Finding;
 use program::Fault;
-use sequence::Verdict;
+use sequence::{Proved, Verdict};
 
 /// Proves that every stub in a file is patched with code that does its work, and checks gates on
 /// your own functions. It needs the feature `decode`.
@@ -43,6 +43,8 @@ use sequence::Verdict;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
+/// It remembers the bodies that it has proved, so use one for many files.
+///
 /// A gate names a function by its symbol, its demangled name, or the end of that name from any
 /// `::` on. Parameters and generic arguments may be left out. Every function that matches is checked.
 #[derive(Clone, Debug, Default)]
@@ -50,6 +52,7 @@ pub struct Verifier {
     cpu: Option<Cpu>,
     allow_no_stubs: bool,
     gates: Vec<(Gate, String)>,
+    proved: Proved,
 }
 
 /// Equal rooms are checked once.
@@ -118,7 +121,9 @@ impl Verifier {
                 .transpose()?;
             for room in &part.rooms {
                 let mut stub = part.describe_room(room);
-                if let Err(reason) = check_room(part, room, limit, &mut verdicts, &mut stub) {
+                if let Err(reason) =
+                    check_room(part, room, limit, &mut verdicts, &self.proved, &mut stub)
+                {
                     report.failures.push(Note::new(Some(stub.place()), reason));
                 }
                 report.stubs.push(stub);
@@ -152,6 +157,7 @@ fn check_room<'a>(
     room: &Room<'_>,
     limit: Option<Cpu>,
     verdicts: &mut Verdicts<'a>,
+    proved: &Proved,
     stub: &mut Stub,
 ) -> Result<(), String> {
     let (arch, Record { shape, room: len, content }) = (part.unit.arch, room.record);
@@ -171,7 +177,7 @@ fn check_room<'a>(
             (stub.state, stub.level) = (State::Patched, Some(level));
             verdicts
                 .entry((arch, room.record, code))
-                .or_insert_with(|| sequence::check(arch, shape, level, code))
+                .or_insert_with(|| proved.check(arch, shape, level, code))
         }
     };
     let verdict = verdict.as_ref().map_err(|Fault { offset, problem }| {

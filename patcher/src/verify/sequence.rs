@@ -1,6 +1,8 @@
 //! Checks one of rawbuf's own sequences.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::machine::{BUDGET, Task};
 use super::program::{self, Fault, Op, Sum};
@@ -13,6 +15,7 @@ use crate::report::Proof;
 const EVERY_LENGTH_TO: u64 = 1024;
 
 /// What a room was found to do.
+#[derive(Clone)]
 pub(super) struct Verdict {
     pub proof: Proof,
     pub declines: bool,
@@ -37,8 +40,42 @@ fn longer_lengths(ops: &[Op]) -> impl Iterator<Item = u64> {
     thresholds.flat_map(|threshold| threshold - 1..=threshold + 64).chain(wrapping)
 }
 
-/// `code` is a room and its record.
-pub(super) fn check(arch: Arch, shape: Shape, level: Cpu, code: &[u8]) -> Result<Verdict, Fault> {
+/// All that a verdict depends on.
+type Subject = (Arch, Shape, Cpu, Vec<u8>);
+
+/// The sequences with a run-time length that have passed. They take the time, and recur in every file.
+#[derive(Clone, Default)]
+pub(super) struct Proved(Arc<Mutex<HashMap<Subject, Verdict>>>);
+
+impl Proved {
+    /// `code` is a room and its record.
+    pub fn check(
+        &self,
+        arch: Arch,
+        shape: Shape,
+        level: Cpu,
+        code: &[u8],
+    ) -> Result<Verdict, Fault> {
+        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let subject = (arch, shape, level, code.to_vec());
+        if let Some(verdict) = known().get(&subject) {
+            return Ok(verdict.clone());
+        }
+        let verdict = check(arch, shape, level, code)?;
+        if verdict.proof != Proof::Exact {
+            known().insert(subject, verdict.clone());
+        }
+        Ok(verdict)
+    }
+}
+
+impl fmt::Debug for Proved {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+fn check(arch: Arch, shape: Shape, level: Cpu, code: &[u8]) -> Result<Verdict, Fault> {
     let program = program::lift(arch, shape, level, code)?;
     let task = Task {
         program: &program,

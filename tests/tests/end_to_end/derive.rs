@@ -141,8 +141,8 @@ fn a_tenth_of_the_blocks() {
 }
 
 #[test]
-#[ignore = "takes a minute to compile"]
-fn all_300_blocks() {
+#[ignore = "takes two minutes to compile"]
+fn before_release_all_300_blocks() {
     derive_and_check("all_blocks", blocks().into_iter());
 }
 

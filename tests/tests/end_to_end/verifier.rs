@@ -83,6 +83,22 @@ fn mutants_are_rejected_or_equivalent() {
 }
 
 #[test]
+fn a_remembered_proof_does_not_pass_other_bytes() {
+    let scratch = Scratch::default();
+    scratch.run("cc -O2 -c declares.c");
+    let stubs = scratch.patch("declares.o", Cpu::X86_64V3).stubs;
+    let (verifier, mut file) = (Verifier::new(), scratch.read("declares.o"));
+    let report = verifier.verify_bytes(&file).unwrap();
+    assert_eq!((report.failures.len(), report.stubs.len()), (0, stubs.len()));
+    assert!(!verifier.clone().cpu(Cpu::X86_64).verify_bytes(&file).unwrap().failures.is_empty());
+
+    let body = report.stubs.iter().find(|stub| stub.size.is_none()).unwrap();
+    let after_endbr64 = body.offset.unwrap() as usize + 4;
+    file[after_endbr64] = 0xc3;
+    assert_eq!(verifier.verify_bytes(&file).unwrap().failures.len(), 1);
+}
+
+#[test]
 fn a_donors_function_gets_the_checks_that_apply() {
     let scratch = Scratch::default();
     scratch.run("cc -O2 -c donated.c");

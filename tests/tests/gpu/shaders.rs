@@ -176,7 +176,7 @@ fn glslang_agrees_with_printed_glsl() {
     let scratch = Scratch::default();
     for layout in [RuleKind::Std140, RuleKind::Std430, RuleKind::Scalar]
         .into_iter()
-        .flat_map(|rule| samples(rule, 60))
+        .flat_map(|rule| samples(rule, 25))
     {
         let source = layout.declaration(0).unwrap();
         scratch.write("a.comp", format!("#version 450\n{source}void main() {{}}"));

@@ -6,7 +6,7 @@ use std::process::Command;
 use rawbuf_patcher::Cpu;
 use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, repository, runner, succeed};
 
-use crate::{PUBLISHED, snippets};
+use crate::PUBLISHED;
 
 /// Kept between runs, so that the programs' dependencies build once.
 fn build_folder() -> PathBuf {
@@ -21,9 +21,11 @@ fn cargo(scratch: &Scratch) -> Command {
 
 /// Types in the README's files and commands. `source` replaces the version of each of our crates.
 fn follow_the_readme(scratch: &Scratch, source: &str) {
-    let blocks = snippets::of("README.md");
-    let block =
-        |start: &str| &blocks.iter().find(|block| block.1.starts_with(start)).expect(start).1;
+    let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
+    let block = |start: &str| {
+        let mut blocks = readme.split("```").filter_map(|block| Some(block.split_once('\n')?.1));
+        blocks.find(|code| code.starts_with(start)).expect(start)
+    };
     scratch.write("game/Cargo.toml", block("# Cargo.toml").replace("version = \"0.1\"", source));
     scratch.write("game/src/main.rs", block("// src/main.rs"));
     scratch.write("game/build.rs", block("// build.rs"));
@@ -59,11 +61,14 @@ fn from_the_packaged_crates() {
             .args(packages),
     );
 
+    let manifest = std::fs::read_to_string(repository().join("Cargo.toml")).unwrap();
+    let version = manifest.lines().find_map(|line| line.strip_prefix("version = ")).unwrap();
+    let version = version.trim_matches('"');
+
     // The unpacked crates stand in for the registry's.
     let mut patches = String::from("[patch.crates-io]\n");
     for name in PUBLISHED {
-        let archive =
-            build_folder().join(format!("package/{name}-{}.crate", env!("CARGO_PKG_VERSION")));
+        let archive = build_folder().join(format!("package/{name}-{version}.crate"));
         scratch.run(&format!(
             "mkdir {name}; tar -xmf '{}' -C {name} --strip-components=1",
             archive.display()
