@@ -54,9 +54,14 @@ fn follow_the_readme(scratch: &Scratch, source: &str) {
 fn from_the_packaged_crates() {
     let scratch = Scratch::default();
     let packages = PUBLISHED.map(|name| format!("--package={name}"));
+    // Cargo checks a package against copies of the others, which it keeps by this folder's path.
+    // Under a new name, it cannot take those of an earlier run.
+    std::fs::create_dir_all(build_folder()).unwrap();
+    std::os::unix::fs::symlink(build_folder(), scratch.path("built")).unwrap();
     succeed(
         cargo(&scratch)
             .current_dir(repository())
+            .env("CARGO_TARGET_DIR", scratch.path("built"))
             .args(["package", "--allow-dirty", "--locked"])
             .args(packages),
     );
