@@ -1,5 +1,6 @@
 //! Checked typed access, strided gathers and long copies, beside other crates.
 
+use std::arch::asm;
 use std::hint::black_box;
 
 use bytes::{Buf, BufMut};
@@ -16,6 +17,29 @@ const CRATES: [&str; 5] = ["rawbuf", "bytes", "scroll", "zerocopy", "presser"];
 
 /// The same loop for each crate. It gives a checksum, or `None` if an access was refused.
 type Loop = fn(&mut SafeRawBuffer, &[usize]) -> Option<u32>;
+
+/// Copies of a loop, 16 bytes apart within a cache line. A loop this short can take twice as long
+/// when it crosses a line, so one copy would measure the linker's choice.
+type Placed = [Loop; 4];
+
+macro_rules! placed {
+    (@after $nops:literal, $run:expr) => {
+        |buffer, offsets| {
+            // SAFETY: it only assembles to instructions that do nothing.
+            unsafe { asm!(".p2align 6", ".rept {}", "nop", ".endr", const $nops, options(nomem, nostack)) };
+            let run: Loop = $run;
+            run(buffer, offsets)
+        }
+    };
+    ($($run:expr),+ $(,)?) => {
+        [$([
+            placed!(@after 0, $run),
+            placed!(@after 16, $run),
+            placed!(@after 32, $run),
+            placed!(@after 48, $run),
+        ]),+]
+    };
+}
 
 fn sum(mut values: impl Iterator<Item = Option<u32>>) -> Option<u32> {
     values.try_fold(0_u32, |sum, value| Some(sum.wrapping_add(value?)))
@@ -40,7 +64,7 @@ unsafe impl presser::Slab for Slab<'_> {
     }
 }
 
-const READS: [Loop; 4] = [
+const READS: [Placed; 4] = placed![
     |buffer, offsets| sum(offsets.iter().map(|at| buffer.read(*at).ok())),
     |buffer, offsets| {
         sum(offsets.iter().map(|at| buffer.as_bytes().get(*at..)?.try_get_u32_ne().ok()))
@@ -53,7 +77,7 @@ const READS: [Loop; 4] = [
     },
 ];
 
-const WRITES: [Loop; 5] = [
+const WRITES: [Placed; 5] = placed![
     |buffer, offsets| each(offsets, |at, value| buffer.write(at, value).ok()),
     |buffer, offsets| {
         let bytes = buffer.as_bytes_mut();
@@ -73,7 +97,7 @@ const WRITES: [Loop; 5] = [
     },
 ];
 
-const STREAM_READS: [Loop; 4] = [
+const STREAM_READS: [Placed; 4] = placed![
     |buffer, offsets| {
         let mut cursor = Cursor::new(&*buffer);
         sum(offsets.iter().map(|_| cursor.read_value().ok()))
@@ -109,7 +133,7 @@ pub fn report() -> Result {
         ("read u32 in order", &STREAM_READS),
     ] {
         let mut results = Vec::new();
-        for run in loops {
+        for run in loops.as_flattened() {
             buffer.write_slice(0, &contents)?;
             results.push((
                 run(&mut buffer, &offsets).ok_or("an access was refused")?,
@@ -117,8 +141,10 @@ pub fn report() -> Result {
             ));
         }
         assert!(results.iter().all(|result| *result == results[0]), "{name}: the results differ");
-        let timings = compare(loops.len(), ACCESSES, |index| {
-            _ = black_box(black_box(loops[index])(&mut buffer, &offsets))
+        let timings = compare(loops.len(), ACCESSES * loops[0].len(), |index| {
+            for run in loops[index] {
+                black_box(black_box(run)(&mut buffer, &offsets));
+            }
         });
         let mut row = vec![name.to_owned(), format!("{:.2} ns", timings[0].nanoseconds)];
         row.extend((1..CRATES.len()).map(|index| {
