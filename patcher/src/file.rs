@@ -5,10 +5,10 @@ use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
-use tempfile::NamedTempFile;
 
 use crate::error::Refusal;
 use crate::splice::Output;
+use crate::temporary::Temporary;
 
 pub(crate) struct Input {
     pub bytes: Mmap,
@@ -73,24 +73,16 @@ impl Destination {
     }
 
     /// Writes beside the file, giving the result the mode and owner of `input`.
-    pub(crate) fn stage(
-        &self,
-        output: &Output<'_>,
-        input: &Input,
-    ) -> Result<NamedTempFile, Refusal> {
+    pub(crate) fn stage(&self, output: &Output<'_>, input: &Input) -> Result<Temporary, Refusal> {
         let folder = self.path.parent().unwrap_or(Path::new("."));
-        let temporary = tempfile::Builder::new()
-            .prefix(".rawbuf-")
-            .tempfile_in(folder)
+        let (temporary, file) = Temporary::file_in(folder)
             .map_err(|error| Refusal::io("create a file in its folder", error.kind().into()))?;
-        write(temporary.as_file(), output, input)
-            .map_err(|error| Refusal::io("write it", error))?;
+        write(&file, output, input).map_err(|error| Refusal::io("write it", error))?;
         Ok(temporary)
     }
 
-    pub(crate) fn replace(&self, staged: NamedTempFile) -> Result<(), Refusal> {
-        staged.persist(&self.path).map_err(|failure| Refusal::io("replace it", failure.error))?;
-        Ok(())
+    pub(crate) fn replace(&self, staged: Temporary) -> Result<(), Refusal> {
+        fs::rename(staged.path(), &self.path).map_err(|error| Refusal::io("replace it", error))
     }
 }
 

@@ -37,6 +37,7 @@ mod plan;
 mod record;
 mod report;
 mod splice;
+mod temporary;
 #[cfg(feature = "decode")]
 mod verify;
 

@@ -12,6 +12,7 @@ use crate::analysis::gates::{self, Gate};
 use crate::error::ErrorKind;
 use crate::file::Input;
 use crate::patch::Patcher;
+use crate::temporary::Temporary;
 
 /// The end of the path of a folder that holds one binary's gates, in a file of the same name.
 const FOLDER: &str = "rawbuf-gates";
@@ -122,7 +123,7 @@ pub(super) fn check(
     let strips = |argument: &&OsString| {
         ["-Wl,--strip-all", "--strip-all", "-s"].iter().any(|flag| *argument == *flag)
     };
-    let spare = tempfile::tempdir_in(&folder)?;
+    let spare = Temporary::folder_in(&folder)?;
     let mut checked = output.to_owned();
     if line.0.iter().any(|argument| strips(&argument)) {
         checked = spare.path().join(output.file_name().unwrap_or_default());

@@ -14,6 +14,7 @@ use super::hook;
 use super::settings::{FOLDER, Settings};
 use crate::donor::Donors;
 use crate::patch::Patcher;
+use crate::temporary::Temporary;
 
 /// Only cargo knows what all its layers of configuration come to, and it tells a build script.
 const PROBE: [(&str, &str); 3] = [
@@ -63,7 +64,7 @@ impl Patcher {
                 fs::write(probe.join(name), text)?;
             }
         }
-        let answers = tempfile::tempdir_in(folder)?;
+        let answers = Temporary::folder_in(folder)?;
         // The check itself fails where a target's library is still to be built.
         let checked = check
             .args(["--quiet", "--keep-going"])
@@ -75,7 +76,7 @@ impl Patcher {
             .output()?;
 
         let (mut wrapped, mut is_answered) = (Vec::new(), false);
-        for answer in fs::read_dir(&answers)? {
+        for answer in fs::read_dir(answers.path())? {
             let answer = answer?;
             let (target, text) =
                 (answer.file_name().display().to_string(), fs::read_to_string(answer.path())?);
@@ -119,14 +120,14 @@ impl Patcher {
         let name = hook::executable_name(linker.file_name().ok_or("the linker has no name")?);
         let inside = Path::new(FOLDER).join("bin").join(name);
         if !home.join(&inside).exists() {
-            let staged = tempfile::tempdir_in(folder)?;
+            let staged = Temporary::folder_in(folder)?;
             fs::create_dir_all(staged.path().join(FOLDER).join("bin"))?;
             fs::copy(program, staged.path().join(&inside))?;
             let settings =
                 Settings { patcher: self.clone(), linker: Some(linker.into()), is_wrapper: true };
             settings.save(&staged.path().join(FOLDER))?;
             // Another `cargo rawbuf` may have been quicker.
-            fs::rename(&staged, &home)
+            fs::rename(staged.path(), &home)
                 .or_else(|error| if home.join(&inside).exists() { Ok(()) } else { Err(error) })?;
         }
         Ok(home.join(inside))

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use object::macho::{self, LinkeditDataCommand};
 use object::read::macho::CodeDirectory;
 use object::{BigEndian, LittleEndian};
-use sha2::Digest;
 
 use super::{LE, MachO};
 use crate::error::{ErrorKind, Refusal};
@@ -77,19 +76,7 @@ impl<'a> MachO<'a> {
             }
         }
         for (index, page) in pages {
-            let hash = match directory.header().hash_type {
-                macho::CS_HASHTYPE_SHA1 => sha1::Sha1::digest(page).to_vec(),
-                macho::CS_HASHTYPE_SHA256 | macho::CS_HASHTYPE_SHA256_TRUNCATED => {
-                    sha2::Sha256::digest(page).to_vec()
-                }
-                macho::CS_HASHTYPE_SHA384 => sha2::Sha384::digest(page).to_vec(),
-                other => {
-                    return Err(Refusal::unsupported(format!(
-                        "its signature has the unknown hash type {}",
-                        other.0
-                    )));
-                }
-            };
+            let hash = hash(directory.header().hash_type, &page)?;
             let old = directory.code_hash(index as u32)?;
             let new = hash.get(..old.len()).filter(|new| !new.is_empty());
             let new =
@@ -97,5 +84,42 @@ impl<'a> MachO<'a> {
             hashes.overwrite(offset_in(self.bytes, old), new);
         }
         Ok(())
+    }
+}
+
+fn hash(kind: macho::CsHashType, page: &[u8]) -> Result<Vec<u8>, Refusal> {
+    match kind {
+        macho::CS_HASHTYPE_SHA1 => Ok(sha1_smol::Sha1::from(page).digest().bytes().into()),
+        macho::CS_HASHTYPE_SHA256 | macho::CS_HASHTYPE_SHA256_TRUNCATED => {
+            Ok(hmac_sha256::Hash::hash(page).into())
+        }
+        macho::CS_HASHTYPE_SHA384 => Ok(hmac_sha512::sha384::Hash::hash(page).into()),
+        _ => {
+            Err(Refusal::unsupported(format!("its signature has the unknown hash type {}", kind.0)))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_hash_type_gives_its_digest() {
+        // From coreutils, for a page of zeros.
+        for (kind, digest) in [
+            (macho::CS_HASHTYPE_SHA1, "1ceaf73df40e531df3bfb26b4fb7cd95fb7bff1d"),
+            (
+                macho::CS_HASHTYPE_SHA256,
+                "ad7facb2586fc6e966c004d7d1d16b024f5805ff7cb47c7a85dabd8b48892ca7",
+            ),
+            (
+                macho::CS_HASHTYPE_SHA384,
+                "c0e59a3e3ffbd3b5c75428fb36432facabc745944296ff515f737c4fef4efc64586809f7a16f56354a1eaecf2aa8d774",
+            ),
+        ] {
+            let hash = hash(kind, &[0; 4096]).ok().unwrap();
+            assert_eq!(hash.iter().map(|byte| format!("{byte:02x}")).collect::<String>(), digest);
+        }
     }
 }

@@ -1,0 +1,74 @@
+//! Files and folders that are removed when dropped.
+//!
+//! `tempfile` does this too, but it would add a fifth to the compile time of every user's build script.
+
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Something that this process created. Renaming it keeps it.
+pub(crate) struct Temporary {
+    path: PathBuf,
+    remove: fn(&Path) -> io::Result<()>,
+}
+
+impl Temporary {
+    /// A new file, which only its owner can open.
+    pub(crate) fn file_in(parent: &Path) -> io::Result<(Self, File)> {
+        let (path, mut options) = (random_path_in(parent), File::options());
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        // Refuses a name that exists, and so follows no link.
+        let file = options.write(true).create_new(true).open(&path)?;
+        Ok((Self { path, remove: |path| fs::remove_file(path) }, file))
+    }
+
+    pub(crate) fn folder_in(parent: &Path) -> io::Result<Self> {
+        let path = random_path_in(parent);
+        fs::create_dir(&path)?;
+        Ok(Self { path, remove: |path| fs::remove_dir_all(path) })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        (self.remove)(&self.path).ok();
+    }
+}
+
+fn random_path_in(parent: &Path) -> PathBuf {
+    parent.join(format!(".rawbuf-{:016x}", RandomState::new().hash_one(std::process::id())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_was_renamed_outlives_its_drop() {
+        let parent = tempfile::tempdir().unwrap();
+        let files = [(); 2].map(|()| Temporary::file_in(parent.path()).unwrap().0);
+        let folder = Temporary::folder_in(parent.path()).unwrap();
+        fs::write(folder.path().join("inside"), "text").unwrap();
+        fs::rename(files[0].path(), parent.path().join("kept")).unwrap();
+        assert_eq!(fs::read_dir(&parent).unwrap().count(), 3);
+
+        drop((files, folder));
+        let left: Vec<_> =
+            fs::read_dir(&parent).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+        assert_eq!(left, ["kept"]);
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_file_is_private() {
+        let parent = tempfile::tempdir().unwrap();
+        let (_temporary, file) = Temporary::file_in(parent.path()).unwrap();
+        assert_eq!(std::os::unix::fs::MetadataExt::mode(&file.metadata().unwrap()) & 0o077, 0);
+    }
+}
