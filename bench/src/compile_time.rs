@@ -37,8 +37,10 @@ fn cold_build(dependency: &str, script: &str, flags: &str) -> Result<f64> {
             "[package]\nname = 'cold'\nedition = '2024'\n[workspace]\n[build-dependencies]\n{dependency}"
         ),
     )?;
-    let build =
-        format!("rm -rf target; \"$CARGO\" build --quiet --target-dir target {flags}; times");
+    // Cargo never builds a crate from a registry or from git incrementally; here it is on a path.
+    let build = format!(
+        "rm -rf target; CARGO_INCREMENTAL=0 \"$CARGO\" build --quiet --target-dir target {flags}; times"
+    );
     let mut runs = Vec::new();
     for _ in 0..3 {
         // The last line has the children's user and system time, each such as `0m9.52s`.
