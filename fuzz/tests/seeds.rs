@@ -33,6 +33,13 @@ const BUILD: &str = r#"
         ld.lld-19 -r gated.o elf/declares-$arch-*.o -o elf/gated-$arch.o
     done
     cc -Os -c stage.c -o elf/patched.o
+    # No kernel, so that the verifier runs: fixed sites, and a fixed body with a loop.
+    echo '#include "rawbuf.h"
+        void *rawbuf_copy_4096(void *, const void *);
+        void f(void *to, const void *from) { RAWBUF_COPY_FIXED(to, from, 192); rawbuf_copy_4096(to, from); }' > fixed.c
+    for arch in x86_64 aarch64; do
+        clang-19 --target=$arch-linux-gnu -ffreestanding -Os -c fixed.c -o elf/fixed-$arch.o
+    done
     llvm-lipo-19 -create macho/declares-*.o -output macho/universal.o
     ar rcs archive/gnu.a elf/declares-*.o
     llvm-ar-19 --format=darwin rcs archive/darwin.a macho/declares-aarch64-*.o
@@ -44,6 +51,8 @@ fn seeds_have_stubs_and_pass_the_checks() {
     let scratch = Scratch::default();
     scratch.run(BUILD);
     scratch.patch("elf/patched.o", Cpu::X86_64V3);
+    scratch.patch("elf/fixed-x86_64.o", Cpu::X86_64V3);
+    scratch.patch("elf/fixed-aarch64.o", Cpu::Armv8A);
     scratch.patch("macho/arm64.dylib", Cpu::Armv8A);
     let checks = [patch::elf, patch::coff, patch::macho, patch::archive];
     for (target, check) in ["elf", "coff", "macho", "archive"].into_iter().zip(checks) {
