@@ -13,9 +13,11 @@
 #include "oracle.h"
 
 enum { PAGE = 4096, MARGIN = 96, EVERY_LENGTH_TO = 1100, BACKGROUND = 0xee };
-/* Past the length from which kernels stream. */
+/* Past the length from which kernels stream. A slow emulator may define a shorter one. */
+#ifndef HUGE_LENGTH
 #define HUGE_LENGTH ((32u << 20) + 77)
-#define REGION ((32u << 20) + 8 * PAGE)
+#endif
+#define REGION ((HUGE_LENGTH) / PAGE * PAGE + 8 * PAGE)
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 struct call {
@@ -26,6 +28,7 @@ struct call {
 void call_with_canaries(struct call *call);
 
 static const size_t long_lengths[] = {2047, 2048, 4095, 4096, 4097, 9001, 65536, 300007, HUGE_LENGTH};
+_Static_assert((HUGE_LENGTH) > 2 * 300007, "the region must hold each long length twice");
 static const struct subject *subject;
 static unsigned char *pattern, *target, *expected;
 static unsigned long calls, declined;
