@@ -1,4 +1,4 @@
-//! Runs copies of this program, patched for each level. Every copy times its own peer, so a ratio
+//! Runs copies of this program, patched in several ways. Every copy times its own peer, so a ratio
 //! always comes from one process.
 
 use std::collections::HashMap;
@@ -46,43 +46,42 @@ pub fn send(key: &str, timing: Timing) {
     println!("{key}\t{}\t{}", timing.nanoseconds, timing.speed);
 }
 
-/// Runs a suite unpatched, and at each level that this CPU supports.
+/// Runs a suite unpatched, with `--exact` at the baseline and with AVX2, and with the default settings.
 pub fn run(suite: &str) -> Result<Vec<Column>> {
-    let levels = [
-        (rawbuf::Cpu::X86_64, Cpu::X86_64),
-        (rawbuf::Cpu::X86_64V2, Cpu::X86_64V2),
-        (rawbuf::Cpu::X86_64V3, Cpu::X86_64V3),
-    ];
-    let supported =
-        levels.into_iter().filter(|(level, _)| level.is_supported()).map(|(_, cpu)| Some(cpu));
-    [None].into_iter().chain(supported).map(|cpu| run_at(cpu, suite)).collect()
+    let exact = |cpu| Patcher::new().cpu(cpu).exact(true).clone();
+    let mut ways = vec![("unpatched", None), ("exact x86-64", Some(exact(Cpu::X86_64)))];
+    if rawbuf::Cpu::X86_64V3.is_supported() {
+        ways.push(("exact v3", Some(exact(Cpu::X86_64V3))));
+    }
+    ways.push(("default", Some(Patcher::new())));
+    ways.iter().map(|(name, patcher)| run_as(name, patcher.as_ref(), suite)).collect()
 }
 
 /// A patched copy of this program, which lasts as long as the path that is returned.
-fn patched_copy(cpu: Cpu) -> Result<(TempPath, Report)> {
+fn patched_copy(patcher: &Patcher) -> Result<(TempPath, Report)> {
     let program = std::env::current_exe()?;
     let copy =
         tempfile::NamedTempFile::new_in(program.parent().ok_or("this program has no folder")?)?
             .into_temp_path();
-    let report = Patcher::new().cpu(cpu).patch_to(&program, &copy)?;
+    let report = patcher.patch_to(&program, &copy)?;
     Ok((copy, report))
 }
 
-/// Runs a suite once, patched for this CPU, and lets it print its own tables.
-pub fn run_natively(suite: &str, arguments: &[&OsStr]) -> Result {
-    let (copy, _) = patched_copy(Cpu::Native)?;
-    let status = Command::new(&copy).args([suite, "--worker"]).args(arguments).status()?;
+/// Runs a suite once, patched with the default settings, and lets it print its own tables.
+pub fn run_patched(suite: &str, arguments: &[&OsStr], environment: &[(&str, &str)]) -> Result {
+    let (copy, _) = patched_copy(&Patcher::new())?;
+    let status = Command::new(&copy)
+        .args([suite, "--worker"])
+        .args(arguments)
+        .envs(environment.iter().copied())
+        .status()?;
     if status.success() { Ok(()) } else { Err(format!("the patched copy failed: {status}").into()) }
 }
 
-fn run_at(cpu: Option<Cpu>, suite: &str) -> Result<Column> {
+fn run_as(name: &'static str, patcher: Option<&Patcher>, suite: &str) -> Result<Column> {
     let mut program = std::env::current_exe()?;
-    let patched = cpu.map(patched_copy).transpose()?;
-    let mut column = Column {
-        name: cpu.map_or("unpatched", Cpu::name),
-        declined: Vec::new(),
-        rows: HashMap::new(),
-    };
+    let patched = patcher.map(patched_copy).transpose()?;
+    let mut column = Column { name, declined: Vec::new(), rows: HashMap::new() };
     if let Some((copy, report)) = &patched {
         let declining = report.stubs.iter().filter(|stub| stub.state == State::Declines);
         column.declined =

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use libloading::Library;
-use rawbuf_patcher::{Cpu, Patcher};
+use rawbuf_patcher::Patcher;
 
 use crate::measure::compare;
 use crate::shell::{run, workshop};
@@ -12,7 +12,7 @@ use crate::stage::race;
 use crate::{Result, table};
 
 fn patcher() -> Patcher {
-    Patcher::new().cpu(Cpu::Native).libc(true).clone()
+    Patcher::new().libc(true).clone()
 }
 
 fn thunk() -> Result {

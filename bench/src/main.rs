@@ -34,9 +34,9 @@ struct Arguments {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {
-    /// Sites at every level, against core::ptr
+    /// Sites, guarded and exact, against core::ptr
     Sites,
-    /// Called kernels and inline sites, against glibc, musl and rep movsb
+    /// Called kernels and inline sites, against glibc, musl, llvm-libc and rep movsb
     Kernels,
     /// A sized thunk, and SQLite on musl and glibc; needs musl-gcc
     Libc,
@@ -75,8 +75,8 @@ fn main() -> Result {
             (Suite::Libc, _) => libc::report()?,
             (Suite::Patcher, true) => patcher::patch_input()?,
             (Suite::Patcher, false) => patcher::report()?,
-            (Suite::Kernels, true) => kernels::report(&kernels)?,
-            (Suite::Kernels, false) => levels::run_natively("kernels", &kernels.arguments())?,
+            (Suite::Kernels, true) => kernels::measure(&kernels)?,
+            (Suite::Kernels, false) => kernels::report(&kernels)?,
             (Suite::Gpu, _) => gpu::report()?,
             (Suite::CompileTime, _) => compile_time::report()?,
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use rawbuf_patcher::Cpu;
 
-use crate::levels::levels;
+use crate::levels::{PatchOptions, levels};
 
 const EXIT_STATUS: &str = "Exit status: 0 done, 1 a file was refused or a check failed, 2 usage.";
 
@@ -22,7 +22,7 @@ pub enum Command {
     /// Write tuned sequences into the stubs of objects, archives, executables or shared libraries
     #[command(after_help = format!(
         "Each file is replaced atomically, or stays as it was. Patching again changes nothing, and \
-         another --cpu retargets the file.\n\nExamples:\n  rawbuf patch game --cpu x86-64-v3\n  \
+         another --cpu retargets the file.\n\nExamples:\n  rawbuf patch game\n  \
          rawbuf patch libvendor.a --libc -o libfast.a\n\n{EXIT_STATUS}"
     ))]
     Patch(Patch),
@@ -66,15 +66,8 @@ pub struct Patch {
     /// Write the result here, and leave the one input as it is
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
-    /// The CPU level to patch for [default: the file's baseline]
-    #[arg(long, value_name = "LEVEL", value_parser = levels())]
-    pub cpu: Option<Cpu>,
-    /// Also lead memcpy, memmove and memset to kernels, in code that never heard of rawbuf
-    #[arg(long)]
-    pub libc: bool,
-    /// Take this object's functions for the stubs and undefined symbols of the same names; may repeat
-    #[arg(long, value_name = "DONOR")]
-    pub with: Vec<PathBuf>,
+    #[command(flatten)]
+    pub options: PatchOptions,
     /// Report what would be done, and write nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -84,7 +77,7 @@ pub struct Patch {
 pub struct Verify {
     #[command(flatten)]
     pub inputs: Inputs,
-    /// Fail code above this level
+    /// Fail code that a CPU of this level could reach and not run
     #[arg(long, value_name = "LEVEL", value_parser = levels())]
     pub cpu: Option<Cpu>,
     /// Fail unless a loop in this function does packed arithmetic

@@ -9,7 +9,6 @@ use std::process::{Command, ExitCode, Stdio};
 use std::{env, path};
 
 use clap::{Parser, ValueEnum};
-use rawbuf_patcher::{Cpu, Patcher};
 use serde_json::Value;
 
 /// Runs cargo, and patches everything that it links.
@@ -20,20 +19,13 @@ use serde_json::Value;
     version,
     override_usage = "cargo rawbuf <COMMAND> [OPTIONS] [CARGO'S ARGUMENTS]...",
     after_help = "All other arguments go to cargo, whose exit status is passed on.\n\n\
-                  Example:\n  cargo rawbuf run --release --cpu x86-64-v3 -- --fullscreen"
+                  Example:\n  cargo rawbuf run --release -- --fullscreen"
 )]
 struct Arguments {
     /// What cargo is to do
     command: Verb,
-    /// The CPU level to patch for [default: the target's baseline]
-    #[arg(long, value_name = "LEVEL", value_parser = levels::levels())]
-    cpu: Option<Cpu>,
-    /// Also lead memcpy, memmove and memset to kernels
-    #[arg(long)]
-    libc: bool,
-    /// Take this object's functions for the stubs of the same names; may repeat
-    #[arg(long, value_name = "DONOR")]
-    with: Vec<PathBuf>,
+    #[command(flatten)]
+    options: levels::PatchOptions,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -74,9 +66,14 @@ fn parse() -> (Arguments, Vec<OsString>) {
     for option in ["--cpu", "--with"] {
         own.extend(repeated(option, &take(&mut rest, option)));
     }
-    let end = rest.iter().position(|argument| argument == "--").unwrap_or(rest.len());
+    let mut end = rest.iter().position(|argument| argument == "--").unwrap_or(rest.len());
+    while let Some(at) = rest[..end].iter().position(|argument| argument == "--with-for") {
+        let with_values = at..end.min(at + 3);
+        end -= with_values.len();
+        own.extend(rest.drain(with_values));
+    }
     let is_own = |argument: &mut OsString| {
-        ["--libc", "--cpu", "--with", "--help", "-h"].iter().any(|flag| argument == flag)
+        ["--exact", "--libc", "--cpu", "--with", "--help", "-h"].iter().any(|flag| argument == flag)
     };
     own.extend(rest.extract_if(..end, is_own));
     own.extend(rest.drain(..rest.len().min(1)));
@@ -109,14 +106,7 @@ fn run() -> Result<ExitCode, Box<dyn Error>> {
     const CARGO_FAILED: u8 = 101;
 
     let (own, mut rest) = parse();
-    let mut patcher = Patcher::new();
-    patcher.libc(own.libc);
-    if let Some(cpu) = own.cpu {
-        patcher.cpu(cpu);
-    }
-    for donor in &own.with {
-        patcher.with(donor);
-    }
+    let patcher = own.options.patcher().unwrap_or_else(|error| error.exit());
 
     // The user's settings go first, so that ours override them.
     let settings = repeated("--config", &take(&mut rest, "--config"));

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use rawbuf_patcher::{Error, Inspector, Patcher, Report, Verifier};
+use rawbuf_patcher::{Error, Inspector, Report, Verifier};
 
 use arguments::{Arguments, Command};
 
@@ -50,19 +50,13 @@ fn main() -> ExitCode {
 }
 
 fn patch(arguments: &arguments::Patch) -> bool {
-    let arguments::Patch { inputs, output, cpu, libc, with, dry_run } = arguments;
+    let arguments::Patch { inputs, output, options, dry_run } = arguments;
     if output.is_some() && inputs.files.len() > 1 {
         let message = format!("--output takes one input, and {} were given", inputs.files.len());
         Arguments::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
     }
-    let mut patcher = Patcher::new();
-    patcher.libc(*libc).dry_run(*dry_run).allow_no_stubs(inputs.allow_no_stubs);
-    if let Some(cpu) = cpu {
-        patcher.cpu(*cpu);
-    }
-    for donor in with {
-        patcher.with(donor);
-    }
+    let mut patcher = options.patcher().unwrap_or_else(|error| error.exit());
+    patcher.dry_run(*dry_run).allow_no_stubs(inputs.allow_no_stubs);
     let action = Action::Patch { dry_run: *dry_run, output: output.as_deref() };
     each_file(action, &inputs.files, inputs.json, |file| match output {
         Some(output) => patcher.patch_to(file, output),

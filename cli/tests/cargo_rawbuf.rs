@@ -67,6 +67,8 @@ fn levels_change_and_plain_cargo_is_never_poisoned() {
         ("rawbuf build --manifest-path nowhere/Cargo.toml", 101, "nowhere"),
         ("rawbuf build --with missing.o", 1, "missing.o"),
         ("rawbuf build --cpu z80", 2, "z80"),
+        ("rawbuf build --exact --with-for z80 donor.o", 2, "z80"),
+        ("rawbuf build --with-for x86-64-v2 absent.o --release", 1, "absent.o"),
         ("rawbuf publish", 2, "bench"),
         ("rawbuf", 2, "Usage"),
     ] {

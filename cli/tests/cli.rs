@@ -38,10 +38,10 @@ fn patch_then_verify() {
     );
     assert_mentions(&rawbuf(&scratch, "inspect stage", 0).0, &["copy 192", "unpatched"]);
     assert_mentions(
-        &rawbuf(&scratch, "patch stage", 0).0,
+        &rawbuf(&scratch, "patch stage --exact", 0).0,
         &["patched", "for x86-64,", "declines", "libc"],
     );
-    assert_mentions(&rawbuf(&scratch, "patch stage", 0).0, &["already patched"]);
+    assert_mentions(&rawbuf(&scratch, "patch stage --exact", 0).0, &["already patched"]);
     assert_mentions(
         &rawbuf(&scratch, "patch stage --cpu x86-64-v3", 0).0,
         &["AVX2 unrolled", "main at .text"],
@@ -50,6 +50,28 @@ fn patch_then_verify() {
     assert_mentions(&rawbuf(&scratch, "verify stage --cpu x86-64", 1).0, &["above"]);
     rawbuf(&scratch, "patch stage --cpu native", 0);
     assert!(scratch.run("./stage").ends_with(" 1\n"));
+}
+
+#[test]
+fn exact_and_donors_for_a_level() {
+    let scratch = with_inputs();
+    assert_mentions(&rawbuf(&scratch, "patch stage", 0).0, &["for x86-64", "AVX2", "AVX-512"]);
+    rawbuf(&scratch, "verify stage --cpu x86-64", 0);
+    assert!(!rawbuf(&scratch, "patch stage --exact", 0).0.contains("AVX"));
+
+    scratch.run(
+        "cc -O2 leveled.c -o program; cc -O2 -march=x86-64-v3 -DLEVEL=3 -c leveled_donor.c -o 3.o",
+    );
+    assert_mentions(
+        &rawbuf(&scratch, "patch --with-for x86-64-v3 3.o program", 0).0,
+        &["from 3.o on x86-64-v3, else the fallback"],
+    );
+    rawbuf(&scratch, "verify program --cpu x86-64", 0);
+    assert_mentions(
+        &rawbuf(&scratch, "patch program --with-for avx2 3.o", 2).1,
+        &["avx2", "x86-64-v3"],
+    );
+    rawbuf(&scratch, "patch program --with-for x86-64-v3", 2);
 }
 
 #[test]

@@ -1,5 +1,4 @@
-/* CRC-32C with the CPU's own instruction. It calls nothing and uses no table, so it has no
- * relocations, and can go into a stub's room. */
+/* CRC-32C with the CPU's own instruction. It calls nothing, so it can go into a stub's room. */
 #include <stddef.h>
 #include <stdint.h>
 

@@ -1,7 +1,5 @@
-//! Patches the program for this CPU, each time it is linked.
-
-use rawbuf_patcher::{Build, Cpu};
+//! Patches the program each time it is linked. It runs on any CPU, and uses what each has.
 
 fn main() {
-    Build::new().cpu(Cpu::Native).after_link();
+    rawbuf_patcher::Build::new().after_link();
 }

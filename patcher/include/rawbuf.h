@@ -18,12 +18,15 @@
  *   rawbuf_stream_copy, rawbuf_stream_fill      once patched, non-temporal and fenced
  *   RAWBUF_READ_ARRAY(items, src, count), RAWBUF_WRITE_ARRAY(dst, items, count)
  *
+ * With AVX-512, short fills, RAWBUF_COPY and rawbuf_copy use masked stores, which are slow to read
+ * back at once. For such bytes use rawbuf_move or RAWBUF_READ_ARRAY.
+ *
  * A global function of your own, which `rawbuf patch --with donor.o` replaces. The room is a literal
  * from 16 to 65000 bytes, and the body is the portable fallback:
  *   RAWBUF_STUB(unsigned, count_ones, (unsigned long long value), 32) { ... }
  *
- * rawbuf_patched_level() tells what the calling code was patched for, and
- * rawbuf_level_is_supported(level) whether this CPU can run that.
+ * rawbuf_patched_level() tells the level that the calling code needs, rawbuf_level_in_use() the one
+ * that it uses on this CPU, and rawbuf_level_is_supported(level) whether this CPU has a level.
  *
  * Stubs need gcc or clang; x86-64 with SSE2 or AArch64 with NEON; and ELF, Windows or macOS.
  * Elsewhere, or with RAWBUF_NO_STUBS defined, all of this is plain C, and RAWBUF_HAS_STUBS is 0.
@@ -70,11 +73,12 @@
 #define RAWBUF_X86_64 1u
 #define RAWBUF_X86_64_V2 2u
 #define RAWBUF_X86_64_V3 3u
+#define RAWBUF_X86_64_V4 4u
 #define RAWBUF_ARMV8_A 8u
 
 #define RAWBUF_READ(value_ptr, src) RAWBUF_COPY_FIXED(value_ptr, src, sizeof *(value_ptr))
 #define RAWBUF_WRITE(dst, value_ptr) RAWBUF_COPY_FIXED(dst, value_ptr, sizeof *(value_ptr))
-#define RAWBUF_READ_ARRAY(items, src, count) rawbuf_copy(items, src, sizeof *(items) * (count))
+#define RAWBUF_READ_ARRAY(items, src, count) rawbuf_move(items, src, sizeof *(items) * (count))
 #define RAWBUF_WRITE_ARRAY(dst, items, count) rawbuf_copy(dst, items, sizeof *(items) * (count))
 
 #ifdef __cplusplus
@@ -108,6 +112,12 @@ extern "C" {
 #define RAWBUF_SITE_ROOM_ 192
 #define RAWBUF_LEVEL_ROOM_ 8
 #define RAWBUF_BODY_ROOM_ 768
+#define RAWBUF_STREAM_BODY_ROOM_ 768
+#define RAWBUF_DISPATCH_ROOM_ 0
+#define RAWBUF_BODY_VERSION_ "1"
+#define RAWBUF_TAKE_GUARD_ ""
+#define RAWBUF_TAKE_GUARD_BASIC_ ""
+#define RAWBUF_STUB_PADDING_ ".p2align 4\n"
 #define RAWBUF_LANDING_PAD_ "hint #34\n" /* bti c */
 #define RAWBUF_JUMP_ "b "
 #define RAWBUF_PLT_ ""
@@ -117,7 +127,7 @@ extern "C" {
 /* Compilers size assembly by its lines, to know how far branches must reach. These stand for
  * the room, and are never assembled. */
 #define RAWBUF_LINES_ "a\nb\nc\nd\ne\nf\ng\nh\ni\nj\nk\nl\n"
-#define RAWBUF_RUN_SITE_(text, fields, dst, source, left)                                        \
+#define RAWBUF_RUN_SITE_(text, fields, clobbers, dst, source, left)                              \
     do {                                                                                         \
         const void *rawbuf_first_ = (dst);                                                       \
         size_t rawbuf_second_ = (size_t)(source);                                                \
@@ -142,7 +152,12 @@ extern "C" {
 #else /* x86-64 */
 
 #define RAWBUF_SITE_ROOM_ 224
-#define RAWBUF_BODY_ROOM_ 1280
+#define RAWBUF_MASKED_SITE_ROOM_ 304
+#define RAWBUF_BODY_ROOM_ 3072
+#define RAWBUF_STREAM_BODY_ROOM_ 1280
+#define RAWBUF_LEVEL_BODY_ROOM_ 384
+#define RAWBUF_DISPATCH_ROOM_ 320
+#define RAWBUF_BODY_VERSION_ "2"
 #define RAWBUF_LANDING_PAD_ "endbr64\n"
 #define RAWBUF_JUMP_ "jmp "
 #ifdef __ELF__
@@ -155,6 +170,27 @@ extern "C" {
 #define RAWBUF_ROOM_(room) "2: jmp 3f\n.org 2b + (" room "), 0xcc\n"
 #define RAWBUF_ADDRESS_(symbol) "lea {" symbol "(%%rip), %0|%0, [rip + " symbol "]}"
 
+/* The guard is local, and is emitted by its first use. In the middle of 128 bytes it has a cache line
+ * to itself. Assembly without operands cannot choose a dialect, so there `lea r11` is spelled out,
+ * except for Mach-O, which would relocate those bytes in another way. */
+#define RAWBUF_GUARD_ RAWBUF_SYMBOL_(rawbuf_guard_)
+#define RAWBUF_DEFINE_GUARD_ ".ifndef " RAWBUF_GUARD_ "\n.lcomm " RAWBUF_GUARD_ ", 128\n.endif\n"
+#define RAWBUF_TAKE_GUARD_ \
+    RAWBUF_DEFINE_GUARD_ "lea {" RAWBUF_GUARD_ "+64(%%rip), %%r11|r11, [rip + " RAWBUF_GUARD_ "+64]}\n"
+#ifdef __APPLE__
+#define RAWBUF_TAKE_GUARD_BASIC_ \
+    RAWBUF_DEFINE_GUARD_ ".att_syntax\nlea " RAWBUF_GUARD_ "+64(%rip), %r11\n"
+#else
+#define RAWBUF_TAKE_GUARD_BASIC_ \
+    RAWBUF_DEFINE_GUARD_ ".byte 0x4c, 0x8d, 0x1d\n.long " RAWBUF_GUARD_ " + 64 - . - 4\n"
+#endif
+#define RAWBUF_STUB_PADDING_ ".byte 0x0f, 0x1f, 0x44, 0x00, 0x00\n"
+
+/* gcc lets assembly give up AVX-512's registers only where it compiles for AVX-512 itself. */
+#if defined(__clang__) || defined(__AVX512F__)
+#define RAWBUF_MASK_CLOBBERS_() , "k1", "k2", "xmm16", "xmm17"
+#endif
+
 #ifdef _WIN64
 
 #define RAWBUF_CLASS_SITE_ 0x900
@@ -163,14 +199,14 @@ extern "C" {
 #define RAWBUF_COPY_ROOM_(size) (16 * (((size) + 15) / 16) - 47)
 #define RAWBUF_FILL_ROOM_(size) (8 * (((size) + 15) / 16) - 8)
 #define RAWBUF_LEVEL_ROOM_ 12
-#define RAWBUF_RUN_SITE_(text, fields, dst, source, left)                                        \
+#define RAWBUF_RUN_SITE_(text, fields, clobbers, dst, source, left)                              \
     do {                                                                                         \
         register size_t rawbuf_r8_ __asm__("r8") = (left);                 \
         RAWBUF_ASM_ __volatile__(text                                                            \
                                  : "+r"(rawbuf_r8_)                                              \
                                  : "c"(dst), "d"(source), RAWBUF_FIELDS_ fields                  \
                                  : "rax", "r9", "r10", "r11", "xmm0", "xmm1", "xmm2", "xmm3",    \
-                                   "xmm4", "xmm5", "cc", "memory");                              \
+                                   "xmm4", "xmm5", "cc", "memory" clobbers());                   \
         (left) = rawbuf_r8_;                                                                     \
     } while (0)
 
@@ -179,17 +215,18 @@ extern "C" {
 #define RAWBUF_CLASS_SITE_ 0x100
 #define RAWBUF_CLASS_BODY_ 0x200
 #define RAWBUF_FIXED_LIMIT_ 512
-#define RAWBUF_COPY_ROOM_(size) (16 * (((size) + 31) / 32) - 21)
-#define RAWBUF_FILL_ROOM_(size) (8 * (((size) + 31) / 32) + 1)
+#define RAWBUF_COPY_ROOM_(size) (16 * (((size) + 31) / 32) - 11)
+#define RAWBUF_FILL_ROOM_(size) (8 * (((size) + 31) / 32) + 11)
 #define RAWBUF_LEVEL_ROOM_ 8
-#define RAWBUF_RUN_SITE_(text, fields, dst, source, left)                                        \
+#define RAWBUF_FIXED_SITES_HAVE_GUARDS_
+#define RAWBUF_RUN_SITE_(text, fields, clobbers, dst, source, left)                              \
     RAWBUF_ASM_ __volatile__(                                                                    \
         text                                                                                     \
         : "+d"(left)                                                                             \
         : "D"(dst), "S"(source), RAWBUF_FIELDS_ fields                                           \
         : "rax", "rcx", "r8", "r9", "r10", "r11", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4",        \
           "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14",   \
-          "xmm15", "cc", "memory")
+          "xmm15", "cc", "memory" clobbers())
 
 #endif
 #endif
@@ -202,31 +239,56 @@ extern "C" {
 #endif
 
 /* Its arguments are expressions for the assembler. Unpatched, it jumps to the label 3. */
-#define RAWBUF_ROOM_AND_RECORD_(role, size, room)                                                \
+#define RAWBUF_ROOM_AND_RECORD_(version, role, size, room)                                       \
     RAWBUF_ROOM_(room)                                                                           \
-    RAWBUF_WORD_("0x6272", "0x01f5")                                                             \
+    RAWBUF_WORD_("0x6272", "0x" version "f5")                                                    \
     RAWBUF_WORD_(size, room)                                                                     \
-    RAWBUF_WORD_(role, "((0x01f56272 * 0x2c1b3c6d + (" size " + 65536 * (" room ")) * 0x297a2d39" \
-                       " + (" role ") * 0x1b873593) >> 16) & 0xffff")
+    RAWBUF_WORD_(role, "((0x" version "f56272 * 0x2c1b3c6d + (" size " + 65536 * (" room "))"    \
+                       " * 0x297a2d39 + (" role ") * 0x1b873593) >> 16) & 0xffff")
 
 #define RAWBUF_FIELDS_(role, size, room) \
     [rawbuf_role_] "i"(role), [rawbuf_size_] "i"(size), [rawbuf_room_] "i"(room)
+#define RAWBUF_SITE_TEXT_(version) \
+    RAWBUF_ROOM_AND_RECORD_(version, "%c[rawbuf_role_]", "%c[rawbuf_size_]", "%c[rawbuf_room_]") "3:\n"
+#define RAWBUF_NO_CLOBBERS_()
 #define RAWBUF_SITE_(operation, size, room, dst, source, left)                                   \
-    RAWBUF_RUN_SITE_(                                                                            \
-        RAWBUF_ROOM_AND_RECORD_("%c[rawbuf_role_]", "%c[rawbuf_size_]", "%c[rawbuf_room_]") "3:\n", \
-        ((operation) + RAWBUF_CLASS_SITE_, size, room), dst, source, left)
+    RAWBUF_RUN_SITE_(RAWBUF_SITE_TEXT_("1"), ((operation) + RAWBUF_CLASS_SITE_, size, room),     \
+                     RAWBUF_NO_CLOBBERS_, dst, source, left)
+#define RAWBUF_GUARDED_SITE_(operation, size, room, clobbers, dst, source, left)                 \
+    RAWBUF_RUN_SITE_(RAWBUF_TAKE_GUARD_ RAWBUF_SITE_TEXT_("2"),                                  \
+                     ((operation) + RAWBUF_CLASS_SITE_, size, room), clobbers, dst, source, left)
+
+/* A guarded site declines until the guard is set, so it falls back to the body, which sees to that. */
+#ifdef RAWBUF_FIXED_SITES_HAVE_GUARDS_
+#define RAWBUF_FIXED_SITE_(operation, size, room, dst, source, left) \
+    RAWBUF_GUARDED_SITE_(operation, size, room, RAWBUF_NO_CLOBBERS_, dst, source, left)
+#define RAWBUF_CALLS_BODY_(size) ((size) > 128)
+#else
+#define RAWBUF_FIXED_SITE_ RAWBUF_SITE_
+#define RAWBUF_CALLS_BODY_(size) ((size) > RAWBUF_FIXED_LIMIT_)
+#endif
+
+#ifdef RAWBUF_MASK_CLOBBERS_
+#define RAWBUF_VARIABLE_SITE_(operation, dst, source, left) \
+    RAWBUF_GUARDED_SITE_(operation, 0, RAWBUF_MASKED_SITE_ROOM_, RAWBUF_MASK_CLOBBERS_, dst, source, left)
+#else
+#define RAWBUF_VARIABLE_SITE_(operation, dst, source, left) \
+    RAWBUF_SITE_(operation, 0, RAWBUF_SITE_ROOM_, dst, source, left)
+#endif
 
 #define RAWBUF_SYMBOL_(name) RAWBUF_TEXT_(__USER_LABEL_PREFIX__) #name
 #define RAWBUF_FUNCTION_ROOM_(operation, room) \
-    RAWBUF_ROOM_AND_RECORD_(RAWBUF_TEXT_(operation + RAWBUF_CLASS_BODY_), "0", room)
-#define RAWBUF_BODY_TEXT_(operation, fallback)                                                   \
-    RAWBUF_LANDING_PAD_ RAWBUF_FUNCTION_ROOM_(operation, RAWBUF_TEXT_(RAWBUF_BODY_ROOM_))        \
-    "3: " RAWBUF_JUMP_ RAWBUF_SYMBOL_(fallback) RAWBUF_PLT_ "\n"
-/* The room starts at a multiple of 16, as compilers start functions, and the name follows the record. */
+    RAWBUF_ROOM_AND_RECORD_(RAWBUF_BODY_VERSION_, RAWBUF_TEXT_(operation + RAWBUF_CLASS_BODY_), "0", room)
+#define RAWBUF_BODY_TEXT_(take_guard, operation, room, fallback) \
+    RAWBUF_LANDING_PAD_ take_guard RAWBUF_FUNCTION_ROOM_(operation, RAWBUF_TEXT_(room)) "3: " fallback "\n"
+#define RAWBUF_TO_LIBC_(name) RAWBUF_JUMP_ RAWBUF_SYMBOL_(name) RAWBUF_PLT_
+/* The room starts at a multiple of 16, as compilers start functions, and the name follows the record,
+ * in whole words. */
 #define RAWBUF_STUB_TEXT_(name, room)                                                            \
-    RAWBUF_LANDING_PAD_ ".p2align 4\n"                                                           \
-    RAWBUF_FUNCTION_ROOM_(RAWBUF_OP_USER_, "(" RAWBUF_TEXT_(room) " + 3) / 4 * 4")               \
-    ".asciz \"" #name "\"\n.p2align 2\n"                                                         \
+    RAWBUF_LANDING_PAD_ RAWBUF_STUB_PADDING_ RAWBUF_TAKE_GUARD_BASIC_                            \
+    RAWBUF_FUNCTION_ROOM_(RAWBUF_OP_USER_,                                                       \
+                          "(" RAWBUF_TEXT_(room) " + 3) / 4 * 4 + " RAWBUF_TEXT_(RAWBUF_DISPATCH_ROOM_)) \
+    "4: .asciz \"" #name "\"\n.fill (4b - .) & 3, 1, 0\n"                                        \
     "3: " RAWBUF_JUMP_ RAWBUF_SYMBOL_(name##_portable) "\n"
 #define RAWBUF_CHECK_ROOM_(name, room) \
     typedef char name##_room_is_16_to_65000_bytes[(room) >= 16 && (room) <= 65000 ? 1 : -1];
@@ -239,10 +301,10 @@ extern "C" {
                    __no_profile_instrument_function__, __no_stack_protector__))
 #define RAWBUF_UNUSED_ __attribute__((__unused__))
 
-#define RAWBUF_BODY_(name, operation, source_type, fallback)                                     \
+#define RAWBUF_ANY_BODY_(name, operation, room, source_type, fallback)                           \
     static RAWBUF_UNUSED_ RAWBUF_NAKED_ void *name(                                              \
         void *dst RAWBUF_UNUSED_, source_type source RAWBUF_UNUSED_, size_t n RAWBUF_UNUSED_) {  \
-        __asm__(RAWBUF_BODY_TEXT_(operation, fallback));                                         \
+        __asm__(RAWBUF_BODY_TEXT_(RAWBUF_TAKE_GUARD_BASIC_, operation, room, fallback));         \
     }
 
 /* Given the real signature, a compiler moves a struct result's address even in a naked function. */
@@ -286,11 +348,12 @@ extern "C" {
 
 /* A body is local, and is emitted by its first use: no other object's copy can stand in for it, and
  * no compiler flag can add a prologue to it, as they can to a naked function. */
-#define RAWBUF_BODY_(name, operation, source_type, fallback)                                     \
+#define RAWBUF_ANY_BODY_(name, operation, room, source_type, fallback)                           \
     RAWBUF_INLINE_ RAWBUF_CALLS_ASSEMBLY_ void *name(void *dst, source_type source, size_t n) {  \
         void *(*body)(void *, source_type, size_t);                                              \
         RAWBUF_ASM_(".ifndef " RAWBUF_SYMBOL_(name##_body) "\n"                                  \
-                    RAWBUF_FUNCTION_(RAWBUF_SYMBOL_(name##_body), RAWBUF_BODY_TEXT_(operation, fallback)) \
+                    RAWBUF_FUNCTION_(RAWBUF_SYMBOL_(name##_body),                                \
+                                     RAWBUF_BODY_TEXT_(RAWBUF_TAKE_GUARD_, operation, room, fallback)) \
                     ".endif\n" RAWBUF_ADDRESS_(RAWBUF_SYMBOL_(name##_body))                      \
                     : "=r"(body));                                                               \
         return body(dst, source, n);                                                             \
@@ -305,6 +368,9 @@ extern "C" {
 
 #endif
 
+#define RAWBUF_BODY_(name, operation, room, source_type, libc) \
+    RAWBUF_ANY_BODY_(name, operation, room, source_type, RAWBUF_TO_LIBC_(libc))
+
 #define RAWBUF_IS_SITE_(size) ((size) > 128 && (size) <= RAWBUF_FIXED_LIMIT_)
 /* A branch that is not taken must still assemble. */
 #define RAWBUF_SITE_SIZE_(size) (RAWBUF_IS_SITE_(size) ? (size_t)(size) : RAWBUF_FIXED_LIMIT_)
@@ -315,11 +381,11 @@ extern "C" {
         source_type rawbuf_source_ = (source);                                                  \
         size_t rawbuf_left_ = (size);                                                           \
         if (RAWBUF_IS_SITE_(size))                                                              \
-            RAWBUF_SITE_(operation, RAWBUF_SITE_SIZE_(size), room(RAWBUF_SITE_SIZE_(size)),     \
-                         rawbuf_dst_, rawbuf_source_, rawbuf_left_);                            \
-        if ((size) > RAWBUF_FIXED_LIMIT_)                                                       \
+            RAWBUF_FIXED_SITE_(operation, RAWBUF_SITE_SIZE_(size), room(RAWBUF_SITE_SIZE_(size)), \
+                               rawbuf_dst_, rawbuf_source_, rawbuf_left_);                      \
+        if (RAWBUF_CALLS_BODY_(size) && rawbuf_left_)                                           \
             body(rawbuf_dst_, rawbuf_source_, size);                                            \
-        else if (rawbuf_left_)                                                                  \
+        else if (!RAWBUF_CALLS_BODY_(size) && rawbuf_left_)                                     \
             RAWBUF_LIBC_(libc)(rawbuf_dst_, rawbuf_source_, size);                              \
     } while (0)
 
@@ -328,7 +394,7 @@ extern "C" {
         void *rawbuf_dst_ = (dst);                                                              \
         source_type rawbuf_source_ = (source);                                                  \
         size_t rawbuf_left_ = (n);                                                              \
-        RAWBUF_SITE_(operation, 0, RAWBUF_SITE_ROOM_, rawbuf_dst_, rawbuf_source_, rawbuf_left_); \
+        RAWBUF_VARIABLE_SITE_(operation, rawbuf_dst_, rawbuf_source_, rawbuf_left_);            \
         if (rawbuf_left_)                                                                       \
             body(rawbuf_dst_, rawbuf_source_, rawbuf_left_);                                    \
     } while (0)
@@ -349,7 +415,7 @@ RAWBUF_INLINE_ unsigned rawbuf_patched_level(void) {
 
 #else /* plain C */
 
-#define RAWBUF_BODY_(name, operation, source_type, fallback)                \
+#define RAWBUF_BODY_(name, operation, room, source_type, fallback)          \
     RAWBUF_INLINE_ void *name(void *dst, source_type source, size_t n) {    \
         return n ? RAWBUF_LIBC_(fallback)(dst, source, n) : dst;            \
     }
@@ -368,11 +434,22 @@ RAWBUF_INLINE_ unsigned rawbuf_patched_level(void) { return RAWBUF_UNPATCHED; }
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-Woverlength-strings"
 #endif
-RAWBUF_BODY_(rawbuf_copy, RAWBUF_OP_COPY_, const void *, memcpy)
-RAWBUF_BODY_(rawbuf_move, RAWBUF_OP_MOVE_, const void *, memmove)
-RAWBUF_BODY_(rawbuf_fill, RAWBUF_OP_FILL_, int, memset)
-RAWBUF_BODY_(rawbuf_stream_copy, RAWBUF_OP_STREAM_COPY_, const void *, memcpy)
-RAWBUF_BODY_(rawbuf_stream_fill, RAWBUF_OP_STREAM_FILL_, int, memset)
+RAWBUF_BODY_(rawbuf_copy, RAWBUF_OP_COPY_, RAWBUF_BODY_ROOM_, const void *, memcpy)
+RAWBUF_BODY_(rawbuf_move, RAWBUF_OP_MOVE_, RAWBUF_BODY_ROOM_, const void *, memmove)
+RAWBUF_BODY_(rawbuf_fill, RAWBUF_OP_FILL_, RAWBUF_BODY_ROOM_, int, memset)
+RAWBUF_BODY_(rawbuf_stream_copy, RAWBUF_OP_STREAM_COPY_, RAWBUF_STREAM_BODY_ROOM_, const void *, memcpy)
+RAWBUF_BODY_(rawbuf_stream_fill, RAWBUF_OP_STREAM_FILL_, RAWBUF_STREAM_BODY_ROOM_, int, memset)
+
+#if RAWBUF_HAS_STUBS && defined(__x86_64__)
+/* Unpatched, it answers 0: the bytes are `xor eax, eax` in either dialect. */
+RAWBUF_ANY_BODY_(rawbuf_level_, RAWBUF_OP_LEVEL_, RAWBUF_LEVEL_BODY_ROOM_, int, ".byte 0x31, 0xc0\nret")
+RAWBUF_INLINE_ unsigned rawbuf_level_in_use(void) {
+    void *answer = rawbuf_level_(0, 0, 0);
+    return (size_t)answer & 0xff;
+}
+#else
+RAWBUF_INLINE_ unsigned rawbuf_level_in_use(void) { return rawbuf_patched_level(); }
+#endif
 #ifdef __clang__
 #pragma clang diagnostic pop
 #endif
@@ -389,17 +466,21 @@ RAWBUF_INLINE_ int rawbuf_cpuid_has_(unsigned leaf, unsigned in_ebx, unsigned in
 RAWBUF_INLINE_ int rawbuf_level_is_supported(unsigned level) {
     const unsigned sse3_ssse3_cx16_sse4_popcnt = 0x00982201, fma_movbe_osxsave_avx_f16c = 0x38401000;
     const unsigned lahf = 0x01, lzcnt = 0x20, bmi1_avx2_bmi2 = 0x128, xmm_and_ymm = 0x06;
+    const unsigned avx512_f_dq_cd_bw_vl = 0xd0030000, masks_and_zmm = 0xe0;
     unsigned saved_state, high;
     if (level <= RAWBUF_X86_64) return 1;
-    if (level > RAWBUF_X86_64_V3 || !rawbuf_cpuid_has_(1, 0, sse3_ssse3_cx16_sse4_popcnt) ||
+    if (level > RAWBUF_X86_64_V4 || !rawbuf_cpuid_has_(1, 0, sse3_ssse3_cx16_sse4_popcnt) ||
         !rawbuf_cpuid_has_(0x80000001, 0, lahf))
         return 0;
     if (level == RAWBUF_X86_64_V2) return 1;
     /* A CPU with OSXSAVE has xgetbv, and cpuid leaves up to 13. */
     if (!rawbuf_cpuid_has_(1, 0, fma_movbe_osxsave_avx_f16c)) return 0;
     __asm__ __volatile__("xgetbv" : "=a"(saved_state), "=d"(high) : "c"(0));
-    return (saved_state & xmm_and_ymm) == xmm_and_ymm && rawbuf_cpuid_has_(7, bmi1_avx2_bmi2, 0) &&
-           rawbuf_cpuid_has_(0x80000001, 0, lzcnt);
+    if ((saved_state & xmm_and_ymm) != xmm_and_ymm || !rawbuf_cpuid_has_(7, bmi1_avx2_bmi2, 0) ||
+        !rawbuf_cpuid_has_(0x80000001, 0, lzcnt))
+        return 0;
+    if (level == RAWBUF_X86_64_V3) return 1;
+    return (saved_state & masks_and_zmm) == masks_and_zmm && rawbuf_cpuid_has_(7, avx512_f_dq_cd_bw_vl, 0);
 }
 
 #elif defined(__aarch64__) || defined(_M_ARM64)

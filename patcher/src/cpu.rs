@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::error::{ErrorKind, Refusal};
 
-/// The CPU features that patched code may use.
+/// A set of CPU features. A patched file needs one level, and uses more where it finds more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Cpu {
@@ -19,6 +19,28 @@ pub enum Cpu {
     Armv8A,
     /// `native`: the highest level of the machine that patches.
     Native,
+    /// `x86-64-v4`: up to AVX-512 F, BW, CD, DQ and VL.
+    X86_64V4,
+}
+
+/// The levels that one file's code may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Levels {
+    /// What every CPU that runs the file has.
+    pub floor: Cpu,
+    /// The highest level to use behind a guard. `None` asks for the floor's code alone.
+    pub ceiling: Option<Cpu>,
+}
+
+impl Levels {
+    pub(crate) fn exactly(floor: Cpu) -> Self {
+        Self { floor, ceiling: None }
+    }
+
+    /// The highest level that any code may use.
+    pub(crate) fn top(self) -> Cpu {
+        self.ceiling.unwrap_or(self.floor)
+    }
 }
 
 /// An instruction set that the patcher writes.
@@ -31,7 +53,7 @@ pub(crate) enum Arch {
 impl Cpu {
     /// Every level that this release knows.
     pub const ALL: &[Self] =
-        &[Self::X86_64, Self::X86_64V2, Self::X86_64V3, Self::Armv8A, Self::Native];
+        &[Self::X86_64, Self::X86_64V2, Self::X86_64V3, Self::X86_64V4, Self::Armv8A, Self::Native];
 
     /// The name that the command line uses, such as `x86-64-v3`.
     pub fn name(self) -> &'static str {
@@ -39,6 +61,7 @@ impl Cpu {
             Self::X86_64 => "x86-64",
             Self::X86_64V2 => "x86-64-v2",
             Self::X86_64V3 => "x86-64-v3",
+            Self::X86_64V4 => "x86-64-v4",
             Self::Armv8A => "armv8-a",
             Self::Native => "native",
         }
@@ -59,8 +82,10 @@ fn host_level() -> Option<Cpu> {
         Cpu::X86_64
     } else if !has!("avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "lzcnt", "movbe") {
         Cpu::X86_64V2
-    } else {
+    } else if !has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl") {
         Cpu::X86_64V3
+    } else {
+        Cpu::X86_64V4
     })
 }
 
@@ -80,7 +105,7 @@ impl Arch {
     /// Its levels, from the baseline up.
     pub(crate) fn levels(self) -> &'static [Cpu] {
         match self {
-            Self::X86_64 => &[Cpu::X86_64, Cpu::X86_64V2, Cpu::X86_64V3],
+            Self::X86_64 => &[Cpu::X86_64, Cpu::X86_64V2, Cpu::X86_64V3, Cpu::X86_64V4],
             Self::AArch64 => &[Cpu::Armv8A],
         }
     }
@@ -119,10 +144,18 @@ impl Arch {
     }
 
     /// Whether a CPU of level `cpu` runs code of level `code`.
-    #[cfg(feature = "decode")]
     pub(crate) fn runs(self, cpu: Cpu, code: Cpu) -> bool {
         let rank = |level| self.levels().iter().position(|known| *known == level);
         rank(code) <= rank(cpu)
+    }
+
+    pub(crate) fn higher(self, left: Cpu, right: Cpu) -> Cpu {
+        if self.runs(left, right) { left } else { right }
+    }
+
+    /// Whether there are levels for a guard to choose between.
+    pub(crate) fn has_guards(self) -> bool {
+        self.levels().len() > 1
     }
 }
 

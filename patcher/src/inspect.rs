@@ -6,12 +6,12 @@ use std::path::Path;
 use crate::analysis::copies;
 use crate::analysis::lines::Lines;
 use crate::arch::{self, RECORD_LEN};
-use crate::cpu::{Arch, Cpu};
+use crate::cpu::{Arch, Cpu, Levels};
 use crate::decode::{Decoder, Destination, Flow, Simd};
 use crate::error::{Error, Refusal};
 use crate::file::Input;
-use crate::find::{Part, Room, Wanted, find};
-use crate::plan::Sequences;
+use crate::find::{Found, Part, Room, Wanted, find};
+use crate::plan::{Sequences, levels_for};
 use crate::record::{Class, Content, Operation, stored_len};
 use crate::report::{Assembly, Line, Report, State, Stub};
 
@@ -73,10 +73,10 @@ impl Inspector {
         let found = find(bytes, Wanted { libc: false, donors: &Default::default() })?;
         let (mut report, mut sequences) = (found.report(), Sequences::default());
         for part in &found.parts {
-            let level = part.unit.arch.level_among(&found.archs, self.cpu)?;
+            let levels = levels_for(&found, part, self.cpu, false)?;
             let lines = Lines::of(part);
             for room in &part.rooms {
-                let mut stub = self.describe(part, room, level, &mut sequences);
+                let mut stub = self.describe(&found, part, room, levels, &mut sequences)?;
                 stub.source = lines.as_ref().and_then(|lines| lines.at(room.offset));
                 report.stubs.push(stub);
             }
@@ -92,31 +92,36 @@ impl Inspector {
 
     fn describe(
         &self,
+        found: &Found<'_>,
         part: &Part<'_>,
         room: &Room<'_>,
-        level: Cpu,
+        levels: Levels,
         sequences: &mut Sequences,
-    ) -> Stub {
+    ) -> Result<Stub, Refusal> {
         let (arch, record) = (part.unit.arch, room.record);
         let held = &part.bytes[room.offset..][..usize::from(record.room) + RECORD_LEN];
         let mut stub = part.describe_room(room);
         let mut after = Some(held);
         match record.content {
-            Content::Level(level) => match sequences.get(arch, record.shape, record.room, level) {
-                Ok(sequence) if *sequence.bytes == *held => {
-                    stub = stub.holding(&sequence.choice, level)
+            Content::Level(floor) => {
+                (stub.state, stub.level) = (State::Patched, Some(floor));
+                stub.sequence = Some("code that this release does not write".into());
+                for is_exact in [false, true] {
+                    let levels = levels_for(found, part, Some(floor), is_exact)?;
+                    if let Ok(sequence) = sequences.get(arch, record.shape, record.room, levels)
+                        && *sequence.bytes == *held
+                    {
+                        stub = stub.holding(&sequence.choice, floor);
+                        break;
+                    }
                 }
-                _ => {
-                    (stub.state, stub.level) = (State::Patched, Some(level));
-                    stub.sequence = Some("code that this release does not write".into());
-                }
-            },
+            }
             Content::Unpatched if record.shape.operation == Operation::User || !self.assembly => {
                 after = None
             }
             Content::Unpatched => {
                 after = sequences
-                    .get(arch, record.shape, record.room, level)
+                    .get(arch, record.shape, record.room, levels)
                     .ok()
                     .map(|sequence| &*sequence.bytes)
             }
@@ -133,9 +138,9 @@ impl Inspector {
             }),
             level: stub
                 .level
-                .or((stub.state == State::Unpatched && after.is_some()).then_some(level)),
+                .or((stub.state == State::Unpatched && after.is_some()).then_some(levels.floor)),
         });
-        stub
+        Ok(stub)
     }
 }
 

@@ -1,11 +1,9 @@
-//! Rewrites rawbuf's stubs in compiled files with machine code that is tuned for a CPU level.
+//! Rewrites rawbuf's stubs in compiled files with machine code that is tuned for the CPU that runs it.
 //!
 //! In a build script, use [`Build`]:
 //!
 //! ```no_run
-//! use rawbuf_patcher::{Build, Cpu};
-//!
-//! Build::new().cpu(Cpu::X86_64V3).after_link();
+//! rawbuf_patcher::Build::new().after_link();
 //! ```
 //!
 //! [`Patcher`] is the same machinery with errors as values. The feature `decode` adds `Verifier`,
@@ -18,6 +16,7 @@ mod analysis;
 mod apply;
 mod arch;
 mod build;
+mod capabilities;
 mod contents;
 mod cpu;
 #[cfg(feature = "decode")]

@@ -50,7 +50,13 @@ impl Routine {
     /// `memcpy` gets a move's promise: glibc's keeps it, and programs have come to rely on that.
     pub(crate) fn shape(self) -> Shape {
         let operation = if self == Self::Memset { Operation::Fill } else { Operation::Move };
-        Shape { class: Class::Defined, convention: Convention::Standard, operation, size: None }
+        Shape {
+            class: Class::Defined,
+            convention: Convention::Standard,
+            operation,
+            size: None,
+            has_guard: false,
+        }
     }
 
     /// A body that does one length itself, and passes any other on to the kernel.

@@ -5,7 +5,9 @@ use std::ops::Range;
 /// A place that the linker fills with a symbol's address.
 pub(crate) struct Relocation {
     pub symbol: usize,
-    /// The offset of the field, if it lies in code.
+    /// The offset of the field.
+    pub offset: usize,
+    /// The same, if it lies in code.
     pub field: Option<usize>,
     pub addressing: Addressing,
     /// The offset of the relocation's own entry.
@@ -19,6 +21,27 @@ pub(crate) enum Addressing {
     /// The same, to the symbol's slot in the global offset table.
     RelativeToSlot,
     Other,
+}
+
+/// What a relocation in a donor's code refers to, where that is read-only data of the same object.
+pub(crate) struct Constant {
+    /// The offsets of the data's whole section.
+    pub section: Range<usize>,
+    pub align: u64,
+    /// The place in that section, with the relocation's addend.
+    pub offset: i64,
+    pub field: Field,
+}
+
+/// How an instruction holds an address. With `is_added`, what it holds now is a further addend.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Field {
+    /// Four bytes, counted from their own start.
+    Distance,
+    /// The address's 4 KiB page.
+    Page { is_added: bool },
+    /// The address's low 12 bits.
+    InPage { is_added: bool },
 }
 
 /// DWARF's description of a function that leaves the stack alone.

@@ -1,15 +1,15 @@
 //! Runs the phases: find, plan, apply, write.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::apply::apply;
 use crate::cpu::Cpu;
-use crate::donor::Donors;
+use crate::donor::{DonorFile, Donors};
 use crate::error::{Error, ErrorKind, Refusal};
 use crate::file::{Destination, Input};
 use crate::find::{Wanted, find};
 use crate::plan::plan;
-use crate::report::{Edit, Note, Report, State};
+use crate::report::{Note, Report};
 use crate::splice::Output;
 
 /// Patches files.
@@ -31,21 +31,29 @@ use crate::splice::Output;
 #[derive(Clone, Debug, Default)]
 pub struct Patcher {
     pub(crate) cpu: Option<Cpu>,
+    pub(crate) exact: bool,
     pub(crate) libc: bool,
-    pub(crate) donors: Vec<PathBuf>,
+    pub(crate) donors: Vec<DonorFile>,
     dry_run: bool,
     allow_no_stubs: bool,
 }
 
 impl Patcher {
-    /// A patcher for the baseline level of each file's architecture.
+    /// A patcher whose output runs on every CPU of each file's architecture, and uses what each has.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Sets the level to patch for. In a universal file, other architectures get their baselines.
+    /// Sets the floor: the level that every CPU which runs the file must have. Wider code is still used
+    /// where the CPU has it. In a universal file, other architectures get their baselines.
     pub fn cpu(&mut self, cpu: Cpu) -> &mut Self {
         self.cpu = Some(cpu);
+        self
+    }
+
+    /// Writes the code of the floor alone, with no guard and nothing wider.
+    pub fn exact(&mut self, exact: bool) -> &mut Self {
+        self.exact = exact;
         self
     }
 
@@ -60,7 +68,14 @@ impl Patcher {
     ///
     /// As when linking, nothing checks that a function has the signature that its callers expect.
     pub fn with(&mut self, donor: impl AsRef<Path>) -> &mut Self {
-        self.donors.push(donor.as_ref().to_owned());
+        self.donors.push(DonorFile { path: donor.as_ref().to_owned(), level: None });
+        self
+    }
+
+    /// Adds a donor whose functions run only on CPUs of the level `cpu`. Of several for one stub, the
+    /// best that the CPU can run is chosen, and else one from [`with`](Self::with), or the fallback.
+    pub fn with_for(&mut self, cpu: Cpu, donor: impl AsRef<Path>) -> &mut Self {
+        self.donors.push(DonorFile { path: donor.as_ref().to_owned(), level: Some(cpu) });
         self
     }
 
@@ -105,13 +120,11 @@ impl Patcher {
         donors: &Donors,
     ) -> Result<(Output<'a>, Report), Refusal> {
         let found = find(bytes, Wanted { libc: self.libc, donors })?;
-        let plan = plan(&found, self.cpu, donors)?;
+        let plan = plan(&found, self.cpu, self.exact, donors)?;
         if !self.allow_no_stubs {
             let names: Vec<_> =
                 donors.names().map(|name| name.escape_debug().to_string()).collect();
-            let is_donated =
-                |stub: &crate::Stub| stub.edit == Edit::With && stub.state == State::Patched;
-            if !names.is_empty() && !plan.report.stubs.iter().any(is_donated) {
+            if !names.is_empty() && !plan.has_found_a_donor {
                 let cause = format!(
                     "no stubs or undefined symbols have the donor's names: {}",
                     names.join(", ")

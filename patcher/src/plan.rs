@@ -5,16 +5,17 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::arch::{self, Choice, InstructionSet, Sequence};
-use crate::cpu::{Arch, Cpu};
-use crate::donor::Donors;
+use crate::arch::{self, Choice, InstructionSet, RECORD_LEN, Sequence};
+use crate::cpu::{Arch, Cpu, Levels};
+use crate::donor::{Donors, Host};
 use crate::error::{ErrorKind, Refusal, printable};
 use crate::find::{Found, Part, Room, Undefined};
-use crate::format::{BODY_ALIGN, Kind};
+use crate::format::elf::GuardPlace;
+use crate::format::{BODY_ALIGN, Binary, Kind};
 use crate::libc::{LARGEST_THUNK, Routine};
 use crate::linkage::Relocation;
-use crate::record::{Content, Operation, Record, Shape, stored_len};
-use crate::report::{Note, Report, Stub};
+use crate::record::{Class, Content, DISPATCH_ROOM, Operation, Record, Shape, stored_len};
+use crate::report::{Note, Report, State, Stub};
 
 /// The room of a symbol that a donor defines is a multiple of this, so that a later version may fit.
 const DONATED_ROOM_STEP: usize = 1024;
@@ -22,24 +23,30 @@ const DONATED_ROOM_STEP: usize = 1024;
 pub(crate) struct Plan<'f, 'a> {
     pub parts: Vec<PartPlan<'f, 'a>>,
     pub report: Report,
+    /// Whether any stub or symbol has the name of a donor's function.
+    pub has_found_a_donor: bool,
 }
 
 pub(crate) struct PartPlan<'f, 'a> {
     pub part: &'f Part<'a>,
-    pub level: Cpu,
+    pub levels: Levels,
     /// What goes over rooms and their records, by offset.
     pub rooms: Vec<(usize, Rc<[u8]>)>,
     /// One for each of the part's undefined symbols.
     pub bodies: Vec<Body<'f>>,
     pub calls: Vec<ReplacedCall<'f>>,
     /// A whole function for each routine that the part's routes lead to.
-    pub kernels: Vec<(Routine, Vec<u8>)>,
+    pub kernels: Vec<(Routine, Body<'f>)>,
+    /// Where those find their guard.
+    pub guard: Option<GuardPlace>,
 }
 
 /// A function of `len` bytes, and after it the thunks that fall back to it.
 pub(crate) struct Body<'f> {
     pub code: Vec<u8>,
     pub len: usize,
+    /// The offsets of the fields that are to hold the distance to a guard.
+    pub guard_fields: Vec<usize>,
     pub thunks: Vec<Thunk<'f>>,
 }
 
@@ -58,7 +65,7 @@ pub(crate) struct ReplacedCall<'f> {
 /// Assembles each distinct sequence once.
 #[derive(Default)]
 pub(crate) struct Sequences {
-    known: HashMap<(Shape, u16, Cpu), Sequence>,
+    known: HashMap<(Shape, u16, Levels), Sequence>,
     rooms: HashMap<(Arch, Shape), u16>,
 }
 
@@ -68,11 +75,11 @@ impl Sequences {
         arch: Arch,
         shape: Shape,
         room: u16,
-        level: Cpu,
+        levels: Levels,
     ) -> Result<&Sequence, Refusal> {
-        Ok(match self.known.entry((shape, room, level)) {
+        Ok(match self.known.entry((shape, room, levels)) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(arch::sequence(arch, shape, room, level)?),
+            Entry::Vacant(new) => new.insert(arch::sequence(arch, shape, room, levels)?),
         })
     }
 }
@@ -80,8 +87,40 @@ impl Sequences {
 /// An added function.
 struct Function {
     code: Vec<u8>,
+    guard_field: Option<usize>,
     room: u16,
     choice: Choice,
+}
+
+impl Function {
+    /// `rest` is the room, and all that follows it.
+    fn new(set: &dyn InstructionSet, shape: Shape, rest: &[u8], room: u16, choice: Choice) -> Self {
+        let prologue = set.prologue(shape.has_guard);
+        let guard_field = shape.has_guard.then(|| prologue.len() - 4);
+        Self { code: [&prologue, rest].concat(), guard_field, room, choice }
+    }
+
+    fn into_body<'f>(self) -> Body<'f> {
+        let guard_fields = self.guard_field.into_iter().collect();
+        Body { len: self.code.len(), code: self.code, guard_fields, thunks: Vec::new() }
+    }
+}
+
+/// The levels that the user's settings mean for one part of a file.
+pub(crate) fn levels_for(
+    found: &Found<'_>,
+    part: &Part<'_>,
+    cpu: Option<Cpu>,
+    is_exact: bool,
+) -> Result<Levels, Refusal> {
+    let arch = part.unit.arch;
+    let floor = arch.level_among(&found.archs, cpu)?;
+    let highest = match (arch, &part.binary) {
+        // macOS hides AVX-512 until a thread has used it, and some releases corrupt mask registers.
+        (Arch::X86_64, Binary::MachO(_)) => Cpu::X86_64V3,
+        _ => arch.levels()[arch.levels().len() - 1],
+    };
+    Ok(Levels { floor, ceiling: (!is_exact).then(|| arch.higher(floor, highest)) })
 }
 
 struct Planner<'d> {
@@ -95,6 +134,7 @@ struct Planner<'d> {
 pub(crate) fn plan<'f, 'a>(
     found: &'f Found<'a>,
     cpu: Option<Cpu>,
+    is_exact: bool,
     donors: &Donors,
 ) -> Result<Plan<'f, 'a>, Refusal> {
     let mut planner = Planner {
@@ -105,9 +145,9 @@ pub(crate) fn plan<'f, 'a>(
     };
     let mut parts = Vec::new();
     for part in &found.parts {
-        let level = part.unit.arch.level_among(&found.archs, cpu)?;
+        let levels = levels_for(found, part, cpu, is_exact)?;
         let (rooms, bodies, calls, kernels) = Default::default();
-        let mut planned = PartPlan { part, level, rooms, bodies, calls, kernels };
+        let mut planned = PartPlan { part, levels, rooms, bodies, calls, kernels, guard: None };
         planner.report.stubs.reserve(part.rooms.len());
         for room in &part.rooms {
             planner.fill_room(&mut planned, room)?;
@@ -132,7 +172,7 @@ pub(crate) fn plan<'f, 'a>(
             "a donor has it, and no stub or undefined symbol has its name",
         ));
     }
-    Ok(Plan { parts, report: planner.report })
+    Ok(Plan { parts, report: planner.report, has_found_a_donor: !planner.used.is_empty() })
 }
 
 impl PartPlan<'_, '_> {
@@ -147,6 +187,22 @@ impl PartPlan<'_, '_> {
         code.extend(self.set().record(Record { shape, room, content: Content::Donated }.words()));
         code
     }
+
+    /// A user's room as it was compiled: a jump to the fallback, which lies at that offset.
+    fn unpatched(&self, record: Record, fallback: usize) -> Vec<u8> {
+        let mut code = self.set().jump(0, fallback as u64, false).expect("a room is small");
+        code.extend(self.set().traps(usize::from(record.room).saturating_sub(code.len())));
+        code.truncate(record.room.into());
+        code.extend(self.set().record(Record { content: Content::Unpatched, ..record }.words()));
+        code
+    }
+
+    /// An added function has a guard wherever there are levels to choose between, also where the
+    /// settings do not use it, so that it can be retargeted in place.
+    fn added(&self, shape: Shape) -> Shape {
+        let has_place = self.part.unit.kind == Kind::Object || self.guard.is_some();
+        Shape { has_guard: self.part.unit.arch.has_guards() && has_place, ..shape }
+    }
 }
 
 impl Planner<'_> {
@@ -157,25 +213,47 @@ impl Planner<'_> {
     ) -> Result<(), Refusal> {
         let (part, Record { shape, room: len, content }) = (planned.part, room.record);
         let mut stub = part.describe_room(room);
-        if let Some(name) = room.stub_name().filter(|name| self.donors.has(name.as_bytes())) {
-            let transplant = self.donors.transplant(
-                &name,
-                (part.unit.arch, shape.convention),
-                room.address,
-                len.into(),
-            );
-            let transplant = transplant.map_err(|refusal| part.blame(refusal))?;
+        let fallback = usize::from(len) + RECORD_LEN + room.name.map_or(0, stored_len);
+        let name = room.stub_name().filter(|name| self.donors.has(name.as_bytes()));
+        let mut transplant = None;
+        if let Some(name) = &name {
+            let host = Host {
+                arch: part.unit.arch,
+                shape,
+                levels: planned.levels,
+                room: len.into(),
+                address: room.address,
+                align: room.align,
+                fallback: (shape.class == Class::Body).then_some(fallback),
+            };
+            transplant =
+                self.donors.transplant(name, &host).map_err(|refusal| part.blame(refusal))?;
+            self.used.insert(name.clone());
+        }
+        let mut leave = |reason: String| {
+            self.report.left.push(Note::new(part.place(room.name.map(str::as_bytes)), reason));
+        };
+        if let Some(transplant) = transplant {
             planned.rooms.push((room.offset, planned.donated(transplant.code, shape, len).into()));
             stub = stub.donated(transplant.description);
-            self.used.insert(name);
-        } else if content != Content::Donated && shape.operation != Operation::User {
-            let sequence = self.sequences.get(part.unit.arch, shape, len, planned.level);
-            let sequence = sequence.map_err(|refusal| refusal.at(stub.place()))?;
-            planned.rooms.push((room.offset, Rc::clone(&sequence.bytes)));
-            stub = stub.holding(&sequence.choice, planned.level);
+        } else if shape.operation != Operation::User {
+            if content != Content::Donated || name.is_some() {
+                let sequence = self.sequences.get(part.unit.arch, shape, len, planned.levels);
+                let sequence = sequence.map_err(|refusal| refusal.at(stub.place()))?;
+                planned.rooms.push((room.offset, Rc::clone(&sequence.bytes)));
+                stub = stub.holding(&sequence.choice, planned.levels.floor);
+            }
+        } else if name.is_some() {
+            let floor = planned.levels.floor;
+            leave(format!(
+                "its donors need more than {floor}, and no guard may choose them here, so the stub runs its fallback"
+            ));
+            if content == Content::Donated {
+                planned.rooms.push((room.offset, planned.unpatched(room.record, fallback).into()));
+                (stub.state, stub.sequence) = (State::Unpatched, None);
+            }
         } else if content == Content::Unpatched {
-            let reason = "no donor has a function of this name, so the stub keeps its fallback";
-            self.report.left.push(Note::new(part.place(room.name.map(str::as_bytes)), reason));
+            leave("no donor has a function of this name, so the stub keeps its fallback".into());
         }
         self.report.stubs.push(stub);
         Ok(())
@@ -195,13 +273,13 @@ impl Planner<'_> {
         let function;
         if shape.operation == Operation::User {
             function = self.donated_function(planned, undefined)?;
-            stub = stub.donated(function.choice.description);
+            stub = stub.donated(function.choice.description.clone());
         } else {
             function = self.function(planned, shape)?;
-            stub = stub.holding(&function.choice, planned.level);
+            stub = stub.holding(&function.choice, planned.levels.floor);
         }
         stub.room = function.room.into();
-        let mut body = Body { len: function.code.len(), code: function.code, thunks: Vec::new() };
+        let mut body = function.into_body();
         self.add_thunks(planned, undefined, &mut body)?;
 
         let (set, before) = (planned.set(), planned.calls.len());
@@ -221,15 +299,14 @@ impl Planner<'_> {
     }
 
     fn function(&mut self, planned: &PartPlan<'_, '_>, shape: Shape) -> Result<Function, Refusal> {
-        let arch = planned.part.unit.arch;
+        let (arch, shape) = (planned.part.unit.arch, planned.added(shape));
         let room = *self
             .sequences
             .rooms
             .entry((arch, shape))
             .or_insert_with(|| arch::room_to_define(arch, shape));
-        let sequence = self.sequences.get(arch, shape, room, planned.level)?;
-        let code = [&planned.set().landing_pad()[..], &sequence.bytes].concat();
-        Ok(Function { code, room, choice: sequence.choice.clone() })
+        let sequence = self.sequences.get(arch, shape, room, planned.levels)?;
+        Ok(Function::new(planned.set(), shape, &sequence.bytes, room, sequence.choice.clone()))
     }
 
     fn donated_function(
@@ -237,21 +314,29 @@ impl Planner<'_> {
         planned: &PartPlan<'_, '_>,
         undefined: &Undefined<'_>,
     ) -> Result<Function, Refusal> {
-        let (unit, name) = (&planned.part.unit, undefined.name);
-        let mut code = planned.set().landing_pad();
-        let most = usize::from(u16::MAX) / DONATED_ROOM_STEP * DONATED_ROOM_STEP;
+        let (name, shape) = (undefined.name, planned.added(undefined.shape));
+        let host = Host {
+            arch: planned.part.unit.arch,
+            shape,
+            levels: planned.levels,
+            room: usize::from(u16::MAX) / DONATED_ROOM_STEP * DONATED_ROOM_STEP,
+            address: planned.set().prologue(shape.has_guard).len() as u64,
+            align: BODY_ALIGN as u64,
+            fallback: None,
+        };
         let transplant =
-            self.donors.transplant(name, (unit.arch, unit.convention), code.len() as u64, most);
-        let transplant = transplant.map_err(|refusal| planned.part.blame(refusal))?;
-        let room = transplant.code.len().next_multiple_of(DONATED_ROOM_STEP) as u16;
-        code.extend(planned.donated(transplant.code, undefined.shape, room));
+            self.donors.transplant(name, &host).map_err(|refusal| planned.part.blame(refusal))?;
+        let transplant =
+            transplant.expect("without a fallback, a donor is chosen or the file is refused");
+        let spare = if shape.has_guard { DISPATCH_ROOM } else { 0 };
+        let room = (transplant.code.len() + spare)
+            .next_multiple_of(DONATED_ROOM_STEP)
+            .min(host.room) as u16;
+        let mut code = planned.donated(transplant.code, shape, room);
         code.extend(name.bytes().chain(std::iter::repeat(0)).take(stored_len(name)));
         self.used.insert(name.into());
-        Ok(Function {
-            code,
-            room,
-            choice: Choice { description: transplant.description, declines: false },
-        })
+        let choice = Choice { description: transplant.description, declines: false };
+        Ok(Function::new(planned.set(), shape, &code, room, choice))
     }
 
     fn add_thunks<'f>(
@@ -272,7 +357,9 @@ impl Planner<'_> {
         for (size, callers) in by_size {
             let start = body.code.len().next_multiple_of(BODY_ALIGN);
             body.code.resize(start, 0);
-            body.code.extend(self.function(planned, routine.thunk(size))?.code);
+            let thunk = self.function(planned, routine.thunk(size))?;
+            body.guard_fields.extend(thunk.guard_field.map(|field| start + field));
+            body.code.extend(thunk.code);
             body.code.extend(
                 planned.set().jump(body.code.len() as u64, 0, false).expect("a section is small"),
             );
@@ -283,17 +370,26 @@ impl Planner<'_> {
 
     fn add_kernels(&mut self, planned: &mut PartPlan<'_, '_>) -> Result<(), Refusal> {
         let part = planned.part;
+        if !part.routes.is_empty() && part.unit.arch.has_guards() {
+            planned.guard = part.binary.as_elf().and_then(|elf| elf.guard_place());
+            if planned.guard.is_none() && planned.levels.ceiling.is_some() {
+                let reason = format!(
+                    "it has no writable segment with space for a guard, so its kernels use {} on every CPU",
+                    planned.levels.floor
+                );
+                self.report.left.push(Note::new(part.place(None), reason));
+            }
+        }
         for routine in Routine::ALL
             .into_iter()
             .filter(|routine| part.routes.iter().any(|route| route.routine == *routine))
         {
             let (stub, way) = part.describe_routine(routine);
-            let Function { code, room, mut choice } = self.function(planned, routine.shape())?;
-            choice.description = format!("{}, {way}", choice.description);
-            planned.kernels.push((routine, code));
-            self.report
-                .stubs
-                .push(Stub { room: room.into(), ..stub.holding(&choice, planned.level) });
+            let mut function = self.function(planned, routine.shape())?;
+            function.choice.description += &format!(", {way}");
+            let stub = stub.holding(&function.choice, planned.levels.floor);
+            self.report.stubs.push(Stub { room: function.room.into(), ..stub });
+            planned.kernels.push((routine, function.into_body()));
         }
         Ok(())
     }

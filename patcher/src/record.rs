@@ -6,7 +6,14 @@ use crate::cpu::Cpu;
 use crate::error::{ErrorKind, Refusal};
 
 pub(crate) const MAGIC: [u8; 3] = [b'r', b'b', 0xf5];
-const VERSION: u8 = 1;
+/// A room without a guard is version 1, and one with a guard version 2.
+const NEWEST_VERSION: u8 = 2;
+/// A guard starts as this. On first use it is given the code of the CPU's level.
+pub(crate) const GUARD_UNSET: u8 = 0;
+/// The guard of an `x86-64-v4` CPU that keeps its clock under 64-byte moves.
+pub(crate) const GUARD_FULL_WIDTH: u8 = 5;
+/// The part of a guarded user's room that is kept for choosing among donors.
+pub(crate) const DISPATCH_ROOM: usize = 320;
 /// The longest name of a user's stub.
 pub(crate) const LONGEST_NAME: usize = 255;
 /// The largest `N` of `rawbuf_copy_N`.
@@ -26,7 +33,7 @@ pub enum Operation {
     StreamCopy,
     /// A fill with non-temporal stores, fenced.
     StreamFill,
-    /// Tells the program which level it was patched for.
+    /// Tells the program which level it was patched for, or which is in use.
     Level,
     /// Whatever the user's own function does.
     User,
@@ -73,6 +80,8 @@ pub(crate) struct Shape {
     pub operation: Operation,
     /// `None` for a run-time length.
     pub size: Option<u16>,
+    /// Whether the room is entered with the address of a guard in a register.
+    pub has_guard: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -99,11 +108,12 @@ const CLASSES: [(u32, (Class, Convention)); 6] = [
     (10, (Class::Body, Convention::Win64)),
     (11, (Class::Defined, Convention::Win64)),
 ];
-const LEVELS: [(u32, Content); 6] = [
+const LEVELS: [(u32, Content); 7] = [
     (0, Content::Unpatched),
     (1, Content::Level(Cpu::X86_64)),
     (2, Content::Level(Cpu::X86_64V2)),
     (3, Content::Level(Cpu::X86_64V3)),
+    (4, Content::Level(Cpu::X86_64V4)),
     (8, Content::Level(Cpu::Armv8A)),
     (15, Content::Donated),
 ];
@@ -137,7 +147,7 @@ fn with_checksum([identity, extent, role]: [u32; 3]) -> [u32; 3] {
 impl Record {
     pub(crate) fn words(self) -> [u32; 3] {
         with_checksum([
-            u32::from_le_bytes([MAGIC[0], MAGIC[1], MAGIC[2], VERSION]),
+            u32::from_le_bytes([MAGIC[0], MAGIC[1], MAGIC[2], 1 + u8::from(self.shape.has_guard)]),
             u32::from(self.shape.size.unwrap_or(0)) | u32::from(self.room) << 16,
             code_of(&OPERATIONS, self.shape.operation)
                 | code_of(&CLASSES, (self.shape.class, self.shape.convention)) << 8
@@ -153,9 +163,9 @@ impl Record {
 
     fn parse_fields([identity, extent, role]: [u32; 3]) -> Result<Self, Refusal> {
         let version = identity >> 24;
-        if version != u32::from(VERSION) {
+        if !(1..=NEWEST_VERSION.into()).contains(&version) {
             return Err(newer(format!(
-                "has format version {version}, and this patcher reads {VERSION}"
+                "has format version {version}, and this patcher reads 1 to {NEWEST_VERSION}"
             )));
         }
         let (class, convention) = value_of(&CLASSES, role >> 8 & 0xf, "class")?;
@@ -164,6 +174,7 @@ impl Record {
             convention,
             operation: value_of(&OPERATIONS, role & 0xff, "operation")?,
             size: Some(extent as u16).filter(|size| *size != 0),
+            has_guard: version == 2,
         };
         let content = value_of(&LEVELS, role >> 12 & 0xf, "level")?;
         let can_hold = match content {
@@ -184,6 +195,7 @@ impl Shape {
             (Class::Site, Operation::Copy | Operation::Fill)
             | (Class::Defined, Operation::Copy) => true,
             (Class::Site, Operation::Level) => self.size.is_none(),
+            (Class::Body, Operation::Level) => self.size.is_none() && self.has_guard,
             (Class::Site, _) | (_, Operation::Level) => false,
             (Class::Body, Operation::Move | Operation::Fill)
                 if self.convention == Convention::Standard =>
@@ -196,6 +208,9 @@ impl Shape {
 
     /// The stub symbol that this body stands for: the reverse of [`Self::of_symbol`].
     pub(crate) fn symbol(self) -> Option<String> {
+        if self.operation == Operation::Level {
+            return None;
+        }
         let operation = self.operation.name().replace('-', "_");
         match (self.class, self.size) {
             (Class::Site, _) | (Class::Body, Some(_)) => None,
@@ -219,7 +234,7 @@ impl Shape {
                 (in_range && size.to_string() == digits).then_some((Operation::Copy, Some(size)))?
             }
         };
-        Some(Self { class: Class::Defined, convention, operation, size })
+        Some(Self { class: Class::Defined, convention, operation, size, has_guard: false })
     }
 }
 
@@ -267,6 +282,7 @@ mod tests {
             convention: Convention::Win64,
             operation: Operation::Copy,
             size: Some(192),
+            has_guard: true,
         },
         room: 80,
         content: Content::Unpatched,

@@ -41,7 +41,7 @@ pub struct Stub {
     pub name: Option<String>,
     /// Whether it is patched.
     pub state: State,
-    /// The level that it is patched for. A donor's function has none.
+    /// The level that it is patched for, which is a floor. A donor's function has none.
     pub level: Option<Cpu>,
     /// The sequence in words or, if the stub declines, the reason.
     pub sequence: Option<String>,

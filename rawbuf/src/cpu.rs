@@ -1,4 +1,4 @@
-//! The CPU level that a program was patched for.
+//! The CPU level that a program was patched for, and the one that it uses.
 
 use core::fmt;
 
@@ -16,9 +16,11 @@ pub enum Cpu {
     Armv8A,
     /// A level from a patcher that is newer than this library. It is never reported as supported.
     Unknown,
+    /// `x86-64-v4`: up to AVX-512 F, BW, CD, DQ and VL.
+    X86_64V4,
 }
 
-/// The level that the calling code was patched for.
+/// The level that the calling code was patched for, which every CPU that runs it must have.
 ///
 /// `None` if it was not patched, or has no stubs: the feature `stubs` is off, or the target has
 /// none. The question itself runs on any CPU, so a program can ask before its first copy:
@@ -30,11 +32,31 @@ pub enum Cpu {
 /// ```
 #[inline]
 pub fn patched_level() -> Option<Cpu> {
-    match crate::stubs::level_code() {
+    from_code(crate::stubs::level_code())
+}
+
+/// The level whose code runs on this CPU: [`patched_level`], or a higher one that the CPU and the
+/// operating system have. `None` if the program was not patched, or has no stubs.
+///
+/// ```
+/// match rawbuf::level_in_use() {
+///     Some(level) => println!("copies use {level}"),
+///     None => println!("copies are plain ones"),
+/// }
+/// ```
+#[inline]
+pub fn level_in_use() -> Option<Cpu> {
+    from_code(crate::stubs::level_code_in_use())
+}
+
+#[inline]
+fn from_code(code: usize) -> Option<Cpu> {
+    match code {
         0 => None,
         1 => Some(Cpu::X86_64),
         2 => Some(Cpu::X86_64V2),
         3 => Some(Cpu::X86_64V3),
+        4 => Some(Cpu::X86_64V4),
         8 => Some(Cpu::Armv8A),
         _ => Some(Cpu::Unknown),
     }
@@ -56,6 +78,7 @@ impl fmt::Display for Cpu {
             Self::X86_64 => "x86-64",
             Self::X86_64V2 => "x86-64-v2",
             Self::X86_64V3 => "x86-64-v3",
+            Self::X86_64V4 => "x86-64-v4",
             Self::Armv8A => "armv8-a",
             Self::Unknown => "unknown",
         })
@@ -79,6 +102,7 @@ mod x86_64 {
             _ if cfg!(any(miri, target_env = "sgx")) => false,
             Cpu::X86_64V2 => has_v2(),
             Cpu::X86_64V3 => has_v2() && has_v3(),
+            Cpu::X86_64V4 => has_v2() && has_v3() && has_v4(),
         }
     }
 
@@ -102,5 +126,14 @@ mod x86_64 {
             && has_bits(__cpuid(EXTENDED_FEATURES).ecx, &[lzcnt])
             // SAFETY: OSXSAVE, tested above, says that `xgetbv` is enabled; register 0 always exists.
             && has_bits(unsafe { _xgetbv(0) } as u32, &[saves_xmm, saves_ymm])
+    }
+
+    /// Only for a CPU that has `x86-64-v3`.
+    fn has_v4() -> bool {
+        let [avx512f, avx512dq, avx512cd, avx512bw, avx512vl] = [16, 17, 28, 30, 31];
+        let [saves_masks, saves_zmm, saves_high_zmm] = [5, 6, 7];
+        has_bits(__cpuid_count(7, 0).ebx, &[avx512f, avx512dq, avx512cd, avx512bw, avx512vl])
+            // SAFETY: `has_v3` has found OSXSAVE, which says that `xgetbv` is enabled.
+            && has_bits(unsafe { _xgetbv(0) } as u32, &[saves_masks, saves_zmm, saves_high_zmm])
     }
 }

@@ -28,7 +28,7 @@
 //! [`frames`], [`commands`], [`columns`] and, with its feature, `jobs` move data between threads.
 //!
 //! With the feature `stubs`, copies and fills contain room that `rawbuf-patcher` fills with tuned
-//! machine code after linking. Patching changes speed, never results. See [`patched_level`], and
+//! machine code after linking. Patching changes speed, never results. See [`level_in_use`], and
 //! [`stub!`] for functions of your own.
 
 #![no_std]
@@ -69,7 +69,7 @@ mod stubs;
 mod sync;
 
 pub use bytemuck;
-pub use cpu::{Cpu, patched_level};
+pub use cpu::{Cpu, level_in_use, patched_level};
 pub use cursor::Cursor;
 #[cfg(feature = "alloc")]
 pub use data::DataBuffer;

@@ -27,7 +27,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
 #endif
     int is_kernel = 0;
     /* To the end of a room, and within the added page or the one after it. */
-    for (int at = 0; at < 1300 && !is_kernel && !getenv("UNPATCHED"); at++)
+    for (int at = 0; at < 3100 && !is_kernel && !getenv("UNPATCHED"); at++)
         is_kernel = code[at] == magic[0] && code[at + 1] == magic[1] && code[at + 2] == magic[2];
 #ifdef UNWIND
     void *frames[16];

@@ -1,6 +1,6 @@
 /* Gives oracle.c the subjects of a Mach-O executable, on Linux. The image is mapped at the addresses
  * that it asks for, so nothing needs rebasing; it may import nothing that it calls. Its `main`
- * returns its own table. */
+ * returns its own table or, with LOADED defined, a function for the variable of that name. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,6 +40,12 @@ __attribute__((constructor)) static void load(void) {
         if (mprotect(to, command->memory_len, (int)command->protection)) abort();
         if (!base) base = command->address;
     }
-    const struct subject *table = ((const struct subject *(*)(void))(base + entry))();
+    void *result = ((void *(*)(void))(base + entry))();
+#ifdef LOADED
+    extern void *LOADED;
+    LOADED = result;
+#else
+    const struct subject *table = result;
     for (int i = 0; table[i].name; i++) subjects[i] = table[i];
+#endif
 }

@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 
 use rawbuf_patcher::{Cpu, Edit, Inspector, Patcher, Report, Verifier};
 
-/// Every x86-64 level.
+/// The x86-64 levels that [`runner`] can run on any machine.
 pub const LEVELS: [Cpu; 3] = [Cpu::X86_64, Cpu::X86_64V2, Cpu::X86_64V3];
 
 /// The root of this repository.
@@ -43,6 +43,19 @@ pub fn runner(cpu: Cpu) -> &'static str {
         _ => rawbuf::Cpu::X86_64,
     };
     if level.is_supported() { "" } else { "qemu-x86_64 -cpu Haswell" }
+}
+
+/// CPUs for `qemu-x86_64 -cpu`, each with the code of the level that it has.
+pub const MODELS: [(&str, u32); 5] =
+    [("qemu64", 1), ("Nehalem", 2), ("SandyBridge", 2), ("Haswell", 3), ("Haswell,-xsave", 2)];
+
+/// The code of this CPU's level.
+pub fn host_level() -> u32 {
+    use rawbuf::Cpu::{X86_64, X86_64V2, X86_64V3, X86_64V4};
+    [X86_64, X86_64V2, X86_64V3, X86_64V4]
+        .into_iter()
+        .map(|level| u32::from(level.is_supported()))
+        .sum()
 }
 
 /// The target folder of [`Scratch::cross_cargo`].
@@ -122,6 +135,12 @@ impl Scratch {
     #[track_caller]
     pub fn patch(&self, name: &str, cpu: Cpu) -> Report {
         self.patch_with(&mut Patcher::new(), name, cpu)
+    }
+
+    /// As [`patch`](Self::patch), with that level's code alone.
+    #[track_caller]
+    pub fn patch_exactly(&self, name: &str, cpu: Cpu) -> Report {
+        self.patch_with(Patcher::new().exact(true), name, cpu)
     }
 
     /// As [`patch`](Self::patch), with the libc edit.

@@ -14,14 +14,31 @@ const DECLARED: &str =
     "void rawbuf_move(), rawbuf_fill(), rawbuf_stream_copy(), rawbuf_copy_1000();
     void (*used[])() = {rawbuf_move, rawbuf_fill, rawbuf_stream_copy, rawbuf_copy_1000};";
 
-/// Flips one bit in every `step`th byte of four sites and four bodies. No record is touched, so no
-/// checksum notices. Gives the numbers of mutants that were rejected, and that ran as equivalent.
-pub fn reject_or_run(platform: Platform, cpu: Cpu, runner: &str, step: usize) -> (usize, usize) {
+const GUARDED: &str = r#"
+    #ifdef __x86_64__
+    #define GUARDED(name, operation, size, room) void name(void *a, void *b, size_t n) { RAWBUF_GUARDED_SITE_(operation, size, room, RAWBUF_NO_CLOBBERS_, a, b, n); }
+    GUARDED(e, RAWBUF_OP_COPY_, 0, RAWBUF_MASKED_SITE_ROOM_) GUARDED(f, RAWBUF_OP_COPY_, 192, RAWBUF_COPY_ROOM_(192))
+    #endif"#;
+
+/// Flips one bit in every `step`th byte of some sites and bodies. No record is touched, so no
+/// checksum notices. Gives the numbers of mutants that were rejected, and that ran as equivalent
+/// under each of `runners`.
+pub fn reject_or_run(
+    platform: Platform,
+    cpu: Cpu,
+    is_exact: bool,
+    runners: &[&str],
+    step: usize,
+) -> (usize, usize) {
     let (scratch, cc) = (platform.with_oracle([]), platform.cc);
-    scratch.write("sites.c", ORIGINALS);
+    scratch.write("sites.c", [ORIGINALS, if is_exact { "" } else { GUARDED }].concat());
     scratch.write("bodies.c", DECLARED);
     scratch.run(&format!("{cc} -O1 -c sites.c bodies.c; ar rc lib.a sites.o bodies.o"));
-    scratch.patch("lib.a", cpu);
+    if is_exact {
+        scratch.patch_exactly("lib.a", cpu)
+    } else {
+        scratch.patch("lib.a", cpu)
+    };
     let (file, stubs) = (
         scratch.read("lib.a"),
         Verifier::new().verify(scratch.path("lib.a")).expect("a report").stubs,
@@ -40,8 +57,21 @@ pub fn reject_or_run(platform: Platform, cpu: Cpu, runner: &str, step: usize) ->
             mutant[at] ^= 1 << ((at * 5 + at / 8) % 8);
             let bytes: Vec<_> = mutant.iter().map(u8::to_string).collect();
             let name = format!("mutant_{}", subjects.len());
-            assembly +=
-                &format!(".globl {name}\n.p2align 2\n{name}: .byte {}\nret\n", bytes.join(","));
+            // A body has a guard of its own to set. The sites share one, which the oracle sets.
+            let guard = if stub.edit == Edit::Site {
+                "sites_guard".into()
+            } else {
+                format!("{name}_guard")
+            };
+            let prologue = if cpu == Cpu::Armv8A {
+                String::new()
+            } else {
+                format!(".lcomm {name}_guard, 64\nlea {guard}(%rip), %r11")
+            };
+            assembly += &format!(
+                ".globl {name}\n.p2align 2\n{name}: {prologue}\n.byte {}\nret\n",
+                bytes.join(",")
+            );
             let kind = match stub.operation {
                 Operation::Move => "MOVE",
                 Operation::Fill => "FILL",
@@ -54,7 +84,7 @@ pub fn reject_or_run(platform: Platform, cpu: Cpu, runner: &str, step: usize) ->
             ));
         }
     }
-    scratch.write("mutants.s", assembly);
+    scratch.write("mutants.s", assembly + ".comm sites_guard, 64\n");
     scratch.run(&format!("{cc} -c mutants.s"));
     let verdicts = Verifier::new().verify(scratch.path("mutants.o")).expect("a report").stubs;
     assert_eq!(verdicts.len(), subjects.len());
@@ -72,10 +102,14 @@ pub fn reject_or_run(platform: Platform, cpu: Cpu, runner: &str, step: usize) ->
     scratch.write(
         "survivors.c",
         format!(
-            "#include \"oracle.h\"\n{declared}const struct subject subjects[] = {{{listed} {{0}}}};"
+            "#include \"oracle.h\"\n#include \"rawbuf.h\"\nextern char sites_guard;
+            __attribute__((constructor)) static void set(void) {{ for (int level = 1; level <= 4; level++) sites_guard += rawbuf_level_is_supported(level); }}
+            {declared}const struct subject subjects[] = {{{listed} {{0}}}};"
         ),
     );
     platform.link_oracle(&scratch, "survivors.c mutants.o");
-    declined_share(&scratch, &format!("{runner} ./oracle.exe quick"));
+    for runner in runners {
+        declined_share(&scratch, &format!("{runner} ./oracle.exe quick"));
+    }
     (subjects.len() - survivors.len(), survivors.len())
 }

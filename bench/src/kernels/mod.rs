@@ -1,5 +1,6 @@
-//! The kernels beside glibc, musl, `compiler_builtins` and `rep movsb`.
+//! The kernels beside glibc, musl, llvm-libc, `compiler_builtins` and `rep movsb`.
 
+mod mixed;
 mod native;
 mod plot;
 mod routines;
@@ -7,21 +8,23 @@ mod sizes;
 
 use std::ffi::OsStr;
 use std::hint::black_box;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use rawbuf::{Pages, SafeRawBuffer, mem};
-use rawbuf_patcher::Cpu;
+use rawbuf::{Pages, SafeRawBuffer};
+use rawbuf_patcher::Patcher;
 
 use crate::measure::compare;
-use crate::{Result, table};
+use crate::{Result, levels, table};
 use routines::{Operation, Routine, Routines};
-use sizes::Sizes;
 
 const PAGE: usize = 4096;
 const LARGEST: usize = 256 << 20;
-/// More than a branch predictor can learn.
-const CALLS: usize = 1 << 17;
+/// What the guard holds on a CPU with AVX2 and no more.
+const AVX2_GUARD: u8 = 3;
+/// Makes glibc choose as it does on such a CPU.
+const AVX2_GLIBC: (&str, &str) =
+    ("GLIBC_TUNABLES", "glibc.cpu.hwcaps=-AVX512F,-AVX512VL,-AVX512BW,-RTM");
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -32,11 +35,14 @@ pub struct Options {
     /// For `kernels`: draw speed against size into this SVG file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
+    /// As a worker, take the paths of a CPU without AVX-512
+    #[arg(long, hide = true)]
+    avx2: bool,
 }
 
 impl Options {
     /// The same options, for a worker.
-    pub fn arguments(&self) -> Vec<&OsStr> {
+    fn arguments(&self) -> Vec<&OsStr> {
         let given = [("--sizes", &self.sizes), ("--plot", &self.plot)];
         given
             .into_iter()
@@ -77,18 +83,6 @@ impl Memory {
     fn call(&mut self, routine: Routine, calls: &[Call]) {
         // SAFETY: the two buffers are apart, and each has room for any call.
         self.each(calls, |to, from, len| _ = unsafe { routine(to, from, len) });
-    }
-
-    #[inline(never)]
-    fn copy_inline(&mut self, calls: &[Call]) {
-        // SAFETY: as in `call`.
-        self.each(calls, |to, from, len| unsafe { mem::copy_nonoverlapping(from, to, len) });
-    }
-
-    #[inline(never)]
-    fn fill_inline(&mut self, calls: &[Call]) {
-        // SAFETY: as in `call`.
-        self.each(calls, |to, from, len| unsafe { mem::fill(to, from as u8, len) });
     }
 
     /// Checks that the contenders leave the same bytes, then times them. Gives nanoseconds a call.
@@ -149,42 +143,7 @@ fn row(label: String, timings: &[(f64, f64)]) -> Vec<String> {
         .collect()
 }
 
-fn mixed_sizes(memory: &mut Memory, peers: &[Routines], options: &Options) -> Result {
-    let mut rows = Vec::new();
-    for (operation, name) in
-        [(Operation::Copy, "Memcpy"), (Operation::Move, "Memmove"), (Operation::Fill, "Memset")]
-    {
-        let sizes = match &options.sizes {
-            Some(folder) => Sizes::read(&folder.join(format!("{name}_Fleet.csv")))?,
-            None => Sizes::built_in(operation),
-        };
-        let calls = calls_of(sizes.draw(&mut fastrand::Rng::with_seed(7), CALLS), 2 * PAGE as u16);
-        let has_site = operation != Operation::Move;
-        let timings = memory.race(
-            &calls,
-            peers.len() + usize::from(has_site),
-            |memory, index| match peers.get(index) {
-                Some(peer) => memory.call(black_box(peer.get(operation)), &calls),
-                None if operation == Operation::Copy => memory.copy_inline(&calls),
-                None => memory.fill_inline(&calls),
-            },
-        )?;
-        rows.push(
-            row(name.to_lowercase(), &timings)
-                .into_iter()
-                .chain((!has_site).then(|| "-".into()))
-                .collect(),
-        );
-    }
-    table::print(
-        "Mixed sizes at random addresses: speed against glibc",
-        &header(&["Sizes of", "glibc, ns"], peers, &["inline site"]),
-        &rows,
-    );
-    Ok(())
-}
-
-fn single_sizes(memory: &mut Memory, peers: &[Routines], options: &Options) -> Result {
+fn single_sizes(memory: &mut Memory, peers: &[Routines], plot: Option<&Path>) -> Result {
     let small = [0, 1, 3, 4, 8, 15, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512];
     let sizes: Vec<usize> = small
         .into_iter()
@@ -212,7 +171,7 @@ fn single_sizes(memory: &mut Memory, peers: &[Routines], options: &Options) -> R
         &header(&["Copy of", "glibc, ns"], peers, &[&fill]),
         &rows,
     );
-    options.plot.as_ref().map_or(Ok(()), |path| plot::draw(path, &lines))
+    plot.map_or(Ok(()), |path| plot::draw(path, &lines))
 }
 
 /// The slowest distance between source and destination, modulo a page, against the fastest.
@@ -252,24 +211,37 @@ fn distances(memory: &mut Memory, pair: [&Routines; 2]) {
     );
 }
 
-/// Runs in a copy of the benchmark that is patched for this CPU, for the sake of the inline sites.
-pub fn report(options: &Options) -> Result {
-    let mut peers = vec![Routines::libc()?];
-    peers.extend(Routines::musl()?);
-    peers.extend([
-        Routines::compiler_builtins()?,
-        Routines::string_moves()?,
-        Routines::rawbuf(Cpu::X86_64)?,
-    ]);
-    if rawbuf::Cpu::X86_64V3.is_supported() {
-        peers.push(Routines::rawbuf(Cpu::X86_64V3)?);
-    }
+/// Runs in a copy of the benchmark that is patched with the default settings, for the inline sites.
+pub fn measure(options: &Options) -> Result {
     let map = || SafeRawBuffer::map_anonymous(LARGEST + 4 * PAGE, Pages::Normal);
     let mut memory = Memory { source: map()?, target: map()? };
     fastrand::Rng::with_seed(8).fill(memory.source.as_bytes_mut());
-    mixed_sizes(&mut memory, &peers, options)?;
+    let mut peers = vec![Routines::libc()?];
+    if options.avx2 {
+        println!("With glibc and rawbuf both kept from AVX-512:\n");
+        peers.push(Routines::rawbuf(&Patcher::new(), Some(AVX2_GUARD))?);
+        mixed::against_peers(&mut memory, &peers, options)?;
+        return single_sizes(&mut memory, &peers, None);
+    }
+    peers.extend(Routines::other_libcs()?);
+    peers.extend([
+        Routines::compiler_builtins()?,
+        Routines::string_moves()?,
+        Routines::rawbuf(&Patcher::new(), None)?,
+    ]);
+    mixed::against_peers(&mut memory, &peers, options)?;
     native::report()?;
-    single_sizes(&mut memory, &peers, options)?;
+    single_sizes(&mut memory, &peers, options.plot.as_deref())?;
     distances(&mut memory, [&peers[0], &peers[peers.len() - 1]]);
+    // Last, since its 64-byte moves lower some CPUs' clocks for a while.
+    mixed::guard_cost(&mut memory, options)
+}
+
+pub fn report(options: &Options) -> Result {
+    levels::run_patched("kernels", &options.arguments(), &[])?;
+    if rawbuf::Cpu::X86_64V4.is_supported() {
+        let arguments = [options.arguments(), vec!["--avx2".as_ref()]].concat();
+        levels::run_patched("kernels", &arguments, &[AVX2_GLIBC])?;
+    }
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use libloading::Library;
-use rawbuf_patcher::{Cpu, Patcher};
+use rawbuf_patcher::Patcher;
 
 use crate::Result;
 use crate::shell::{run, workshop};
@@ -28,6 +28,7 @@ pub struct Routines {
 }
 
 const MUSL: &str = "/usr/lib/x86_64-linux-musl/libc.a";
+const LLVM_LIBC: &str = "/usr/lib/llvm-19/lib/libllvmlibc.a";
 const STRING_MOVES: &str = r#"
     __asm__(".text; .p2align 6; string_copy: mov %rdi, %rax; mov %rdx, %rcx; rep movsb; ret;"
             ".p2align 6; string_fill: mov %rdi, %r8; mov %esi, %eax; mov %rdx, %rcx; rep stosb; mov %r8, %rax; ret");"#;
@@ -76,18 +77,21 @@ impl Routines {
         Self::load("glibc", ["memcpy", "memmove", "memset"], "", |_| Ok(()), &[])
     }
 
-    /// `None` where Debian's `musl-dev` is not installed.
-    pub fn musl() -> Result<Option<Self>> {
-        let load = || {
+    /// Those of musl and llvm-libc, where Debian's `musl-dev` and `libllvmlibc-19-dev` are installed.
+    pub fn other_libcs() -> Result<Vec<Self>> {
+        let installed = [("musl", MUSL), ("llvm-libc", LLVM_LIBC)]
+            .into_iter()
+            .filter(|libc| Path::new(libc.1).exists());
+        let load = |(name, archive)| {
             Self::load(
-                "musl",
+                name,
                 ["memcpy", "memmove", "memset"],
                 "",
                 |_| Ok(()),
-                &["-nostdlib", MUSL],
+                &["-nostdlib", archive],
             )
         };
-        Path::new(MUSL).exists().then(load).transpose()
+        installed.map(load).collect()
     }
 
     /// `rep movsb` and `rep stosb`. The workloads' moves do not overlap.
@@ -120,9 +124,13 @@ impl Routines {
         )
     }
 
-    /// The bodies that the define edit adds, which never hand work to libc.
-    pub fn rawbuf(cpu: Cpu) -> Result<Self> {
-        let patch = |object: &Path| Ok(Patcher::new().cpu(cpu).patch(object).map(drop)?);
-        Self::load(cpu.name(), ["rawbuf_copy", "rawbuf_move", "rawbuf_fill"], "", patch, &[])
+    /// The bodies that the define edit adds, which never hand work to libc. With `guard`, they take
+    /// the path of a CPU for which that is the guard's value.
+    pub fn rawbuf(patcher: &Patcher, guard: Option<u8>) -> Result<Self> {
+        let patch = |object: &Path| Ok(patcher.patch(object).map(drop)?);
+        let source = guard.map_or(String::new(), |value| {
+            format!("char guard[64] __asm__(\"rawbuf.guard\") __attribute__((aligned(64))) = {{{value}}};")
+        });
+        Self::load("rawbuf", ["rawbuf_copy", "rawbuf_move", "rawbuf_fill"], &source, patch, &[])
     }
 }

@@ -1,4 +1,5 @@
-//! `crc32c` below is written with a table. build.rs replaces it with the hardware instruction.
+//! `crc32c` below is written with a table. build.rs replaces it with the hardware instruction,
+//! on the CPUs that have it.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};

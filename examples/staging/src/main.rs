@@ -103,9 +103,10 @@ fn row<const PARAMETERS: usize, const SIZE: usize>() -> Result<(), Box<dyn Error
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    match rawbuf::patched_level() {
-        Some(level) if level.is_supported() => println!("Patched for {level}."),
-        Some(level) => return Err(format!("patched for {level}, which this CPU cannot run").into()),
+    match rawbuf::patched_level().zip(rawbuf::level_in_use()) {
+        Some((needed, in_use)) => {
+            println!("This program needs {needed}, and uses {in_use} on this CPU.")
+        }
         None => println!("Not patched: the copies are plain ones."),
     }
     if cfg!(debug_assertions) {

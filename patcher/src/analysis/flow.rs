@@ -127,6 +127,22 @@ impl<'a> Image<'a> {
         }
     }
 
+    /// The address that an instruction which sets a register to `value` puts there by itself.
+    pub(super) fn address_taken(
+        &self,
+        at: u64,
+        instruction: &Instruction,
+        value: Value,
+    ) -> Option<Target<'a>> {
+        let named = match (value, instruction.memory) {
+            (Value::Number(address), _) if self.is_fixed => address,
+            (_, Some(Memory { base: None, offset, is_indexed: false })) => offset,
+            _ => return None,
+        };
+        let place = self.fixup(at, instruction).unwrap_or(Known::At(Target::Address(named)));
+        target_of(if let Value::Loaded = value { self.load(place) } else { place })
+    }
+
     /// Sees through a linker's stub, to the function that its slot will hold.
     pub(super) fn behind_stub(&self, target: Target<'a>) -> Target<'a> {
         const LONGEST_STUB: usize = 6;

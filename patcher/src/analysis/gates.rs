@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::ops::Range;
 
 use super::flow::{Exit, Walk};
+use super::guards::is_guard_name;
 use super::image::{Image, Target, Use};
 use super::loops::loops;
 use super::names::{Names, is_cold_part};
@@ -39,6 +40,8 @@ type Place = (usize, u64);
 
 struct Program<'a> {
     images: Vec<Image<'a>>,
+    /// For each image. A guard only ever gets one value, and no result depends on it.
+    guards: Vec<HashSet<Target<'a>>>,
     /// For following an import into another member of the same archive.
     exports: HashMap<(Option<usize>, &'a str), Place>,
 }
@@ -53,7 +56,7 @@ pub(crate) fn check(
     if gates.is_empty() {
         return Ok(());
     }
-    let mut program = Program { images: Vec::new(), exports: HashMap::new() };
+    let mut program = Program { images: Vec::new(), guards: Vec::new(), exports: HashMap::new() };
     let mut functions = Vec::new();
     for (index, located) in contents::open(bytes, &|_| false)?.binaries.iter().enumerate() {
         let image = Image::of(located).map_err(|refusal| located.blame(refusal))?;
@@ -68,6 +71,7 @@ pub(crate) fn check(
                 functions.push((Names::of(symbol.name), (index, symbol.address)));
             }
         }
+        program.guards.push(image.guards());
         program.images.push(image);
     }
     for (gate, asked) in gates {
@@ -234,6 +238,11 @@ impl<'a> Program<'a> {
 
     /// What kind of global `target` is, if it is one that can change.
     fn mutable(&self, index: usize, target: Target<'a>) -> Option<&'static str> {
+        if self.guards[index].contains(&target)
+            || matches!(target, Target::Import(name) if is_guard_name(name))
+        {
+            return None;
+        }
         match (target, self.locate(index, target)) {
             (Target::ThreadLocal(_), _) => Some("the thread-local"),
             (Target::Import("_GLOBAL_OFFSET_TABLE_"), _) => None,

@@ -181,6 +181,19 @@ pub(super) fn role(section: &object::Section<'_, '_>) -> Option<Use> {
 impl<'a> Image<'a> {
     pub(super) fn of(located: &Located<'a>) -> Result<Self, Refusal> {
         let layout = Layout::of(located)?;
+        let (mut image, starts) = Self::read(located, &layout)?;
+        image.add_symbols(&layout);
+        image.divide_code(starts);
+        Ok(image)
+    }
+
+    /// Only the sections and what links them, which is much quicker in a large file.
+    pub(super) fn without_functions(located: &Located<'a>) -> Result<Self, Refusal> {
+        Ok(Self::read(located, &Layout::of(located)?)?.0)
+    }
+
+    /// Also gives the starts of the functions that unwind data lists.
+    fn read(located: &Located<'a>, layout: &Layout<'a>) -> Result<(Self, Vec<u64>), Refusal> {
         let (file, arch) = (&layout.file, located.unit.arch);
         if located.unit.code.iter().any(|code| code.name.is_none()) {
             return Err(Refusal::unsupported(
@@ -215,7 +228,25 @@ impl<'a> Image<'a> {
         }
         sections.sort_by_key(|section| section.range.start);
 
-        let mut symbols = Vec::new();
+        let mut image = Self {
+            arch,
+            abi: abi(arch, located.unit.convention),
+            member: located.name.clone(),
+            slice: located.slice,
+            is_fixed: file.kind() == object::ObjectKind::Executable
+                && file.format() == BinaryFormat::Elf,
+            sections,
+            symbols: Vec::new(),
+            functions: Vec::new(),
+            fixups: HashMap::new(),
+            pointers: HashMap::new(),
+        };
+        let starts = links::add(layout, &mut image)?;
+        Ok((image, starts))
+    }
+
+    fn add_symbols(&mut self, layout: &Layout<'a>) {
+        let file = &layout.file;
         for symbol in file.symbols().chain(file.dynamic_symbols()) {
             let raw = symbol.name().unwrap_or_default();
             // The assemblers' own labels.
@@ -226,7 +257,7 @@ impl<'a> Image<'a> {
                 matches!(symbol.kind(), SymbolKind::Text | SymbolKind::Data | SymbolKind::Unknown)
                     || layout.is_object && symbol.kind() == SymbolKind::Tls;
             if let Some(address) = layout.address(&symbol).filter(|_| is_place && !is_label) {
-                symbols.push(Symbol {
+                self.symbols.push(Symbol {
                     name: layout.name(&symbol),
                     address,
                     size: symbol.size(),
@@ -234,29 +265,13 @@ impl<'a> Image<'a> {
                 });
             }
         }
-        let mut image = Self {
-            arch,
-            abi: abi(arch, located.unit.convention),
-            member: located.name.clone(),
-            slice: located.slice,
-            is_fixed: file.kind() == object::ObjectKind::Executable
-                && file.format() == BinaryFormat::Elf,
-            sections,
-            symbols,
-            functions: Vec::new(),
-            fixups: HashMap::new(),
-            pointers: HashMap::new(),
-        };
-        let starts = links::add(&layout, &mut image)?;
-        if image.symbols.is_empty() {
-            image.name_musls_routines();
+        if self.symbols.is_empty() {
+            self.name_musls_routines();
         }
-        image.symbols.sort_by_key(|symbol| {
+        self.symbols.sort_by_key(|symbol| {
             (symbol.address, !symbol.is_global, symbol.name.starts_with('_'), symbol.name)
         });
-        image.symbols.dedup_by_key(|symbol| (symbol.address, symbol.name));
-        image.divide_code(starts);
-        Ok(image)
+        self.symbols.dedup_by_key(|symbol| (symbol.address, symbol.name));
     }
 
     fn name_musls_routines(&mut self) {

@@ -4,6 +4,7 @@
 pub(crate) mod copies;
 mod flow;
 pub(crate) mod gates;
+pub(crate) mod guards;
 mod image;
 pub(crate) mod lines;
 mod links;

@@ -4,21 +4,20 @@
 
 use crate::arch;
 use crate::error::Refusal;
-use crate::find::{Part, Via};
+use crate::find::Via;
 use crate::format::elf::Elf;
 use crate::format::{BODY_ALIGN, Function};
-use crate::libc::Routine;
+use crate::plan::PartPlan;
 use crate::splice::Splices;
 
-/// `kernels` has a whole function for every routine that the part's routes lead to.
 pub(super) fn redirect(
     elf: &Elf<'_>,
-    part: &Part<'_>,
-    kernels: &[(Routine, Vec<u8>)],
+    planned: &PartPlan<'_, '_>,
     splices: &mut Splices,
 ) -> Result<(), Refusal> {
+    let PartPlan { part, ref kernels, guard, .. } = *planned;
     let set = arch::of(part.unit.arch);
-    let base = elf.free_address()?;
+    let base = elf.free_address(guard)?;
     let too_far = || Refusal::unsupported("it spans gigabytes, more than a jump can cross");
     let (mut code, mut functions) = (Vec::new(), Vec::new());
     for (routine, function) in kernels {
@@ -26,11 +25,19 @@ pub(super) fn redirect(
         let kernel = base + code.len() as u64;
         functions.push(Function {
             name: routine.kernel_name().as_bytes(),
-            range: code.len()..code.len() + function.len(),
+            range: code.len()..code.len() + function.len,
             is_global: true,
             is_comdat: false,
         });
-        code.extend(function);
+        let start = code.len();
+        code.extend(&function.code);
+        if let Some(guard) = guard {
+            for field in function.guard_fields.iter().map(|field| start + field) {
+                let distance = guard.address.wrapping_sub(base + field as u64 + 4) as i64;
+                let distance = i32::try_from(distance).map_err(|_| too_far())?;
+                code[field..field + 4].copy_from_slice(&distance.to_le_bytes());
+            }
+        }
         // glibc's own resolver stays as it is; its relocations call this one.
         let resolver = base + code.len() as u64;
         code.extend(set.resolver(resolver, kernel));
@@ -46,5 +53,5 @@ pub(super) fn redirect(
             }
         }
     }
-    elf.add_segment(base, code, &functions, set.leaf_frame(), splices)
+    elf.add_segment(base, guard, code, &functions, set.leaf_frame(), splices)
 }

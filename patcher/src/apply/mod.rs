@@ -55,7 +55,7 @@ fn apply_to_part(planned: &PartPlan<'_, '_>) -> Result<Splices, Refusal> {
     let mut splices = Splices::default();
     // First, so that its record of what it overwrites is the same at every level.
     if let Some(elf) = part.binary.as_elf().filter(|_| !planned.kernels.is_empty()) {
-        libc::redirect(elf, part, &planned.kernels, &mut splices)?;
+        libc::redirect(elf, planned, &mut splices)?;
     }
     for (offset, bytes) in &planned.rooms {
         splices.overwrite(*offset, Rc::clone(bytes));
@@ -65,11 +65,11 @@ fn apply_to_part(planned: &PartPlan<'_, '_>) -> Result<Splices, Refusal> {
         splices.overwrite(call.offset, call.code.as_slice());
         edits.dropped.push(call.relocation);
     }
-    // A body is named for its level, so that a linker never gives a baseline object an AVX2 copy.
+    // A body is named for its floor, so that a linker never gives a baseline object an AVX2 copy.
     let leveled = |stub: &str| {
         let at = |level: &Cpu| format!("{stub}.{level}");
         Name {
-            now: at(&planned.level),
+            now: at(&planned.levels.floor),
             alternatives: part.unit.arch.levels().iter().map(at).collect(),
         }
     };
@@ -86,6 +86,7 @@ fn apply_to_part(planned: &PartPlan<'_, '_>) -> Result<Splices, Refusal> {
             name,
             code: &body.code,
             len: body.len,
+            guard_fields: &body.guard_fields,
             entries: entries.collect(),
             end: leveled(&format!("{END_PREFIX}{:x}_{}", *object, undefined.symbol)),
         });

@@ -9,11 +9,11 @@ use std::rc::Rc;
 
 pub(crate) use musl::musl_routines;
 
-use crate::cpu::{Arch, Cpu};
+use crate::cpu::{Arch, Cpu, Levels};
 use crate::error::{ErrorKind, Refusal};
 use crate::libc::Routine;
-use crate::linkage::{LeafFrame, Relocation};
-use crate::record::{Content, Record, Shape};
+use crate::linkage::{Field, LeafFrame, Relocation};
+use crate::record::{Content, Convention, Record, Shape};
 
 /// What is written over a room and its record.
 pub(crate) struct Sequence {
@@ -59,13 +59,34 @@ pub(crate) trait InstructionSet {
     fn candidates(&self, code: &[u8]) -> Vec<(usize, [u32; 3])>;
 
     /// Code of exactly `room` bytes, or the number that it needs.
-    fn fill_room(&self, shape: Shape, room: usize, level: Cpu) -> Result<(Vec<u8>, Choice), usize>;
+    fn fill_room(
+        &self,
+        shape: Shape,
+        room: usize,
+        levels: Levels,
+    ) -> Result<(Vec<u8>, Choice), usize>;
 
     /// What the library and the header reserve for a body.
-    fn body_room(&self) -> u16;
+    fn body_room(&self, shape: Shape) -> u16;
 
-    /// The instruction that lets an indirect call enter a function.
-    fn landing_pad(&self) -> Vec<u8>;
+    /// What precedes a body's room: the landing pad for indirect calls, and the instruction that takes
+    /// a guard's address. That one ends in four bytes for the distance from its end to the guard.
+    fn prologue(&self, has_guard: bool) -> Vec<u8>;
+
+    /// The first [`DISPATCH_ROOM`](crate::record::DISPATCH_ROOM) bytes of a guarded room with donors.
+    /// They go to the offset of the first entry whose level the CPU has, and else to `otherwise`.
+    fn dispatcher(
+        &self,
+        convention: Convention,
+        ceiling: Cpu,
+        entries: &[(Cpu, usize)],
+        otherwise: usize,
+    ) -> Vec<u8>;
+
+    /// Makes the field at `at` refer to `offset` in data that starts at `base` in the same `code`.
+    /// `None` if the instruction cannot.
+    fn aim(&self, code: &mut [u8], at: usize, field: Field, base: usize, offset: i64)
+    -> Option<()>;
 
     fn nops(&self, len: usize) -> Vec<u8>;
 
@@ -124,9 +145,11 @@ pub(crate) fn sequence(
     arch: Arch,
     shape: Shape,
     room: u16,
-    level: Cpu,
+    levels: Levels,
 ) -> Result<Sequence, Refusal> {
-    let (mut bytes, choice) = of(arch).fill_room(shape, room.into(), level).map_err(|needed| {
+    let level = levels.floor;
+    let levels = if shape.has_guard { levels } else { Levels::exactly(level) };
+    let (mut bytes, choice) = of(arch).fill_room(shape, room.into(), levels).map_err(|needed| {
         let cause =
             format!("the {shape} for {level} needs {needed} bytes, and its room has {room}");
         Refusal::new(ErrorKind::NoRoom, cause)
@@ -137,9 +160,18 @@ pub(crate) fn sequence(
 
 /// The room of an added body: enough for every level, so that it can be retargeted in place.
 pub(crate) fn room_to_define(arch: Arch, shape: Shape) -> u16 {
-    let needed = |level: &Cpu| of(arch).fill_room(shape, 0, *level).err().unwrap_or(0) as u16;
-    match shape.size {
-        Some(_) => arch.levels().iter().map(needed).max().unwrap_or(0).next_multiple_of(64),
-        None => of(arch).body_room(),
+    /// The jumps past the record may grow once the room has its real size.
+    const SLACK: u16 = 16;
+    if shape.size.is_none() {
+        return of(arch).body_room(shape);
     }
+    let needed = |levels| of(arch).fill_room(shape, 0, levels).err().unwrap_or(0) as u16;
+    let mut most =
+        arch.levels().iter().map(|level| needed(Levels::exactly(*level))).max().unwrap_or(0);
+    if shape.has_guard {
+        let ceiling = arch.levels().last().copied();
+        let guarded = arch.levels().iter().map(|&floor| needed(Levels { floor, ceiling }));
+        most = guarded.fold(most, u16::max) + SLACK;
+    }
+    most.next_multiple_of(64)
 }

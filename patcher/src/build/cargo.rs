@@ -31,25 +31,32 @@ pub(super) fn arch_with_stubs(arch: &str, system: &str, pointer_width: &str) -> 
     }
 }
 
-/// The level to patch for, or `None` if the target has no stubs.
-pub(super) fn level_for_target(asked: Option<Cpu>) -> Option<Cpu> {
-    let target = variable("TARGET");
+/// `None`, after a warning, if the target has no stubs.
+pub(super) fn arch_of_target() -> Option<Arch> {
     let [arch, system, width] =
         ["ARCH", "OS", "POINTER_WIDTH"].map(|name| variable(&format!("CARGO_CFG_TARGET_{name}")));
-    let Some(arch) = arch_with_stubs(&arch, &system, &width) else {
-        warn(format_args!("{target} has no stubs, so nothing is patched and plain code runs"));
-        return None;
-    };
+    let arch = arch_with_stubs(&arch, &system, &width);
+    if arch.is_none() {
+        warn(format_args!(
+            "{} has no stubs, so nothing is patched and plain code runs",
+            variable("TARGET")
+        ));
+    }
+    arch
+}
+
+pub(super) fn level_for_target(arch: Arch, asked: Option<Cpu>) -> Cpu {
+    let target = variable("TARGET");
     let baseline = arch.levels()[0];
     let problem = match arch.level_for(asked) {
         _ if asked == Some(Cpu::Native) && variable("HOST") != target => {
             "in a cross build, `Native` names no CPU".into()
         }
-        Ok(level) => return Some(level),
+        Ok(level) => return level,
         Err(_) => format!("{} is not a level of {target}", asked.unwrap_or(baseline)),
     };
     warn(format_args!("{problem}; patching for {baseline}"));
-    Some(baseline)
+    baseline
 }
 
 /// A guess from the files, since cargo does not say. It only decides a warning.

@@ -79,6 +79,7 @@ fn link_and_patch(program: &Path, folder: &Path) -> Result<i32, Box<dyn Error>> 
     if let Some(folder) = line.folder_named(FOLDER).filter(|_| is_wrapper) {
         let script = Settings::load(&folder)?.patcher;
         patcher.cpu = patcher.cpu.or(script.cpu);
+        patcher.exact |= script.exact;
         patcher.libc |= script.libc;
         if patcher.donors.is_empty() {
             patcher.donors = script.donors;

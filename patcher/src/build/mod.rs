@@ -21,10 +21,10 @@ use cargo::{fail, warn};
 /// Patches from a `build.rs`. As with `cc::Build`, a failure ends the build with a message.
 ///
 /// ```no_run
-/// use rawbuf_patcher::{Build, Cpu};
+/// use rawbuf_patcher::Build;
 ///
 /// // Every binary, test, example and shared library of this package, as it is linked:
-/// Build::new().cpu(Cpu::X86_64V3).after_link();
+/// Build::new().after_link();
 /// // A file that this script has built:
 /// # let archive = "libvendor.a";
 /// Build::new().libc(true).patch(archive);
@@ -41,14 +41,20 @@ pub struct Build {
 }
 
 impl Build {
-    /// Settings for the target's baseline level.
+    /// Settings for a program that runs on every CPU of the target, and uses what each has.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Sets the level to patch for.
+    /// Sets the floor: the level that every CPU which runs the program must have.
     pub fn cpu(&mut self, cpu: Cpu) -> &mut Self {
         self.patcher.cpu(cpu);
+        self
+    }
+
+    /// Writes the code of the floor alone, with no guard and nothing wider.
+    pub fn exact(&mut self, exact: bool) -> &mut Self {
+        self.patcher.exact(exact);
         self
     }
 
@@ -68,10 +74,22 @@ impl Build {
         self
     }
 
+    /// Adds a donor whose functions run only on CPUs of the level `cpu`, as [`Patcher::with_for`] does.
+    /// Where the target is of another architecture, it is left out with a cargo warning.
+    pub fn with_for(&mut self, cpu: Cpu, donor: impl AsRef<Path>) -> &mut Self {
+        self.patcher.with_for(cpu, donor);
+        self
+    }
+
     /// The settings as they apply to the target, or `None` if it has no stubs.
     fn patcher_for_target(&self) -> Option<Patcher> {
         let mut patcher = self.patcher.clone();
-        patcher.cpu(cargo::level_for_target(patcher.cpu)?);
+        let arch = cargo::arch_of_target()?;
+        patcher.cpu(cargo::level_for_target(arch, patcher.cpu));
+        for donor in patcher.donors.extract_if(.., |donor| arch.level_for(donor.level).is_err()) {
+            let (path, target) = (donor.path.display(), cargo::variable("TARGET"));
+            warn(format_args!("{path} is for a level that {target} lacks, so it is left out"));
+        }
         if patcher.libc && cargo::variable("CARGO_CFG_TARGET_OS") != "linux" {
             warn(format_args!(
                 "the libc edit is for ELF, so {} goes without it",
@@ -81,7 +99,9 @@ impl Build {
         }
         Donors::load(&patcher.donors).unwrap_or_else(|error| fail(error));
         let out = cargo::variable("OUT_DIR");
-        for donor in patcher.donors.iter().filter(|donor| !donor.starts_with(&out)) {
+        for donor in
+            patcher.donors.iter().map(|donor| &donor.path).filter(|donor| !donor.starts_with(&out))
+        {
             println!("cargo:rerun-if-changed={}", printable(donor.as_os_str().as_encoded_bytes()));
         }
         Some(patcher)

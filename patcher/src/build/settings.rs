@@ -4,6 +4,8 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use crate::cpu::{Cpu, ParseCpuError};
+use crate::donor::DonorFile;
 use crate::patch::Patcher;
 
 /// It holds the settings, the donors, the marker library and, under `bin`, the copy.
@@ -23,21 +25,30 @@ pub(super) fn folder_of_programs(programs: &Path) -> Option<&Path> {
     programs.parent().filter(|folder| folder.ends_with(FOLDER))
 }
 
+fn level_field(level: Option<Cpu>) -> String {
+    level.map_or("", Cpu::name).to_owned()
+}
+
+fn parse_level(field: &str) -> Result<Option<Cpu>, ParseCpuError> {
+    (!field.is_empty()).then(|| field.parse()).transpose()
+}
+
 impl Settings {
     /// Copies the donors too, since a link may come long after.
     pub(super) fn save(&self, folder: &Path) -> io::Result<()> {
         let mut fields = vec![
-            self.patcher.cpu.map_or("", |cpu| cpu.name()).to_owned(),
+            level_field(self.patcher.cpu),
+            self.patcher.exact.to_string(),
             self.patcher.libc.to_string(),
             self.is_wrapper.to_string(),
             self.linker.as_deref().unwrap_or(Path::new("")).display().to_string(),
         ];
         for (index, donor) in self.patcher.donors.iter().enumerate() {
             let home = format!("donor-{index}");
-            let copy = format!("{home}/{}", donor.file_name().unwrap_or_default().display());
+            let copy = format!("{home}/{}", donor.path.file_name().unwrap_or_default().display());
             fs::create_dir(folder.join(home))?;
-            fs::copy(donor, folder.join(&copy))?;
-            fields.push(copy);
+            fs::copy(&donor.path, folder.join(&copy))?;
+            fields.extend([level_field(donor.level), copy]);
         }
         fs::write(folder.join(FILE), fields.join("\0"))
     }
@@ -45,15 +56,18 @@ impl Settings {
     pub(super) fn load(folder: &Path) -> Result<Self, Box<dyn Error>> {
         let text = fs::read_to_string(folder.join(FILE))
             .map_err(|cause| format!("the link hook cannot read its settings: {cause}"))?;
-        let [cpu, libc, is_wrapper, linker, ref donors @ ..] =
+        let [cpu, exact, libc, is_wrapper, linker, ref donors @ ..] =
             text.split('\0').collect::<Vec<_>>()[..]
         else {
             return Err("the link hook's settings are cut short".into());
         };
         let mut patcher = Patcher::new();
-        patcher.cpu = (!cpu.is_empty()).then(|| cpu.parse()).transpose()?;
+        patcher.cpu = parse_level(cpu)?;
+        patcher.exact = exact.parse()?;
         patcher.libc = libc.parse()?;
-        patcher.donors = donors.iter().map(|donor| folder.join(donor)).collect();
+        for [level, copy] in donors.as_chunks().0 {
+            patcher.donors.push(DonorFile { path: folder.join(copy), level: parse_level(level)? });
+        }
         Ok(Self {
             patcher,
             linker: (!linker.is_empty()).then(|| linker.into()),

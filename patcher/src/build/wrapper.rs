@@ -111,9 +111,9 @@ impl Patcher {
     fn wrap(&self, linker: &Path, folder: &Path) -> Result<PathBuf, Box<dyn Error>> {
         let (program, mut hash) = (env::current_exe()?, DefaultHasher::new());
         let level = self.cpu.map(|cpu| cpu.concrete().unwrap_or(cpu));
-        (level, self.libc, linker, fs::metadata(&program)?.modified()?).hash(&mut hash);
+        (level, self.exact, self.libc, linker, fs::metadata(&program)?.modified()?).hash(&mut hash);
         for donor in &self.donors {
-            fs::read(donor)?.hash(&mut hash);
+            (donor.level, fs::read(&donor.path)?).hash(&mut hash);
         }
         let home = folder.join(format!("{:016x}", hash.finish()));
         // rustc tells a linker's dialect by its name.

@@ -3,6 +3,7 @@
 
 pub(crate) mod aarch64;
 pub(crate) mod x86_64;
+pub(crate) mod x86_features;
 
 use crate::cpu::{Arch, Cpu};
 use crate::record::Convention;
@@ -10,6 +11,8 @@ use crate::record::Convention;
 /// Integer registers have their own numbers, and vector registers follow from [`VECTORS`].
 pub(crate) type Register = u8;
 pub(crate) const VECTORS: Register = 32;
+/// x86-64 has sixteen integer registers, and its mask registers are numbered after them.
+pub(crate) const MASKS: Register = 16;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Flow {

@@ -3,14 +3,14 @@
 use std::sync::LazyLock;
 
 use iced_x86::{
-    Code, CpuidFeature, DecoderOptions, FlowControl, Formatter, InstructionInfoFactory,
-    IntelFormatter, Mnemonic, OpAccess, OpKind,
+    Code, DecoderOptions, FlowControl, Formatter, InstructionInfoFactory, IntelFormatter, Mnemonic,
+    OpAccess, OpKind,
 };
 
 use super::{
-    Debt, Destination, Flow, Instruction, Memory, Register, Simd, VECTORS, Value, starts_with_any,
+    Debt, Destination, Flow, Instruction, MASKS, Memory, Register, Simd, VECTORS, Value,
+    starts_with_any, x86_features,
 };
-use crate::cpu::Cpu;
 
 pub(crate) const RAX: Register = 0;
 pub(crate) const RCX: Register = 1;
@@ -20,6 +20,7 @@ const RSP: Register = 4;
 pub(crate) const RBP: Register = 5;
 pub(crate) const RSI: Register = 6;
 pub(crate) const RDI: Register = 7;
+pub(crate) const R11: Register = 11;
 
 pub(crate) struct Decoder<'a> {
     decoder: iced_x86::Decoder<'a>,
@@ -32,6 +33,8 @@ pub(crate) fn number(register: iced_x86::Register) -> Option<Register> {
     let number = register.full_register().number() as Register;
     if register.is_gpr() {
         Some(number)
+    } else if register.is_k() {
+        Some(MASKS + number)
     } else {
         register.is_vector_register().then(|| VECTORS + number)
     }
@@ -121,7 +124,7 @@ impl<'a> Decoder<'a> {
             }
             _ => Debt::Unchanged,
         };
-        instruction.level = level(raw.cpuid_features());
+        instruction.level = x86_features::level(raw.cpuid_features());
         instruction
     }
 }
@@ -281,20 +284,4 @@ fn simd(raw: &iced_x86::Instruction, outline: &Instruction) -> Simd {
         Family::Arithmetic => Simd::Arithmetic,
         _ => Simd::Other,
     }
-}
-
-/// The psABI's levels.
-fn level(features: &[CpuidFeature]) -> Option<Cpu> {
-    use CpuidFeature::*;
-    let rank = |feature: &CpuidFeature| match feature {
-        INTEL8086 | INTEL186 | INTEL286 | INTEL386 | INTEL486 | X64 | CMOV | CX8 | FPU | FPU287
-        | FPU387 | FXSR | MMX | SSE | SSE2 | MULTIBYTENOP | CET_IBT | PAUSE | CPUID | TSC
-        | CLFSH | SYSCALL => 0,
-        SSE3 | SSSE3 | SSE4_1 | SSE4_2 | POPCNT | CMPXCHG16B => 1,
-        AVX | AVX2 | BMI1 | BMI2 | F16C | FMA | LZCNT | MOVBE | XSAVE => 2,
-        _ => 3,
-    };
-    [Cpu::X86_64, Cpu::X86_64V2, Cpu::X86_64V3]
-        .get(features.iter().map(rank).max().unwrap_or(0))
-        .copied()
 }

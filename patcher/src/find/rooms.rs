@@ -4,7 +4,7 @@ use crate::arch::{self, RECORD_LEN};
 use crate::contents::Located;
 use crate::cpu::Arch;
 use crate::error::Refusal;
-use crate::format::Code;
+use crate::format::{BODY_ALIGN, Code, Kind, Unit};
 use crate::record::{Content, Convention, LONGEST_NAME, Operation, Record};
 
 pub(crate) struct Room<'a> {
@@ -16,6 +16,8 @@ pub(crate) struct Room<'a> {
     pub section: Option<&'a [u8]>,
     pub function: Option<&'a [u8]>,
     pub is_comdat: bool,
+    /// Linking keeps the remainder of `address` modulo this.
+    pub align: u64,
 }
 
 impl Room<'_> {
@@ -29,7 +31,7 @@ impl Room<'_> {
 pub(super) fn of<'a>(located: &Located<'a>) -> Result<Vec<Room<'a>>, Refusal> {
     let mut rooms = Vec::new();
     for code in &located.unit.code {
-        scan(located.unit.arch, code, &mut rooms)?;
+        scan(&located.unit, code, &mut rooms)?;
     }
     if rooms.is_empty() {
         return Ok(rooms);
@@ -48,8 +50,8 @@ pub(super) fn of<'a>(located: &Located<'a>) -> Result<Vec<Room<'a>>, Refusal> {
     Ok(rooms)
 }
 
-fn scan<'a>(arch: Arch, code: &Code<'a>, rooms: &mut Vec<Room<'a>>) -> Result<(), Refusal> {
-    let mut free_from = 0;
+fn scan<'a>(unit: &Unit<'_>, code: &Code<'a>, rooms: &mut Vec<Room<'a>>) -> Result<(), Refusal> {
+    let (arch, mut free_from) = (unit.arch, 0);
     for (at, words) in arch::of(arch).candidates(code.bytes) {
         let Some(record) = Record::parse(words) else { continue };
         let place = || format!("offset {:#x}", code.offset + at);
@@ -59,6 +61,7 @@ fn scan<'a>(arch: Arch, code: &Code<'a>, rooms: &mut Vec<Room<'a>>) -> Result<()
         let start = start.ok_or_else(|| malformed("a stub's room overlaps what precedes it"))?;
         if matches!(record.content, Content::Level(level) if !arch.levels().contains(&level))
             || record.shape.convention == Convention::Win64 && arch != Arch::X86_64
+            || record.shape.has_guard && !arch.has_guards()
             || !start.is_multiple_of(arch.instruction_alignment())
         {
             return Err(malformed("a stub's record belongs to another architecture"));
@@ -80,6 +83,7 @@ fn scan<'a>(arch: Arch, code: &Code<'a>, rooms: &mut Vec<Room<'a>>) -> Result<()
             section: code.name,
             function: None,
             is_comdat: code.is_comdat,
+            align: if unit.kind == Kind::Object { code.align } else { BODY_ALIGN as u64 },
         });
     }
     Ok(())

@@ -69,6 +69,7 @@ impl<'a> Part<'a> {
                 convention,
                 operation: Operation::User,
                 size: None,
+                has_guard: false,
             }),
             // In a linked file, routes lead to it.
             Some(_) if self.unit.kind != Kind::Object => return None,

@@ -7,7 +7,7 @@ use super::elf::Elf;
 use super::macho::MachO;
 use super::{Format, Function, SymbolEdits, Unit};
 use crate::error::Refusal;
-use crate::linkage::{LeafFrame, Relocation};
+use crate::linkage::{Constant, LeafFrame, Relocation};
 use crate::splice::Splices;
 
 pub(crate) enum Binary<'a> {
@@ -64,6 +64,11 @@ impl<'a> Binary<'a> {
         each_format!(self, file => file.relocations(wanted))
     }
 
+    /// The read-only data that a relocation in an object's code refers to, relative to its own place.
+    pub(crate) fn constant(&self, relocation: &Relocation) -> Option<Constant> {
+        each_format!(self, file => file.constant(relocation))
+    }
+
     pub(crate) fn edit_symbols(
         &self,
         edits: &SymbolEdits<'_>,
@@ -113,13 +118,31 @@ pub(super) fn offset_in<T: ?Sized>(file: &[u8], part: &T) -> usize {
     std::ptr::from_ref(part).addr() - file.as_ptr().addr()
 }
 
-/// The contents of one section that holds all `bodies`, and the offset of each.
-pub(super) fn join(bodies: &[super::NewBody<'_>]) -> (Vec<u8>, Vec<usize>) {
-    let (mut code, mut starts) = (Vec::new(), Vec::new());
+/// The table entry at `offset`, which an earlier look at `file` has given.
+pub(super) fn entry_at<T: object::Pod>(file: &[u8], offset: usize) -> Option<&T> {
+    Some(object::from_bytes(file.get(offset..)?).ok()?.0)
+}
+
+/// The addend that COFF and Mach-O keep in a four-byte field.
+pub(super) fn stored_addend(file: &[u8], field: usize) -> Option<i64> {
+    Some(i32::from_le_bytes(*file.get(field..)?.first_chunk()?).into())
+}
+
+/// One section that holds several bodies.
+pub(super) struct Joined {
+    pub code: Vec<u8>,
+    /// The offset of each body.
+    pub starts: Vec<usize>,
+    pub guard_fields: Vec<usize>,
+}
+
+pub(super) fn join(bodies: &[super::NewBody<'_>]) -> Joined {
+    let (mut code, mut starts, mut guard_fields) = (Vec::new(), Vec::new(), Vec::new());
     for body in bodies {
+        guard_fields.extend(body.guard_fields.iter().map(|field| code.len() + field));
         starts.push(code.len());
         code.extend(body.code);
         code.resize(code.len().next_multiple_of(super::BODY_ALIGN), 0);
     }
-    (code, starts)
+    Joined { code, starts, guard_fields }
 }

@@ -21,6 +21,9 @@ use crate::record::Convention;
 /// Kernels align their blocks on the assumption that they start a cache line.
 pub(crate) const BODY_ALIGN: usize = 64;
 
+/// A guard has a cache line to itself, so that no store to a neighbour slows its readers.
+pub(crate) const GUARD_LEN: usize = 64;
+
 pub(crate) fn foreign(what: &str) -> Refusal {
     Refusal::unsupported(format!(
         "it is {what}; rawbuf patches 64-bit ELF, COFF, PE and Mach-O for x86-64 and AArch64"
@@ -115,6 +118,8 @@ pub(crate) struct NewBody<'a> {
     pub name: &'a str,
     pub code: &'a [u8],
     pub len: usize,
+    /// The offsets of four-byte fields that are to hold the distance from their end to a guard.
+    pub guard_fields: &'a [usize],
     pub entries: Vec<NewEntry<'a>>,
     /// A symbol for its end, which no other object has. Unwind data cannot refer to `symbol`, since
     /// the linker may take that from another object, and a local one would shift every index.

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use super::guard;
 use super::program::Fault;
 use super::sequence::Verdict;
-use crate::cpu::Arch;
+use crate::cpu::{Arch, Cpu};
 use crate::decode::{Debt, Decoder, Destination, Flow, Instruction, abi};
-use crate::record::Convention;
+use crate::record::Shape;
 use crate::report::Proof;
 
 /// Many times the instructions of the largest room.
@@ -25,9 +26,19 @@ fn owes(before: bool, debt: Debt) -> bool {
     if debt == Debt::Unchanged { before } else { debt == Debt::Incurred }
 }
 
-pub(super) fn check(arch: Arch, convention: Convention, room: &[u8]) -> Result<Verdict, Fault> {
+/// `fallback` is the offset of the stub's own code, if it has any.
+pub(super) fn check(
+    arch: Arch,
+    shape: Shape,
+    room: &[u8],
+    fallback: Option<usize>,
+) -> Result<Verdict, Fault> {
+    let guarded = guard::check(shape, room)?;
     let mut decoder = Decoder::new(arch, room, 0);
     let (mut seen, mut instructions) = (HashSet::new(), BTreeMap::<usize, Instruction>::new());
+    // Only a branch on the guard may go to the fallback, since nothing has changed by then.
+    let is_dispatch =
+        |offset: usize| guarded.detections.last().is_some_and(|detection| offset < *detection);
     let mut pending = vec![Path {
         offset: 0,
         is_unfenced: false,
@@ -35,7 +46,7 @@ pub(super) fn check(arch: Arch, convention: Convention, room: &[u8]) -> Result<V
         returns: [None; 2],
     }];
     while let Some(mut path) = pending.pop() {
-        if !seen.insert(path) {
+        if !seen.insert(path) || guarded.detections.contains(&path.offset) {
             continue;
         }
         let offset = path.offset;
@@ -79,6 +90,8 @@ pub(super) fn check(arch: Arch, convention: Convention, room: &[u8]) -> Result<V
             (_, Some(Destination::Direct(target))) if target < room.len() as u64 => {
                 pending.push(Path { offset: target as usize, ..path })
             }
+            (Flow::Jump | Flow::Branch, Some(Destination::Direct(target)))
+                if Some(target as usize) == fallback && is_dispatch(offset) => {}
             (_, Some(Destination::Direct(_))) => return fault("leaves the room"),
             (Flow::Jump, _) => return fault("jumps where it cannot be followed"),
             _ => {}
@@ -89,21 +102,36 @@ pub(super) fn check(arch: Arch, convention: Convention, room: &[u8]) -> Result<V
     }
 
     let saved = instructions.values().fold(0, |saved, instruction| saved | instruction.saved);
-    let unsaved = abi(arch, convention).preserved & !saved;
+    let unsaved = abi(arch, shape.convention).preserved & !saved;
     if let Some((&offset, _)) = instructions.iter().find(|entry| entry.1.written & unsaved != 0) {
         return Err(Fault {
             offset,
             problem: "changes a register that must be kept, and never saves it".into(),
         });
     }
-    let runs_all = |level| {
-        instructions
-            .values()
-            .all(|instruction| instruction.level.is_some_and(|needed| arch.runs(level, needed)))
+    // What the guard does not show a CPU to have, every CPU must have.
+    let unprotected = |(offset, instruction): &(&usize, &Instruction)| {
+        instruction.level.is_none_or(|needed| !arch.runs(guarded.level_at(arch, **offset), needed))
     };
-    let level = arch.levels().iter().copied().find(|level| runs_all(*level));
+    let needs = |level: Option<Cpu>, instruction: &Instruction| {
+        Some(arch.higher(level?, instruction.level?))
+    };
+    let (guarded_code, open_code): (Vec<_>, Vec<_>) = instructions
+        .iter()
+        .filter(unprotected)
+        .partition(|entry| guarded.level_at(arch, *entry.0) != arch.levels()[0]);
+    let level =
+        open_code.iter().try_fold(arch.levels()[0], |level, entry| needs(Some(level), entry.1));
+    if let Some((offset, _)) = guarded_code.iter().find(|entry| needs(level, entry.1) != level) {
+        let shown = guarded.level_at(arch, **offset);
+        return Err(Fault {
+            offset: **offset,
+            problem: format!("is above {shown}, which is all that its guard shows"),
+        });
+    }
     let needs = level.map_or("more than any level has".into(), |level| level.to_string());
-    let description =
-        format!("a donor's function of {} instructions, which needs {needs}", instructions.len());
+    let code =
+        if guarded.tests.is_empty() { "a donor's function" } else { "a guarded choice of donors" };
+    let description = format!("{code} of {} instructions, which needs {needs}", instructions.len());
     Ok(Verdict { proof: Proof::Form, declines: false, description, level })
 }

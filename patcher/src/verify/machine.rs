@@ -4,16 +4,19 @@
 //! alignment, each way in which the ranges can lie, or both sides of a branch. So the runs of one
 //! length together cover all pointers and all contents. What cannot be decided is a fault.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
+use super::guard::level_of;
 use super::program::{Condition, EQUAL, GREATER, LESS, Op, Outcomes, Program, Sum, TEMPORARY};
+use crate::decode::x86_64::R11;
 use crate::decode::{Abi, Register, VECTORS};
-use crate::record::{Class, Operation, Shape};
+use crate::record::{Class, Operation, Shape, level_code};
 
 const ANY: Outcomes = LESS | EQUAL | GREATER;
 const LARGEST_ALIGNMENT: u64 = 64;
 const MOST_GUESSES: u8 = 4;
+const MOST_GUARD_TESTS: u8 = 6;
 /// Loops are skipped over, so a run is never much longer than the room.
 const MOST_STEPS: u32 = 20_000;
 /// For all runs of one room. The largest kernel takes under a tenth of it.
@@ -41,6 +44,8 @@ enum Value {
     },
     /// The fill's byte, zero-extended.
     Byte,
+    /// The guard's address.
+    Guard,
 }
 
 fn constant(offset: u64) -> Value {
@@ -64,6 +69,8 @@ enum Stop {
     NeedsAlignment(u64),
     NeedsOverlap,
     NeedsGuess,
+    /// The guard is compared with this.
+    NeedsGuard(u8),
 }
 
 fn fault<T>(problem: impl Into<String>) -> Result<T, Stop> {
@@ -71,17 +78,21 @@ fn fault<T>(problem: impl Into<String>) -> Result<T, Stop> {
 }
 
 /// Sorted ranges that do not touch.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 struct Ranges(Vec<Range<u64>>);
 
 impl Ranges {
-    fn add(&mut self, mut new: Range<u64>) {
+    fn add(&mut self, new: Range<u64>) {
         let first = self.0.iter().take_while(|old| old.end < new.start).count();
-        while let Some(old) = self.0.get(first).filter(|old| old.start <= new.end) {
-            new = new.start.min(old.start)..new.end.max(old.end);
-            self.0.remove(first);
+        let touched = self.0[first..].iter().take_while(|old| old.start <= new.end).count();
+        if touched == 0 {
+            return self.0.insert(first, new);
         }
-        self.0.insert(first, new);
+        let last = first + touched - 1;
+        self.0[first] = new.start.min(self.0[first].start)..new.end.max(self.0[last].end);
+        if last > first {
+            self.0.drain(first + 1..=last);
+        }
     }
 }
 
@@ -94,10 +105,13 @@ pub(super) struct Task<'p> {
     pub level_code: u64,
     /// The steps that are left.
     pub budget: Cell<u64>,
+    /// The states of this length that have been split by alignment. Several values of the guard lead
+    /// to each, and the split is what takes the time.
+    pub split: RefCell<Vec<Machine>>,
 }
 
-#[derive(Clone)]
-struct Machine {
+#[derive(Clone, PartialEq)]
+pub(super) struct Machine {
     len: u64,
     next: usize,
     steps: u32,
@@ -115,13 +129,16 @@ struct Machine {
     overlap: Option<Overlap>,
     guess: Option<bool>,
     guesses: u8,
+    /// The least and the most that the guard can hold. Once it is not 0, it stays as it is.
+    guard: (u8, u8),
+    guard_tests: u8,
     /// The branch that was last taken backwards, and what has been written since.
     pass: (usize, Ranges),
 }
 
 impl Task<'_> {
-    /// Whether any run does the work; or the index of the op that is at fault, and how.
-    pub(super) fn run(&self, len: u64) -> Result<bool, (usize, String)> {
+    /// The registers as the room is entered.
+    fn arguments(&self, len: u64) -> [Value; TEMPORARY as usize + 1] {
         let mut registers = [Value::Unknown; _];
         let [dst, src, length] = self.abi.arguments.map(usize::from);
         registers[dst] = Value::Number { dst: 1, src: 0, offset: 0 };
@@ -134,11 +151,20 @@ impl Task<'_> {
         if self.shape.class != Class::Defined || self.shape.size.is_none() {
             registers[length] = constant(len);
         }
+        if self.shape.has_guard {
+            registers[usize::from(R11)] = Value::Guard;
+        }
+        registers
+    }
+
+    /// Whether any run does the work; or the index of the op that is at fault, and how.
+    pub(super) fn run(&self, len: u64) -> Result<bool, (usize, String)> {
+        self.split.borrow_mut().clear();
         self.explore(Machine {
             len,
             next: 0,
             steps: 0,
-            registers,
+            registers: self.arguments(len),
             flags: (ANY, false),
             written: Ranges::default(),
             breaks_later: false,
@@ -149,6 +175,8 @@ impl Task<'_> {
             overlap: None,
             guess: None,
             guesses: 0,
+            guard: (0, u8::MAX),
+            guard_tests: 0,
             pass: (usize::MAX, Ranges::default()),
         })
     }
@@ -166,6 +194,14 @@ impl Task<'_> {
         match stop {
             Stop::Fault(problem) => return Err((machine.next, problem + &machine.circumstances())),
             Stop::NeedsAlignment(modulus) => {
+                if machine.alignment.1 == 1 && self.shape.operation != Operation::Level {
+                    let state =
+                        Machine { steps: 0, guard: (0, 0), guard_tests: 0, ..machine.clone() };
+                    if self.split.borrow().contains(&state) {
+                        return Ok(false);
+                    }
+                    self.split.borrow_mut().push(state);
+                }
                 for remainder in
                     (machine.alignment.0..modulus).step_by(machine.alignment.1 as usize)
                 {
@@ -186,6 +222,26 @@ impl Task<'_> {
                     branch_off(Machine {
                         guess: Some(guess),
                         guesses: machine.guesses + 1,
+                        ..machine.clone()
+                    })?;
+                }
+            }
+            Stop::NeedsGuard(value) => {
+                let (value, (known_least, known_most)) = (i16::from(value), machine.guard);
+                for (outcome, least, most) in
+                    [(LESS, 0, value - 1), (EQUAL, value, value), (GREATER, value + 1, 255)]
+                {
+                    let (least, most) =
+                        (least.max(known_least.into()), most.min(known_most.into()));
+                    if least > most {
+                        continue;
+                    }
+                    let (least, most) = (least as u8, most as u8);
+                    branch_off(Machine {
+                        next: machine.next + 1,
+                        flags: (outcome, false),
+                        guard: (least, if least == 0 { u8::MAX } else { most }),
+                        guard_tests: machine.guard_tests + 1,
                         ..machine.clone()
                     })?;
                 }
@@ -312,6 +368,27 @@ impl Machine {
         }
     }
 
+    /// How many bytes a mask lets through, which must be the first ones.
+    fn masked_width(&self, mask: Register, width: u8) -> Result<u8, Stop> {
+        let Value::Number { dst: 0, src: 0, offset: bits } = self.get(mask) else {
+            return fault("has a mask that is not known");
+        };
+        let bits = bits & u64::MAX >> (64 - width);
+        if bits.trailing_ones() != bits.count_ones() {
+            return fault("has a mask with gaps");
+        }
+        Ok(bits.count_ones() as u8)
+    }
+
+    fn load(&mut self, width: u8, at: Sum) -> Result<Value, Stop> {
+        let offset = self.locate(at, width, false)?;
+        if let (Some(first), Some(last)) = (self.written.0.first(), self.written.0.last()) {
+            self.breaks_later |= offset + u64::from(width) - 1 > first.start;
+            self.breaks_earlier |= offset < last.end - 1;
+        }
+        Ok(Value::Source { offset, len: width })
+    }
+
     fn store(&mut self, from: Register, width: u8, at: Sum, is_aligned: bool) -> Result<(), Stop> {
         let offset = self.locate(at, width, true)?;
         if is_aligned && self.remainder(offset, width.into())? != 0 {
@@ -349,11 +426,13 @@ impl Machine {
                 match self.get(from) {
                     Value::Pattern { .. } if width == 1 => Value::Byte,
                     Value::Pattern { len } => Value::Pattern { len: len.min(width) },
+                    Value::Guard if width == 8 => Value::Guard,
                     _ if to < VECTORS && width >= 4 => self.sum(Sum::of(from), width),
                     _ => Value::Unknown,
                 },
             )),
             Op::Multiply { to, from, factor } => {
+                self.flags = (ANY, false);
                 let spreads = self.get(from) == Value::Byte && factor == 0x0101_0101;
                 Some((to, if spreads { Value::Pattern { len: 4 } } else { Value::Unknown }))
             }
@@ -367,14 +446,28 @@ impl Machine {
                 }
                 _ => Some((bytes, Value::Unknown)),
             },
-            Op::Load { to, width, at } => {
-                let offset = self.locate(at, width, false)?;
-                if let (Some(first), Some(last)) = (self.written.0.first(), self.written.0.last()) {
-                    self.breaks_later |= offset + u64::from(width) - 1 > first.start;
-                    self.breaks_earlier |= offset < last.end - 1;
-                }
-                Some((to, Value::Source { offset, len: width }))
+            Op::LowBits { to, from, count } => match (self.get(from), self.get(count)) {
+                (
+                    Value::Number { dst: 0, src: 0, offset: bits },
+                    Value::Number { dst: 0, src: 0, offset: count },
+                ) => Some((to, constant(bits & !u64::MAX.unbounded_shl((count as u8).into())))),
+                _ => Some((to, Value::Unknown)),
+            },
+            Op::MoveIf { to, from, taken_on } => match self.flags.0 {
+                possible if possible & !taken_on == 0 => Some((to, self.get(from))),
+                possible if possible & taken_on == 0 => None,
+                _ => Some((to, Value::Unknown)),
+            },
+            Op::Load { to, width, at } => Some((to, self.load(width, at)?)),
+            Op::MaskedLoad { to, mask, width, at } => match self.masked_width(mask, width)? {
+                0 => Some((to, Value::Unknown)),
+                width => Some((to, self.load(width, at)?)),
+            },
+            Op::CompareGuard(_) if self.guard_tests == MOST_GUARD_TESTS => {
+                return fault("tests the guard too often to check");
             }
+            Op::CompareGuard(value) => return Err(Stop::NeedsGuard(value)),
+            Op::Detect => return self.restart(task).map(Some),
             Op::Branch(condition, target) => {
                 return self.branch(task, condition, target).map(|()| None);
             }
@@ -404,6 +497,10 @@ impl Machine {
                 self.store(from, width, at, is_aligned)?;
                 self.is_unfenced |= streams;
             }
+            Op::MaskedStore { from, mask, width, at } => match self.masked_width(mask, width)? {
+                0 => {}
+                width => self.store(from, width, at, false)?,
+            },
             Op::Fence => self.is_unfenced = false,
             Op::DirtyUpperHalves => self.has_dirty_upper_halves = true,
             Op::CleanUpperHalves => {
@@ -484,6 +581,11 @@ impl Machine {
             _ => None,
         });
         let shift = accesses.next().filter(|first| accesses.all(|other| other == *first))?;
+        // A shift must keep the alignment of every store.
+        let widest_store = rest.iter().fold(32, |widest, op| match op {
+            Op::Store { width, .. } => widest.max(i64::from(*width)),
+            _ => widest,
+        });
         let [block] = &self.pass.1.0[..] else { return None };
         let (
             Value::Number { dst: 1, src: 0, offset: left_at },
@@ -498,7 +600,7 @@ impl Machine {
             .checked_sub(1)?;
         if passes < 1
             || self.flags.0.count_ones() != 1
-            || shift % 32 != 0
+            || shift % widest_store != 0
             || block.end - block.start < shift.unsigned_abs()
         {
             return None;
@@ -516,6 +618,19 @@ impl Machine {
         Some(())
     }
 
+    /// Starting again is right if nothing has happened yet, since the other runs cover the rest.
+    fn restart(&self, task: &Task<'_>) -> Result<bool, Stop> {
+        let entered = task.arguments(self.len);
+        let is_kept = |(now, then): (&Value, &Value)| now == then || *then == Value::Unknown;
+        if self.written.0.is_empty()
+            && !self.has_dirty_upper_halves
+            && self.registers.iter().zip(&entered).all(is_kept)
+        {
+            return Ok(false);
+        }
+        fault("begins to detect the CPU after it has changed an argument or the destination")
+    }
+
     fn finish(&self, task: &Task<'_>, returns: bool) -> Result<bool, Stop> {
         let Shape { class, operation, .. } = task.shape;
         let answer = self.get(task.abi.arguments[2]);
@@ -530,7 +645,20 @@ impl Machine {
         match () {
             () if self.is_unfenced => fault("ends without a fence after streaming stores"),
             () if self.has_dirty_upper_halves => fault("ends with dirty upper halves"),
-            () if operation == Operation::Level && answer == constant(task.level_code) => Ok(true),
+            () if operation == Operation::Level && returns => {
+                let in_use = task.level_code.max(level_code(level_of(self.guard.0)).into());
+                if self.get(task.abi.result) == constant(in_use) {
+                    Ok(true)
+                } else {
+                    fault("answers another level than the one in use")
+                }
+            }
+            () if operation == Operation::Level
+                && class == Class::Site
+                && answer == constant(task.level_code) =>
+            {
+                Ok(true)
+            }
             () if operation == Operation::Level => fault("answers another level than the record's"),
             () if !is_done && class == Class::Defined => {
                 fault("runs past its record, where nothing follows")

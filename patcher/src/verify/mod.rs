@@ -2,13 +2,17 @@
 //! encoder of sequences or size policy.
 //!
 //! `x86_64` and `aarch64` lift instructions into a `program`, `machine` runs that over symbolic
-//! bytes, and `sequence` says for which lengths. `cross_check` reads the containers again.
+//! bytes, and `sequence` says for which lengths. `prologue`, `guard` and `detection` show that wider
+//! code runs only on a CPU that has it. `cross_check` reads the containers again.
 
 mod aarch64;
 mod cross_check;
+mod detection;
 mod donated;
+mod guard;
 mod machine;
 mod program;
+mod prologue;
 mod sequence;
 mod x86_64;
 
@@ -22,10 +26,11 @@ use crate::decode::Decoder;
 use crate::error::{Error, Refusal, printable};
 use crate::file::Input;
 use crate::find::{Part, Room, Wanted, find};
-use crate::record::{Content, Record};
+use crate::record::{Class, Content, Record, stored_len};
 use crate::report::{Note, Report, State, Stub};
 use cross_check::Finding;
 use program::Fault;
+use prologue::Prologues;
 use sequence::{Proved, Verdict};
 
 /// Proves that every stub in a file is patched with code that does its work, and checks gates on
@@ -56,7 +61,7 @@ pub struct Verifier {
 }
 
 /// Equal rooms are checked once.
-type Verdicts<'a> = HashMap<(Arch, Record, &'a [u8]), Result<Verdict, Fault>>;
+type Verdicts<'a> = HashMap<(Arch, Record, &'a [u8], usize), Result<Verdict, Fault>>;
 
 impl Verifier {
     /// A verifier that accepts any level, and has no gates.
@@ -64,7 +69,7 @@ impl Verifier {
         Self::default()
     }
 
-    /// Fails stubs that a CPU of this level cannot run.
+    /// Fails stubs that a CPU of this level cannot run. Wider code behind a guard passes.
     pub fn cpu(&mut self, cpu: Cpu) -> &mut Self {
         self.cpu = Some(cpu);
         self
@@ -119,10 +124,12 @@ impl Verifier {
                 .cpu
                 .map(|cpu| part.unit.arch.level_among(&found.archs, Some(cpu)))
                 .transpose()?;
+            let prologues = Prologues::of(part);
             for room in &part.rooms {
                 let mut stub = part.describe_room(room);
                 if let Err(reason) =
                     check_room(part, room, limit, &mut verdicts, &self.proved, &mut stub)
+                        .and_then(|()| prologues.check(room).inspect_err(|_| stub.proof = None))
                 {
                     report.failures.push(Note::new(Some(stub.place()), reason));
                 }
@@ -162,6 +169,8 @@ fn check_room<'a>(
 ) -> Result<(), String> {
     let (arch, Record { shape, room: len, content }) = (part.unit.arch, room.record);
     let code = &part.bytes[room.offset..][..usize::from(len) + RECORD_LEN];
+    let end = code.len() + room.name.map_or(0, stored_len);
+    let key = (arch, room.record, code, end);
     let verdict = match content {
         Content::Unpatched if stub.name.is_some() => {
             return Err(format!(
@@ -170,14 +179,17 @@ fn check_room<'a>(
             ));
         }
         Content::Unpatched => return Err(format!("the {shape} is not patched")),
-        Content::Donated => verdicts
-            .entry((arch, room.record, code))
-            .or_insert_with(|| donated::check(arch, shape.convention, &code[..len.into()])),
+        Content::Donated => verdicts.entry(key).or_insert_with(|| {
+            donated::check(
+                arch,
+                shape,
+                &code[..len.into()],
+                (shape.class == Class::Body).then_some(end),
+            )
+        }),
         Content::Level(level) => {
             (stub.state, stub.level) = (State::Patched, Some(level));
-            verdicts
-                .entry((arch, room.record, code))
-                .or_insert_with(|| proved.check(arch, shape, level, code))
+            verdicts.entry(key).or_insert_with(|| proved.check(arch, shape, level, code))
         }
     };
     let verdict = verdict.as_ref().map_err(|Fault { offset, problem }| {

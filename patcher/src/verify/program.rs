@@ -1,14 +1,15 @@
 //! A room as a program in a small language of its own, which `machine` runs.
 //!
 //! Lifting follows every branch both ways, so what it checks holds for all lengths: that control
-//! stays in the room, that only scratch registers are written, and each instruction's level.
+//! stays in the room, that only scratch registers are written, and that each instruction is of
+//! the recorded level or lies behind the guard for its own.
 
 use std::collections::BTreeMap;
 
-use super::{aarch64, x86_64};
+use super::{aarch64, guard, x86_64};
 use crate::cpu::{Arch, Cpu};
-use crate::decode::x86_64::{RAX, RCX, RDX};
-use crate::decode::{Decoder, Destination, Flow, Register, Simd, mask, vectors};
+use crate::decode::x86_64::{R11, RAX, RCX, RDX};
+use crate::decode::{Decoder, Destination, Flow, MASKS, Register, Simd, mask, vectors};
 use crate::record::{Class, Convention, Shape};
 
 /// Holds what an instruction computes only for the flags.
@@ -118,6 +119,35 @@ pub(super) enum Op {
         is_aligned: bool,
         streams: bool,
     },
+    /// Keeps as many of the low bits of `from` as `count` says.
+    LowBits {
+        to: Register,
+        from: Register,
+        count: Register,
+    },
+    /// Takes all of `from` if the last comparison had one of these outcomes.
+    MoveIf {
+        to: Register,
+        from: Register,
+        taken_on: Outcomes,
+    },
+    /// A load of only those bytes that have their bit in `mask`.
+    MaskedLoad {
+        to: Register,
+        mask: Register,
+        width: u8,
+        at: Sum,
+    },
+    MaskedStore {
+        from: Register,
+        mask: Register,
+        width: u8,
+        at: Sum,
+    },
+    /// Compares the guard with this value.
+    CompareGuard(u8),
+    /// Sets the guard, and starts the room again with the registers as they are.
+    Detect,
     Fence,
     DirtyUpperHalves,
     CleanUpperHalves,
@@ -134,7 +164,7 @@ pub(super) struct Program {
     pub offsets: Vec<usize>,
     pub instructions: usize,
     pub uses_vectors: bool,
-    /// The highest that any instruction needs.
+    /// The highest that any instruction needs, of those that no guard protects.
     pub level: Cpu,
 }
 
@@ -147,11 +177,17 @@ pub(super) struct Fault {
 /// The registers that docs/site-record.md lets a sequence change.
 fn scratch(arch: Arch, shape: Shape) -> u64 {
     let is_site = shape.class == Class::Site;
+    let from_version = match (shape.has_guard, is_site, shape.size) {
+        (false, ..) => mask(&[R11]),
+        (true, true, Some(_)) => 0,
+        (true, true, None) => mask(&[R11, MASKS + 1, MASKS + 2]) | vectors(16, 17),
+        (true, false, _) => mask(&[R11, MASKS + 1, MASKS + 2]) | vectors(16, 31),
+    };
     match (arch, shape.convention) {
         (Arch::X86_64, Convention::Standard) => {
-            mask(&[RAX, RCX, RDX, 8, 9, 10, 11]) | vectors(0, 15)
+            mask(&[RAX, RCX, RDX, 8, 9, 10]) | vectors(0, 15) | from_version
         }
-        (Arch::X86_64, Convention::Win64) => mask(&[RAX, 8, 9, 10, 11]) | vectors(0, 5),
+        (Arch::X86_64, Convention::Win64) => mask(&[RAX, 8, 9, 10]) | vectors(0, 5) | from_version,
         (Arch::AArch64, _) => {
             mask(&[2, 3, 4, 5, 6, 7]) | vectors(0, 7) | if is_site { 0 } else { vectors(16, 31) }
         }
@@ -160,6 +196,7 @@ fn scratch(arch: Arch, shape: Shape) -> u64 {
 
 /// `code` is a room and its record.
 pub(super) fn lift(arch: Arch, shape: Shape, recorded: Cpu, code: &[u8]) -> Result<Program, Fault> {
+    let guarded = guard::check(shape, code)?;
     let mut decoder = Decoder::new(arch, code, 0);
     let (mut level, mut uses_vectors) = (arch.levels()[0], false);
     let mut lifted = BTreeMap::from([(code.len(), (vec![Op::Leave], None))]);
@@ -169,8 +206,18 @@ pub(super) fn lift(arch: Arch, shape: Shape, recorded: Cpu, code: &[u8]) -> Resu
             continue;
         }
         let fault = |problem: &str| Fault { offset, problem: problem.into() };
+        if guarded.detections.contains(&offset) {
+            if shape.class == Class::Site {
+                return Err(fault("begins to detect the CPU, which a site has no registers for"));
+            }
+            lifted.insert(offset, (vec![Op::Detect], None));
+            continue;
+        }
         let instruction = decoder.detailed(offset as u64);
         let ops = match &mut decoder {
+            _ if guarded.tests.contains_key(&offset) => {
+                Some(vec![Op::CompareGuard(guarded.tests[&offset])])
+            }
             Decoder::X86_64(decoder) => x86_64::lift(&decoder.raw(offset as u64)),
             Decoder::AArch64 { .. } => aarch64::lift(code, offset),
         };
@@ -178,8 +225,12 @@ pub(super) fn lift(arch: Arch, shape: Shape, recorded: Cpu, code: &[u8]) -> Resu
             _ if matches!(instruction.flow, Flow::Padding | Flow::Trap | Flow::Undecodable) => {
                 return Err(fault("is no code to run"));
             }
-            Some(needed) if arch.runs(recorded, needed) => {
-                level = if arch.runs(level, needed) { level } else { needed }
+            Some(needed) if arch.runs(guarded.level_at(arch, offset), needed) => {}
+            Some(needed) if arch.runs(recorded, needed) => level = arch.higher(level, needed),
+            _ if shape.has_guard => {
+                return Err(fault(&format!(
+                    "is above {recorded}, the recorded level, and no test of the guard protects it"
+                )));
             }
             _ => return Err(fault(&format!("is above {recorded}, the recorded level"))),
         }

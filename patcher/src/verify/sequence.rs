@@ -20,7 +20,7 @@ pub(super) struct Verdict {
     pub proof: Proof,
     pub declines: bool,
     pub description: String,
-    /// The highest level that any instruction needs, if one has them all.
+    /// The lowest level that runs all that no guard protects, if there is one.
     pub level: Option<Cpu>,
 }
 
@@ -83,6 +83,7 @@ fn check(arch: Arch, shape: Shape, level: Cpu, code: &[u8]) -> Result<Verdict, F
         abi: abi(arch, shape.convention),
         level_code: level_code(level).into(),
         budget: BUDGET.into(),
+        split: Default::default(),
     };
     let (proof, lengths): (_, BTreeSet<u64>) = match shape.size {
         _ if shape.operation == Operation::Level => (Proof::Exact, [0].into()),

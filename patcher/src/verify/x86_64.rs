@@ -2,7 +2,7 @@
 
 use iced_x86::{Code, ConditionCode, EncodingKind, Instruction, Mnemonic, OpKind, Register as Raw};
 
-use super::program::{Condition, EQUAL, GREATER, LESS, Op, Sum, TEMPORARY};
+use super::program::{Condition, EQUAL, GREATER, LESS, Op, Outcomes, Sum, TEMPORARY};
 use crate::decode::Register;
 use crate::decode::x86_64::number;
 
@@ -34,25 +34,73 @@ fn operand(raw: &Instruction, index: u32) -> Option<Operand> {
     })
 }
 
-fn branch(raw: &Instruction) -> Option<Op> {
-    let condition = match raw.condition_code() {
-        _ if raw.is_jmp_short_or_near() => Condition::Always,
-        _ if !raw.is_jcc_short_or_near() => return None,
-        ConditionCode::b => Condition::Flags(LESS),
-        ConditionCode::be => Condition::Flags(LESS | EQUAL),
-        ConditionCode::e => Condition::Flags(EQUAL),
-        ConditionCode::ne => Condition::Flags(LESS | GREATER),
-        ConditionCode::ae => Condition::Flags(EQUAL | GREATER),
-        ConditionCode::a => Condition::Flags(GREATER),
+/// The outcomes on which the instruction's condition holds.
+fn taken_on(raw: &Instruction) -> Option<Outcomes> {
+    Some(match raw.condition_code() {
+        ConditionCode::b => LESS,
+        ConditionCode::be => LESS | EQUAL,
+        ConditionCode::e => EQUAL,
+        ConditionCode::ne => LESS | GREATER,
+        ConditionCode::ae => EQUAL | GREATER,
+        ConditionCode::a => GREATER,
         _ => return None,
+    })
+}
+
+fn branch(raw: &Instruction) -> Option<Op> {
+    let condition = if raw.is_jmp_short_or_near() {
+        Condition::Always
+    } else if raw.is_jcc_short_or_near() {
+        Condition::Flags(taken_on(raw)?)
+    } else {
+        return None;
     };
     Some(Op::Branch(condition, raw.near_branch_target() as usize))
+}
+
+/// A move under a mask. Only one whose mask has a bit for each byte is known.
+fn masked(raw: &Instruction, operands: &[Operand]) -> Option<Op> {
+    let mask = number(raw.op_mask())?;
+    match (raw.mnemonic(), operands) {
+        (Mnemonic::Vmovdqu8, &[Operand::Register(to, width), Operand::Memory(at)]) => {
+            Some(Op::MaskedLoad { to, mask, width, at })
+        }
+        (Mnemonic::Vmovdqu8, &[Operand::Memory(at), Operand::Register(from, width)]) => {
+            Some(Op::MaskedStore { from, mask, width, at })
+        }
+        _ => None,
+    }
+}
+
+/// What computes a mask, and aims an empty one elsewhere.
+fn mask_arithmetic(raw: &Instruction, operands: &[Operand]) -> Option<Vec<Op>> {
+    use Operand::{Immediate, Register};
+    Some(match (raw.code(), operands) {
+        (
+            Code::VEX_Bzhi_r64_rm64_r64,
+            &[Register(to, _), Register(from, _), Register(count, _)],
+        ) => vec![Op::LowBits { to, from, count }, Op::Test(to)],
+        (Code::VEX_Kmovq_kr_r64, &[Register(to, _), Register(from, _)]) => {
+            vec![Op::Move { to, from, width: 8 }]
+        }
+        (
+            Code::VEX_Kshiftrq_kr_kr_imm8,
+            &[Register(to, _), Register(from, _), Immediate(bits @ 0..64)],
+        ) => vec![Op::ShiftRight { to, width: 8, from, bits: bits as u8 }],
+        (Code::Cmove_r64_rm64 | Code::Cmovne_r64_rm64, &[Register(to, _), Register(from, _)]) => {
+            vec![Op::MoveIf { to, from, taken_on: taken_on(raw)? }]
+        }
+        _ => return None,
+    })
 }
 
 pub(super) fn lift(raw: &Instruction) -> Option<Vec<Op>> {
     match raw.mnemonic() {
         _ if raw.has_lock_prefix()
-            || !matches!(raw.encoding(), EncodingKind::Legacy | EncodingKind::VEX) =>
+            || !matches!(
+                raw.encoding(),
+                EncodingKind::Legacy | EncodingKind::VEX | EncodingKind::EVEX
+            ) =>
         {
             return None;
         }
@@ -68,8 +116,19 @@ pub(super) fn lift(raw: &Instruction) -> Option<Vec<Op>> {
     }
     let operands: Vec<_> =
         (0..raw.op_count()).map(|index| operand(raw, index)).collect::<Option<_>>()?;
-    let mut ops = data(raw, &operands).map(|op| vec![op]).or_else(|| arithmetic(raw, &operands))?;
-    if raw.op0_kind() == OpKind::Register && raw.op0_register().is_ymm() {
+    let mut ops = if raw.has_op_mask() {
+        vec![masked(raw, &operands)?]
+    } else {
+        data(raw, &operands)
+            .map(|op| vec![op])
+            .or_else(|| mask_arithmetic(raw, &operands))
+            .or_else(|| arithmetic(raw, &operands))?
+    };
+    let written = raw.op0_register();
+    if raw.op0_kind() == OpKind::Register
+        && (written.is_ymm() || written.is_zmm())
+        && written.number() < 16
+    {
         ops.push(Op::DirtyUpperHalves);
     }
     Some(ops)
@@ -101,7 +160,7 @@ fn data(raw: &Instruction, operands: &[Operand]) -> Option<Op> {
         (Pshufd, &[Register(to, 16), Register(from, 16), Immediate(0)]) => {
             Op::Repeat { to, from, unit: 4, width: 16 }
         }
-        (Vpbroadcastb, &[Register(to, width), Register(from, 16)]) => {
+        (Vpbroadcastb, &[Register(to, width), Register(from, 4 | 16)]) => {
             Op::Repeat { to, from, unit: 1, width }
         }
         (Pshufb, &[Register(bytes, 16), Register(order, 16)]) => Op::Shuffle { bytes, order },

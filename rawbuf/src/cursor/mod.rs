@@ -127,7 +127,7 @@ impl<B: Readable> Cursor<B> {
         // SAFETY: the range lies in `bytes`, and the new `Vec` has room for as many bytes. Copying
         // them initializes `count` elements, since any bytes are a `T`.
         unsafe {
-            crate::mem::copy_nonoverlapping(
+            crate::mem::copy(
                 bytes.as_ptr().add(range.start),
                 items.as_mut_ptr().cast(),
                 range.len(),

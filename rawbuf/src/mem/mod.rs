@@ -69,7 +69,7 @@ pub unsafe fn write_from<T: NoUninit>(dst: *mut u8, value: &T) {
 pub unsafe fn read_slice<T: Pod>(src: *const u8, items: &mut [T]) {
     let len = size_of_val(items);
     // SAFETY: the caller vouches for `src`; `items` is writable, and any bytes are a `T`.
-    unsafe { stubs::copy_initialized(src, items.as_mut_ptr().cast(), len) }
+    unsafe { stubs::copy_initialized::<true>(src, items.as_mut_ptr().cast(), len) }
 }
 
 /// Copies from every element of `items`. From 32 MiB on, this and [`read_slice`] stream.
@@ -79,10 +79,11 @@ pub unsafe fn read_slice<T: Pod>(src: *const u8, items: &mut [T]) {
 #[inline(always)]
 pub unsafe fn write_slice<T: NoUninit>(dst: *mut u8, items: &[T]) {
     // SAFETY: the caller vouches for `dst`; `items` is readable and initialized.
-    unsafe { stubs::copy_initialized(items.as_ptr().cast(), dst, size_of_val(items)) }
+    unsafe { stubs::copy_initialized::<false>(items.as_ptr().cast(), dst, size_of_val(items)) }
 }
 
-/// Copies `len` bytes, as `memcpy` does.
+/// Copies `len` bytes, as `memcpy` does. For a few bytes that are read at once, [`read_slice`] and
+/// [`copy`] are faster, since they use no masked stores.
 ///
 /// # Safety
 /// `len` bytes are readable at `src` and writable at `dst`, and the two ranges do not overlap.

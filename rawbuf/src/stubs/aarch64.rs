@@ -5,8 +5,15 @@
 /// Past sixteen pairs the call to a body is lost in the copy, and unrolling only grows the code.
 pub(super) const FIXED_SITE_LIMIT: usize = 512;
 pub(super) const SITE_ROOM: usize = 192;
+pub(super) const MASKED_SITE_ROOM: usize = SITE_ROOM;
 pub(super) const LEVEL_ROOM: usize = 8;
 pub(super) const BODY_ROOM: usize = 768;
+pub(super) const STREAM_BODY_ROOM: usize = BODY_ROOM;
+pub(super) const DISPATCH_ROOM: usize = 0;
+
+/// There is one level, and so nothing to choose between.
+pub(super) const HAS_GUARDS: bool = false;
+pub(super) const FIXED_SITES_HAVE_GUARDS: bool = false;
 
 pub(super) const fn copy_room(size: usize) -> usize {
     8 * size.div_ceil(32) + 16
@@ -26,6 +33,9 @@ macro_rules! __assembly {
     (landing_pad) => {
         "hint #34" // bti c
     };
+    (stub_padding) => {
+        ".p2align 4"
+    };
     (room) => {
         "b 3f
         .rept {room} / 4 - 1
@@ -44,8 +54,17 @@ macro_rules! __assembly {
     };
 }
 
+/// It only uses the operand.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __take_guard {
+    () => {
+        "/* {guard} */"
+    };
+}
+
 macro_rules! with_site_registers {
-    ($dst:ident, $source:ident, $len:ident, $($assembly:tt)*) => {
+    ($kind:ident, $dst:ident, $source:ident, $len:ident, $($assembly:tt)*) => {
         core::arch::asm!(
             $($assembly)*
             inout("x0") $dst,

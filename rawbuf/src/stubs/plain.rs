@@ -11,7 +11,7 @@ pub(crate) unsafe fn copy_sized<T>(src: *const u8, dst: *mut u8) {
 }
 
 #[inline(always)]
-pub(crate) unsafe fn copy_initialized(src: *const u8, dst: *mut u8, len: usize) {
+pub(crate) unsafe fn copy_initialized<const IS_READ_BACK: bool>(src: *const u8, dst: *mut u8, len: usize) {
     // SAFETY: the caller's contract covers both.
     unsafe { if len < super::STREAM_FROM { copy_nonoverlapping(src, dst, len) } else { stream_copy(src, dst, len) } }
 }
@@ -26,3 +26,5 @@ pub(crate) unsafe fn fill_sized<T>(dst: *mut u8, byte: u8) {
 pub(crate) fn level_code() -> usize {
     0
 }
+
+pub(crate) use level_code as level_code_in_use;

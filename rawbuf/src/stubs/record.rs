@@ -2,8 +2,11 @@
 
 #![cfg_attr(not(feature = "stubs"), allow(dead_code))]
 
+use core::sync::atomic::AtomicU8;
+
+use super::machine::{DISPATCH_ROOM, HAS_GUARDS};
+
 const MAGIC: u32 = u32::from_le_bytes([b'r', b'b', 0xf5, 0]);
-const VERSION: u32 = 1;
 /// The part of the class that says Win64.
 const CONVENTION: u32 = if cfg!(all(windows, target_arch = "x86_64")) { 8 } else { 0 };
 
@@ -24,9 +27,22 @@ pub(super) enum Class {
     Body = 2,
 }
 
+/// One byte that says which level the CPU has. Patched code sets it on first use, and is all that
+/// reads it. It has a cache line to itself, so that no store to a neighbour slows those reads.
+#[repr(C, align(64))]
+pub struct Guard(AtomicU8);
+
+impl Guard {
+    /// A guard before its first use.
+    pub const fn unset() -> Self {
+        Self(AtomicU8::new(0))
+    }
+}
+
 /// The three words of an unpatched record. A `size` of 0 means a run-time length.
-pub(super) const fn words(class: Class, operation: Operation, size: usize, room: usize) -> [u32; 3] {
-    let identity = MAGIC | VERSION << 24;
+pub(super) const fn words(class: Class, operation: Operation, size: usize, room: usize, has_guard: bool) -> [u32; 3] {
+    let version = if has_guard { 2 } else { 1 };
+    let identity = MAGIC | version << 24;
     let extent = size as u16 as u32 | (room as u32) << 16;
     let role = operation as u32 | (class as u32 | CONVENTION) << 8;
     let mixed = identity
@@ -42,8 +58,8 @@ pub const ALIGNMENT: u32 = if cfg!(target_os = "macos") { 0 } else { 6 };
 
 /// The record of a user's stub, and its room as whole instructions.
 pub const fn user_stub(room: usize) -> ([u32; 3], usize) {
-    let room = room.next_multiple_of(4);
-    (words(Class::Body, Operation::User, 0, room), room)
+    let room = room.next_multiple_of(4) + DISPATCH_ROOM;
+    (words(Class::Body, Operation::User, 0, room, HAS_GUARDS), room)
 }
 
 /// An unwind directive. Elsewhere a function without unwind data is taken for the leaf that it is.
@@ -70,18 +86,23 @@ macro_rules! __cfi {
 #[macro_export]
 macro_rules! __stub_around {
     ($stub:ident, $name:ident, $room:expr, $fallback:ident, ($($argument:ident: $type:ty),*) $(-> $result:ty)?) => {
+        static __RAWBUF_GUARD: $crate::__record::Guard = $crate::__record::Guard::unset();
         #[unsafe(naked)]
         unsafe extern "C" fn $stub($($argument: $type),*) $(-> $result)? {
             ::core::arch::naked_asm!(
                 ".p2align {alignment}",
                 $crate::__cfi!(".cfi_startproc"),
                 $crate::__assembly!(landing_pad),
-                ".p2align 4",
+                $crate::__assembly!(stub_padding),
+                $crate::__take_guard!(),
                 $crate::__assembly!(room),
                 ::core::concat!(".asciz \"", ::core::stringify!($name), "\""),
                 ".p2align 2",
                 $crate::__assembly!(fall_back),
                 $crate::__cfi!(".cfi_endproc"),
+                // This aligns the section, where the first directive does not.
+                ".p2align 4",
+                guard = sym __RAWBUF_GUARD,
                 alignment = const $crate::__record::ALIGNMENT,
                 room = const $crate::__record::user_stub($room).1,
                 identity = const $crate::__record::user_stub($room).0[0],

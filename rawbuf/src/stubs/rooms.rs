@@ -4,9 +4,12 @@ use core::arch::naked_asm;
 use core::ffi::{c_int, c_void};
 use core::ptr;
 
-use super::machine::{BODY_ROOM, FIXED_SITE_LIMIT, LEVEL_ROOM, SITE_ROOM, copy_room, fill_room};
-use super::record::{self, Class, Operation};
+use super::machine::{BODY_ROOM, FIXED_SITE_LIMIT, FIXED_SITES_HAVE_GUARDS, HAS_GUARDS, LEVEL_ROOM, MASKED_SITE_ROOM, SITE_ROOM, STREAM_BODY_ROOM, copy_room, fill_room};
+use super::record::{self, Class, Guard, Operation};
 use super::stream;
+
+/// All of this library's sites and bodies share it. The gate `no_globals` knows it by this name.
+static RAWBUF_GUARD: Guard = Guard::unset();
 
 /// Up to here the compiler's own moves beat a site.
 const COMPILER_LIMIT: usize = 128;
@@ -20,38 +23,43 @@ const fn site_size<T>() -> usize {
 /// Runs a site on three mutable variables. Reading them back from the registers that the site keeps
 /// saves setting those up again for the fallback.
 macro_rules! site {
-    ($operation:expr, $size:expr, $room:expr, $dst:ident, $source:ident, $len:ident) => {
+    (plain, $($rest:tt)*) => { site!(@ plain, false, $($rest)*) };
+    (fixed, $($rest:tt)*) => { site!(@ fixed, FIXED_SITES_HAVE_GUARDS, $($rest)*) };
+    (masked, $($rest:tt)*) => { site!(@ masked, HAS_GUARDS, $($rest)*) };
+    (@ $kind:ident, $has_guard:expr, $operation:expr, $size:expr, $room:expr, $dst:ident, $source:ident, $len:ident) => {
         with_site_registers!(
-            $dst, $source, $len,
+            $kind, $dst, $source, $len,
             __assembly!(room),
             "3:",
             room = const $room,
-            identity = const record::words(Class::Site, $operation, $size, $room)[0],
-            extent = const record::words(Class::Site, $operation, $size, $room)[1],
-            role = const record::words(Class::Site, $operation, $size, $room)[2],
+            identity = const record::words(Class::Site, $operation, $size, $room, $has_guard)[0],
+            extent = const record::words(Class::Site, $operation, $size, $room, $has_guard)[1],
+            role = const record::words(Class::Site, $operation, $size, $room, $has_guard)[2],
         )
     };
 }
 
 /// Defines a function that is all room. Until it is patched, it goes on to `$fallback`.
 macro_rules! body {
-    ($name:ident($source:ty), $operation:expr, $fallback:path) => {
+    ($name:ident($($argument:ty),*) -> $result:ty, $operation:expr, $room:expr, $fallback:path) => {
         // SAFETY: the function reaches `$fallback`, which has the same signature, with every
-        // register as it came; a kernel written into the room keeps the C convention.
+        // argument as it came; a kernel written into the room keeps the C convention.
         #[unsafe(naked)]
-        unsafe extern "C" fn $name(dst: *mut u8, source: $source, len: usize) -> *mut c_void {
+        unsafe extern "C" fn $name($(_: $argument),*) -> $result {
             naked_asm!(
                 ".p2align {alignment}",
                 __cfi!(".cfi_startproc"),
                 __assembly!(landing_pad),
+                __take_guard!(),
                 __assembly!(room),
                 __assembly!(fall_back),
                 __cfi!(".cfi_endproc"),
                 alignment = const record::ALIGNMENT,
-                room = const BODY_ROOM,
-                identity = const record::words(Class::Body, $operation, 0, BODY_ROOM)[0],
-                extent = const record::words(Class::Body, $operation, 0, BODY_ROOM)[1],
-                role = const record::words(Class::Body, $operation, 0, BODY_ROOM)[2],
+                guard = sym RAWBUF_GUARD,
+                room = const $room,
+                identity = const record::words(Class::Body, $operation, 0, $room, HAS_GUARDS)[0],
+                extent = const record::words(Class::Body, $operation, 0, $room, HAS_GUARDS)[1],
+                role = const record::words(Class::Body, $operation, 0, $room, HAS_GUARDS)[2],
                 fallback = sym $fallback,
             )
         }
@@ -76,11 +84,11 @@ unsafe extern "C" fn plain_stream_fill(dst: *mut u8, byte: c_int, len: usize) ->
     dst.cast()
 }
 
-body!(copy_body(*const u8), Operation::Copy, memcpy);
-body!(move_body(*const u8), Operation::Move, memmove);
-body!(fill_body(c_int), Operation::Fill, memset);
-body!(stream_copy_body(*const u8), Operation::StreamCopy, plain_stream_copy);
-body!(stream_fill_body(c_int), Operation::StreamFill, plain_stream_fill);
+body!(copy_body(*mut u8, *const u8, usize) -> *mut c_void, Operation::Copy, BODY_ROOM, memcpy);
+body!(move_body(*mut u8, *const u8, usize) -> *mut c_void, Operation::Move, BODY_ROOM, memmove);
+body!(fill_body(*mut u8, c_int, usize) -> *mut c_void, Operation::Fill, BODY_ROOM, memset);
+body!(stream_copy_body(*mut u8, *const u8, usize) -> *mut c_void, Operation::StreamCopy, STREAM_BODY_ROOM, plain_stream_copy);
+body!(stream_fill_body(*mut u8, c_int, usize) -> *mut c_void, Operation::StreamFill, STREAM_BODY_ROOM, plain_stream_fill);
 
 #[inline(always)]
 pub(crate) unsafe fn copy_sized<T>(mut src: *const u8, mut dst: *mut u8) {
@@ -93,8 +101,11 @@ pub(crate) unsafe fn copy_sized<T>(mut src: *const u8, mut dst: *mut u8) {
         } else if const { size_of::<T>() > FIXED_SITE_LIMIT } {
             copy_body(dst, src, left);
         } else {
-            site!(Operation::Copy, site_size::<T>(), copy_room(site_size::<T>()), dst, src, left);
-            if left != 0 {
+            site!(fixed, Operation::Copy, site_size::<T>(), copy_room(site_size::<T>()), dst, src, left);
+            // A guarded site declines until the guard is set, which the body sees to.
+            if left != 0 && FIXED_SITES_HAVE_GUARDS {
+                copy_body(dst, src, left);
+            } else if left != 0 {
                 ptr::copy_nonoverlapping(src, dst, left);
             }
         }
@@ -112,8 +123,10 @@ pub(crate) unsafe fn fill_sized<T>(mut dst: *mut u8, byte: u8) {
         } else if const { size_of::<T>() > FIXED_SITE_LIMIT } {
             fill_body(dst, value, left);
         } else {
-            site!(Operation::Fill, site_size::<T>(), fill_room(site_size::<T>()), dst, value, left);
-            if left != 0 {
+            site!(fixed, Operation::Fill, site_size::<T>(), fill_room(site_size::<T>()), dst, value, left);
+            if left != 0 && FIXED_SITES_HAVE_GUARDS {
+                fill_body(dst, value, left);
+            } else if left != 0 {
                 memset(dst.cast(), value, left);
             }
         }
@@ -125,7 +138,7 @@ pub(crate) unsafe fn copy_nonoverlapping(mut src: *const u8, mut dst: *mut u8, m
     // SAFETY: the caller gives two separate ranges of `len` bytes. The site copies exactly those
     // and answers 0, or leaves all of them to the body, which is a `memcpy`.
     unsafe {
-        site!(Operation::Copy, 0, SITE_ROOM, dst, src, len);
+        site!(masked, Operation::Copy, 0, MASKED_SITE_ROOM, dst, src, len);
         if len != 0 {
             copy_body(dst, src, len);
         }
@@ -133,11 +146,16 @@ pub(crate) unsafe fn copy_nonoverlapping(mut src: *const u8, mut dst: *mut u8, m
 }
 
 #[inline(always)]
-pub(crate) unsafe fn copy_initialized(mut src: *const u8, mut dst: *mut u8, mut len: usize) {
+pub(crate) unsafe fn copy_initialized<const IS_READ_BACK: bool>(mut src: *const u8, mut dst: *mut u8, mut len: usize) {
     // SAFETY: as in `copy_nonoverlapping`; the caller also gives the initialized source that the
     // streaming body needs.
     unsafe {
-        site!(Operation::Copy, 0, SITE_ROOM, dst, src, len);
+        // A masked store does not forward its bytes to a load.
+        if IS_READ_BACK {
+            site!(plain, Operation::Copy, 0, SITE_ROOM, dst, src, len);
+        } else {
+            site!(masked, Operation::Copy, 0, MASKED_SITE_ROOM, dst, src, len);
+        }
         if len != 0 {
             let body = if len < super::STREAM_FROM { copy_body } else { stream_copy_body };
             body(dst, src, len);
@@ -151,7 +169,7 @@ pub(crate) unsafe fn fill(mut dst: *mut u8, byte: u8, mut len: usize) {
     // SAFETY: the caller gives `len` writable bytes. The site fills exactly those and answers 0,
     // or leaves all of them to the body, which is a `memset`.
     unsafe {
-        site!(Operation::Fill, 0, SITE_ROOM, dst, value, len);
+        site!(masked, Operation::Fill, 0, MASKED_SITE_ROOM, dst, value, len);
         if len != 0 {
             fill_body(dst, value, len);
         }
@@ -180,6 +198,20 @@ pub(crate) unsafe fn stream_fill(dst: *mut u8, byte: u8, len: usize) {
 pub(crate) fn level_code() -> usize {
     let [mut _dst, mut _source, mut code] = [0_usize; 3];
     // SAFETY: a level site touches no memory; patched, it only sets the length register.
-    unsafe { site!(Operation::Level, 0, LEVEL_ROOM, _dst, _source, code) };
+    unsafe { site!(plain, Operation::Level, 0, LEVEL_ROOM, _dst, _source, code) };
     code
 }
+
+#[cfg(target_arch = "x86_64")]
+#[inline]
+pub(crate) fn level_code_in_use() -> usize {
+    extern "C" fn unpatched() -> usize {
+        0
+    }
+    body!(level_body() -> usize, Operation::Level, super::machine::LEVEL_BODY_ROOM, unpatched);
+    // SAFETY: the body takes no arguments, and touches no memory but the guard.
+    unsafe { level_body() }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub(crate) use level_code as level_code_in_use;

@@ -4,7 +4,8 @@
 ///
 /// The body is the portable fallback. It runs until `rawbuf patch --with donor.o`, or `Build::with`,
 /// writes the donor's function of the same name into the room, of which there are `room` bytes:
-/// 16 to 65,000. The name is stored in the stub, so it is found after LTO and strip.
+/// 16 to 65,000. With `--with-for` or `Build::with_for`, several donors share the room, and each CPU
+/// runs the best one that it can, or else the fallback. The name is stored in the stub, so it is found after LTO and strip.
 ///
 /// ```
 /// rawbuf::stub! {

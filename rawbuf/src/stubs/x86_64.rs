@@ -8,15 +8,23 @@ const WIDEST: usize = if cfg!(windows) { 16 } else { 32 };
 pub(super) const FIXED_SITE_LIMIT: usize = 16 * WIDEST;
 pub(super) const SITE_ROOM: usize = 224;
 pub(super) const LEVEL_ROOM: usize = if cfg!(windows) { 12 } else { 8 };
-pub(super) const BODY_ROOM: usize = 1280;
+pub(super) const MASKED_SITE_ROOM: usize = 304;
+pub(super) const BODY_ROOM: usize = 3072;
+pub(super) const STREAM_BODY_ROOM: usize = 1280;
+pub(super) const LEVEL_BODY_ROOM: usize = 384;
+/// What a user's stub gets on top of its room, for choosing among donors.
+pub(super) const DISPATCH_ROOM: usize = 320;
+
+pub(super) const HAS_GUARDS: bool = true;
+pub(super) const FIXED_SITES_HAVE_GUARDS: bool = !cfg!(windows);
 
 // A fixed site's room is exactly what its moves need, since a patched site runs through the rest.
 pub(super) const fn copy_room(size: usize) -> usize {
-    16 * size.div_ceil(WIDEST) - if cfg!(windows) { 47 } else { 21 }
+    16 * size.div_ceil(WIDEST) - if cfg!(windows) { 47 } else { 11 }
 }
 
 pub(super) const fn fill_room(size: usize) -> usize {
-    8 * size.div_ceil(WIDEST) + 1 - if cfg!(windows) { 9 } else { 0 }
+    8 * size.div_ceil(WIDEST) + 11 - if cfg!(windows) { 19 } else { 0 }
 }
 
 /// Pieces of assembly. `room` jumps to the label 3, and ends in the record: three eight-byte NOPs.
@@ -25,6 +33,10 @@ pub(super) const fn fill_room(size: usize) -> usize {
 macro_rules! __assembly {
     (landing_pad) => {
         "endbr64"
+    };
+    // With these five bytes, a user's room starts 16 bytes into its function.
+    (stub_padding) => {
+        ".byte 0x0f, 0x1f, 0x44, 0x00, 0x00"
     };
     (room) => {
         "2: jmp 3f
@@ -39,15 +51,55 @@ macro_rules! __assembly {
     };
 }
 
+/// A Rust `dylib` exports the guard, and then only the global offset table may lead to it.
 #[cfg(not(windows))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __take_guard {
+    () => {
+        "mov r11, qword ptr [rip + {guard}@GOTPCREL]"
+    };
+}
+
+#[cfg(windows)]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __take_guard {
+    () => {
+        "lea r11, [rip + {guard}]"
+    };
+}
+
+/// Adds what each kind of site needs to the convention's registers. A fixed site keeps the guard's
+/// address, so that a loop need not take it again.
 macro_rules! with_site_registers {
-    ($dst:ident, $source:ident, $len:ident, $($assembly:tt)*) => {
+    (plain, $($rest:tt)*) => {
+        with_convention!([out("r11") _,] $($rest)*)
+    };
+    (fixed, $($rest:tt)*) => {
+        if FIXED_SITES_HAVE_GUARDS {
+            with_convention!([in("r11") &raw const RAWBUF_GUARD,] $($rest)*)
+        } else {
+            with_site_registers!(plain, $($rest)*)
+        }
+    };
+    (masked, $($rest:tt)*) => {
+        with_convention!(
+            [inout("r11") &raw const RAWBUF_GUARD => _, out("k1") _, out("k2") _, out("xmm16") _, out("xmm17") _,]
+            $($rest)*
+        )
+    };
+}
+
+#[cfg(not(windows))]
+macro_rules! with_convention {
+    ([$($more:tt)*] $dst:ident, $source:ident, $len:ident, $($assembly:tt)*) => {
         core::arch::asm!(
             $($assembly)*
             inout("rdi") $dst,
             inout("rsi") $source,
             inout("rdx") $len,
-            out("rax") _, out("rcx") _, out("r8") _, out("r9") _, out("r10") _, out("r11") _,
+            out("rax") _, out("rcx") _, out("r8") _, out("r9") _, out("r10") _, $($more)*
             out("xmm0") _, out("xmm1") _, out("xmm2") _, out("xmm3") _,
             out("xmm4") _, out("xmm5") _, out("xmm6") _, out("xmm7") _,
             out("xmm8") _, out("xmm9") _, out("xmm10") _, out("xmm11") _,
@@ -58,14 +110,14 @@ macro_rules! with_site_registers {
 }
 
 #[cfg(windows)]
-macro_rules! with_site_registers {
-    ($dst:ident, $source:ident, $len:ident, $($assembly:tt)*) => {
+macro_rules! with_convention {
+    ([$($more:tt)*] $dst:ident, $source:ident, $len:ident, $($assembly:tt)*) => {
         core::arch::asm!(
             $($assembly)*
             inout("rcx") $dst,
             inout("rdx") $source,
             inout("r8") $len,
-            out("rax") _, out("r9") _, out("r10") _, out("r11") _,
+            out("rax") _, out("r9") _, out("r10") _, $($more)*
             out("xmm0") _, out("xmm1") _, out("xmm2") _, out("xmm3") _, out("xmm4") _, out("xmm5") _,
             options(nostack),
         )

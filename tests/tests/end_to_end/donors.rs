@@ -1,7 +1,9 @@
 //! The user's own sequences.
 
 use rawbuf_patcher::{Cpu, ErrorKind, Patcher, Report, State, Verifier};
-use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, packages_folder, succeed};
+use rawbuf_tests::{
+    MODELS, Scratch, assert_mentions, assert_verifies, host_level, packages_folder, succeed,
+};
 
 const STATUS: &str = "./program || echo $?";
 
@@ -152,5 +154,126 @@ fn a_rust_stub_is_replaced_by_the_build_script_in_a_stripped_lto_binary() {
     for (edit, expected) in [("", "15 8\n"), ("s/a . b/a - b/", "-2 8\n")] {
         scratch.run(&format!("sed -i '{edit}' donor.c; cc -O2 -c donor.c"));
         assert_eq!(succeed(scratch.cargo(&packages_folder()).args(["run", "--release"])), expected);
+    }
+}
+
+/// A scratch folder with leveled_donor.c built for each level, as `1.o` to `4.o`.
+fn leveled(flags: &str) -> Scratch {
+    let scratch = Scratch::default();
+    for (level, arch) in (1..).zip(["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"]) {
+        scratch.run(&format!(
+            "cc {flags} -march={arch} -DLEVEL={level} -c leveled_donor.c -o {level}.o"
+        ));
+    }
+    scratch
+}
+
+fn with_levels(scratch: &Scratch, codes: &[usize]) -> Patcher {
+    let mut patcher = Patcher::new();
+    for code in codes {
+        patcher.with_for(Cpu::ALL[code - 1], scratch.path(format!("{code}.o")));
+    }
+    patcher
+}
+
+fn printed_by(level: u32) -> String {
+    format!("{} {}\n", 1000 * level + 28, 1000 * level)
+}
+
+#[test]
+fn the_best_donor_runs_with_its_constants() {
+    for flags in ["-O2", "-O0", "-Os -fPIC -ffunction-sections -fdata-sections"] {
+        let scratch = leveled(flags);
+        assert_mentions(&scratch.run("readelf -rW 3.o"), &["R_X86_64_PC32"]);
+        scratch.run("cc -O2 leveled.c -o program; cc -O2 -DDECLARES -c leveled.c");
+        let patcher = with_levels(&scratch, &[2, 4, 1, 3]);
+        for file in ["program", "leveled.o"] {
+            patcher.patch(scratch.path(file)).unwrap();
+            assert!(!patcher.patch(scratch.path(file)).unwrap().changed);
+            assert_eq!(
+                Verifier::new().cpu(Cpu::X86_64).verify(scratch.path(file)).unwrap().failures,
+                []
+            );
+        }
+        assert_eq!(scratch.run("./program"), printed_by(host_level()));
+        assert_eq!(scratch.run("cc leveled.o -o defined; ./defined"), printed_by(host_level()));
+    }
+}
+
+#[test]
+#[ignore = "needs qemu-x86_64"]
+fn each_cpu_gets_its_donor_or_the_fallback() {
+    let scratch = leveled("-O2");
+    scratch.run("cc -O2 leveled.c -o program");
+    with_levels(&scratch, &[2, 3, 4]).patch(scratch.path("program")).unwrap();
+    for (model, level) in MODELS {
+        let expected = printed_by(if level == 1 { 0 } else { level });
+        assert_eq!(scratch.run(&format!("qemu-x86_64 -cpu {model} ./program")), expected);
+    }
+}
+
+#[test]
+fn without_a_guard_the_floor_chooses() {
+    let scratch = leveled("-O2");
+    scratch.run("cc -O2 leveled.c -o program");
+    let original = scratch.read("program");
+    with_levels(&scratch, &[2, 4])
+        .exact(true)
+        .cpu(Cpu::X86_64V3)
+        .patch(scratch.path("program"))
+        .unwrap();
+    assert_eq!(scratch.run("./program"), printed_by(2));
+
+    let report = with_levels(&scratch, &[2, 4]).exact(true).patch(scratch.path("program")).unwrap();
+    assert_mentions(&report.left[0].to_string(), &["which", "more than x86-64", "fallback"]);
+    assert!(scratch.read("program") == original);
+}
+
+#[test]
+fn donors_that_could_not_run_are_refused() {
+    let scratch = leveled("-O2");
+    scratch.run("cc -O2 leveled.c -o program; cc -O2 -DDECLARES -c leveled.c; cc -O2 -fno-pie -DLEVEL=1 -c leveled_donor.c -o fixed.o");
+    let refusal =
+        |patcher: &Patcher, file| patcher.patch(scratch.path(file)).unwrap_err().to_string();
+    assert_mentions(
+        &refusal(&with_levels(&scratch, &[3]), "leveled.o"),
+        &["x86-64-v3", "no fallback", "--with"],
+    );
+    assert_mentions(&refusal(&with_levels(&scratch, &[3, 3]), "program"), &["is also in 3.o"]);
+    assert_mentions(
+        &refusal(Patcher::new().with_for(Cpu::Armv8A, scratch.path("1.o")), "program"),
+        &["1.o", "another architecture"],
+    );
+    assert_mentions(
+        &refusal(Patcher::new().with(scratch.path("fixed.o")), "program"),
+        &["relocations", "-fPIC"],
+    );
+
+    Patcher::new()
+        .with_for(Cpu::X86_64V2, scratch.path("3.o"))
+        .patch(scratch.path("program"))
+        .unwrap();
+    let failures = Verifier::new().verify(scratch.path("program")).unwrap().failures;
+    assert_mentions(
+        &format!("{failures:?}"),
+        &["above x86-64-v2, which is all that its guard shows"],
+    );
+}
+
+#[test]
+fn data_that_is_not_constant_stays_behind() {
+    let scratch = Scratch::default();
+    scratch.run("cc -O2 donated.c -o program");
+    for (data, complaint) in [
+        (".data\n1: .long 1", "keep its data `static const`"),
+        (".section .rodata\n1: .long combine - .", "whose section has relocations"),
+        (".section .rodata\n.p2align 7\n1: .long 1", "more than 64"),
+        (".section .rodata\n1: .fill 200", "has 128"),
+    ] {
+        assemble(
+            &scratch,
+            &format!("combine: mov 1f(%rip), %eax; ret\n.size combine, . - combine\n{data}"),
+        );
+        assert_mentions(&donate(&scratch, "program").unwrap_err().to_string(), &[complaint]);
     }
 }

@@ -12,6 +12,7 @@ mod define;
 mod derive;
 mod donors;
 mod files;
+mod floors;
 mod gates;
 mod header;
 mod hook;

@@ -37,15 +37,16 @@ fn contains(haystack: &[u8], needle: &[u8]) -> bool {
 fn the_header_and_the_patcher_write_the_specified_record() {
     let scratch = Scratch::default();
     scratch.run("cc -O2 -c stage.c");
-    assert!(contains(&scratch.read("stage.o"), &record(1, 192, 75, COPY_SITE)));
+    assert!(contains(&scratch.read("stage.o"), &record(2, 192, 85, COPY_SITE)));
+    assert!(contains(&scratch.read("stage.o"), &record(1, 0, 224, COPY_SITE)));
     scratch.patch("stage.o", Cpu::X86_64V3);
-    assert!(contains(&scratch.read("stage.o"), &record(1, 192, 75, COPY_SITE | 3 << 12)));
+    assert!(contains(&scratch.read("stage.o"), &record(2, 192, 85, COPY_SITE | 3 << 12)));
 }
 
 #[test]
 fn a_newer_record_is_refused_with_both_versions() {
-    let scratch = object_with(".text", 75, &record(2, 192, 75, COPY_SITE));
-    assert_mentions(&scratch.refusal("site.o"), &["version 2", "reads 1"]);
+    let scratch = object_with(".text", 75, &record(3, 192, 75, COPY_SITE));
+    assert_mentions(&scratch.refusal("site.o"), &["version 3", "reads 1 to 2"]);
     for (role, unknown) in [(0x163, "operation 99"), (0xf01, "class 15"), (0xe101, "level 14")] {
         assert_mentions(
             &object_with(".text", 75, &record(1, 192, 75, role)).refusal("site.o"),

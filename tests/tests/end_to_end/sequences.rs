@@ -2,7 +2,7 @@
 
 use rawbuf_patcher::Cpu;
 use rawbuf_tests::oracle::{HOST, declined_share, suites};
-use rawbuf_tests::{LEVELS, Scratch, output, packages_folder, runner, succeed, text};
+use rawbuf_tests::{LEVELS, MODELS, Scratch, output, packages_folder, runner, succeed, text};
 
 use crate::RAWBUF_WITH_STUBS;
 
@@ -25,7 +25,7 @@ fn declared() -> Scratch {
     compile(2)
 }
 
-fn rust(name: &str, dependencies: &str) -> Scratch {
+pub fn rust(name: &str, dependencies: &str) -> Scratch {
     let scratch = HOST.with_oracle([]);
     scratch.package(
         name,
@@ -45,8 +45,15 @@ pub fn run_oracle(scratch: &Scratch, runner: &str) -> f64 {
 }
 
 fn run_at_every_level(scratch: &Scratch) -> [f64; 3] {
+    // One file for every CPU takes this one's widest path.
+    scratch.patch("subjects", Cpu::X86_64);
+    run_oracle(scratch, "");
+    if rawbuf::Cpu::X86_64V4.is_supported() {
+        scratch.patch_exactly("subjects", Cpu::X86_64V4);
+        run_oracle(scratch, "");
+    }
     LEVELS.map(|cpu| {
-        scratch.patch("subjects", cpu);
+        scratch.patch_exactly("subjects", cpu);
         run_oracle(scratch, runner(cpu))
     })
 }
@@ -131,11 +138,54 @@ fn streaming_stores_are_fenced_before_every_return() {
 fn each_level_runs_on_its_oldest_cpu() {
     for scratch in [bare_sites(), header(), declared(), rust("emulated", RAWBUF_WITH_STUBS)] {
         for (cpu, model) in [(Cpu::X86_64, "qemu64,-pni"), (Cpu::X86_64V2, "Nehalem")] {
-            scratch.patch("subjects", cpu);
+            scratch.patch_exactly("subjects", cpu);
             run_oracle(&scratch, &format!("qemu-x86_64 -cpu {model}"));
         }
-        scratch.patch("subjects", Cpu::X86_64V3);
+        scratch.patch_exactly("subjects", Cpu::X86_64V3);
         let status = scratch.run("cc oracle.o canaries.o subjects -o oracle; ulimit -c 0; qemu-x86_64 -cpu qemu64 ./oracle quick || echo $?");
         assert_eq!(status, "132\n", "v3 code is an illegal instruction there");
+    }
+}
+
+/// Every kind of guarded room that C has, in few enough subjects for an emulator.
+fn guarded(cc: &str) -> Scratch {
+    let scratch = HOST.with_oracle([]);
+    scratch.run(&format!("{cc} -O1 -Wall -Wextra -Werror -c guarded_subjects.c -o subjects"));
+    scratch
+}
+
+#[test]
+fn guarded_sites_keep_their_register_contract() {
+    let scratch = guarded("cc");
+    run_at_every_level(&scratch);
+    scratch.patch("subjects", Cpu::X86_64V3);
+    run_oracle(&scratch, runner(Cpu::X86_64V3));
+}
+
+#[test]
+#[ignore = "needs qemu-x86_64"]
+fn one_file_passes_the_oracle_on_every_cpu() {
+    for scratch in [guarded("cc"), rust("guarded", RAWBUF_WITH_STUBS)] {
+        scratch.patch("subjects", Cpu::X86_64);
+        for (model, _) in MODELS {
+            run_oracle(&scratch, &format!("qemu-x86_64 -cpu {model}"));
+        }
+    }
+}
+
+/// Skylake takes the masks, and Tiger Lake the 64-byte loops too.
+#[test]
+#[ignore = "needs bochs and musl-gcc"]
+fn avx512_passes_the_oracle_on_any_machine() {
+    let scratch = guarded("musl-gcc");
+    scratch.patch("subjects", Cpu::X86_64);
+    // Where this CPU has AVX-512, other tests reach the streaming loop, which takes Bochs minutes.
+    let shortened = "-DHUGE_LENGTH=600077";
+    let longest = if rawbuf::Cpu::X86_64V4.is_supported() { shortened } else { "" };
+    for (model, flags) in [("corei7_skylake_x", shortened), ("tigerlake", longest)] {
+        scratch.run(&format!(
+            "musl-gcc -static -O3 -fno-builtin {flags} -Dmemcmp=__builtin_memcmp -minline-all-stringops oracle.c canaries.o subjects -o oracle"
+        ));
+        declined_share(&scratch, &format!("BOCHS_TIMEOUT=1200 bash bochs.sh {model} oracle quick"));
     }
 }

@@ -17,8 +17,12 @@ const BASELINE: u32 = 1 << 12;
 
 /// `END` in the text is the place after the record.
 fn verified(role: u32, size: u32, text: &str) -> Report {
+    verified_as(1, role, size, text)
+}
+
+fn verified_as(version: u32, role: u32, size: u32, text: &str) -> Report {
     let scratch = Scratch::default();
-    scratch.write("record.bin", record(1, size, 200, role));
+    scratch.write("record.bin", record(version, size, 200, role));
     scratch.write("room.s", format!(".intel_syntax noprefix\nstart: {text}\n.org start + 200, 0xcc\n.incbin \"record.bin\"\nEND: ret\n"));
     scratch.run("cc -c room.s");
     Verifier::new().verify(scratch.path("room.o")).unwrap()
@@ -76,10 +80,50 @@ fn each_broken_promise_is_named() {
 #[test]
 fn mutants_are_rejected_or_equivalent() {
     for (cpu, step) in [(Cpu::X86_64V3, 1), (Cpu::X86_64V2, 7), (Cpu::X86_64, 7)] {
-        let (rejected, equivalent) = mutants::reject_or_run(HOST, cpu, runner(cpu), step);
+        let (rejected, equivalent) = mutants::reject_or_run(HOST, cpu, true, &[runner(cpu)], step);
         println!("{cpu}: {rejected} rejected, {equivalent} equivalent");
         assert!(rejected > 2000 / step && rejected > 3 * equivalent, "{rejected} {equivalent}");
     }
+}
+
+#[test]
+#[ignore = "needs qemu-x86_64"]
+fn guarded_mutants_are_rejected_or_run_on_old_and_new_cpus() {
+    let (rejected, equivalent) =
+        mutants::reject_or_run(HOST, Cpu::X86_64, false, &["", "qemu-x86_64 -cpu qemu64"], 23);
+    println!("{rejected} rejected, {equivalent} equivalent");
+    assert!(rejected > 200 && rejected > 3 * equivalent, "{rejected} {equivalent}");
+}
+
+#[test]
+fn masks_are_proved() {
+    let role = SITE | COPY | 4 << 12;
+    let copy = |mask: &str, store: &str| {
+        let text = format!(
+            "cmp rdx, 32; ja END; {mask}; kmovq k1, rcx; vmovdqu8 ymm16{{k1}}{{z}}, [rsi]; {store}; xor edx, edx; jmp END"
+        );
+        format!("{:?}", verified_as(2, role, 0, &text).failures)
+    };
+    let (mask, store) = ("mov rcx, -1; bzhi rcx, rcx, rdx", "vmovdqu8 [rdi]{k1}, ymm16");
+    assert_eq!(copy(mask, store), "[]");
+    for (mask, store, complaint) in [
+        ("mov rcx, -1; lea eax, [rdx + 1]; bzhi rcx, rcx, rax", store, "outside the source"),
+        ("mov rcx, -2; bzhi rcx, rcx, rdx", store, "not written"),
+        ("mov rcx, -3; bzhi rcx, rcx, rdx", store, "not written"),
+        ("mov ecx, 5", store, "gaps"),
+        ("nop", store, "mask that is not known"),
+        (mask, "vmovdqu8 [rdi]{k2}, ymm16", "mask that is not known"),
+        (mask, "vmovups [rdi], ymm16", "outside the destination"),
+        (mask, "vmovdqu32 [rdi]{k1}, ymm16", "not an instruction"),
+        (mask, "kmovq k3, rcx", "must be kept"),
+    ] {
+        assert_mentions(&copy(mask, store), &[complaint]);
+    }
+    // A version 1 room has not given up the mask registers.
+    assert_mentions(
+        &format!("{:?}", verified(role, 0, "kmovq k1, rdx; jmp END").failures),
+        &["must be kept"],
+    );
 }
 
 #[test]

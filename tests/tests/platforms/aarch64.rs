@@ -182,3 +182,16 @@ fn after_link_works_in_a_cross_build() {
     assert_eq!(succeed(cargo.args(["run", "--target", TARGET])), "armv8-a\n");
     assert_verifies(&cross_folder().join(TARGET).join("debug/crossed"), Cpu::Armv8A);
 }
+
+#[test]
+#[ignore = "needs aarch64-linux-gnu-gcc, clang-19 and qemu-aarch64"]
+fn a_donors_constants_come_along() {
+    for compiler in [GCC, "clang-19 --target=aarch64-linux-gnu"] {
+        crate::assert_donors_are_chosen(
+            &format!("{compiler} -c"),
+            &[(Armv8A, "")],
+            1,
+            |scratch, object| scratch.run(&format!("{GCC} {object} -o program; {QEMU} ./program")),
+        );
+    }
+}

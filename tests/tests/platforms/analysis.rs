@@ -10,7 +10,7 @@ use crate::macos::SYSTEM;
 fn aarch64_mutants_are_rejected_or_equivalent() {
     let runner = "qemu-aarch64 -L /usr/aarch64-linux-gnu";
     let (rejected, equivalent) =
-        mutants::reject_or_run(crate::aarch64::LINUX, Cpu::Armv8A, runner, 1);
+        mutants::reject_or_run(crate::aarch64::LINUX, Cpu::Armv8A, true, &[runner], 1);
     println!("{rejected} rejected, {equivalent} equivalent");
     assert!(rejected > 1000 && rejected > 3 * equivalent, "{rejected} {equivalent}");
 }

@@ -3,7 +3,9 @@
 
 use rawbuf_patcher::{Cpu, Edit, ErrorKind, Patcher, Verifier};
 use rawbuf_tests::oracle::{HOST, Platform, declined_share, suites};
-use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, cross_folder, succeed, tool};
+use rawbuf_tests::{
+    Scratch, assert_mentions, assert_verifies, cross_folder, host_level, succeed, tool,
+};
 
 use crate::{build_rust_subjects, donate, survives_damage};
 
@@ -24,7 +26,7 @@ const ARM: Mac = Mac {
     runner: "qemu-aarch64 -L /usr/aarch64-linux-gnu",
 };
 const INTEL: Mac =
-    Mac { arch: "x86_64", rust: "x86_64-apple-darwin", cpu: Cpu::X86_64V3, host: HOST, runner: "" };
+    Mac { arch: "x86_64", rust: "x86_64-apple-darwin", cpu: Cpu::X86_64, host: HOST, runner: "" };
 
 pub const SYSTEM: &str = "--- !tapi-tbd\ntbd-version: 4\ntargets: [ x86_64-macos, arm64-macos ]
 install-name: /usr/lib/libSystem.B.dylib
@@ -190,7 +192,7 @@ fn every_slice_of_a_universal_file_is_patched() {
             Verifier::new().cpu(Cpu::X86_64V3).verify(scratch.path(name)).unwrap().failures,
             []
         );
-        for mac in [ARM, INTEL] {
+        for mac in [ARM, Mac { cpu: Cpu::X86_64V3, ..INTEL }] {
             let in_slice = report
                 .stubs
                 .iter()
@@ -277,4 +279,32 @@ fn after_link_works_in_a_cross_build() {
         succeed(cargo.args(["build", "--target", ARM.rust]));
         assert_verifies(&cross_folder().join(ARM.rust).join("debug/apple"), Cpu::Armv8A);
     }
+}
+
+#[test]
+#[ignore = "needs clang-19, lld, Apple's ld64, aarch64-linux-gnu-gcc and qemu-aarch64"]
+fn the_best_donor_runs_with_its_constants() {
+    // macOS is kept from AVX-512.
+    for (mac, levels, best) in
+        [(ARM, &[(Cpu::Armv8A, "")][..], 1), (INTEL, &crate::X86_64_LEVELS, host_level().min(3))]
+    {
+        for linker in ["ld64.lld-19".into(), apple_linker()] {
+            crate::assert_donors_are_chosen(&mac.cc(), levels, best, |scratch, object| {
+                mac.link(scratch, &linker, &format!("-dead_strip {object} -o subjects.macho"));
+                scratch.write("which.c", "int (*loaded)(int, int, int, int, int, int, double); int which(int a, int b, int c, int d, int e, int f, double g) { return loaded(a, b, c, d, e, f, g); }");
+                scratch.run(&format!("{} -w -DDECLARES -DLOADED=loaded leveled.c which.c macho_loader.c -o program; {} ./program", mac.host.cc, mac.runner))
+            });
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs clang-19"]
+fn a_stub_compiles_in_both_dialects() {
+    let scratch = Scratch::default();
+    scratch.run(&format!(
+        "{0} -O1 leveled.c -o att.o; {0} -O1 -masm=intel leveled.c -o intel.o",
+        INTEL.cc()
+    ));
+    assert!(scratch.read("att.o") == scratch.read("intel.o"));
 }

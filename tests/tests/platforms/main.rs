@@ -10,7 +10,7 @@ mod macos;
 mod survey;
 mod windows;
 
-use rawbuf_patcher::{Cpu, Edit, Patcher, Report};
+use rawbuf_patcher::{Cpu, Edit, Patcher, Report, Verifier};
 use rawbuf_tests::{Scratch, assert_verifies, cross_folder, succeed};
 
 /// Builds rust_subjects.rs for `target`, as the archive `subjects.a`.
@@ -39,6 +39,41 @@ fn donate(scratch: &Scratch, name: &str, cpu: Cpu) -> Report {
     assert_verifies(&scratch.path(name), cpu);
     report
 }
+
+/// Patches leveled.c with donors that have constants, and checks that the `best` runs. `compile`
+/// compiles for the target, and `link_and_run` takes an object.
+fn assert_donors_are_chosen(
+    compile: &str,
+    levels: &[(Cpu, &str)],
+    best: u32,
+    link_and_run: impl Fn(&Scratch, &str) -> String,
+) {
+    let (scratch, mut patcher) = (Scratch::default(), Patcher::new());
+    for (code, (cpu, flags)) in (1..).zip(levels) {
+        scratch.run(&format!("{compile} -O2 {flags} -DLEVEL={code} leveled_donor.c -o {code}.o"));
+        patcher.with_for(*cpu, scratch.path(format!("{code}.o")));
+    }
+    for flags in ["", "-DDECLARES"] {
+        scratch.run(&format!("{compile} -O1 {flags} leveled.c -o leveled.o"));
+        patcher.patch(scratch.path("leveled.o")).unwrap();
+        assert_eq!(
+            Verifier::new().cpu(levels[0].0).verify(scratch.path("leveled.o")).unwrap().failures,
+            []
+        );
+        assert_eq!(
+            link_and_run(&scratch, "leveled.o"),
+            format!("{} {}\n", 1000 * best + 28, 1000 * best),
+            "{compile} {flags}"
+        );
+    }
+}
+
+const X86_64_LEVELS: [(Cpu, &str); 4] = [
+    (Cpu::X86_64, ""),
+    (Cpu::X86_64V2, "-march=x86-64-v2"),
+    (Cpu::X86_64V3, "-march=x86-64-v3"),
+    (Cpu::X86_64V4, "-march=x86-64-v4"),
+];
 
 /// Flips each byte near the ends of a file in turn, and cuts the file there.
 fn survives_damage(original: &[u8]) {

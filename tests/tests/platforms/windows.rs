@@ -4,7 +4,7 @@ use goblin::pe::PE;
 use rawbuf_patcher::{Cpu, Edit, ErrorKind, Patcher};
 use rawbuf_tests::oracle::{Platform, declined_share, suites};
 use rawbuf_tests::{
-    LEVELS, Scratch, assert_mentions, assert_verifies, cross_folder, succeed, wine,
+    LEVELS, Scratch, assert_mentions, assert_verifies, cross_folder, host_level, succeed, wine,
 };
 
 use crate::{build_rust_subjects, donate, survives_damage};
@@ -33,7 +33,7 @@ fn sites_bodies_and_defined_symbols_pass_the_oracle() {
             run_oracle(&scratch, "subjects.o");
         }
         for cpu in LEVELS {
-            scratch.patch("subjects.o", cpu);
+            scratch.patch_exactly("subjects.o", cpu);
             assert!(run_oracle(&scratch, "subjects.o") < 0.9, "{program} {cpu}");
         }
     }
@@ -285,4 +285,70 @@ fn comdat_functions_and_other_machines_are_named() {
     assert_mentions(&scratch.refusal("old.dll"), &["32-bit"]);
     scratch.run("echo 'int f(void) { return 0; }' | clang-19 --target=arm64ec-pc-windows-msvc -xc -c - -o hybrid.o");
     assert_mentions(&scratch.refusal("hybrid.o"), &["ARM64EC"]);
+}
+
+#[test]
+#[ignore = "needs mingw, clang-19 and wine"]
+fn guarded_rooms_pass_the_oracle() {
+    let scratch = MINGW.with_oracle([192]);
+    for (compiler, program) in [(GCC, "guarded_subjects.c"), (CLANG, "header_subjects.c")] {
+        scratch.run(&format!("{compiler} -O1 -c {program} -o subjects.o"));
+        scratch.patch("subjects.o", Cpu::X86_64);
+        assert!(run_oracle(&scratch, "subjects.o") < 0.9);
+        if host_level() == 4 {
+            scratch.patch_exactly("subjects.o", Cpu::X86_64V4);
+            assert!(run_oracle(&scratch, "subjects.o") < 0.9);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs mingw, clang-19 and wine"]
+fn the_best_donor_runs_with_its_constants() {
+    for compiler in [GCC, CLANG] {
+        crate::assert_donors_are_chosen(
+            &format!("{compiler} -c"),
+            &crate::X86_64_LEVELS,
+            host_level(),
+            |scratch, object| {
+                scratch
+                    .run(&format!("{GCC} {object} -o program.exe; {} program.exe", wine()))
+                    .replace('\r', "")
+            },
+        );
+    }
+}
+
+/// The room holds no relocation, so its bytes run as well in a Linux program.
+#[test]
+#[ignore = "needs clang-19, llvm-19, aarch64-linux-gnu-gcc and qemu-aarch64"]
+fn an_arm64_donors_constants_come_along() {
+    let compile = "clang-19 --target=aarch64-pc-windows-msvc -ffreestanding -c";
+    crate::assert_donors_are_chosen(compile, &[(Cpu::Armv8A, "")], 1, |scratch, object| {
+        let stubs = rawbuf_patcher::Inspector::new().inspect(scratch.path(object)).unwrap().stubs;
+        let (room, start) = (stubs[0].offset.unwrap(), stubs[0].address.unwrap());
+        scratch.write("room.s", format!(".globl which\n.p2align 6\n.skip {start}\nwhich: .incbin \"{object}\", {room}, {}\n", stubs[0].room));
+        scratch.run("aarch64-linux-gnu-gcc -DDECLARES -Wl,-z,noexecstack leveled.c room.s -o program; qemu-aarch64 -L /usr/aarch64-linux-gnu ./program")
+    });
+}
+
+#[test]
+#[ignore = "needs mingw and wine"]
+fn the_fallback_is_reached_after_a_prologue_of_any_length() {
+    let scratch = Scratch::default();
+    scratch.run(&format!("{GCC} -O2 -DLEVEL=2 -c leveled_donor.c -o donor.o"));
+    for padding in 1..4 {
+        scratch.run(&format!(
+            "{GCC} -O2 -fpatchable-function-entry={padding} leveled.c -o program.exe"
+        ));
+        let patch = |exact| {
+            Patcher::new()
+                .exact(exact)
+                .with_for(Cpu::X86_64V2, scratch.path("donor.o"))
+                .patch(scratch.path("program.exe"))
+        };
+        // The second patch can use no donor, and writes a jump to where the first one's led.
+        patch(false).and_then(|_| patch(true)).unwrap();
+        assert_eq!(status(&scratch, "program.exe"), "28 0\n0\n");
+    }
 }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::encode::{self, X2, X16, X17, bytes_of};
+use super::encode::{self, Gpr, X2, X16, X17, bytes_of};
 use crate::arch::Reference;
-use crate::linkage::Relocation;
+use crate::linkage::{Field, Relocation};
 
 const PAGE: u64 = 4096;
 
@@ -106,4 +106,49 @@ pub(super) fn may_leave(section: &[u8], function: Range<usize>) -> bool {
             .map(|by| at.wrapping_add_signed(by as isize));
         target.is_some_and(|target| target < section.len() && !function.contains(&target))
     })
+}
+
+/// A room's place in its page is not known, so pages count from `base`, and `adrp` becomes `adr`.
+pub(super) fn aim(
+    code: &mut [u8],
+    at: usize,
+    field: Field,
+    base: usize,
+    offset: i64,
+) -> Option<()> {
+    const LOW_BITS_FIELD: u32 = 0xfff << 10;
+    let (old, offset) = (instruction_at(code, at)?, u16::try_from(offset).ok()?);
+    let low_bits = u32::from(offset) % PAGE as u32;
+    let new = match field {
+        Field::Page { is_added } if is_adrp(old) => {
+            let addend = (signed_field(old, 5, 19) << 2) + i64::from(old >> 29 & 3);
+            let target =
+                u16::try_from(i64::from(offset) + if is_added { addend } else { 0 }).ok()?;
+            let page = base + usize::from(target) / PAGE as usize * PAGE as usize;
+            encode::adr(Gpr(old & 31), page as i32 - at as i32)
+        }
+        Field::InPage { is_added } => {
+            let shift = access_shift(old);
+            let addend = if is_added { (old & LOW_BITS_FIELD) >> 10 << shift } else { 0 };
+            let low_bits = (low_bits + addend) % PAGE as u32;
+            if !low_bits.is_multiple_of(1 << shift) {
+                return None;
+            }
+            old & !LOW_BITS_FIELD | low_bits >> shift << 10
+        }
+        Field::Page { .. } | Field::Distance => return None,
+    };
+    code[at..at + 4].copy_from_slice(&new.to_le_bytes());
+    Some(())
+}
+
+/// A load counts its offset in steps of its own size, and an `add` in bytes.
+fn access_shift(instruction: u32) -> u32 {
+    let is_load_or_store = instruction & 0x3b00_0000 == 0x3900_0000;
+    let is_whole_vector = instruction & 0xc480_0000 == 0x0480_0000;
+    match (is_load_or_store, is_whole_vector) {
+        (false, _) => 0,
+        (true, true) => 4,
+        (true, false) => instruction >> 30,
+    }
 }

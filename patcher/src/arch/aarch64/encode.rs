@@ -1,7 +1,7 @@
 //! Named encoders for the few instructions that sequences use. Integer ones are 64 bits wide.
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Gpr(u32);
+pub(super) struct Gpr(pub u32);
 
 pub(super) const X0: Gpr = Gpr(0);
 pub(super) const X1: Gpr = Gpr(1);

@@ -13,10 +13,10 @@ use std::ops::Range;
 
 use super::musl::Signature;
 use super::{Choice, InstructionSet, RECORD_LEN, Reference};
-use crate::cpu::Cpu;
+use crate::cpu::{Cpu, Levels};
 use crate::libc::Routine;
-use crate::linkage::{LeafFrame, Relocation};
-use crate::record::{MAGIC, Shape};
+use crate::linkage::{Field, LeafFrame, Relocation};
+use crate::record::{Convention, MAGIC, Shape};
 use encode::{BRK, BTI_C, NOP, RET, X0, ZERO, bytes_of, movz};
 use moves::Emitter;
 
@@ -39,18 +39,38 @@ impl InstructionSet for AArch64 {
         memchr::memmem::find_iter(code, &needle).filter_map(read).collect()
     }
 
-    fn fill_room(&self, shape: Shape, room: usize, level: Cpu) -> Result<(Vec<u8>, Choice), usize> {
+    fn fill_room(
+        &self,
+        shape: Shape,
+        room: usize,
+        levels: Levels,
+    ) -> Result<(Vec<u8>, Choice), usize> {
         let mut emitter = Emitter::new(shape);
-        let choice = policy::emit(&mut emitter, level);
+        let choice = policy::emit(&mut emitter, levels.floor);
         Ok((emitter.asm.fill_room(room)?, choice))
     }
 
-    fn body_room(&self) -> u16 {
+    fn body_room(&self, _: Shape) -> u16 {
         768
     }
 
-    fn landing_pad(&self) -> Vec<u8> {
+    fn prologue(&self, _has_guard: bool) -> Vec<u8> {
         bytes_of([BTI_C])
+    }
+
+    fn dispatcher(&self, _: Convention, _: Cpu, _: &[(Cpu, usize)], _: usize) -> Vec<u8> {
+        unreachable!("AArch64 has one level, so none of its rooms has a guard")
+    }
+
+    fn aim(
+        &self,
+        code: &mut [u8],
+        at: usize,
+        field: Field,
+        base: usize,
+        offset: i64,
+    ) -> Option<()> {
+        calls::aim(code, at, field, base, offset)
     }
 
     fn nops(&self, len: usize) -> Vec<u8> {

@@ -3,9 +3,6 @@
 use super::encode::{Condition, Encoder, INT3, LONGEST_NOP, jump_len};
 use crate::arch::RECORD_LEN;
 
-/// A body's room follows `endbr64` at the start of a cache line.
-const BODY_ORIGIN: usize = 4;
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Label(usize);
 
@@ -15,8 +12,14 @@ pub(super) const AFTER_RECORD: Label = Label(0);
 /// What follows a run of plain instructions.
 enum Link {
     Bind(Label),
-    Jump { condition: Option<Condition>, target: Label, near: bool },
+    Jump {
+        condition: Option<Condition>,
+        target: Label,
+        near: bool,
+    },
     Align(usize),
+    /// Pads so that the next run, with its jump, neither crosses nor ends at a 32-byte boundary.
+    Unsplit,
 }
 
 #[derive(Default)]
@@ -24,6 +27,10 @@ pub(super) struct Assembler {
     runs: Vec<(Vec<u8>, Link)>,
     current: Vec<u8>,
     labels: usize,
+    /// Labels that lie at known offsets, outside this code.
+    fixed: Vec<(Label, usize)>,
+    /// For a body, how far into a cache line its room starts.
+    origin: Option<usize>,
 }
 
 impl Encoder for Assembler {
@@ -33,6 +40,10 @@ impl Encoder for Assembler {
 }
 
 impl Assembler {
+    pub(super) fn starting_at(origin: usize) -> Self {
+        Self { origin: Some(origin), ..Self::default() }
+    }
+
     fn link(&mut self, link: Link) {
         self.runs.push((std::mem::take(&mut self.current), link));
     }
@@ -42,16 +53,43 @@ impl Assembler {
         Label(self.labels)
     }
 
+    pub(super) fn label_at(&mut self, offset: usize) -> Label {
+        let label = self.label();
+        self.fixed.push((label, offset));
+        label
+    }
+
     pub(super) fn bind(&mut self, label: Label) {
         self.link(Link::Bind(label));
     }
 
+    /// Intel's CPUs from Skylake to Comet Lake keep no decoded copy of 32 bytes in which a branch, or
+    /// the comparison that is fused with it, reaches the end. So call this before either.
+    pub(super) fn start_branch(&mut self) {
+        if self.origin.is_some() {
+            self.link(Link::Unsplit);
+        }
+    }
+
     pub(super) fn jump(&mut self, target: Label) {
+        self.start_branch();
         self.link(Link::Jump { condition: None, target, near: false });
     }
 
     pub(super) fn jump_if(&mut self, condition: Condition, target: Label) {
         self.link(Link::Jump { condition: Some(condition), target, near: false });
+    }
+
+    /// As [`jump_if`](Self::jump_if), with the same length at any distance.
+    pub(super) fn jump_near_if(&mut self, condition: Condition, target: Label) {
+        self.link(Link::Jump { condition: Some(condition), target, near: true });
+    }
+
+    pub(super) fn return_to_caller(&mut self) {
+        self.start_branch();
+        self.ret();
+        let end_of_run = self.label();
+        self.bind(end_of_run);
     }
 
     /// Pads with NOPs. Only a body knows its address.
@@ -97,44 +135,60 @@ impl Assembler {
         loop {
             let offsets = self.place_labels(room);
             let mut code = Vec::new();
-            let mut settled = true;
-            for (run, link) in &mut self.runs {
+            let mut too_short = Vec::new();
+            for (index, (run, link)) in self.runs.iter().enumerate() {
                 code.extend_from_slice(run);
-                match link {
-                    Link::Bind(_) => {}
-                    Link::Align(boundary) => code.nops(padding(code.len(), *boundary)),
-                    Link::Jump { condition, target, near } => {
-                        let distance = offsets[target.0] as i32
-                            - (code.len() + jump_len(*condition, *near)) as i32;
-                        code.jump_by(*condition, *near, distance);
-                        if !*near && i8::try_from(distance).is_err() {
-                            (*near, settled) = (true, false);
-                        }
+                let len = self.len_of_link(index, code.len());
+                if let Link::Jump { condition, target, near } = *link {
+                    let distance = offsets[target.0] as i32 - (code.len() + len) as i32;
+                    code.jump_by(condition, near, distance);
+                    if !near && i8::try_from(distance).is_err() {
+                        too_short.push(index);
                     }
+                } else {
+                    code.nops(len);
                 }
             }
-            if settled {
+            if too_short.is_empty() {
                 code.extend_from_slice(&self.current);
                 return code;
+            }
+            for index in too_short {
+                if let Link::Jump { near, .. } = &mut self.runs[index].1 {
+                    *near = true;
+                }
             }
         }
     }
 
     fn place_labels(&self, room: usize) -> Vec<usize> {
         let mut offsets = vec![room + RECORD_LEN; self.labels + 1];
+        for (label, offset) in &self.fixed {
+            offsets[label.0] = *offset;
+        }
         let mut offset = 0;
-        for (run, link) in &self.runs {
+        for (index, (run, link)) in self.runs.iter().enumerate() {
             offset += run.len();
-            match *link {
-                Link::Bind(label) => offsets[label.0] = offset,
-                Link::Align(boundary) => offset += padding(offset, boundary),
-                Link::Jump { condition, near, .. } => offset += jump_len(condition, near),
+            if let Link::Bind(label) = link {
+                offsets[label.0] = offset;
             }
+            offset += self.len_of_link(index, offset);
         }
         offsets
     }
-}
 
-fn padding(offset: usize, boundary: usize) -> usize {
-    (BODY_ORIGIN + offset).wrapping_neg() % boundary
+    /// The bytes that the link of run number `index` takes, if it comes at `offset`.
+    fn len_of_link(&self, index: usize, offset: usize) -> usize {
+        let padding =
+            |boundary: usize| (self.origin.unwrap_or(0) + offset).wrapping_neg() % boundary;
+        match self.runs[index].1 {
+            Link::Bind(_) => 0,
+            Link::Jump { condition, near, .. } => jump_len(condition, near),
+            Link::Align(boundary) => padding(boundary),
+            Link::Unsplit => {
+                let branch_len = self.runs[index + 1].0.len() + self.len_of_link(index + 1, 0);
+                if padding(32) <= branch_len { padding(32) } else { 0 }
+            }
+        }
+    }
 }

@@ -6,6 +6,7 @@ pub(super) struct Gpr(u8);
 pub(super) const RAX: Gpr = Gpr(0);
 pub(super) const RCX: Gpr = Gpr(1);
 pub(super) const RDX: Gpr = Gpr(2);
+pub(super) const RBX: Gpr = Gpr(3);
 pub(super) const RSI: Gpr = Gpr(6);
 pub(super) const RDI: Gpr = Gpr(7);
 pub(super) const R8: Gpr = Gpr(8);
@@ -13,15 +14,21 @@ pub(super) const R9: Gpr = Gpr(9);
 pub(super) const R10: Gpr = Gpr(10);
 pub(super) const R11: Gpr = Gpr(11);
 
-/// An `xmm` or `ymm` register; the instruction's [`Form`] says which.
+/// An `xmm`, `ymm` or `zmm` register; the instruction's [`Form`] says which.
 #[derive(Clone, Copy)]
 pub(super) struct Vector(pub u8);
+
+/// One of `k1` to `k7`.
+#[derive(Clone, Copy)]
+pub(super) struct Mask(pub u8);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Form {
     Sse,
     Vex128,
     Vex256,
+    Evex256,
+    Evex512,
 }
 
 /// `[base + (index << shift) + displacement]`. The base is never `rsp`, `rbp`, `r12` or `r13`.
@@ -68,6 +75,24 @@ const OPERAND_SIZE: u8 = 0x66;
 const ESCAPE: u8 = 0x0f;
 const ESCAPE_38: u8 = 0x38;
 
+/// An opcode as VEX and EVEX give it.
+#[derive(Clone, Copy)]
+struct Opcode {
+    /// None, `66`, `f3` or `f2`, as 0 to 3.
+    prefix: u8,
+    /// `0f`, `0f 38` or `0f 3a`, as 1 to 3.
+    map: u8,
+    byte: u8,
+}
+
+const VMOVDQU8_LOAD: Opcode = Opcode { prefix: 3, map: 1, byte: 0x6f };
+const VMOVDQU8_STORE: Opcode = Opcode { prefix: 3, map: 1, byte: 0x7f };
+const KMOV_FROM_GPR: Opcode = Opcode { prefix: 3, map: 1, byte: 0x92 };
+const KSHIFTR: Opcode = Opcode { prefix: 1, map: 3, byte: 0x31 };
+const BZHI: Opcode = Opcode { prefix: 0, map: 2, byte: 0xf5 };
+/// With this in EVEX's mask field, the bytes that a load leaves out become zero.
+const ZEROING: u8 = 0x80;
+
 impl Gpr {
     pub(super) fn plus(self, displacement: i32) -> Memory {
         Memory { base: self, index: None, shift: 0, displacement }
@@ -89,17 +114,19 @@ impl Operand {
         }
     }
 
-    fn push_modrm(self, code: &mut Vec<u8>, register: u8) {
+    /// A one-byte displacement counts in steps of `unit`.
+    fn push_modrm(self, code: &mut Vec<u8>, register: u8, unit: i32) {
         let register = (register & 7) << 3;
         let memory = match self {
             Self::Register(number) => return code.push(0xc0 | register | number & 7),
             Self::Memory(memory) => memory,
         };
-        let (mode, len) = match memory.displacement {
-            0 => (0x00, 0),
-            -128..=127 => (0x40, 1),
-            _ => (0x80, 4),
-        };
+        let (mode, len, displacement) =
+            match (memory.displacement / unit, memory.displacement % unit) {
+                (0, 0) => (0x00, 0, 0),
+                (steps @ -128..=127, 0) => (0x40, 1, steps),
+                _ => (0x80, 4, memory.displacement),
+            };
         match memory.index {
             Some(index) => code.extend([
                 mode | register | 4,
@@ -107,7 +134,7 @@ impl Operand {
             ]),
             None => code.push(mode | register | memory.base.0 & 7),
         }
-        code.extend(&memory.displacement.to_le_bytes()[..len]);
+        code.extend(&displacement.to_le_bytes()[..len]);
     }
 }
 
@@ -122,7 +149,34 @@ fn legacy(code: &mut Vec<u8>, width: usize, opcode: &[u8], register: u8, operand
         code.push(0x40 | rex);
     }
     code.extend(opcode);
-    operand.push_modrm(code, register);
+    operand.push_modrm(code, register, 1);
+}
+
+/// A VEX instruction on 64-bit integers or masks. `first` is the extra source, 0 where there is none.
+fn vex_64(code: &mut Vec<u8>, opcode: Opcode, register: u8, first: u8, operand: Operand) {
+    let inverted = !(register >> 3 << 2 | operand.extension()) << 5;
+    code.extend([
+        0xc4,
+        inverted | opcode.map,
+        0x80 | (!first & 15) << 3 | opcode.prefix,
+        opcode.byte,
+    ]);
+    operand.push_modrm(code, register, 1);
+}
+
+/// An EVEX instruction with no extra source. `operand` is memory or an integer register, and `mask`
+/// is 0 for none.
+fn evex(code: &mut Vec<u8>, form: Form, opcode: Opcode, register: u8, mask: u8, operand: Operand) {
+    let (length, width) = if form == Form::Evex512 { (2, 64) } else { (1, 32) };
+    let extension = (register >> 3 & 1) << 3 | operand.extension() << 1 | register >> 4;
+    code.extend([
+        0x62,
+        !extension << 4 | opcode.map,
+        0x7c | opcode.prefix,
+        length << 5 | 0x08 | mask,
+        opcode.byte,
+    ]);
+    operand.push_modrm(code, register, width);
 }
 
 /// A vector instruction. `integer` is the `66` prefix; `opcode` follows the `0f` escape; `first` is
@@ -146,6 +200,10 @@ fn vector(
         );
     }
     let map = if opcode[0] == ESCAPE_38 { 2 } else { 1 };
+    if matches!(form, Form::Evex256 | Form::Evex512) {
+        let opcode = Opcode { prefix: integer.into(), map, byte: opcode[opcode.len() - 1] };
+        return evex(code, form, opcode, register, 0, operand);
+    }
     let inverted = !(register >> 3 << 2 | operand.extension()) << 5;
     let tail = (!first & 15) << 3 | u8::from(form == Form::Vex256) << 2 | u8::from(integer);
     if map == 1 && operand.extension() == 0 {
@@ -154,7 +212,7 @@ fn vector(
         code.extend([0xc4, inverted | map, tail]);
     }
     code.extend(opcode.last());
-    operand.push_modrm(code, register);
+    operand.push_modrm(code, register, 1);
 }
 
 /// Appends instructions. `width` is the operand size in bytes.
@@ -173,6 +231,37 @@ pub(super) trait Encoder {
         self.code().extend(value.to_le_bytes());
     }
 
+    fn mov_all_ones(&mut self, to: Gpr) {
+        legacy(self.code(), 8, &[0xc7], 0, Operand::Register(to.0));
+        self.code().extend(u32::MAX.to_le_bytes());
+    }
+
+    fn cmov(&mut self, condition: Condition, to: Gpr, from: Gpr) {
+        legacy(self.code(), 8, &[ESCAPE, 0x40 | condition as u8], to.0, Operand::Register(from.0));
+    }
+
+    fn not(&mut self, register: Gpr) {
+        legacy(self.code(), 4, &[0xf7], 2, Operand::Register(register.0));
+    }
+
+    /// Keeps the low `count` bits of `from`.
+    fn bzhi(&mut self, to: Gpr, from: Gpr, count: Gpr) {
+        vex_64(self.code(), BZHI, to.0, count.0, Operand::Register(from.0));
+    }
+
+    fn cmp_byte(&mut self, left: Memory, right: u8) {
+        legacy(self.code(), 4, &[0x80], Alu::Cmp as u8, Operand::Memory(left));
+        self.code().push(right);
+    }
+
+    fn cpuid(&mut self) {
+        self.code().extend([ESCAPE, 0xa2]);
+    }
+
+    fn xgetbv(&mut self) {
+        self.code().extend([ESCAPE, 0x01, 0xd0]);
+    }
+
     fn movzx_byte(&mut self, to: Gpr, from: Gpr) {
         legacy(self.code(), 1, &[ESCAPE, 0xb6], to.0, Operand::Register(from.0));
     }
@@ -181,11 +270,21 @@ pub(super) trait Encoder {
         legacy(self.code(), width, &[0x8d], to.0, Operand::Memory(address));
     }
 
-    /// `lea rax, [rip + ...]`, for the address `offset` bytes from the start of this code.
-    fn lea_rax_from_start(&mut self, offset: i32) {
-        self.code().extend([0x48, 0x8d, 0x05]);
-        let end = self.code().len() as i32 + 4;
-        self.code().extend((offset - end).to_le_bytes());
+    /// `lea to, [rsp - 128]`.
+    fn lea_below_stack(&mut self, to: Gpr) {
+        self.code().extend([
+            0x48 | to.0 >> 3 << 2,
+            0x8d,
+            0x44 | (to.0 & 7) << 3,
+            0x24,
+            -128_i8 as u8,
+        ]);
+    }
+
+    /// `lea to, [rip + distance]`, whose last four bytes are the distance.
+    fn lea_relative(&mut self, to: Gpr, distance: i32) {
+        self.code().extend([0x48 | to.0 >> 3 << 2, 0x8d, (to.0 & 7) << 3 | 5]);
+        self.code().extend(distance.to_le_bytes());
     }
 
     fn alu(&mut self, operation: Alu, width: usize, left: Gpr, right: Gpr) {
@@ -284,6 +383,46 @@ pub(super) trait Encoder {
 
     fn movd_store(&mut self, form: Form, to: Memory, from: Vector) {
         vector(self.code(), form, true, &[0x7e], from.0, 0, Operand::Memory(to));
+    }
+
+    fn movq_to_vector(&mut self, to: Vector, from: Gpr) {
+        self.code().push(OPERAND_SIZE);
+        legacy(self.code(), 8, &[ESCAPE, 0x6e], to.0, Operand::Register(from.0));
+    }
+
+    fn movq_from_vector(&mut self, to: Gpr, from: Vector) {
+        self.code().push(OPERAND_SIZE);
+        legacy(self.code(), 8, &[ESCAPE, 0x7e], from.0, Operand::Register(to.0));
+    }
+
+    fn kmovq(&mut self, to: Mask, from: Gpr) {
+        vex_64(self.code(), KMOV_FROM_GPR, to.0, 0, Operand::Register(from.0));
+    }
+
+    fn kshiftrq(&mut self, to: Mask, from: Mask, bits: u8) {
+        vex_64(self.code(), KSHIFTR, to.0, 0, Operand::Register(from.0));
+        self.code().push(bits);
+    }
+
+    /// Loads those of 32 bytes that `mask` has, and zeros in place of the others.
+    fn masked_load(&mut self, to: Vector, mask: Mask, from: Memory) {
+        evex(
+            self.code(),
+            Form::Evex256,
+            VMOVDQU8_LOAD,
+            to.0,
+            ZEROING | mask.0,
+            Operand::Memory(from),
+        );
+    }
+
+    fn masked_store(&mut self, to: Memory, mask: Mask, from: Vector) {
+        evex(self.code(), Form::Evex256, VMOVDQU8_STORE, from.0, mask.0, Operand::Memory(to));
+    }
+
+    /// Only EVEX has this form of `vpbroadcastb`.
+    fn vpbroadcastb_gpr(&mut self, form: Form, to: Vector, from: Gpr) {
+        vector(self.code(), form, true, &[ESCAPE_38, 0x7a], to.0, 0, Operand::Register(from.0));
     }
 
     fn pshufd(&mut self, to: Vector, from: Vector, order: u8) {

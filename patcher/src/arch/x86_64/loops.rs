@@ -70,6 +70,7 @@ impl Emitter {
         }
         // Negated, because -128 fits a byte and 128 does not.
         self.asm.alu_immediate(advance, 8, self.cursor, -step);
+        self.asm.start_branch();
         self.asm.alu(Alu::Cmp, 8, self.cursor, self.stop);
         self.asm.jump_if(more, again);
 
@@ -102,6 +103,7 @@ impl Emitter {
         let (per_line, line) = (CACHE_LINE / width, CACHE_LINE as i32);
         let [aligned_start, again, aligned_end] = [(); 3].map(|()| self.asm.label());
         self.prepare(width);
+        self.asm.start_branch();
         self.asm.test_immediate(self.dst, CACHE_LINE as u32 - 1);
         self.asm.jump_if(Condition::Equal, aligned_start);
         self.transfer(width, head(width, per_line));
@@ -127,9 +129,11 @@ impl Emitter {
             );
         }
         self.asm.alu_immediate(Alu::Add, 8, self.cursor, line);
+        self.asm.start_branch();
         self.asm.alu(Alu::Cmp, 8, self.cursor, self.stop);
         self.asm.jump_if(Condition::BelowOrEqual, again);
 
+        self.asm.start_branch();
         self.asm.test_immediate(self.stop, CACHE_LINE as u32 - 1);
         self.asm.jump_if(Condition::Equal, aligned_end);
         self.transfer(width, self.tail(width, per_line));

@@ -1,23 +1,26 @@
 //! x86-64. `encode` and `assemble` know instructions, `moves` and `loops` build blocks from them,
-//! and `policy` says which block serves which length.
+//! `policy` says which block serves which length, and `paths` which levels get code behind the `guard`.
 
 mod assemble;
 mod calls;
 mod encode;
+mod guard;
 mod loops;
 mod moves;
 mod musl;
+mod paths;
 mod policy;
 
 use std::ops::Range;
 
 use super::musl::Signature;
 use super::{Choice, InstructionSet, Reference};
-use crate::cpu::Cpu;
+use crate::cpu::{Cpu, Levels};
 use crate::libc::Routine;
-use crate::linkage::{LeafFrame, Relocation};
-use crate::record::{Class, MAGIC, Shape};
-use encode::{Encoder, INT3, PAYLOAD_NOP};
+use crate::linkage::{Field, LeafFrame, Relocation};
+use crate::record::{Class, Convention, MAGIC, Shape};
+use assemble::Assembler;
+use encode::{Encoder, INT3, PAYLOAD_NOP, RAX};
 use moves::Emitter;
 
 const WORD_LEN: usize = PAYLOAD_NOP.len() + 4;
@@ -48,18 +51,63 @@ impl InstructionSet for X86_64 {
             .collect()
     }
 
-    fn fill_room(&self, shape: Shape, room: usize, level: Cpu) -> Result<(Vec<u8>, Choice), usize> {
-        let mut emitter = Emitter::new(shape, level);
-        let choice = policy::emit(&mut emitter);
+    fn fill_room(
+        &self,
+        shape: Shape,
+        room: usize,
+        levels: Levels,
+    ) -> Result<(Vec<u8>, Choice), usize> {
+        let asm = match shape.class {
+            Class::Site => Assembler::default(),
+            Class::Body | Class::Defined => {
+                Assembler::starting_at(self.prologue(shape.has_guard).len())
+            }
+        };
+        let mut emitter = Emitter::new(asm, shape, levels.floor);
+        let choice = paths::emit(&mut emitter, levels);
         Ok((emitter.asm.fill_room(room, shape.class == Class::Site)?, choice))
     }
 
-    fn body_room(&self) -> u16 {
-        1280
+    fn body_room(&self, shape: Shape) -> u16 {
+        match (shape.has_guard, shape.operation.streams()) {
+            (false, _) | (true, true) => 1280,
+            (true, false) => 3072,
+        }
     }
 
-    fn landing_pad(&self) -> Vec<u8> {
-        encoded(Encoder::endbr64)
+    fn prologue(&self, has_guard: bool) -> Vec<u8> {
+        encoded(|code| {
+            code.endbr64();
+            if has_guard {
+                code.lea_relative(guard::GUARD, 0);
+            }
+        })
+    }
+
+    fn dispatcher(
+        &self,
+        convention: Convention,
+        ceiling: Cpu,
+        entries: &[(Cpu, usize)],
+        otherwise: usize,
+    ) -> Vec<u8> {
+        guard::dispatcher(convention, ceiling, entries, otherwise)
+    }
+
+    fn aim(
+        &self,
+        code: &mut [u8],
+        at: usize,
+        field: Field,
+        base: usize,
+        offset: i64,
+    ) -> Option<()> {
+        if field != Field::Distance {
+            return None;
+        }
+        let distance = i32::try_from(offset.checked_add(base as i64 - at as i64)?).ok()?;
+        *code.get_mut(at..)?.first_chunk_mut()? = distance.to_le_bytes();
+        Some(())
     }
 
     fn nops(&self, len: usize) -> Vec<u8> {
@@ -81,7 +129,8 @@ impl InstructionSet for X86_64 {
     fn resolver(&self, address: u64, target: u64) -> Vec<u8> {
         encoded(|code| {
             code.endbr64();
-            code.lea_rax_from_start(target.wrapping_sub(address) as i32);
+            let end = address + (code.len() + encoded(|lea| lea.lea_relative(RAX, 0)).len()) as u64;
+            code.lea_relative(RAX, target.wrapping_sub(end) as i32);
             code.ret();
         })
     }

@@ -5,12 +5,18 @@
 
 use super::assemble::{AFTER_RECORD, Assembler, Label};
 use super::encode::{
-    Alu, Condition, Encoder, Form, Gpr, Memory, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, Vector,
+    Alu, Condition, Encoder, Form, Gpr, Mask, Memory, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI,
+    Vector,
 };
+use super::guard::GUARD;
+use crate::capabilities::{Capabilities, Encoding};
 use crate::cpu::Cpu;
 use crate::record::{Class, Convention, Operation, Shape};
 
-pub(super) const PATTERN: Vector = Vector(0);
+const PATTERN: Vector = Vector(0);
+/// Only EVEX reaches the registers from this one on. They need no `vzeroupper`, and every calling
+/// convention gives them up.
+const FIRST_HIGH_VECTOR: u8 = 16;
 
 /// An offset into both source and destination.
 #[derive(Clone, Copy)]
@@ -45,7 +51,8 @@ pub(super) fn head(width: usize, count: usize) -> impl Iterator<Item = Place> {
 pub(super) struct Emitter {
     pub asm: Assembler,
     pub shape: Shape,
-    pub level: Cpu,
+    /// What the path that is being written may use.
+    pub can: Capabilities,
     pub dst: Gpr,
     /// The source, or a fill's byte.
     pub src: Gpr,
@@ -59,17 +66,28 @@ pub(super) struct Emitter {
     /// Outside loops these hold narrow data, and the first a fill's pattern.
     data: &'static [Gpr],
     /// How many vector registers are scratch.
-    pub vectors: usize,
+    vectors: usize,
 }
 
 impl Emitter {
-    pub(super) fn new(shape: Shape, level: Cpu) -> Self {
+    pub(super) fn new(asm: Assembler, shape: Shape, level: Cpu) -> Self {
         let ([dst, src, len, cursor, stop, delta], data, vectors) = match shape.convention {
             Convention::Standard => ([RDI, RSI, RDX, RCX, R8, R9], &[RAX, R9, R10, R11][..], 16),
             Convention::Win64 => ([RCX, RDX, R8, RAX, R9, R10], &[R9, R10, R11][..], 6),
         };
-        let asm = Assembler::default();
-        Self { asm, shape, level, dst, src, len, cursor, stop, delta, data, vectors }
+        Self {
+            asm,
+            shape,
+            can: level.capabilities(),
+            dst,
+            src,
+            len,
+            cursor,
+            stop,
+            delta,
+            data,
+            vectors,
+        }
     }
 
     pub(super) fn tail(&self, width: usize, count: usize) -> impl Iterator<Item = Place> + use<> {
@@ -79,7 +97,16 @@ impl Emitter {
 
     /// Whether there are registers to load so many bytes before any is stored.
     pub(super) fn can_hold(&self, bytes: usize) -> bool {
-        self.fills() || bytes <= self.vectors * self.widest()
+        self.fills() || bytes <= self.vector_count() * self.widest()
+    }
+
+    /// A path in EVEX keeps to the high registers, and makes no move under 32 bytes.
+    fn uses_high_vectors(&self) -> bool {
+        self.can.encoding == Encoding::Evex
+    }
+
+    fn vector_count(&self) -> usize {
+        if self.uses_high_vectors() { 16 } else { self.vectors }
     }
 
     /// `vzeroupper` would reach registers that a Win64 caller keeps across a site.
@@ -91,21 +118,19 @@ impl Emitter {
         self.shape.operation.fills()
     }
 
-    pub(super) fn has_avx(&self) -> bool {
-        self.level == Cpu::X86_64V3
-    }
-
     /// The width of the widest move.
     pub(super) fn widest(&self) -> usize {
-        if self.has_avx() && !self.must_keep_upper_halves() { 32 } else { 16 }
+        if self.must_keep_upper_halves() { 16 } else { self.can.vector_width }
     }
 
     /// With AVX even 16-byte moves use VEX, which spares an AVX caller a transition.
     pub(super) fn form(&self, width: usize) -> Form {
-        match width {
-            32 => Form::Vex256,
-            _ if self.has_avx() => Form::Vex128,
-            _ => Form::Sse,
+        match (width, self.can.encoding) {
+            (64, _) => Form::Evex512,
+            (_, Encoding::Evex) => Form::Evex256,
+            (32, _) => Form::Vex256,
+            (_, Encoding::Vex) => Form::Vex128,
+            (_, Encoding::Sse | Encoding::Neon) => Form::Sse,
         }
     }
 
@@ -118,6 +143,7 @@ impl Emitter {
         bound: usize,
         target: Label,
     ) {
+        self.asm.start_branch();
         self.asm.alu_immediate(Alu::Cmp, width, self.len, bound as i32);
         self.asm.jump_if(condition, target);
     }
@@ -127,24 +153,29 @@ impl Emitter {
         if !self.fills() || width == 1 {
             return;
         }
-        if width < 16 || self.level == Cpu::X86_64 {
+        if width < 16 || !self.can.has_byte_shuffle {
             self.asm.movzx_byte(self.data[0], self.src);
             self.asm.imul_immediate(self.data[0], self.data[0], 0x0101_0101);
         }
-        match self.level {
-            _ if width < 16 => {}
-            Cpu::X86_64 => {
-                self.asm.movd(Form::Sse, PATTERN, self.data[0]);
-                self.asm.pshufd(PATTERN, PATTERN, 0);
-            }
-            Cpu::X86_64V2 => {
+        if width < 16 {
+            return;
+        }
+        match self.form(width) {
+            Form::Sse if self.can.has_byte_shuffle => {
                 self.asm.movd(Form::Sse, PATTERN, self.src);
                 self.asm.pxor(Vector(1), Vector(1));
                 self.asm.pshufb(PATTERN, Vector(1));
             }
-            _ => {
+            Form::Sse => {
+                self.asm.movd(Form::Sse, PATTERN, self.data[0]);
+                self.asm.pshufd(PATTERN, PATTERN, 0);
+            }
+            form @ (Form::Vex128 | Form::Vex256) => {
                 self.asm.movd(Form::Vex128, PATTERN, self.src);
-                self.asm.vpbroadcastb(self.form(width), PATTERN, PATTERN);
+                self.asm.vpbroadcastb(form, PATTERN, PATTERN);
+            }
+            form @ (Form::Evex256 | Form::Evex512) => {
+                self.asm.vpbroadcastb_gpr(form, self.vector_in(0), self.src);
             }
         }
     }
@@ -153,14 +184,15 @@ impl Emitter {
     pub(super) fn load(&mut self, width: usize, slot: usize, from: Memory) {
         match width {
             _ if self.fills() => {}
-            16.. => self.asm.movups_load(self.form(width), Vector(slot as u8), from),
+            16.. => self.asm.movups_load(self.form(width), self.vector_in(slot), from),
             4 if slot == self.data.len() => self.asm.movd_load(self.form(4), Vector(0), from),
             _ => self.asm.load(width, self.data[slot], from),
         }
     }
 
     pub(super) fn vector_in(&self, slot: usize) -> Vector {
-        if self.fills() { PATTERN } else { Vector(slot as u8) }
+        let first = if self.uses_high_vectors() { FIRST_HIGH_VECTOR } else { 0 };
+        Vector(first + if self.fills() { PATTERN.0 } else { slot as u8 })
     }
 
     pub(super) fn store(&mut self, width: usize, to: Memory, slot: usize) {
@@ -178,7 +210,7 @@ impl Emitter {
         let places: Vec<_> = places.into_iter().collect();
         let at_once = match self.shape.operation {
             Operation::Move => places.len(),
-            _ => self.vectors.min(8),
+            _ => self.vector_count().min(8),
         };
         for group in places.chunks(at_once) {
             for (slot, place) in group.iter().enumerate() {
@@ -192,7 +224,7 @@ impl Emitter {
 
     /// Says that the work is done, after moves of up to `width` bytes.
     pub(super) fn exit(&mut self, width: usize) {
-        if width == 32 {
+        if width == 32 && !self.uses_high_vectors() {
             self.asm.vzeroupper();
         }
         if self.shape.class == Class::Site {
@@ -203,7 +235,7 @@ impl Emitter {
                 self.asm.sfence();
             }
             self.asm.mov(8, RAX, self.dst);
-            self.asm.ret();
+            self.asm.return_to_caller();
         }
     }
 
@@ -240,6 +272,42 @@ impl Emitter {
             [Place::at(0), Place::past(self.cursor, 0), Place::twice(self.cursor), end],
         );
         self.exit(width);
+    }
+
+    /// Lengths 0 to 64 in two masked moves. One 64-byte move is no faster, and would lower the clock
+    /// of some CPUs.
+    ///
+    /// An empty range often has a null pointer, and even an empty mask is very slow on a page that is
+    /// not mapped. So a length of 0 skips the moves or, with `aims_aside`, points them at the guard,
+    /// which has just been read, and below the stack. That touches neither, and saves a branch.
+    pub(super) fn masked(&mut self, aims_aside: bool) {
+        let halves = [0, 1].map(|half| (half, Mask(1 + half as u8), 32 * half as i32));
+        let [(_, low, _), (_, high, _)] = halves;
+        let (mut from, mut to, empty) = (self.src, self.dst, self.asm.label());
+        self.asm.mov_all_ones(self.cursor);
+        self.asm.bzhi(self.cursor, self.cursor, self.len);
+        if !aims_aside {
+            self.asm.jump_if(Condition::Equal, empty);
+        }
+        self.asm.kmovq(low, self.cursor);
+        self.asm.kshiftrq(high, low, 32);
+        if aims_aside {
+            (from, to) = (GUARD, self.cursor);
+            self.asm.lea_below_stack(to);
+            self.asm.cmov(Condition::NotEqual, from, self.src);
+            self.asm.cmov(Condition::NotEqual, to, self.dst);
+        }
+        self.prepare(32);
+        if !self.fills() {
+            for (slot, mask, offset) in halves {
+                self.asm.masked_load(self.vector_in(slot), mask, from.plus(offset));
+            }
+        }
+        for (slot, mask, offset) in halves {
+            self.asm.masked_store(to.plus(offset), mask, self.vector_in(slot));
+        }
+        self.asm.bind(empty);
+        self.exit(32);
     }
 
     /// Lengths from `half` to twice that: `half` bytes from each end.

@@ -1,13 +1,14 @@
-//! Which block serves which length, and why. docs/performance.md has the measurements.
+//! Which block serves which length at one level, and why. docs/performance.md has the measurements.
 
 use super::assemble::{AFTER_RECORD, Label};
 use super::encode::{Alu, Condition, Encoder};
 use super::moves::Emitter;
-use crate::arch::{Choice, Direction, TOO_LONG_TO_UNROLL};
-use crate::record::{Class, Operation, level_code};
+use crate::arch::{Direction, TOO_LONG_TO_UNROLL};
+use crate::capabilities::Encoding;
+use crate::record::{Class, Operation};
 
 /// Real lengths are mostly short and hard to predict, so these get few branches and wide classes.
-const SHORT: usize = 64;
+pub(super) const SHORT: usize = 64;
 /// Sixteen vector moves: past that, a loop is as fast and much smaller.
 const UNROLLED_MOVES: usize = 16;
 /// A copy this long would flush any last-level cache, so its stores may as well bypass it.
@@ -15,57 +16,42 @@ const STREAM_FROM: usize = 32 << 20;
 /// A load waits for an earlier store whose address has the same low 12 bits. A rising loop meets its
 /// own recent stores when the destination lies up to this far past the source, modulo 4096.
 const ALIASING_WINDOW: u32 = 512;
-
-pub(super) fn emit(out: &mut Emitter) -> Choice {
-    let description = match (out.shape.class, out.shape.size.map(usize::from)) {
-        _ if out.shape.operation == Operation::Level => {
-            out.asm.mov_immediate(out.len, level_code(out.level));
-            out.asm.jump(AFTER_RECORD);
-            "answers the level".into()
-        }
-        (Class::Site, Some(size)) => match fixed_site(out, size) {
-            Ok(description) => description,
-            Err(reason) => {
-                out.asm.jump(AFTER_RECORD);
-                return Choice { description: reason.into(), declines: true };
-            }
-        },
-        (Class::Site, None) => site(out),
-        (Class::Body, Some(size)) if size <= UNROLLED_MOVES * out.widest() => {
-            out.branch_on_length(8, Condition::NotEqual, size, AFTER_RECORD);
-            format!("thunk, {}", unrolled(out, size))
-        }
-        (Class::Body, Some(_)) => {
-            out.asm.jump(AFTER_RECORD);
-            "thunk, on to the kernel".into()
-        }
-        (_, Some(size)) if size <= UNROLLED_MOVES * out.widest() => unrolled(out, size),
-        (_, Some(size)) => {
-            out.asm.mov_immediate(out.len, size as u32);
-            loop_away_from_aliasing(out, None);
-            format!("{} loop", instruction_set(out))
-        }
-        (_, None) => kernel(out),
-    };
-    Choice { description, declines: false }
-}
+/// Up to here those waits cost less than the branch that avoids them, which is hard to predict.
+const ALIASING_FROM: usize = 1024;
 
 fn instruction_set(out: &Emitter) -> &'static str {
-    match out.level {
-        crate::Cpu::X86_64V3 => "AVX2",
-        crate::Cpu::X86_64V2 if out.fills() => "SSSE3",
-        _ => "SSE2",
+    // Only a fill gains from SSSE3.
+    if out.can.encoding == Encoding::Sse && !out.fills() { "SSE2" } else { out.can.instructions }
+}
+
+/// A masked store does not forward its bytes to a load, so masks are for bytes that are not read back
+/// at once: a fill's, and a copy's. A move, which also stands for libc's `memcpy`, has none.
+pub(super) fn suits_masks(out: &Emitter) -> bool {
+    out.shape.has_guard && matches!(out.shape.operation, Operation::Copy | Operation::Fill)
+}
+
+/// A called copy or fill of one size. A thunk has tested the length.
+pub(super) fn fixed_body(out: &mut Emitter, size: usize) -> String {
+    if size <= UNROLLED_MOVES * out.widest() {
+        unrolled(out, size)
+    } else if out.shape.class == Class::Body {
+        out.asm.jump(AFTER_RECORD);
+        "on to the kernel".into()
+    } else {
+        out.asm.mov_immediate(out.len, size as u32);
+        loop_away_from_aliasing(out, None);
+        format!("{} loop", instruction_set(out))
     }
 }
 
 /// Gives the sequence's description, or the reason to decline.
-fn fixed_site(out: &mut Emitter, size: usize) -> Result<String, &'static str> {
+pub(super) fn fixed_site(out: &mut Emitter, size: usize) -> Result<String, &'static str> {
     match size {
         513.. => Err(TOO_LONG_TO_UNROLL),
         // Twice the moves of AVX2, against a C runtime whose call is dearer than glibc's.
         ..=256 if out.must_keep_upper_halves() => Ok(unrolled(out, size)),
         _ if out.must_keep_upper_halves() => Err("a Win64 site has only 16-byte moves"),
-        _ if size <= 128 || out.has_avx() => Ok(unrolled(out, size)),
+        _ if size <= 128 || out.widest() > 16 => Ok(unrolled(out, size)),
         // Ten moves take about as long as a call to libc. Unrolled, they would not fit the room.
         ..=160 if !out.fills() => {
             out.two_passes(size, 5);
@@ -89,6 +75,7 @@ fn unrolled(out: &mut Emitter, size: usize) -> String {
 /// share of real calls than it keeps, which is what keeps mispredictions few.
 fn up_to_sixteen(out: &mut Emitter, split_off: impl FnOnce(&mut Emitter)) {
     let [empty, under_four] = [(); 2].map(|()| out.asm.label());
+    out.asm.start_branch();
     out.asm.test(4, out.len, out.len);
     out.asm.jump_if(Condition::Equal, empty);
     out.branch_on_length(4, Condition::Below, 4, under_four);
@@ -108,42 +95,38 @@ fn start_class(out: &mut Emitter, label: Label) {
     out.asm.bind(label);
 }
 
-/// Lengths up to [`SHORT`]; longer ones go to `longer`.
-fn short(out: &mut Emitter, longer: Label) {
+/// Lengths up to [`SHORT`], without masks. Longer ones go to `longer`.
+pub(super) fn short(out: &mut Emitter, longer: Label) -> String {
     let other = out.asm.label();
     if out.shape.class == Class::Site {
         out.branch_on_length(8, Condition::Above, SHORT, longer);
-        return up_to_sixteen(out, |out| {
+        up_to_sixteen(out, |out| {
             out.branch_on_length(4, Condition::BelowOrEqual, 16, other);
             out.asm.lea(4, out.cursor, out.len.plus(-17));
             out.seventeen_to_sixty_four();
             out.asm.bind(other);
         });
+    } else {
+        // From 32 bytes on libc is at its quickest, so a called kernel takes this class first.
+        out.asm.lea(8, out.cursor, out.len.plus(-17));
+        out.asm.start_branch();
+        out.asm.alu_immediate(Alu::Cmp, 8, out.cursor, SHORT as i32 - 17);
+        out.asm.jump_if(Condition::Above, other);
+        out.seventeen_to_sixty_four();
+        start_class(out, other);
+        out.branch_on_length(8, Condition::Above, SHORT, longer);
+        up_to_sixteen(out, |_| {});
     }
-    // From 32 bytes on libc is at its quickest, so a called kernel takes this class first.
-    out.asm.lea(8, out.cursor, out.len.plus(-17));
-    out.asm.alu_immediate(Alu::Cmp, 8, out.cursor, SHORT as i32 - 17);
-    out.asm.jump_if(Condition::Above, other);
-    out.seventeen_to_sixty_four();
-    start_class(out, other);
-    out.branch_on_length(8, Condition::Above, SHORT, longer);
-    up_to_sixteen(out, |_| {});
-}
-
-fn site(out: &mut Emitter) -> String {
-    short(out, AFTER_RECORD);
     format!("{} few-branch moves up to {SHORT} bytes", instruction_set(out))
 }
 
-fn kernel(out: &mut Emitter) -> String {
-    let [over_short, over_128, long] = [(); 3].map(|()| out.asm.label());
-    short(out, over_short);
-    out.asm.bind(over_short);
-
+/// A kernel's lengths over [`SHORT`].
+pub(super) fn long(out: &mut Emitter) -> String {
+    let [over_128, over_256, over_512] = [(); 3].map(|()| out.asm.label());
     let name = instruction_set(out);
     let streams = out.shape.operation.streams();
     // Without AVX, a loop has half the width of the one that libc picks at run time.
-    let leaves_long = !out.has_avx() && !streams && out.shape.class == Class::Body;
+    let leaves_long = out.widest() == 16 && !streams && out.shape.class == Class::Body;
     let mut unrolled_to = SHORT;
     if streams || out.can_hold(128) {
         let longer = if leaves_long { AFTER_RECORD } else { over_128 };
@@ -162,10 +145,16 @@ fn kernel(out: &mut Emitter) -> String {
         return format!("{name} streaming kernel, fenced");
     }
     if out.can_hold(256) {
-        out.branch_on_length(8, Condition::Above, 256, long);
+        out.branch_on_length(8, Condition::Above, 256, over_256);
         out.both_ends(128);
     }
-    out.asm.bind(long);
+    out.asm.bind(over_256);
+    // A loop of 64-byte moves needs more than 320 bytes.
+    if out.widest() == 64 {
+        out.branch_on_length(8, Condition::Above, 512, over_512);
+        out.both_ends(256);
+    }
+    out.asm.bind(over_512);
     if out.fills() {
         long_fill(out)
     } else {
@@ -182,15 +171,19 @@ fn long_fill(out: &mut Emitter) {
     out.streaming_loop();
 }
 
-/// Copy shares this with move: the overlap tests are lost in a long copy.
 fn long_move(out: &mut Emitter) {
     let [rising, falling, huge] = [(); 3].map(|()| out.asm.label());
-    for (later, earlier, direction) in [(out.src, out.dst, rising), (out.dst, out.src, falling)] {
-        out.asm.mov(8, out.cursor, later);
-        out.asm.alu(Alu::Sub, 8, out.cursor, earlier);
-        out.asm.alu(Alu::Cmp, 8, out.cursor, out.len);
-        out.asm.jump_if(Condition::Below, direction);
+    if out.shape.operation == Operation::Move {
+        for (later, earlier, direction) in [(out.src, out.dst, rising), (out.dst, out.src, falling)]
+        {
+            out.asm.mov(8, out.cursor, later);
+            out.asm.alu(Alu::Sub, 8, out.cursor, earlier);
+            out.asm.start_branch();
+            out.asm.alu(Alu::Cmp, 8, out.cursor, out.len);
+            out.asm.jump_if(Condition::Below, direction);
+        }
     }
+    out.branch_on_length(8, Condition::BelowOrEqual, ALIASING_FROM, rising);
     out.branch_on_length(8, Condition::AboveOrEqual, STREAM_FROM, huge);
     loop_away_from_aliasing(out, Some([rising, falling]));
     out.asm.bind(huge);
@@ -202,6 +195,7 @@ fn loop_away_from_aliasing(out: &mut Emitter, entries: Option<[Label; 2]>) {
     let [rising, falling] = entries.unwrap_or_else(|| [(); 2].map(|()| out.asm.label()));
     out.asm.lea(4, out.cursor, out.dst.plus(-1));
     out.asm.alu(Alu::Sub, 4, out.cursor, out.src);
+    out.asm.start_branch();
     out.asm.test_immediate(out.cursor, 4096 - ALIASING_WINDOW);
     out.asm.jump_if(Condition::Equal, falling);
     out.asm.bind(rising);

@@ -107,7 +107,9 @@ impl<'a> Coff<'a> {
                 *flag =
                     table.aux_section(index)?.selection.0 > pe::IMAGE_COMDAT_SELECT_NODUPLICATES.0;
             }
-            if is_global || is_function && class == pe::IMAGE_SYM_CLASS_STATIC {
+            // An object's other local symbols are what a donor's code finds its constants by.
+            let is_wanted = is_function || !matches!(header, Header::Image { .. });
+            if is_global || is_wanted && class == pe::IMAGE_SYM_CLASS_STATIC {
                 symbols.push(Symbol {
                     index: index.0,
                     name: symbol.name(table.strings())?,

@@ -7,9 +7,9 @@ use object::pe::{self, ImageSectionHeader};
 use super::{Coff, Header, LE};
 use crate::cpu::Arch;
 use crate::error::Refusal;
-use crate::format::binary::{cut_at_successors, offset_in, rest_of};
+use crate::format::binary::{cut_at_successors, entry_at, offset_in, rest_of, stored_addend};
 use crate::format::{Code, Function, Kind, Symbol, Unit};
-use crate::linkage::{Addressing, Relocation};
+use crate::linkage::{Addressing, Constant, Field, Relocation};
 use crate::record::Convention;
 
 fn is_code(section: &ImageSectionHeader) -> bool {
@@ -92,6 +92,41 @@ impl<'a> Coff<'a> {
         cut_at_successors(functions.collect()).into_iter()
     }
 
+    pub(crate) fn constant(&self, relocation: &Relocation) -> Option<Constant> {
+        let entry: &pe::ImageRelocation = entry_at(self.bytes, relocation.entry)?;
+        let (field, addend) = match (self.arch, entry.typ.get(LE)) {
+            (Arch::X86_64, kind) => {
+                // The types from `REL32` on count from 0 to 5 bytes after the field's end.
+                let after =
+                    kind.0.checked_sub(pe::IMAGE_REL_AMD64_REL32.0).filter(|after| *after <= 5)?;
+                (
+                    Field::Distance,
+                    stored_addend(self.bytes, relocation.offset)? - 4 - i64::from(after),
+                )
+            }
+            (Arch::AArch64, pe::IMAGE_REL_ARM64_PAGEBASE_REL21) => {
+                (Field::Page { is_added: true }, 0)
+            }
+            (
+                Arch::AArch64,
+                pe::IMAGE_REL_ARM64_PAGEOFFSET_12A | pe::IMAGE_REL_ARM64_PAGEOFFSET_12L,
+            ) => (Field::InPage { is_added: true }, 0),
+            (Arch::AArch64, _) => return None,
+        };
+        let position = self.symbols.binary_search_by_key(&relocation.symbol, |symbol| symbol.index);
+        let symbol = &self.symbols[position.ok()?];
+        let section = self.sections.section(symbol.section?).ok()?;
+        if is_code(section) || section.characteristics.get(LE).contains(pe::IMAGE_SCN_MEM_WRITE) {
+            return None;
+        }
+        Some(Constant {
+            section: self.file_range(section),
+            align: section.coff_alignment(),
+            offset: i64::from(symbol.value) + addend,
+            field,
+        })
+    }
+
     pub(crate) fn relocations(
         &self,
         wanted: impl Fn(usize) -> bool,
@@ -114,6 +149,7 @@ impl<'a> Coff<'a> {
                     self.arch == Arch::X86_64 && entry.typ.get(LE) == pe::IMAGE_REL_AMD64_REL32;
                 found.push(Relocation {
                     symbol,
+                    offset: range.start + offset,
                     field: is_code(section).then_some(range.start + offset),
                     addressing: if is_relative { Addressing::Relative } else { Addressing::Other },
                     entry: offset_in(self.bytes, entry),

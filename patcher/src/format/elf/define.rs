@@ -12,9 +12,12 @@ use super::growth::Growth;
 use super::machine::NO_RELOCATION;
 use super::{Elf, LE, unwind};
 use crate::error::Refusal;
-use crate::format::{BODY_ALIGN, SymbolEdits};
+use crate::format::{BODY_ALIGN, GUARD_LEN, SymbolEdits};
 use crate::linkage::{LeafFrame, Relocation};
 use crate::splice::Splices;
+
+/// It is weak, so all the patched objects of one link share it. No C program can have this name.
+const GUARD_SYMBOL: &str = "rawbuf.guard";
 
 /// The offset of a relocation's type. Its symbol's index follows.
 fn type_of(relocation: &Relocation) -> usize {
@@ -37,6 +40,8 @@ impl Elf<'_> {
         }
         let mut growth = Growth::at(self, self.bytes.len());
         let (mut homes, mut ends) = (HashMap::new(), Vec::new());
+        let needs_guard = edits.bodies.iter().any(|body| !body.guard_fields.is_empty());
+        let guard = if needs_guard { Some(self.guard_symbol(&mut growth)?) } else { None };
         for body in &edits.bodies {
             let flags = elf::SHF_ALLOC | elf::SHF_EXECINSTR;
             let section = growth.add_section(
@@ -46,6 +51,14 @@ impl Elf<'_> {
                 BODY_ALIGN as u64,
                 body.code.to_vec(),
             )?;
+            if let Some(guard) = guard {
+                let entries: Vec<_> = body
+                    .guard_fields
+                    .iter()
+                    .map(|field| self.distance(*field as u64, guard, -4))
+                    .collect();
+                growth.add_relocations(&format!(".rela.text.{}", body.name), section, &entries)?;
+            }
             homes.insert(body.symbol, (section, body.len));
             let end = growth.intern(&body.end.now, &body.end.alternatives)?;
             ends.push((
@@ -82,6 +95,26 @@ impl Elf<'_> {
         Ok(())
     }
 
+    /// The index of the guard's symbol, which an earlier patch may have added.
+    fn guard_symbol(&self, growth: &mut Growth<'_, '_>) -> Result<usize, Refusal> {
+        let is_guard = |symbol| self.symbols.symbol_name(LE, symbol) == Ok(GUARD_SYMBOL.as_bytes());
+        if let Some(index) = self.symbols.iter().position(is_guard) {
+            return Ok(index);
+        }
+        let section = growth.add_guard(&format!(".bss.{GUARD_SYMBOL}"), 0, 0)?;
+        let name = growth.append_string(self.symbols.string_section().0, GUARD_SYMBOL)?;
+        growth.add_symbol(elf::STT_OBJECT, name, section, 0, GUARD_LEN)
+    }
+
+    /// A relocation that stores the distance from its field to a symbol.
+    fn distance(&self, field: u64, symbol: usize, addend: i64) -> Rela64<LittleEndian> {
+        Rela64 {
+            r_offset: U64::new(LE, field),
+            r_info: U64::new(LE, (symbol as u64) << 32 | u64::from(self.machine.distance.0)),
+            r_addend: I64::new(LE, addend),
+        }
+    }
+
     /// Adds unwind entries, if the object has any, for sections given as an end symbol and a length.
     fn describe_frames(
         &self,
@@ -96,11 +129,8 @@ impl Elf<'_> {
         let start = growth.append(section, &[])?;
         let mut frames = unwind::common_entry(frame);
         for &(symbol, len) in ends {
-            let relocation = Rela64 {
-                r_offset: U64::new(LE, (start + frames.len()) as u64 + unwind::START_FIELD),
-                r_info: U64::new(LE, (symbol as u64) << 32 | u64::from(self.machine.distance.0)),
-                r_addend: I64::new(LE, -(len as i64)),
-            };
+            let field = (start + frames.len()) as u64 + unwind::START_FIELD;
+            let relocation = self.distance(field, symbol, -(len as i64));
             growth.append(table.0, bytes_of(&relocation))?;
             unwind::push_function(&mut frames, 0, len as u32);
         }

@@ -4,13 +4,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use object::elf::{self, Sym64, SymbolInfo, SymbolOther, SymbolSection};
+use object::elf::{self, Rela64, Sym64, SymbolInfo, SymbolOther, SymbolSection};
 use object::pod::{bytes_of, bytes_of_slice};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian, U16, U32, U64};
 
 use super::{Elf, Header, LE, Section};
 use crate::error::Refusal;
+use crate::format::GUARD_LEN;
 use crate::splice::{Piece, Splices};
 
 pub(super) type Symbol = Sym64<LittleEndian>;
@@ -132,6 +133,42 @@ impl<'e, 'a> Growth<'e, 'a> {
         Ok(self.sections.len() - 1)
     }
 
+    /// Adds a zero-filled section for a guard. In a linked file it has an offset and an address.
+    pub(super) fn add_guard(
+        &mut self,
+        name: &str,
+        offset: u64,
+        address: u64,
+    ) -> Result<usize, Refusal> {
+        let flags = elf::SHF_ALLOC | elf::SHF_WRITE;
+        let index = self.add_section(name, elf::SHT_NOBITS, flags, GUARD_LEN as u64, Vec::new())?;
+        self.contents.remove(&index);
+        let Section { sh_offset, sh_addr, sh_size, .. } = &mut self.sections[index];
+        [*sh_offset, *sh_addr, *sh_size] =
+            [offset, address, GUARD_LEN as u64].map(|value| U64::new(LE, value));
+        Ok(index)
+    }
+
+    /// Adds the relocations of an added section.
+    pub(super) fn add_relocations(
+        &mut self,
+        name: &str,
+        target: usize,
+        entries: &[Rela64<LittleEndian>],
+    ) -> Result<(), Refusal> {
+        let index = self.add_section(
+            name,
+            elf::SHT_RELA,
+            elf::SHF_INFO_LINK,
+            8,
+            bytes_of_slice(entries).to_vec(),
+        )?;
+        self.sections[index].sh_link = U32::new(LE, self.elf.symbols.section().0 as u32);
+        self.sections[index].sh_info = U32::new(LE, target as u32);
+        self.sections[index].sh_entsize = U64::new(LE, size_of::<Rela64<LittleEndian>>() as u64);
+        Ok(())
+    }
+
     /// Adds a section of a linked file, at an `offset` past all that were added before.
     pub(super) fn add_loaded(
         &mut self,
@@ -219,9 +256,22 @@ impl<'e, 'a> Growth<'e, 'a> {
         value: u64,
         size: usize,
     ) -> Result<usize, Refusal> {
+        self.add_symbol(elf::STT_FUNC, name, section, value, size)
+    }
+
+    /// Appends a weak, hidden symbol, and gives its index.
+    pub(super) fn add_symbol(
+        &mut self,
+        kind: elf::SymbolType,
+        name: u32,
+        section: usize,
+        value: u64,
+        size: usize,
+    ) -> Result<usize, Refusal> {
         let index = self.symbol_count;
         self.symbol_count += 1;
-        let symbol = self.function(index, name, section, value, size)?;
+        let mut symbol = self.function(index, name, section, value, size)?;
+        symbol.st_info = SymbolInfo::new(elf::STB_WEAK, kind);
         self.append(self.elf.symbols.section().0, bytes_of(&symbol))?;
         Ok(index)
     }

@@ -3,6 +3,7 @@
 use object::elf::{self, RelocationType};
 
 use crate::cpu::Arch;
+use crate::linkage::Field;
 
 pub(super) struct Machine {
     pub arch: Arch,
@@ -14,6 +15,8 @@ pub(super) struct Machine {
     pub relative_to_slot: &'static [RelocationType],
     /// A 32-bit distance, in data.
     pub distance: RelocationType,
+    /// Those through which a donor's code may refer to its constants.
+    pub constants: &'static [(RelocationType, Field)],
     /// Those that store a symbol's address.
     pub pointers: [RelocationType; 2],
     pub plt_slot: RelocationType,
@@ -26,6 +29,8 @@ pub(super) struct Machine {
 /// It is 0 everywhere.
 pub(super) const NO_RELOCATION: RelocationType = RelocationType(0);
 
+const IN_PAGE: Field = Field::InPage { is_added: false };
+
 const X86_64: Machine = Machine {
     arch: Arch::X86_64,
     page: 4 << 10,
@@ -36,6 +41,7 @@ const X86_64: Machine = Machine {
         elf::R_X86_64_REX_GOTPCRELX,
     ],
     distance: elf::R_X86_64_PC32,
+    constants: &[(elf::R_X86_64_PC32, Field::Distance)],
     pointers: [elf::R_X86_64_GLOB_DAT, elf::R_X86_64_64],
     plt_slot: elf::R_X86_64_JUMP_SLOT,
     rebased: elf::R_X86_64_RELATIVE,
@@ -48,6 +54,15 @@ const AARCH64: Machine = Machine {
     relative: &[],
     relative_to_slot: &[],
     distance: elf::R_AARCH64_PREL32,
+    constants: &[
+        (elf::R_AARCH64_ADR_PREL_PG_HI21, Field::Page { is_added: false }),
+        (elf::R_AARCH64_ADD_ABS_LO12_NC, IN_PAGE),
+        (elf::R_AARCH64_LDST8_ABS_LO12_NC, IN_PAGE),
+        (elf::R_AARCH64_LDST16_ABS_LO12_NC, IN_PAGE),
+        (elf::R_AARCH64_LDST32_ABS_LO12_NC, IN_PAGE),
+        (elf::R_AARCH64_LDST64_ABS_LO12_NC, IN_PAGE),
+        (elf::R_AARCH64_LDST128_ABS_LO12_NC, IN_PAGE),
+    ],
     pointers: [elf::R_AARCH64_GLOB_DAT, elf::R_AARCH64_ABS64],
     plt_slot: elf::R_AARCH64_JUMP_SLOT,
     rebased: elf::R_AARCH64_RELATIVE,

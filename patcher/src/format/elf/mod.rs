@@ -2,6 +2,7 @@
 
 mod define;
 mod growth;
+mod guard;
 mod linked;
 mod machine;
 mod read;
@@ -11,6 +12,8 @@ mod unwind;
 use object::LittleEndian;
 use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionTable, SymbolTable};
+
+pub(crate) use guard::GuardPlace;
 
 use super::foreign;
 use crate::error::Refusal;

@@ -9,8 +9,9 @@ use object::{LittleEndian, SectionIndex, SymbolIndex};
 use super::machine::NO_RELOCATION;
 use super::{Elf, LE, Section};
 use crate::error::Refusal;
+use crate::format::binary::entry_at;
 use crate::format::{Budget, Code, Function, Kind, Symbol, Unit, is_bitcode_section};
-use crate::linkage::{Addressing, Relocation};
+use crate::linkage::{Addressing, Constant, Relocation};
 use crate::record::Convention;
 
 fn is_code(section: &Section) -> bool {
@@ -190,16 +191,38 @@ impl<'a> Elf<'a> {
                 if entry.r_offset(LE).saturating_add(4) > target.sh_size(LE) {
                     return Err(Refusal::malformed("a relocation lies outside its section"));
                 }
+                let offset = target.sh_offset(LE).saturating_add(entry.r_offset(LE)) as usize;
                 found.push(Relocation {
                     symbol,
-                    field: is_code(target)
-                        .then(|| (target.sh_offset(LE) + entry.r_offset(LE)) as usize),
+                    offset,
+                    field: is_code(target).then_some(offset),
                     addressing: self.addressing(entry),
                     entry: section.sh_offset(LE) as usize + position * size_of_val(entry),
                 });
             }
         }
         Ok(found)
+    }
+
+    pub(crate) fn constant(&self, relocation: &Relocation) -> Option<Constant> {
+        let entry: &Rela64<LittleEndian> = entry_at(self.bytes, relocation.entry)?;
+        let &(_, field) =
+            self.machine.constants.iter().find(|known| known.0 == entry.r_type(LE, false))?;
+        let index = SymbolIndex(relocation.symbol);
+        let symbol = self.symbols.symbol(index).ok()?;
+        let section =
+            self.sections.section(self.symbols.symbol_section(LE, symbol, index).ok()??).ok()?;
+        let flags = section.sh_flags(LE);
+        if !flags.contains(elf::SHF_ALLOC) || flags.contains(elf::SHF_WRITE) || is_code(section) {
+            return None;
+        }
+        let (start, len) = section.file_range(LE)?;
+        Some(Constant {
+            section: start as usize..start.checked_add(len)? as usize,
+            align: section.sh_addralign(LE),
+            offset: (symbol.st_value(LE) as i64).checked_add(entry.r_addend(LE))?,
+            field,
+        })
     }
 
     fn addressing(&self, entry: &Rela64<LittleEndian>) -> Addressing {

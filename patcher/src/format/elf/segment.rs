@@ -9,7 +9,7 @@ use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{LittleEndian, U16, U32, U64};
 
 use super::growth::Growth;
-use super::{Elf, LE, unwind};
+use super::{Elf, GuardPlace, LE, unwind};
 use crate::error::Refusal;
 use crate::format::Function;
 use crate::linkage::LeafFrame;
@@ -18,6 +18,7 @@ use crate::splice::Splices;
 type Segment = ProgramHeader64<LittleEndian>;
 
 pub(super) const CODE_SECTION: &str = ".rawbuf.text";
+const GUARD_SECTION: &str = ".rawbuf.guard";
 const UNDO_SECTION: &str = ".rawbuf.undo";
 const UNDO_VERSION: u64 = 1;
 /// The program headers must end inside it.
@@ -37,15 +38,17 @@ impl Elf<'_> {
         self.sections.section_by_name(LE, CODE_SECTION.as_bytes()).is_some()
     }
 
-    /// The first page after everything that is loaded.
-    pub(crate) fn free_address(&self) -> Result<u64, Refusal> {
+    /// The first page after everything that is loaded, and after `guard`.
+    pub(crate) fn free_address(&self, guard: Option<GuardPlace>) -> Result<u64, Refusal> {
         let loads = self
             .header
             .program_headers(LE, self.bytes)?
             .iter()
             .filter(|segment| is(segment, elf::PT_LOAD));
-        let end =
-            loads.map(|segment| segment.p_vaddr(LE).saturating_add(segment.p_memsz(LE))).max();
+        let end = loads
+            .map(|segment| segment.p_vaddr(LE).saturating_add(segment.p_memsz(LE)))
+            .chain(guard.map(GuardPlace::end))
+            .max();
         end.filter(|end| *end < 1 << 47)
             .map(|end| end.next_multiple_of(self.machine.page))
             .ok_or_else(|| Refusal::malformed("its segments lie outside memory"))
@@ -104,6 +107,7 @@ impl Elf<'_> {
     pub(crate) fn add_segment(
         &self,
         address: u64,
+        guard: Option<GuardPlace>,
         code: Vec<u8>,
         functions: &[Function<'_>],
         frame: LeafFrame,
@@ -111,6 +115,10 @@ impl Elf<'_> {
     ) -> Result<(), Refusal> {
         let old_segments = self.header.program_headers(LE, self.bytes)?;
         let mut segments = old_segments.to_vec();
+        if let Some(guard) = guard {
+            let segment = &mut segments[guard.segment];
+            segment.p_memsz = U64::new(LE, guard.end() - segment.p_vaddr(LE));
+        }
         if !self.make_room(&mut segments, 0) {
             return Err(Refusal::unsupported(
                 "it has no program header to spare for the kernels; link it with -Wl,--build-id",
@@ -129,6 +137,11 @@ impl Elf<'_> {
             .min(self.bytes.len() as u64);
         let offset = end.next_multiple_of(self.machine.page);
         let mut growth = Growth::at(self, end as usize);
+
+        if let Some(guard) = guard {
+            let (start, len) = old_segments[guard.segment].file_range(LE);
+            growth.add_guard(GUARD_SECTION, start.saturating_add(len), guard.address)?;
+        }
 
         let code_len = code.len() as u64;
         let text =

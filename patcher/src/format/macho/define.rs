@@ -1,4 +1,4 @@
-//! Gives an object's undefined symbols bodies, in one added section.
+//! Gives an object's undefined symbols bodies, in one added section, with another for their guard.
 //!
 //! The symbols become local. The format groups its symbols, locals first, so those in between
 //! move up, and relocations follow them. No code moves.
@@ -12,16 +12,19 @@ use object::{LittleEndian, U32, U64};
 
 use super::{Header, LE, MachO, Section};
 use crate::error::Refusal;
-use crate::format::binary::{join, offset_in};
-use crate::format::{BODY_ALIGN, Budget, NewBody};
+use crate::format::binary::{Joined, join, offset_in};
+use crate::format::{BODY_ALIGN, Budget, GUARD_LEN, NewBody};
 use crate::splice::{Piece, Splices};
 
 const SECTION_NAME: &[u8; 16] = b"__rawbuf\0\0\0\0\0\0\0\0";
 const SEGMENT_NAME: &[u8; 16] = b"__TEXT\0\0\0\0\0\0\0\0\0\0";
+const GUARD_NAME: &[u8; 16] = b"__rawbuf_guard\0\0";
+const DATA_NAME: &[u8; 16] = b"__DATA\0\0\0\0\0\0\0\0\0\0";
 const LC_TARGET_TRIPLE: u32 = 0x39;
 
-/// Where bytes go in: a section's header after the others, and its contents after the others'.
+/// Where bytes go in: sections' headers after the others, and their contents after the others'.
 struct Insertions {
+    headers_len: u64,
     contents_at: u64,
     contents_len: u64,
 }
@@ -34,16 +37,16 @@ impl Insertions {
             offset if offset < self.contents_at => {
                 Err(Refusal::malformed("a table lies among the sections"))
             }
-            offset => set(field, offset + self.contents_len),
+            offset => self.set(field, offset + self.contents_len),
         }
     }
-}
 
-/// Stores an offset from before the header grew.
-fn set(field: &mut U32<LittleEndian>, offset: u64) -> Result<(), Refusal> {
-    let offset = u32::try_from(offset + size_of::<Section>() as u64);
-    field.set(LE, offset.map_err(|_| Refusal::unsupported("it would outgrow 4 GiB"))?);
-    Ok(())
+    /// Stores an offset from before the header grew.
+    fn set(&self, field: &mut U32<LittleEndian>, offset: u64) -> Result<(), Refusal> {
+        let offset = u32::try_from(offset + self.headers_len);
+        field.set(LE, offset.map_err(|_| Refusal::unsupported("it would outgrow 4 GiB"))?);
+        Ok(())
+    }
 }
 
 impl MachO<'_> {
@@ -65,11 +68,14 @@ impl MachO<'_> {
         bodies: &[NewBody<'_>],
         splices: &mut Splices,
     ) -> Result<(), Refusal> {
-        let number = u8::try_from(self.sections.len() + 1).map_err(|_| {
-            Refusal::unsupported("it has 255 sections, and the format allows no more")
-        })?;
-        let (code, starts) = join(bodies);
-        let (address, insertions) = self.add_section(code, splices)?;
+        let Joined { code, starts, guard_fields } = join(bodies);
+        if self.sections.len() + usize::from(!guard_fields.is_empty()) >= u8::MAX.into() {
+            return Err(Refusal::unsupported(
+                "it has no section to spare, of the 255 that the format allows",
+            ));
+        }
+        let number = self.sections.len() as u8 + 1;
+        let (address, insertions) = self.add_sections(code, &guard_fields, splices)?;
         let locals =
             self.symbols.iter().take_while(|symbol| !symbol.n_type.contains(macho::N_EXT)).count();
 
@@ -130,10 +136,11 @@ impl MachO<'_> {
         self.renumber_relocations(&old_indexes, splices)
     }
 
-    /// Gives the section's address.
-    fn add_section(
+    /// Gives the code's address.
+    fn add_sections(
         &self,
-        code: Vec<u8>,
+        mut code: Vec<u8>,
+        guard_fields: &[usize],
         splices: &mut Splices,
     ) -> Result<(u64, Insertions), Refusal> {
         let mut segments =
@@ -154,19 +161,43 @@ impl MachO<'_> {
         let address = end.next_multiple_of(BODY_ALIGN as u64);
         let filled = old.filesize(LE).next_multiple_of(BODY_ALIGN as u64);
         let padding = (filled - old.filesize(LE)) as usize;
-        let mut contents = [vec![0; padding], code.clone()].concat();
+        // The guard follows the code. A relocation against its section needs no symbol, and takes the
+        // field for the distance between their addresses in this object.
+        let mut relocations = Vec::new();
+        for &field in guard_fields {
+            let distance = (code.len() - field - 4) as u32;
+            code[field..field + 4].copy_from_slice(&distance.to_le_bytes());
+            let info = macho::RelocationInfo {
+                r_address: field as u32,
+                r_symbolnum: sections.len() as u32 + 2,
+                r_pcrel: true,
+                r_length: 2,
+                r_extern: false,
+                r_type: macho::X86_64_RELOC_SIGNED,
+            };
+            relocations.push(info.relocation(LE));
+        }
+        let (count, guard_len) = if relocations.is_empty() { (1, 0) } else { (2, GUARD_LEN) };
+        let (headers_len, loaded_len) =
+            (count * size_of::<Section>() as u32, (code.len() + guard_len) as u64);
+        let mut contents =
+            [&vec![0; padding], &code, &vec![0; guard_len], bytes_of_slice(&relocations)].concat();
         // What follows keeps its alignment.
         contents.resize(contents.len().next_multiple_of(8), 0);
-        let insertions = Insertions { contents_at, contents_len: contents.len() as u64 };
+        let insertions = Insertions {
+            headers_len: headers_len.into(),
+            contents_at,
+            contents_len: contents.len() as u64,
+        };
 
         for section in &mut sections {
             let offset = section.offset(LE);
             if offset != 0 {
-                set(&mut section.offset, offset.into())?;
+                insertions.set(&mut section.offset, offset.into())?;
             }
             insertions.shift(&mut section.reloff)?;
         }
-        let mut added = Section {
+        let mut text = Section {
             sectname: *SECTION_NAME,
             segname: *SEGMENT_NAME,
             addr: U64::new(LE, address),
@@ -180,23 +211,36 @@ impl MachO<'_> {
             reserved2: U32::default(),
             reserved3: U32::default(),
         };
-        set(&mut added.offset, contents_at + padding as u64)?;
+        let code_at = contents_at + padding as u64;
+        insertions.set(&mut text.offset, code_at)?;
+        let mut added = vec![text];
+        if guard_len > 0 {
+            insertions.set(&mut added[0].reloff, code_at + loaded_len)?;
+            added[0].nreloc.set(LE, relocations.len() as u32);
+            added.push(Section {
+                sectname: *GUARD_NAME,
+                segname: *DATA_NAME,
+                addr: U64::new(LE, address + code.len() as u64),
+                size: U64::new(LE, guard_len as u64),
+                flags: U32::default(),
+                ..text
+            });
+            insertions.set(&mut added[1].offset, code_at + code.len() as u64)?;
+        }
 
-        let grown = |len: U32<LittleEndian>| {
-            U32::new(LE, len.get(LE).wrapping_add(size_of::<Section>() as u32))
-        };
+        let grown = |len: U32<LittleEndian>| U32::new(LE, len.get(LE).wrapping_add(headers_len));
         let header = Header { sizeofcmds: grown(self.header.sizeofcmds), ..*self.header };
         let segment = SegmentCommand64 {
             cmdsize: grown(old.cmdsize),
-            vmsize: U64::new(LE, address + code.len() as u64 - old.vmaddr(LE)),
-            fileoff: U64::new(LE, old.fileoff(LE) + size_of::<Section>() as u64),
-            filesize: U64::new(LE, filled + code.len() as u64),
-            nsects: U32::new(LE, sections.len() as u32 + 1),
+            vmsize: U64::new(LE, address + loaded_len - old.vmaddr(LE)),
+            fileoff: U64::new(LE, old.fileoff(LE) + u64::from(headers_len)),
+            filesize: U64::new(LE, filled + loaded_len),
+            nsects: U32::new(LE, sections.len() as u32 + count),
             ..*old
         };
         splices.overwrite(0, bytes_of(&header));
         splices.overwrite(start, [bytes_of(&segment), bytes_of_slice(&sections)].concat());
-        splices.insert(table_end, Piece::New(bytes_of(&added).into()));
+        splices.insert(table_end, Piece::New(bytes_of_slice(&added).into()));
         splices.insert(contents_at as usize, Piece::New(contents.into()));
         Ok((address, insertions))
     }

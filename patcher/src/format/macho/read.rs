@@ -9,9 +9,9 @@ use object::read::macho::{Nlist, Section as _};
 use super::{LE, MachO, Section};
 use crate::cpu::Arch;
 use crate::error::Refusal;
-use crate::format::binary::{cut_at_successors, offset_in, rest_of};
+use crate::format::binary::{cut_at_successors, entry_at, offset_in, rest_of, stored_addend};
 use crate::format::{Budget, Code, Function, Kind, Symbol, Unit};
-use crate::linkage::{Addressing, Relocation};
+use crate::linkage::{Addressing, Constant, Field, Relocation};
 use crate::record::Convention;
 
 fn is_code(section: &Section) -> bool {
@@ -98,6 +98,69 @@ impl<'a> MachO<'a> {
         cut_at_successors(functions.collect()).into_iter()
     }
 
+    fn is_addend(&self, info: &macho::RelocationInfo) -> bool {
+        self.arch == Arch::AArch64 && info.r_type == macho::ARM64_RELOC_ADDEND
+    }
+
+    pub(crate) fn constant(&self, relocation: &Relocation) -> Option<Constant> {
+        let info_at = |offset| {
+            Some(entry_at::<macho::Relocation<LittleEndian>>(self.bytes, offset)?.info(LE))
+        };
+        let info = info_at(relocation.entry)?;
+        let home = self
+            .sections
+            .iter()
+            .find(|section| file_range(section).contains(&relocation.offset))?;
+        // Against a section, the field holds the distance between the addresses in this object.
+        let (number, origin) = if info.r_extern {
+            let symbol = self
+                .symbols
+                .iter()
+                .nth(relocation.symbol)
+                .filter(|symbol| symbol.is_definition())?;
+            (usize::from(symbol.n_sect), symbol.n_value(LE))
+        } else {
+            (info.r_symbolnum as usize, home.addr(LE).wrapping_add(u64::from(info.r_address) + 4))
+        };
+        let explicit_addend = || {
+            let has_earlier = relocation.entry > home.reloff(LE) as usize;
+            let before = if has_earlier {
+                info_at(relocation.entry - size_of::<macho::Relocation<LittleEndian>>())
+            } else {
+                None
+            };
+            before
+                .filter(|before| self.is_addend(before))
+                .map_or(0, |before| i64::from((before.r_symbolnum << 8) as i32 >> 8))
+        };
+        let (field, addend) = match (self.arch, info.r_type) {
+            (
+                Arch::X86_64,
+                macho::X86_64_RELOC_SIGNED
+                | macho::X86_64_RELOC_SIGNED_1
+                | macho::X86_64_RELOC_SIGNED_2
+                | macho::X86_64_RELOC_SIGNED_4,
+            ) => (Field::Distance, stored_addend(self.bytes, relocation.offset)? - 4),
+            (Arch::AArch64, macho::ARM64_RELOC_PAGE21) => {
+                (Field::Page { is_added: false }, explicit_addend())
+            }
+            (Arch::AArch64, macho::ARM64_RELOC_PAGEOFF12) => {
+                (Field::InPage { is_added: false }, explicit_addend())
+            }
+            _ => return None,
+        };
+        let section = self.sections.get(number.checked_sub(1)?)?;
+        if is_code(section) || section.segment_name() != b"__TEXT" {
+            return None;
+        }
+        Some(Constant {
+            section: file_range(section),
+            align: 1 << section.align(LE).min(31),
+            offset: (origin.wrapping_sub(section.addr(LE)) as i64).checked_add(addend)?,
+            field,
+        })
+    }
+
     /// One against a section has the symbol `usize::MAX`.
     pub(crate) fn relocations(
         &self,
@@ -111,7 +174,8 @@ impl<'a> MachO<'a> {
             for entry in budget.spend(section.relocations(LE, self.bytes)?)? {
                 let info = entry.info(LE);
                 let symbol = if info.r_extern { info.r_symbolnum as usize } else { usize::MAX };
-                if !wanted(symbol) {
+                // An addend only adds to the entry that follows it.
+                if !wanted(symbol) || self.is_addend(&info) {
                     continue;
                 }
                 if info.r_address as usize >= range.len() {
@@ -127,6 +191,7 @@ impl<'a> MachO<'a> {
                 };
                 found.push(Relocation {
                     symbol,
+                    offset: range.start + info.r_address as usize,
                     field: is_code(section).then_some(range.start + info.r_address as usize),
                     addressing,
                     entry: offset_in(self.bytes, entry),

@@ -1,0 +1,129 @@
+//! The guard: one byte of data that says which level the CPU has.
+//!
+//! It starts as 0. A room that finds it so asks the CPU, stores the answer and starts again. Racing
+//! threads and signal handlers store the same byte, so none has to wait for another.
+
+use super::assemble::{Assembler, Label};
+use super::encode::{Alu, Condition, Encoder, Gpr, R10, R11, RAX, RBX, RCX, RDX, Vector};
+use crate::capabilities::{FULL_WIDTH_FEATURES, FeatureWord};
+use crate::cpu::{Arch, Cpu};
+use crate::record::{Convention, DISPATCH_ROOM, GUARD_FULL_WIDTH, GUARD_UNSET, level_code};
+
+/// It holds the guard's address when a room is entered.
+pub(super) const GUARD: Gpr = R11;
+const EXTENDED_LEAF: u32 = 0x8000_0001;
+
+/// The least value of the guard on a CPU of this level.
+pub(super) fn value_for(level: Cpu) -> u8 {
+    level_code(level) as u8
+}
+
+impl Assembler {
+    /// Goes to `target` if the guard, compared with `value`, meets `condition`.
+    pub(super) fn branch_on_guard(&mut self, condition: Condition, value: u8, target: Label) {
+        self.start_branch();
+        self.cmp_byte(GUARD.plus(0), value);
+        self.jump_if(condition, target);
+    }
+
+    /// Sets the guard to the CPU's level, or to `ceiling` if that is lower, and goes to `start`.
+    ///
+    /// It keeps every register that can hold an argument, and uses no stack.
+    pub(super) fn detect(&mut self, convention: Convention, ceiling: Cpu, start: Label) {
+        // In System V, `al` counts the vector arguments of a variadic call.
+        let saved: &[(Gpr, Vector)] = match convention {
+            Convention::Standard => &[(RAX, Vector(13)), (RCX, Vector(14)), (RDX, Vector(15))],
+            Convention::Win64 => &[(RCX, Vector(4)), (RDX, Vector(5))],
+        };
+        self.mov(8, R10, RBX);
+        for &(register, home) in saved {
+            self.movq_to_vector(home, register);
+        }
+
+        let levels =
+            Arch::X86_64.levels().iter().filter(|level| Arch::X86_64.runs(ceiling, **level));
+        let mut steps: Vec<_> =
+            levels.map(|level| (value_for(*level), level.capabilities().features)).collect();
+        if ceiling.capabilities().vector_width == 64 {
+            steps.push((GUARD_FULL_WIDTH, FULL_WIDTH_FEATURES));
+        }
+        let (mut answers, mut loaded) = (Vec::new(), None);
+        for ((below, _), (_, features)) in steps.iter().zip(&steps[1..]) {
+            let lacking = self.label();
+            answers.push((lacking, *below));
+            for &(word, bits) in *features {
+                if loaded.replace(word) != Some(word) {
+                    self.load_inverted(word, lacking);
+                }
+                self.test_immediate(register_of(word), bits.iter().map(|bit| 1 << bit).sum());
+                self.jump_if(Condition::NotEqual, lacking);
+            }
+        }
+        let store = self.label();
+        self.mov_immediate(RAX, steps[steps.len() - 1].0.into());
+        for (label, value) in answers {
+            self.jump(store);
+            self.bind(label);
+            self.mov_immediate(RAX, value.into());
+        }
+        self.bind(store);
+        self.store(1, GUARD.plus(0), RAX);
+
+        for &(register, home) in saved {
+            self.movq_from_vector(register, home);
+        }
+        self.mov(8, RBX, R10);
+        self.jump(start);
+    }
+
+    /// Leaves the complement of `word` in its register, so that a set bit is a missing feature.
+    fn load_inverted(&mut self, word: FeatureWord, lacking: Label) {
+        if word == FeatureWord::Leaf7Ebx {
+            // Firmware can hide the leaf, and the CPU then answers with another.
+            self.alu(Alu::Xor, 4, RAX, RAX);
+            self.cpuid();
+            self.alu_immediate(Alu::Cmp, 4, RAX, 7);
+            self.jump_if(Condition::Below, lacking);
+        }
+        self.alu(Alu::Xor, 4, RCX, RCX);
+        let leaf = match word {
+            FeatureWord::Leaf1Ecx => Some(1),
+            FeatureWord::Leaf7Ebx | FeatureWord::Leaf7Ecx => Some(7),
+            FeatureWord::ExtendedEcx => Some(EXTENDED_LEAF),
+            FeatureWord::Xcr0 => None,
+        };
+        if let Some(leaf) = leaf {
+            self.mov_immediate(RAX, leaf);
+            self.cpuid();
+        } else {
+            self.xgetbv();
+        }
+        self.not(register_of(word));
+    }
+}
+
+fn register_of(word: FeatureWord) -> Gpr {
+    match word {
+        FeatureWord::Leaf1Ecx | FeatureWord::Leaf7Ecx | FeatureWord::ExtendedEcx => RCX,
+        FeatureWord::Leaf7Ebx => RBX,
+        FeatureWord::Xcr0 => RAX,
+    }
+}
+
+/// Goes to the first of `entries` whose level the CPU has, and else to `otherwise`.
+pub(super) fn dispatcher(
+    convention: Convention,
+    ceiling: Cpu,
+    entries: &[(Cpu, usize)],
+    otherwise: usize,
+) -> Vec<u8> {
+    let mut asm = Assembler::default();
+    for &(level, offset) in entries {
+        let entry = asm.label_at(offset);
+        asm.branch_on_guard(Condition::AboveOrEqual, value_for(level), entry);
+    }
+    let [start, otherwise] = [0, otherwise].map(|offset| asm.label_at(offset));
+    asm.branch_on_guard(Condition::NotEqual, GUARD_UNSET, otherwise);
+    asm.detect(convention, ceiling, start);
+    asm.fill_room(DISPATCH_ROOM, false).expect("the room has space for a test of every level")
+}

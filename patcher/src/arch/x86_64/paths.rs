@@ -1,0 +1,230 @@
+//! Which levels get a path of their own in a room, and the tests of the guard that lead to each.
+//!
+//! The path for AVX2 comes first, since most CPUs take it. Older CPUs, and a guard that is not set
+//! yet, branch away from it, so the test for the unset guard costs the others nothing.
+
+use super::assemble::{AFTER_RECORD, Label};
+use super::encode::{Condition, Encoder, RAX};
+use super::guard::{GUARD, value_for};
+use super::moves::Emitter;
+use super::policy::{self, SHORT};
+use crate::arch::Choice;
+use crate::capabilities::Capabilities;
+use crate::cpu::{Arch, Cpu, Levels};
+use crate::record::{Class, GUARD_FULL_WIDTH, GUARD_UNSET, Operation, level_code};
+
+/// The lowest level with 32-byte moves.
+const AVX2: Cpu = Cpu::X86_64V3;
+const AVX512: Cpu = Cpu::X86_64V4;
+const MASKED: &str = "AVX-512 masks up to 64 bytes";
+
+/// `out` starts with the floor's capabilities. Without a guard, `levels` has no ceiling.
+pub(super) fn emit(out: &mut Emitter, levels: Levels) -> Choice {
+    let start = out.asm.label_at(0);
+    // A site or a thunk leaves detection to the kernel that it falls back to.
+    let is_thunk = out.shape.class == Class::Body && out.shape.size.is_some();
+    let unset =
+        if out.shape.class == Class::Site || is_thunk { AFTER_RECORD } else { out.asm.label() };
+    let mut paths = Paths { out, levels, unset, must_detect: false, words: Vec::new() };
+    let mut declines = false;
+    match (paths.out.shape.class, paths.out.shape.size.map(usize::from)) {
+        (class, _) if paths.out.shape.operation == Operation::Level => paths.level(class),
+        (Class::Site, Some(size)) => declines = !paths.fixed_site(size),
+        (Class::Site, None) => paths.short(AFTER_RECORD, AFTER_RECORD),
+        (_, Some(size)) => paths.fixed_body(size),
+        (_, None) => paths.kernel(),
+    }
+    let Paths { must_detect, words, .. } = paths;
+    if must_detect && unset != AFTER_RECORD {
+        out.asm.bind(unset);
+        out.asm.detect(out.shape.convention, levels.top(), start);
+    }
+    let prefix = if is_thunk { "thunk, " } else { "" };
+    Choice { description: format!("{prefix}{}", words.join("; ")), declines }
+}
+
+struct Paths<'e> {
+    out: &'e mut Emitter,
+    levels: Levels,
+    /// Where to go while the guard is not set.
+    unset: Label,
+    must_detect: bool,
+    /// Each path in words.
+    words: Vec<String>,
+}
+
+impl Paths<'_> {
+    fn floor_has(&self, level: Cpu) -> bool {
+        Arch::X86_64.runs(self.levels.floor, level)
+    }
+
+    /// Whether code of `level` is to be used where the guard allows it, and only there.
+    fn is_guarded(&self, level: Cpu) -> bool {
+        !self.floor_has(level) && Arch::X86_64.runs(self.levels.top(), level)
+    }
+
+    fn use_level(&mut self, level: Cpu) {
+        self.out.can = level.capabilities();
+    }
+
+    /// Only long run-time lengths gain from more than AVX2.
+    fn use_floor_up_to_avx2(&mut self) {
+        self.use_level(if self.floor_has(AVX2) { AVX2 } else { self.levels.floor });
+    }
+
+    fn leave_if_unset(&mut self) {
+        self.out.asm.branch_on_guard(Condition::Equal, GUARD_UNSET, self.unset);
+        self.must_detect = true;
+    }
+
+    /// Writes `block` for the floor and, if that lacks AVX2, for AVX2 behind the guard.
+    fn with_and_without_avx2(&mut self, block: impl Fn(&mut Emitter) -> String) {
+        let mut wider = None;
+        if self.is_guarded(AVX2) {
+            let older = self.out.asm.label();
+            self.out.asm.branch_on_guard(Condition::Below, value_for(AVX2), older);
+            self.use_level(AVX2);
+            wider = Some(block(self.out));
+            self.out.asm.bind(older);
+            self.leave_if_unset();
+        }
+        self.use_floor_up_to_avx2();
+        self.words.push(block(self.out));
+        self.words.extend(wider);
+    }
+
+    /// A site answers the floor, and a body the level in use.
+    fn level(&mut self, class: Class) {
+        if class == Class::Site {
+            self.out.asm.mov_immediate(self.out.len, level_code(self.levels.floor));
+            self.out.asm.jump(AFTER_RECORD);
+            return self.words.push("answers the level".into());
+        }
+        let answer = |out: &mut Emitter, level| {
+            out.asm.mov_immediate(RAX, level_code(level));
+            out.asm.ret();
+        };
+        let guarded: Vec<_> =
+            Arch::X86_64.levels().iter().filter(|level| self.is_guarded(**level)).collect();
+        if !guarded.is_empty() {
+            self.leave_if_unset();
+        }
+        for &level in guarded.into_iter().rev() {
+            let lower = self.out.asm.label();
+            self.out.asm.branch_on_guard(Condition::Below, value_for(level), lower);
+            answer(self.out, level);
+            self.out.asm.bind(lower);
+        }
+        answer(self.out, self.levels.floor);
+        self.words.push("answers the level in use".into());
+    }
+
+    /// Tells whether the site does the work on any CPU. Its room holds one path, so under a guard
+    /// CPUs without AVX2 get the fallback.
+    fn fixed_site(&mut self, size: usize) -> bool {
+        let mut condition = "";
+        self.use_floor_up_to_avx2();
+        if self.is_guarded(AVX2) && size > 128 && !self.out.must_keep_upper_halves() {
+            self.out.asm.cmp_byte(GUARD.plus(0), value_for(AVX2));
+            self.out.asm.jump_near_if(Condition::Below, AFTER_RECORD);
+            self.use_level(AVX2);
+            condition = ", where the CPU has it";
+        }
+        match policy::fixed_site(self.out, size) {
+            Ok(description) => {
+                self.words.push(description + condition);
+                true
+            }
+            Err(reason) => {
+                self.out.asm.jump(AFTER_RECORD);
+                self.words.push(reason.into());
+                false
+            }
+        }
+    }
+
+    fn fixed_body(&mut self, size: usize) {
+        if self.out.shape.class == Class::Body {
+            self.out.branch_on_length(8, Condition::NotEqual, size, AFTER_RECORD);
+        }
+        if size > SHORT {
+            return self.with_and_without_avx2(|out| policy::fixed_body(out, size));
+        }
+        // Four 16-byte moves cost no more than a guard and two wider ones.
+        self.use_floor_up_to_avx2();
+        self.words.push(policy::fixed_body(self.out, size));
+    }
+
+    /// Lengths up to [`SHORT`]. Longer ones go to `longer` or, where the guard has shown that the CPU
+    /// lacks AVX-512, to `longer_without_avx512`.
+    fn short(&mut self, longer: Label, longer_without_avx512: Label) {
+        self.use_floor_up_to_avx2();
+        if !policy::suits_masks(self.out) || !self.levels.top().capabilities().has_masks {
+            return self.words.push(policy::short(self.out, longer));
+        }
+        let is_site = self.out.shape.class == Class::Site;
+        if self.is_guarded(AVX512) {
+            let [other, older, plain] = [(); 3].map(|()| self.out.asm.label());
+            self.out.asm.branch_on_guard(Condition::NotEqual, value_for(AVX2), other);
+            self.out.asm.bind(plain);
+            self.words.push(policy::short(self.out, longer_without_avx512));
+            self.out.asm.bind(older);
+            self.leave_if_unset();
+            self.out.asm.jump(plain);
+            if !is_site {
+                self.out.asm.align(64);
+            }
+            self.out.asm.bind(other);
+            self.out.asm.jump_if(Condition::Below, older);
+        }
+        self.out.can = Capabilities { vector_width: 32, ..AVX512.capabilities() };
+        self.words.push(MASKED.into());
+        let over_short = if is_site { longer } else { self.out.asm.label() };
+        self.out.branch_on_length(8, Condition::Above, SHORT, over_short);
+        // A tenth of the copies that reach a shared kernel are empty, and few of its fills.
+        self.out.masked(self.is_guarded(AVX512) && !is_site && !self.out.fills());
+        if !is_site {
+            // Up to here, a further test of the guard would cost more than wider moves save.
+            self.out.asm.align(32);
+            self.out.asm.bind(over_short);
+            self.out.branch_on_length(8, Condition::Above, 2 * SHORT, longer);
+            self.out.both_ends(SHORT);
+        }
+    }
+
+    fn kernel(&mut self) {
+        let [long, without_avx512, full_width] = [(); 3].map(|()| self.out.asm.label());
+        self.short(long, without_avx512);
+        // The long paths say what the kernel is.
+        let has_masks = self.words.drain(..).any(|words| words == MASKED);
+        self.out.asm.bind(long);
+
+        // Streaming waits for memory at any width.
+        let has_full_width = self.out.shape.has_guard
+            && self.levels.top().capabilities().vector_width == 64
+            && !self.out.shape.operation.streams();
+        let is_exact = self.levels.ceiling.is_none();
+        if has_full_width && !is_exact {
+            self.out.asm.branch_on_guard(Condition::AboveOrEqual, GUARD_FULL_WIDTH, full_width);
+            if self.floor_has(AVX2) {
+                self.leave_if_unset();
+            }
+        }
+        self.out.asm.bind(without_avx512);
+        if !(has_full_width && is_exact) {
+            self.with_and_without_avx2(policy::long);
+        }
+        if has_full_width {
+            self.out.asm.bind(full_width);
+            self.use_level(AVX512);
+            self.words.push(policy::long(self.out));
+        }
+        if let [narrower @ .., widest] = &self.words[..] {
+            let names: Vec<_> =
+                narrower.iter().filter_map(|words| words.split(' ').next()).collect();
+            let names = if names.is_empty() { String::new() } else { names.join(", ") + " or " };
+            self.words =
+                vec![format!("{names}{widest}{}", if has_masks { ", with masks" } else { "" })];
+        }
+    }
+}
