@@ -4,7 +4,7 @@
 #ifdef DECLARES
 int which(int a, int b, int c, int d, int e, int f, double g);
 #else
-RAWBUF_STUB(int, which, (int a, int b, int c, int d, int e, int f, double g), 2048) {
+RAWBUF_STUB(int, which, (int a, int b, int c, int d, int e, int f, double g), 4096) {
     return a + b + c + d + e + f + (int)g;
 }
 #endif

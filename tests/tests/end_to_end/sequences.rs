@@ -165,7 +165,10 @@ fn guarded_sites_keep_their_register_contract() {
 #[test]
 #[ignore = "needs qemu-x86_64"]
 fn one_file_passes_the_oracle_on_every_cpu() {
-    for scratch in [guarded("cc"), rust("guarded", RAWBUF_WITH_STUBS)] {
+    let libc = HOST.with_oracle([40, 65, 200, 300, 512]);
+    libc.run("cc -O2 -fno-builtin -c libc_subjects.c -o subjects");
+    libc.patch_libc("subjects", Cpu::X86_64);
+    for scratch in [guarded("cc"), rust("guarded", RAWBUF_WITH_STUBS), libc] {
         scratch.patch("subjects", Cpu::X86_64);
         for (model, _) in MODELS {
             run_oracle(&scratch, &format!("qemu-x86_64 -cpu {model}"));

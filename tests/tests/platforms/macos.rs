@@ -26,7 +26,7 @@ const ARM: Mac = Mac {
     runner: "qemu-aarch64 -L /usr/aarch64-linux-gnu",
 };
 const INTEL: Mac =
-    Mac { arch: "x86_64", rust: "x86_64-apple-darwin", cpu: Cpu::X86_64, host: HOST, runner: "" };
+    Mac { arch: "x86_64", rust: "x86_64-apple-darwin", cpu: Cpu::X86_64V3, host: HOST, runner: "" };
 
 pub const SYSTEM: &str = "--- !tapi-tbd\ntbd-version: 4\ntargets: [ x86_64-macos, arm64-macos ]
 install-name: /usr/lib/libSystem.B.dylib
@@ -85,6 +85,21 @@ fn patched_objects_link_with_both_linkers_and_pass_the_oracle() {
                 assert!(mac.run_oracle(&scratch) < 0.9, "{program} {linker}");
             }
         }
+    }
+}
+
+#[test]
+#[ignore = "needs clang-19, lld, Apple's ld64 and qemu-x86_64"]
+fn one_file_passes_the_oracle_on_old_and_new_cpus() {
+    let scratch = HOST.with_oracle([]);
+    scratch.run(&format!("{} -O1 guarded_subjects.c", INTEL.cc()));
+    scratch.patch("guarded_subjects.o", Cpu::X86_64);
+    for (linker, runner) in
+        [("ld64.lld-19".into(), "qemu-x86_64 -cpu Nehalem"), (apple_linker(), "")]
+    {
+        INTEL.link_subjects(&scratch, &linker, "guarded_subjects.o");
+        assert_verifies(&scratch.path("subjects.macho"), Cpu::X86_64);
+        assert!(Mac { runner, ..INTEL }.run_oracle(&scratch) < 0.9, "{linker}");
     }
 }
 
@@ -192,7 +207,7 @@ fn every_slice_of_a_universal_file_is_patched() {
             Verifier::new().cpu(Cpu::X86_64V3).verify(scratch.path(name)).unwrap().failures,
             []
         );
-        for mac in [ARM, Mac { cpu: Cpu::X86_64V3, ..INTEL }] {
+        for mac in [ARM, INTEL] {
             let in_slice = report
                 .stubs
                 .iter()

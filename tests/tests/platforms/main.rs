@@ -69,7 +69,7 @@ fn assert_donors_are_chosen(
 }
 
 const X86_64_LEVELS: [(Cpu, &str); 4] = [
-    (Cpu::X86_64, ""),
+    (Cpu::X86_64, "-march=x86-64"),
     (Cpu::X86_64V2, "-march=x86-64-v2"),
     (Cpu::X86_64V3, "-march=x86-64-v3"),
     (Cpu::X86_64V4, "-march=x86-64-v4"),

@@ -12,6 +12,13 @@ use rawbuf_tests::{LEVELS, Scratch, assert_verifies, repository, runner};
 const FILES: [&str; 5] =
     ["elf-ARCH.o", "linked-ARCH.so", "rust-ARCH.o", "coff-ARCH.o", "macho-ARCH.o"];
 const ARCHITECTURES: [(&str, &[Cpu]); 2] = [("x86_64", &LEVELS), ("aarch64", &[Cpu::Armv8A])];
+/// A format version, an architecture that has it, and the level of its patched files.
+type Stored = (&'static str, (&'static str, &'static [Cpu]), Cpu);
+const STORED: [Stored; 3] = [
+    ("v1", ARCHITECTURES[0], Cpu::X86_64V3),
+    ("v1", ARCHITECTURES[1], Cpu::Armv8A),
+    ("v2", ARCHITECTURES[0], Cpu::X86_64),
+];
 const ROOMS: [&str; 11] = [
     "body copy",
     "body fill",
@@ -27,7 +34,7 @@ const ROOMS: [&str; 11] = [
 ];
 
 fn fixture(name: &str) -> Vec<u8> {
-    fs::read(repository().join("tests/fixtures/v1").join(name)).expect(name)
+    fs::read(repository().join("tests/fixtures").join(name)).expect(name)
 }
 
 /// Each stub in words, and the levels that they are patched for.
@@ -40,8 +47,9 @@ fn stubs(bytes: &[u8]) -> (BTreeSet<String>, BTreeSet<&'static str>) {
     (words.collect(), stubs.iter().filter_map(|stub| stub.level.map(Cpu::name)).collect())
 }
 
-fn expected(file: &str, has_libc_edit: bool) -> BTreeSet<String> {
+fn expected(version: &str, file: &str, has_libc_edit: bool) -> BTreeSet<String> {
     let mut stubs = ROOMS.to_vec();
+    stubs.extend((version == "v2").then_some("body level"));
     let kind = file.split('-').next().unwrap();
     if ["elf", "coff", "macho"].contains(&kind) {
         stubs.push("define copy 200");
@@ -57,15 +65,14 @@ fn expected(file: &str, has_libc_edit: bool) -> BTreeSet<String> {
 #[test]
 fn every_stub_is_found_and_can_be_patched_for_every_level() {
     let scratch = Scratch::default();
-    for (arch, levels) in ARCHITECTURES {
+    for (version, (arch, levels), stored_level) in STORED {
         for file in FILES.map(|file| file.replace("ARCH", arch)) {
             let [unpatched, patched] =
-                ["unpatched", "patched"].map(|state| fixture(&format!("{state}/{file}")));
-            let stored_level = *levels.last().unwrap();
-            assert_eq!(stubs(&unpatched), (expected(&file, false), [].into()), "{file}");
+                ["unpatched", "patched"].map(|state| fixture(&format!("{version}/{state}/{file}")));
+            assert_eq!(stubs(&unpatched), (expected(version, &file, false), [].into()), "{file}");
             assert_eq!(
                 stubs(&patched),
-                (expected(&file, true), [stored_level.name()].into()),
+                (expected(version, &file, true), [stored_level.name()].into()),
                 "{file}"
             );
             scratch.write(&file, &patched);
@@ -75,7 +82,7 @@ fn every_stub_is_found_and_can_be_patched_for_every_level() {
                 scratch.patch(&file, cpu);
                 assert_eq!(
                     stubs(&scratch.read(&file)),
-                    (expected(&file, true), [cpu.name()].into()),
+                    (expected(version, &file, true), [cpu.name()].into()),
                     "{file}"
                 );
 
@@ -96,9 +103,9 @@ fn every_stub_is_found_and_can_be_patched_for_every_level() {
 
 #[test]
 fn a_stored_libc_edit_is_replaced_and_not_stacked() {
-    for (arch, levels) in ARCHITECTURES {
+    for (version, (arch, levels), _) in STORED {
         for file in [format!("patched/elf-{arch}.o"), format!("patched/linked-{arch}.so")] {
-            let stored = fixture(&file);
+            let stored = fixture(&format!("{version}/{file}"));
             let (again, _) = Patcher::new().libc(true).cpu(levels[0]).patch_bytes(&stored).unwrap();
             assert_eq!((again.len(), stubs(&again).0), (stored.len(), stubs(&stored).0), "{file}");
         }
@@ -106,12 +113,16 @@ fn a_stored_libc_edit_is_replaced_and_not_stacked() {
 }
 
 /// Runs the ELF files against the oracle: patched now, and retargeted, for the baseline and the top.
-fn run(platform: Platform, (arch, levels): (&str, &[Cpu]), runner: impl Fn(Cpu) -> &'static str) {
+fn run(
+    platform: Platform,
+    (version, (arch, levels), _): Stored,
+    runner: impl Fn(Cpu) -> &'static str,
+) {
     let scratch = platform.with_oracle([]);
     let (baseline, top) = (levels[0], *levels.last().unwrap());
     for file in FILES[..3].iter().map(|file| file.replace("ARCH", arch)) {
         for (state, cpu, combined) in [("unpatched", top, 8), ("patched", baseline, 15)] {
-            let stored = fixture(&format!("{state}/{file}"));
+            let stored = fixture(&format!("{version}/{state}/{file}"));
             scratch.write(&file, Patcher::new().cpu(cpu).patch_bytes(&stored).unwrap().0);
             let code = LEVELS.iter().position(|level| *level == cpu).map_or(8, |rank| rank + 1);
             let kind = file.split('-').next().unwrap();
@@ -131,14 +142,36 @@ fn run(platform: Platform, (arch, levels): (&str, &[Cpu]), runner: impl Fn(Cpu) 
 
 #[test]
 fn x86_64_files_pass_the_oracle() {
-    run(HOST, ARCHITECTURES[0], runner);
+    run(HOST, STORED[0], runner);
+    run(HOST, STORED[2], runner);
+}
+
+/// Both define `rawbuf_copy_200` and libc's kernels, and the linker keeps the first one's.
+#[test]
+fn objects_of_both_versions_link_together() {
+    let scratch = HOST.with_oracle([]);
+    scratch
+        .write("old.o", Patcher::new().patch_bytes(&fixture("v1/patched/elf-x86_64.o")).unwrap().0);
+    scratch.write("sizes.h", "#define EACH_SIZE(X) X(200)");
+    scratch.run("cc -O1 -fno-builtin -Dsubjects=more_subjects -c declared_subjects.c -o declared.o; cc -O1 -fno-builtin -c libc_subjects.c -o new.o");
+    scratch.patch("declared.o", Cpu::X86_64);
+    scratch.patch_libc("new.o", Cpu::X86_64);
+    scratch.run("objcopy --redefine-sym subjects=libc_subjects new.o");
+    for inputs in ["old.o declared.o new.o", "new.o declared.o old.o"] {
+        HOST.link_oracle(
+            &scratch,
+            &format!("-DLEVEL=1 -DCOMBINED=15 -DFILE_elf fixture_subjects.c {inputs}"),
+        );
+        assert_verifies(&scratch.path("oracle.exe"), Cpu::X86_64);
+        assert_eq!(declined_share(&scratch, "./oracle.exe quick"), 0.0);
+    }
 }
 
 #[test]
 #[ignore = "needs aarch64-linux-gnu-gcc and qemu-aarch64"]
 fn aarch64_files_pass_the_oracle() {
     let platform = Platform { cc: "aarch64-linux-gnu-gcc", convention: "aarch64" };
-    run(platform, ARCHITECTURES[1], |_| "qemu-aarch64 -L /usr/aarch64-linux-gnu");
+    run(platform, STORED[1], |_| "qemu-aarch64 -L /usr/aarch64-linux-gnu");
 }
 
 #[derive(GpuData, Debug, PartialEq)]
@@ -159,7 +192,7 @@ fn a_stored_file_is_written_and_read_alike() {
         weight: 21.0,
         lit: true,
     };
-    let (stored, scratch) = (fixture("values.bin"), Scratch::default());
+    let (stored, scratch) = (fixture("v1/values.bin"), Scratch::default());
     scratch.write("values.bin", [0xee; 1024]);
     let file = fs::File::options().read(true).write(true).open(scratch.path("values.bin")).unwrap();
     // SAFETY: nothing else knows the file.
