@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use rawbuf_patcher::Cpu;
-use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, repository, runner, succeed};
+use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, repository, succeed};
 
 use crate::PUBLISHED;
 
@@ -41,10 +41,10 @@ fn follow_the_readme(scratch: &Scratch, source: &str) {
     );
     assert_mentions(
         &succeed(shell.args(["-ec", &commands])),
-        &["verified", "x86-64-v3", "cargo-rawbuf"],
+        &["verified", "for x86-64\n", "cargo-rawbuf"],
     );
-    assert_verifies(&scratch.path("game/target/release/game"), Cpu::X86_64V3);
-    let output = scratch.run(&format!("{} game/target/release/game", runner(Cpu::X86_64V3)));
+    assert_verifies(&scratch.path("game/target/release/game"), Cpu::X86_64);
+    let output = scratch.run("game/target/release/game");
     assert_eq!(output, "cannot write 16 bytes at offset 500: the buffer holds 512\n");
     assert_eq!(scratch.run("installed/bin/rawbuf header"), rawbuf_patcher::HEADER);
 }
