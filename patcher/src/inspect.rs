@@ -12,7 +12,7 @@ use crate::error::{Error, Refusal};
 use crate::file::Input;
 use crate::find::{Found, Part, Room, Wanted, find};
 use crate::plan::{Sequences, levels_for};
-use crate::record::{Class, Content, Operation, stored_len};
+use crate::record::{Class, Content, Operation};
 use crate::report::{Assembly, Line, Report, State, Stub};
 
 /// Lists the stubs in a file. A file without stubs is no error. It needs the feature `decode`.
@@ -176,10 +176,7 @@ fn reachable(arch: Arch, code: &[u8], address: u64) -> Vec<Line> {
 fn fallback(part: &Part<'_>, room: &Room<'_>) -> Vec<Line> {
     const MOST_LINES: usize = 10;
     let arch = part.unit.arch;
-    let mut at = room.address.wrapping_add(u64::from(room.record.room) + RECORD_LEN as u64);
-    if let Some(name) = room.name {
-        at = at.wrapping_add(stored_len(name) as u64);
-    }
+    let mut at = room.address.wrapping_add(room.fallback_offset() as u64);
     let jump = arch::of(arch).jump(room.address, at, false).unwrap_or_default();
     let mut lines = vec![line(&mut Decoder::new(arch, &jump, room.address), room.address)];
     let mut decoder = Decoder::new(arch, &part.bytes[room.offset..], room.address);

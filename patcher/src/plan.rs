@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::arch::{self, Choice, InstructionSet, RECORD_LEN, Sequence};
+use crate::arch::{self, Choice, InstructionSet, Sequence};
 use crate::cpu::{Arch, Cpu, Levels};
 use crate::donor::{Donors, Host};
 use crate::error::{ErrorKind, Refusal, printable};
@@ -213,7 +213,7 @@ impl Planner<'_> {
     ) -> Result<(), Refusal> {
         let (part, Record { shape, room: len, content }) = (planned.part, room.record);
         let mut stub = part.describe_room(room);
-        let fallback = usize::from(len) + RECORD_LEN + room.name.map_or(0, stored_len);
+        let fallback = room.fallback_offset();
         let name = room.stub_name().filter(|name| self.donors.has(name.as_bytes()));
         let mut transplant = None;
         if let Some(name) = &name {

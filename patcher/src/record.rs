@@ -190,6 +190,12 @@ impl Record {
 }
 
 impl Shape {
+    /// Whether the instruction before the room takes the guard's address.
+    #[cfg(feature = "decode")]
+    pub(crate) fn has_prologue(self) -> bool {
+        self.has_guard && self.class != Class::Site
+    }
+
     fn is_known(self) -> bool {
         match (self.class, self.operation) {
             (Class::Site, Operation::Copy | Operation::Fill)

@@ -8,7 +8,7 @@ use crate::contents::Located;
 use crate::decode::Value;
 use crate::decode::x86_64::R11;
 use crate::error::Refusal;
-use crate::record::{Class, GUARD_UNSET, Record};
+use crate::record::{GUARD_UNSET, Record};
 
 /// Every form of the instruction that takes a guard's address has this length.
 const TAKE_GUARD_LEN: u64 = 7;
@@ -39,8 +39,7 @@ impl<'a> Image<'a> {
         for section in self.sections.iter().filter(|section| section.role == Use::Code) {
             for (at, words) in arch::of(self.arch).candidates(section.bytes) {
                 if let Some(Ok(Record { shape, room, .. })) = Record::parse(words)
-                    && shape.has_guard
-                    && shape.class != Class::Site
+                    && shape.has_prologue()
                 {
                     guards.extend(
                         self.guard_of((section.range.start + at as u64).wrapping_sub(room.into())),

@@ -5,7 +5,7 @@ use crate::contents::Located;
 use crate::cpu::Arch;
 use crate::error::Refusal;
 use crate::format::{BODY_ALIGN, Code, Kind, Unit};
-use crate::record::{Content, Convention, LONGEST_NAME, Operation, Record};
+use crate::record::{Content, Convention, LONGEST_NAME, Operation, Record, stored_len};
 
 pub(crate) struct Room<'a> {
     pub record: Record,
@@ -21,6 +21,11 @@ pub(crate) struct Room<'a> {
 }
 
 impl Room<'_> {
+    /// The offset, from the room's start, of the code after its record and name.
+    pub(crate) fn fallback_offset(&self) -> usize {
+        usize::from(self.record.room) + RECORD_LEN + self.name.map_or(0, stored_len)
+    }
+
     /// The name under which a donor's function replaces it.
     pub(crate) fn stub_name(&self) -> Option<String> {
         self.name.map(String::from).or_else(|| self.record.shape.symbol())

@@ -26,7 +26,7 @@ use crate::decode::Decoder;
 use crate::error::{Error, Refusal, printable};
 use crate::file::Input;
 use crate::find::{Part, Room, Wanted, find};
-use crate::record::{Class, Content, Record, stored_len};
+use crate::record::{Class, Content, Record};
 use crate::report::{Note, Report, State, Stub};
 use cross_check::Finding;
 use program::Fault;
@@ -169,7 +169,7 @@ fn check_room<'a>(
 ) -> Result<(), String> {
     let (arch, Record { shape, room: len, content }) = (part.unit.arch, room.record);
     let code = &part.bytes[room.offset..][..usize::from(len) + RECORD_LEN];
-    let end = code.len() + room.name.map_or(0, stored_len);
+    let end = room.fallback_offset();
     let key = (arch, room.record, code, end);
     let verdict = match content {
         Content::Unpatched if stub.name.is_some() => {

@@ -3,18 +3,13 @@
 
 use crate::analysis::guards::Guards;
 use crate::find::{Part, Room};
-use crate::record::Class;
 
 /// `Ok(None)` where there is nothing to check, or no section headers to check it by.
 pub(super) struct Prologues<'a>(Result<Option<Guards<'a>>, String>);
 
-fn has_prologue(room: &Room<'_>) -> bool {
-    room.record.shape.has_guard && room.record.shape.class != Class::Site
-}
-
 impl<'a> Prologues<'a> {
     pub(super) fn of(part: &Part<'a>) -> Self {
-        if !part.rooms.iter().any(has_prologue)
+        if !part.rooms.iter().any(|room| room.record.shape.has_prologue())
             || part.unit.code.iter().any(|code| code.name.is_none())
         {
             return Self(Ok(None));
@@ -24,10 +19,12 @@ impl<'a> Prologues<'a> {
 
     pub(super) fn check(&self, room: &Room<'_>) -> Result<(), String> {
         let problem = match &self.0 {
-            Ok(Some(guards)) if has_prologue(room) => {
+            Ok(Some(guards)) if room.record.shape.has_prologue() => {
                 guards.check(room.offset).err().map(String::from)
             }
-            Err(cause) if has_prologue(room) => Some(format!("cannot be found: {cause}")),
+            Err(cause) if room.record.shape.has_prologue() => {
+                Some(format!("cannot be found: {cause}"))
+            }
             _ => None,
         };
         problem.map_or(Ok(()), |problem| {
