@@ -5,47 +5,16 @@ use std::hint::black_box;
 use bytemuck::{Pod, Zeroable};
 use crevice::std140::AsStd140;
 use crevice::std430::AsStd430;
-use glam::{Mat3, Mat4, Vec3, Vec4};
+use glam::{Vec3, Vec4};
 use rawbuf::SafeRawBuffer;
 use rawbuf::gpu::{self, ConstantBuffer, GpuData, Layout, RuleKind, Std140, Std430};
 
 use crate::measure::compare;
+use crate::uniform::{STRIDE, Uniform, copy_each};
 use crate::{Result, table};
 
-const STRIDE: usize = 256;
 const UNIFORMS: usize = 10_000;
 const PARTICLES: usize = 100_000;
-
-#[derive(GpuData, encase::ShaderType)]
-struct Uniform {
-    world: Mat4,
-    previous: Mat4,
-    normal: Mat3,
-    tint: Vec3,
-    roughness: f32,
-    emission: Vec4,
-}
-
-#[derive(AsStd140)]
-struct CreviceUniform {
-    world: mint::ColumnMatrix4<f32>,
-    previous: mint::ColumnMatrix4<f32>,
-    normal: mint::ColumnMatrix3<f32>,
-    tint: mint::Vector3<f32>,
-    roughness: f32,
-    emission: mint::Vector4<f32>,
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct PaddedUniform {
-    world: [f32; 16],
-    previous: [f32; 16],
-    normal: [[f32; 4]; 3],
-    tint: [f32; 3],
-    roughness: f32,
-    emission: [f32; 4],
-}
 
 #[derive(GpuData, encase::ShaderType)]
 struct Particle {
@@ -73,20 +42,6 @@ struct PaddedParticle {
     color: [f32; 4],
 }
 
-impl Uniform {
-    #[inline(always)]
-    fn padded(&self) -> PaddedUniform {
-        PaddedUniform {
-            world: self.world.to_cols_array(),
-            previous: self.previous.to_cols_array(),
-            normal: self.normal.to_cols_array_2d().map(|[x, y, z]| [x, y, z, 0.0]),
-            tint: self.tint.into(),
-            roughness: self.roughness,
-            emission: self.emission.into(),
-        }
-    }
-}
-
 impl Particle {
     #[inline(always)]
     fn padded(&self) -> PaddedParticle {
@@ -98,14 +53,6 @@ impl Particle {
             padding: 0.0,
             color: color.into(),
         }
-    }
-}
-
-/// Puts each item's bytes at the start of its slot.
-#[inline(always)]
-fn copy_each<T, P: Pod>(bytes: &mut [u8], stride: usize, items: &[T], convert: impl Fn(&T) -> P) {
-    for (slot, item) in bytes.chunks_exact_mut(stride).zip(items) {
-        slot[..size_of::<P>()].copy_from_slice(bytemuck::bytes_of(&convert(item)));
     }
 }
 
@@ -135,28 +82,9 @@ fn race(
 }
 
 fn uniforms(number: &mut impl FnMut() -> f32) -> Result<Vec<String>> {
-    let make = |_| Uniform {
-        world: Mat4::from_cols_array(&[(); 16].map(|()| number())),
-        previous: Mat4::from_cols_array(&[(); 16].map(|()| number())),
-        normal: Mat3::from_cols_array(&[(); 9].map(|()| number())),
-        tint: [(); 3].map(|()| number()).into(),
-        roughness: number(),
-        emission: [(); 4].map(|()| number()).into(),
-    };
-    let items: Vec<Uniform> = (0..UNIFORMS).map(make).collect();
+    let items: Vec<Uniform> = (0..UNIFORMS).map(|_| Uniform::new(number)).collect();
     let padded: Vec<_> = items.iter().map(Uniform::padded).collect();
-    let for_crevice =
-        |&Uniform { world, previous, normal, tint, roughness, emission }: &Uniform| {
-            CreviceUniform {
-                world: world.into(),
-                previous: previous.into(),
-                normal: normal.into(),
-                tint: tint.into(),
-                roughness,
-                emission: emission.into(),
-            }
-        };
-    let minted: Vec<_> = items.iter().map(for_crevice).collect();
+    let minted: Vec<_> = items.iter().map(Uniform::for_crevice).collect();
     race(
         "10,000 uniforms of 208 B",
         UNIFORMS * STRIDE,

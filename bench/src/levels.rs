@@ -78,7 +78,8 @@ pub fn run_patched(suite: &str, arguments: &[&OsStr], environment: &[(&str, &str
     if status.success() { Ok(()) } else { Err(format!("the patched copy failed: {status}").into()) }
 }
 
-fn run_as(name: &'static str, patcher: Option<&Patcher>, suite: &str) -> Result<Column> {
+/// Runs a suite unpatched, or with one patcher's settings.
+pub fn run_as(name: &'static str, patcher: Option<&Patcher>, suite: &str) -> Result<Column> {
     let mut program = std::env::current_exe()?;
     let patched = patcher.map(patched_copy).transpose()?;
     let mut column = Column { name, declined: Vec::new(), rows: HashMap::new() };

@@ -12,8 +12,10 @@ mod patcher;
 mod shell;
 mod sites;
 mod stage;
+mod staging;
 mod table;
 mod threads;
+mod uniform;
 mod verifier;
 
 use clap::{Parser, ValueEnum};
@@ -50,6 +52,8 @@ enum Suite {
     Buffers,
     /// Shader structs and parameters, against bytemuck, crevice and encase
     Gpu,
+    /// Whole frames into cold memory, against a hand-padded loop, crevice and encase
+    Staging,
     /// The ring, frames, columns and jobs, against rtrb, bbqueue, triple_buffer, soa-rs and rayon
     Threads,
     /// The derive against those of crevice and encase, and the patcher as a build dependency
@@ -78,6 +82,8 @@ fn main() -> Result {
             (Suite::Kernels, true) => kernels::measure(&kernels)?,
             (Suite::Kernels, false) => kernels::report(&kernels)?,
             (Suite::Gpu, _) => gpu::report()?,
+            (Suite::Staging, true) => staging::measure()?,
+            (Suite::Staging, false) => staging::report()?,
             (Suite::CompileTime, _) => compile_time::report()?,
         }
     }

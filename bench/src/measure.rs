@@ -1,5 +1,6 @@
 //! Timing with the contenders interleaved, so that drift in the machine hits them all.
 
+use std::sync::atomic::{Ordering, fence};
 use std::time::{Duration, Instant};
 
 const SAMPLE: Duration = Duration::from_micros(500);
@@ -36,12 +37,35 @@ pub fn compare(count: usize, items: usize, mut run: impl FnMut(usize)) -> Vec<Ti
             (SAMPLE.as_secs_f64() / time(index, rough)).ceil() as u32
         })
         .collect();
+    take_turns(count, items, |index| time(index, repeats[index]))
+}
+
+/// As [`compare`], but each run is timed alone, after `evict` has flushed its destination.
+pub fn compare_cold(
+    count: usize,
+    items: usize,
+    evict: impl Fn(),
+    mut run: impl FnMut(usize),
+) -> Vec<Timing> {
+    take_turns(count, items, |index| {
+        // So that each contender finds its own source as far in the cache as it fits.
+        run(index);
+        evict();
+        let start = Instant::now();
+        run(index);
+        // Stores that are still on their way count too.
+        fence(Ordering::SeqCst);
+        start.elapsed().as_secs_f64()
+    })
+}
+
+fn take_turns(count: usize, items: usize, mut seconds: impl FnMut(usize) -> f64) -> Vec<Timing> {
     let mut rounds: Vec<Vec<f64>> = Vec::new();
     let start = Instant::now();
     while rounds.len() < FEWEST_ROUNDS || start.elapsed() < BUDGET * count as u32 / 2 {
         let mut round = vec![0.0; count];
         for index in (0..count).map(|turn| (turn + rounds.len()) % count) {
-            round[index] = time(index, repeats[index]);
+            round[index] = seconds(index);
         }
         rounds.push(round);
     }

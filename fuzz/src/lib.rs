@@ -8,6 +8,7 @@ pub mod patch;
 pub mod ring;
 mod storage;
 pub mod strided;
+pub mod uploads;
 
 /// Makes a check a fuzz target. Outside `cargo fuzz` it makes a program that replays input files.
 #[macro_export]

@@ -55,3 +55,9 @@ fn strided_operations_match_the_model() {
 fn the_ring_matches_the_model() {
     run(rawbuf_fuzz::ring::check);
 }
+
+#[test]
+fn uploads_match_the_model() {
+    // Its steps are long, so a script is cut short.
+    run(|input| rawbuf_fuzz::uploads::check(&input[..input.len().min(100)]));
+}

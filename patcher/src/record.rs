@@ -37,6 +37,8 @@ pub enum Operation {
     Level,
     /// Whatever the user's own function does.
     User,
+    /// A copy of whole, aligned cache lines in rising order, for a batch. Its caller fences.
+    StreamLines,
 }
 
 /// How a room is entered and left, and which registers it may change.
@@ -91,7 +93,7 @@ pub(crate) struct Record {
     pub content: Content,
 }
 
-const OPERATIONS: [(u32, Operation); 7] = [
+const OPERATIONS: [(u32, Operation); 8] = [
     (1, Operation::Copy),
     (2, Operation::Move),
     (3, Operation::Fill),
@@ -99,6 +101,7 @@ const OPERATIONS: [(u32, Operation); 7] = [
     (5, Operation::StreamFill),
     (6, Operation::Level),
     (7, Operation::User),
+    (8, Operation::StreamLines),
 ];
 const CLASSES: [(u32, (Class, Convention)); 6] = [
     (1, (Class::Site, Convention::Standard)),
@@ -202,7 +205,8 @@ impl Shape {
             | (Class::Defined, Operation::Copy) => true,
             (Class::Site, Operation::Level) => self.size.is_none(),
             (Class::Body, Operation::Level) => self.size.is_none() && self.has_guard,
-            (Class::Site, _) | (_, Operation::Level) => false,
+            (Class::Body, Operation::StreamLines) => self.size.is_none(),
+            (Class::Site, _) | (_, Operation::Level | Operation::StreamLines) => false,
             (Class::Body, Operation::Move | Operation::Fill)
                 if self.convention == Convention::Standard =>
             {
@@ -214,7 +218,7 @@ impl Shape {
 
     /// The stub symbol that this body stands for: the reverse of [`Self::of_symbol`].
     pub(crate) fn symbol(self) -> Option<String> {
-        if self.operation == Operation::Level {
+        if matches!(self.operation, Operation::Level | Operation::StreamLines) {
             return None;
         }
         let operation = self.operation.name().replace('-', "_");
@@ -255,11 +259,19 @@ impl Operation {
             Self::StreamFill => "stream-fill",
             Self::Level => "level",
             Self::User => "user",
+            Self::StreamLines => "stream-lines",
         }
     }
 
+    /// Whether it bypasses the cache, and fences before it returns.
     pub(crate) fn streams(self) -> bool {
         matches!(self, Self::StreamCopy | Self::StreamFill)
+    }
+
+    /// What the destination's address and the length are multiples of.
+    #[cfg(feature = "decode")]
+    pub(crate) fn granule(self) -> u64 {
+        if self == Self::StreamLines { 64 } else { 1 }
     }
 
     pub(crate) fn fills(self) -> bool {

@@ -32,7 +32,7 @@ use core::{fmt, slice};
 use bytemuck::{NoUninit, Pod};
 
 use crate::error::{Cause, Error};
-use crate::sync::prefetch::{self, LINE};
+use crate::prefetch::{self, LINE};
 use crate::sync::{Accesses, Alone, Arc, AtomicUsize, Link, Side};
 use crate::{RawBuffer, ReadOnlyBuffer, SafeRawBuffer, mem};
 

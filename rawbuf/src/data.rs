@@ -182,7 +182,7 @@ impl<T: Pod> DataBuffer<T> {
     }
 }
 
-implement!([T: Pod] DataBuffer<T>, |b| len: b.as_bytes().len(), read: b.as_bytes(); write: WriteOnlyBuffer::pin(b));
+implement!([T: Pod] DataBuffer<T>, |b| len: b.as_bytes().len(), read: b.as_bytes(); write: WriteOnlyBuffer::pin(b), only: false);
 
 impl<T: Pod> Deref for DataBuffer<T> {
     type Target = [T];

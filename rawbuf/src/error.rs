@@ -159,6 +159,18 @@ pub(crate) enum Cause {
         available: usize,
         capacity: usize,
     },
+    ShortPage {
+        asked: usize,
+        usable: usize,
+    },
+    UnalignedOffset {
+        offset: usize,
+        align: usize,
+    },
+    SlotTooSmall {
+        size: usize,
+        slot: usize,
+    },
     FenceOrder {
         fence: u64,
         last: u64,
@@ -218,14 +230,16 @@ impl Error {
             Cause::InvalidValue { .. } => ErrorKind::InvalidValue,
             Cause::InvalidAlignment { .. } => ErrorKind::InvalidAlignment,
             Cause::AllocationFailed { .. } => ErrorKind::AllocationFailed,
-            Cause::Misaligned { .. } => ErrorKind::Misaligned,
+            Cause::Misaligned { .. } | Cause::UnalignedOffset { .. } => ErrorKind::Misaligned,
             Cause::StrideTooSmall { .. } | Cause::SwapOverlap { .. } => ErrorKind::Overlap,
             Cause::PartialElement { .. } => ErrorKind::SizeMismatch,
             Cause::NotResizable { .. } => ErrorKind::NotResizable,
             Cause::RingFull { needed, capacity, .. } if needed > capacity => ErrorKind::OutOfBounds,
             Cause::RingFull { .. } => ErrorKind::Full,
             Cause::Closed { .. } => ErrorKind::Closed,
-            Cause::RecordTooLarge { .. } => ErrorKind::OutOfBounds,
+            Cause::RecordTooLarge { .. } | Cause::ShortPage { .. } | Cause::SlotTooSmall { .. } => {
+                ErrorKind::OutOfBounds
+            }
             Cause::CountOutOfRange { .. } => ErrorKind::InvalidArgument,
             Cause::FieldOverlap { .. } => ErrorKind::Overlap,
             Cause::FenceOrder { .. } | Cause::ForeignParameter { .. } => ErrorKind::InvalidArgument,
@@ -250,6 +264,7 @@ impl Error {
             | Cause::IndexOutOfBounds { index: offset, .. }
             | Cause::ReversedRange { start: offset, .. }
             | Cause::Misaligned { offset, .. }
+            | Cause::UnalignedOffset { offset, .. }
             | Cause::InvalidValue { offset, .. } => Some(offset),
             _ => None,
         }
@@ -362,6 +377,15 @@ impl fmt::Display for Error {
                 f,
                 "the ring has no {needed} bytes in one piece: {available} of {capacity} are free until a frame is released"
             ),
+            Cause::ShortPage { asked, usable } => {
+                write!(f, "a page of {asked} bytes was asked for, and the new one has {usable}")
+            }
+            Cause::UnalignedOffset { offset, align } => {
+                write!(f, "cannot bind at offset {offset}: it is not a multiple of {align}")
+            }
+            Cause::SlotTooSmall { size, slot } => {
+                write!(f, "cannot write items of {size} bytes: each reserved slot holds {slot}")
+            }
             Cause::FenceOrder { fence, last } => {
                 write!(f, "the fence {fence} is less than the last frame's, {last}")
             }

@@ -58,6 +58,7 @@ pub mod jobs;
 
 pub mod marshal;
 pub mod mem;
+mod prefetch;
 mod raw;
 mod readable;
 mod safe;

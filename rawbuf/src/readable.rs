@@ -4,7 +4,10 @@
 pub(crate) mod seals {
     pub trait Buffer {}
     pub trait Readable {}
-    pub trait Writable {}
+    pub trait Writable {
+        /// Whether the type stands for memory that is not read back, so that long writes stream.
+        fn __is_write_only(&self) -> bool;
+    }
 }
 
 /// One of this crate's buffers, a byte slice, array or `Vec`, or a reference to one. Sealed.

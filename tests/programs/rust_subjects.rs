@@ -8,7 +8,8 @@ extern crate std;
 
 use core::ffi::c_char;
 
-use rawbuf::mem;
+use rawbuf::gpu::UploadRing;
+use rawbuf::{WriteOnlyBuffer, mem};
 
 const COPY: i32 = 0;
 const MOVE: i32 = 1;
@@ -30,6 +31,21 @@ unsafe fn write_slice(dst: *mut u8, src: *const u8, len: usize) {
     }
 }
 
+/// Long enough, a slice goes through the body of a batch, on a CPU that streams.
+unsafe fn push_slice(dst: *mut u8, src: *const u8, len: usize) {
+    if src == dst {
+        return;
+    }
+    // A ring pads to 16.
+    let whole = len - len % 16;
+    // SAFETY: the oracle passes valid ranges.
+    unsafe {
+        let mut ring = UploadRing::new(WriteOnlyBuffer::from_raw_parts(dst, whole).unwrap(), 16).unwrap();
+        assert!(ring.push_slice(core::slice::from_raw_parts(src, whole)).is_ok() || whole == 0);
+        write_slice(dst.add(whole), src.add(whole), len - whole);
+    }
+}
+
 macro_rules! subject {
     ($size:expr, $kind:expr, |$dst:ident, $source:ident, $len:pat_param| $call:expr) => {{
         unsafe extern "C" fn function($dst: *mut u8, $source: *const u8, $len: usize) {
@@ -43,9 +59,10 @@ macro_rules! subject {
 macro_rules! subjects {
     ($($size:literal)*) => {
         #[unsafe(export_name = "subjects")]
-        pub static SUBJECTS: [Subject; 7 + 2 * [$($size),*].len()] = [
+        pub static SUBJECTS: [Subject; 8 + 2 * [$($size),*].len()] = [
             subject!(0, COPY, |dst, src, len| mem::copy_nonoverlapping(src, dst, len)),
             subject!(0, COPY, |dst, src, len| write_slice(dst, src, len)),
+            subject!(0, COPY, |dst, src, len| push_slice(dst, src, len)),
             subject!(0, MOVE, |dst, src, len| mem::copy(src, dst, len)),
             subject!(0, FILL, |dst, byte, len| mem::fill(dst, byte as u8, len)),
             subject!(0, COPY, |dst, src, len| mem::stream_copy(src, dst, len)),

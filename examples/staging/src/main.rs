@@ -1,4 +1,5 @@
-//! Stages per-object constant buffers, checks the bytes, and times that beside `core::ptr`.
+//! Stages whole frames of per-object constants, checks the bytes, and times that beside a loop over
+//! structs that were padded by hand.
 
 mod timing;
 
@@ -6,99 +7,88 @@ use std::array::from_fn;
 use std::error::Error;
 use std::hint::black_box;
 
-use bytemuck::Pod;
-use rawbuf::SafeRawBuffer;
-use rawbuf::gpu::{self, GpuData, Matrix, Std140, Vector};
+use bytemuck::{Pod, Zeroable};
+use rawbuf::gpu::{Batch, GpuData, Matrix, Std140, UploadRing, Vector};
+use rawbuf::{SafeRawBuffer, Writable};
 
 /// GPU APIs bind a constant buffer at a multiple of this.
 const BINDING_ALIGN: usize = 256;
-/// So many bytes of slots leave room for the objects too in a first-level cache.
-const IN_CACHE_BYTES: usize = 12 << 10;
-const MANY: usize = 10_000;
 
-/// An object's constants: 144 bytes under std140, and 16 for each material parameter.
-#[derive(GpuData, PartialEq)]
-struct Object<const PARAMETERS: usize> {
+/// An object's constants: 208 bytes under std140.
+#[derive(GpuData)]
+struct Object {
     world: Matrix<f32, 4, 4>,
     previous_world: Matrix<f32, 4, 4>,
+    normal: Matrix<f32, 3, 3>,
     tint: Vector<f32, 3>,
     lit: bool,
-    parameters: [f32; PARAMETERS],
+    emission: Vector<f32, 4>,
 }
 
-impl<const PARAMETERS: usize> Object<PARAMETERS> {
-    fn numbered(number: usize) -> Self {
-        let value = |step: usize| (number * 100 + step) as f32;
-        let matrix =
-            |first: usize| from_fn(|column| from_fn(|row| value(first + 4 * column + row))).into();
-        Self {
-            world: matrix(0),
-            previous_world: matrix(16),
-            tint: from_fn(|index| value(32 + index)).into(),
-            lit: number % 2 == 1,
-            parameters: from_fn(|index| value(35 + index)),
-        }
-    }
+/// The same, as it is written without rawbuf.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct PaddedObject {
+    world: [[f32; 4]; 4],
+    previous_world: [[f32; 4]; 4],
+    normal: [[f32; 4]; 3],
+    tint: [f32; 3],
+    lit: u32,
+    emission: [f32; 4],
 }
 
-fn stride<T>() -> usize {
-    size_of::<T>().next_multiple_of(BINDING_ALIGN)
-}
-
-/// Each frame, the encoded blocks are staged. `write_from` checks the range, and its copy is a site
-/// that build.rs has patched.
+/// A frame is one call. The memory is write-only, as a mapped GPU buffer is, so a long batch streams.
 #[inline(never)]
-fn stage<T: Pod>(buffer: &mut SafeRawBuffer, objects: &[T]) -> Result<(), rawbuf::Error> {
-    for (index, object) in objects.iter().enumerate() {
-        buffer.write_from(index * stride::<T>(), object)?;
-    }
-    Ok(())
+fn stage(memory: &mut SafeRawBuffer, objects: &[Object]) -> Result<Batch, rawbuf::Error> {
+    // A renderer keeps its ring, and ends each frame with `finish_frame`.
+    let mut ring = UploadRing::new(memory.as_write_only(), BINDING_ALIGN)?;
+    ring.push_each::<Std140, _>(objects)
 }
 
 #[inline(never)]
-fn stage_with_core_ptr<T: Pod>(buffer: &mut [u8], objects: &[T]) {
-    assert!(objects.len() * stride::<T>() <= buffer.len());
-    for (index, object) in objects.iter().enumerate() {
-        // SAFETY: every object's slot lies in `buffer`, as asserted, and `object` lies outside it.
-        unsafe {
-            let slot = buffer.as_mut_ptr().add(index * stride::<T>());
-            std::ptr::copy_nonoverlapping(std::ptr::from_ref(object).cast(), slot, size_of::<T>());
-        }
+fn stage_by_hand(memory: &mut SafeRawBuffer, objects: &[PaddedObject]) {
+    for (slot, object) in memory.as_bytes_mut().chunks_exact_mut(BINDING_ALIGN).zip(objects) {
+        slot[..size_of::<PaddedObject>()].copy_from_slice(bytemuck::bytes_of(object));
     }
 }
 
-/// Stages `count` objects, checks them, and describes the speed.
-fn run<const PARAMETERS: usize, const SIZE: usize>(count: usize) -> Result<String, Box<dyn Error>> {
-    const { assert!(SIZE == gpu::size_of::<Std140, Object<PARAMETERS>>()) };
-    // An object is encoded when it changes, not each frame.
-    let mut objects = vec![[0_u8; SIZE]; count];
-    for (number, block) in objects.iter_mut().enumerate() {
-        gpu::write::<Std140, _>(block, 0, &Object::<PARAMETERS>::numbered(number))?;
+fn numbered(number: usize) -> (Object, PaddedObject) {
+    let column = |step: usize| from_fn::<_, 4, _>(|row| (number + 4 * step + row) as f32);
+    let [world, previous_world] = [0, 4].map(|first| from_fn(|index| column(first + index)));
+    let normal = [8, 9, 10].map(column).map(|[x, y, z, _]| [x, y, z]);
+    let (tint, lit, emission) = ([1.0, 0.5, 0.25], number % 2 == 1, column(11));
+    let object = Object {
+        world: world.into(),
+        previous_world: previous_world.into(),
+        normal: normal.into(),
+        tint: tint.into(),
+        lit,
+        emission: emission.into(),
+    };
+    let normal = normal.map(|[x, y, z]| [x, y, z, 0.0]);
+    (object, PaddedObject { world, previous_world, normal, tint, lit: lit.into(), emission })
+}
+
+/// Stages `count` objects both ways, checks them, and prints the speed.
+fn frame(count: usize) -> Result<(), Box<dyn Error>> {
+    let (objects, padded): (Vec<_>, Vec<_>) = (0..count).map(numbered).unzip();
+    let mut memory = SafeRawBuffer::zeroed_aligned(count * BINDING_ALIGN, BINDING_ALIGN)?;
+    stage_by_hand(&mut memory, &padded);
+    let expected = memory.as_bytes().to_vec();
+    memory.fill(.., 0xff)?;
+    let batch = stage(&mut memory, &objects)?;
+    if memory != expected || batch.offset(count - 1) != (count - 1) * BINDING_ALIGN {
+        return Err(format!("{count} objects were staged wrongly").into());
     }
-    let stride = stride::<[u8; SIZE]>();
-    let mut buffer = SafeRawBuffer::zeroed_aligned(count * stride, BINDING_ALIGN)?;
-    stage(&mut buffer, &objects)?;
-    for (number, (slot, block)) in buffer.as_bytes().chunks(stride).zip(&objects).enumerate() {
-        let has_right_bytes = slot.starts_with(block) && slot[SIZE..].iter().all(|byte| *byte == 0);
-        if !has_right_bytes
-            || gpu::read::<Std140, Object<PARAMETERS>>(slot, 0)? != Object::numbered(number)
-        {
-            return Err(format!("object {number} of {SIZE} bytes was staged wrongly").into());
-        }
-    }
-    let [plain, ours] = timing::nanoseconds_each(
-        &mut buffer,
+    let [by_hand, ours] = timing::nanoseconds_each(
+        &mut memory,
         count,
-        [&|buffer| stage_with_core_ptr(buffer.as_bytes_mut(), black_box(&objects)), &|buffer| {
-            stage(buffer, black_box(&objects)).expect("it fitted before")
+        |memory| timing::evict(memory.as_bytes()),
+        [&|memory| stage_by_hand(memory, black_box(&padded)), &|memory| {
+            stage(memory, black_box(&objects)).expect("it fitted before");
         }],
     );
-    Ok(format!("{plain:9.1} {ours:7.1} {:6.2}x", plain / ours))
-}
-
-fn row<const PARAMETERS: usize, const SIZE: usize>() -> Result<(), Box<dyn Error>> {
-    let in_cache = run::<PARAMETERS, SIZE>(IN_CACHE_BYTES / stride::<[u8; SIZE]>())?;
-    println!("{SIZE:5}   {in_cache}   {}", run::<PARAMETERS, SIZE>(MANY)?);
+    println!("{count:7}   {by_hand:14.1}   {ours:9.1}   {:4.2}x", by_hand / ours);
     Ok(())
 }
 
@@ -112,16 +102,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     if cfg!(debug_assertions) {
         println!("This is a debug build: add --release for timings that mean something.");
     }
-    println!("\nNanoseconds per object, and rawbuf's speed:\n");
-    println!("        {:25}   {MANY} objects", "in cache");
-    println!("bytes   core::ptr  rawbuf   speed   core::ptr  rawbuf   speed");
-    row::<1, 160>()?;
-    row::<3, 192>()?;
-    row::<5, 224>()?;
-    row::<7, 256>()?;
-    row::<11, 320>()?;
-    row::<15, 384>()?;
-    row::<23, 512>()?;
+    println!("\nNanoseconds for an object of 208 bytes, into memory that is not in the cache:\n");
+    println!("objects   padded by hand   push_each   speed");
+    for count in [1_000, 10_000, 100_000] {
+        frame(count)?;
+    }
     println!("\nEvery staged byte was checked.");
     Ok(())
 }

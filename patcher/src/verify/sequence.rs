@@ -95,7 +95,7 @@ fn check(arch: Arch, shape: Shape, level: Cpu, code: &[u8]) -> Result<Verdict, F
         ),
     };
     let mut does_work = false;
-    for len in lengths {
+    for len in lengths.into_iter().filter(|len| len.is_multiple_of(shape.operation.granule())) {
         does_work |= task
             .run(len)
             .map_err(|(op, problem)| Fault { offset: program.offsets[op], problem })?;

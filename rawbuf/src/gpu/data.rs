@@ -1,8 +1,8 @@
 //! The traits, and their implementations for arrays and references.
 
 use super::shape::{Form, Measured, Shape};
-use super::{Decoder, Encoder, Rule};
-use crate::Error;
+use super::{Decoder, Encoder, Rule, stream};
+use crate::{Error, prefetch};
 
 /// A type that shaders can read, under any [`Rule`]. Derive it, or convert to a type that has it:
 ///
@@ -40,6 +40,11 @@ pub trait GpuData {
     fn runtime_len(&self) -> usize {
         0
     }
+
+    /// Fetches what may be the next items of a batch. Not part of the API.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn __prefetch(&self) {}
 }
 
 /// A [`GpuData`] that can be read back. The derive adds this where every field has it, and every
@@ -49,9 +54,23 @@ pub trait GpuRead: GpuData + Sized {
     fn decode<R: Rule>(input: Decoder<'_>) -> Result<Self, Error>;
 }
 
+/// Encodes up to `count` items as an array that may be long enough to stream. Gives their number.
 #[inline(always)]
-fn encode_elements<R: Rule, T: GpuData>(items: &[T], stride: usize, mut out: Encoder<'_>) {
-    out.each(items, (items.len(), Measured::<R, T>::PART.0.size, stride), T::encode::<R>);
+pub(super) fn encode_many<R: Rule, T: GpuData>(
+    items: impl Iterator<Item = T>,
+    count: usize,
+    mut out: Encoder<'_>,
+) -> usize {
+    let stride = Measured::<R, [T; 1]>::PART.1;
+    let run = (count, Measured::<R, T>::PART.0.size, stride);
+    if out.is_worth_streaming(stride) {
+        out.check_run(run);
+        return out.stream(items.take(count), stride, |item, mut slot| {
+            item.__prefetch();
+            item.encode::<R>(slot.part(0, Measured::<R, T>::PART.0.size));
+        });
+    }
+    out.each(items, run, |item, out| item.encode::<R>(out))
 }
 
 /// `array::from_fn` that stops at an error.
@@ -71,8 +90,17 @@ impl<T: GpuData, const N: usize> GpuData for [T; N] {
     const SHAPE: Shape = Shape(Form::Array(&T::SHAPE, Some(N)));
 
     #[inline(always)]
-    fn encode<R: Rule>(&self, out: Encoder<'_>) {
-        encode_elements::<R, T>(self, Measured::<R, Self>::PART.1, out);
+    fn encode<R: Rule>(&self, mut out: Encoder<'_>) {
+        // A constant, so that a short array compiles no streaming code.
+        if const { Measured::<R, Self>::PART.0.size >= stream::STREAM_FROM } {
+            encode_many::<R, &T>(self.iter(), N, out);
+        } else {
+            out.each(
+                self,
+                (N, Measured::<R, T>::PART.0.size, Measured::<R, Self>::PART.1),
+                T::encode::<R>,
+            );
+        }
     }
 }
 
@@ -89,7 +117,7 @@ impl<T: GpuData> GpuData for [T] {
 
     #[inline(always)]
     fn encode<R: Rule>(&self, out: Encoder<'_>) {
-        encode_elements::<R, T>(self, Measured::<R, Self>::PART.1, out);
+        encode_many::<R, &T>(self.iter(), self.len(), out);
     }
 
     #[inline(always)]
@@ -111,6 +139,12 @@ macro_rules! like_target {
             #[inline(always)]
             fn runtime_len(&self) -> usize {
                 <$target>::runtime_len(self)
+            }
+
+            #[inline(always)]
+            fn __prefetch(&self) {
+                let target: &$target = self;
+                prefetch::ahead_of(core::ptr::from_ref(target).cast(), size_of_val(target));
             }
         }
     )*};

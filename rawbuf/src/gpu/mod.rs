@@ -26,6 +26,8 @@
 //! What a [`Rule`] forbids is a compile error that names the field. It comes from `cargo build`, not
 //! `cargo check`, because it arises when the generic code is instantiated.
 
+mod alignment;
+mod batch;
 mod codec;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 mod constant_buffer;
@@ -34,23 +36,33 @@ mod interop;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 mod layout;
 mod math;
+#[cfg(feature = "alloc")]
+mod pages;
+mod pushes;
+mod reservation;
 mod ring;
 mod rules;
 #[cfg(any(feature = "wgsl", feature = "spirv"))]
 mod shader;
 mod shape;
+mod stream;
 
 use core::ops::Range;
 
+pub use alignment::Alignment;
+pub use batch::{Batch, write_each, write_each_encoded};
 pub use codec::{Decoder, Encoder};
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-pub use constant_buffer::{ConstantBuffer, Parameter};
+pub use constant_buffer::{ArrayParameter, ConstantBuffer, Dropped, Parameter};
 pub use data::{GpuData, GpuRead};
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 pub use layout::{Layout, LayoutError, LayoutErrorKind, LayoutKind, Member, StructBuilder};
 pub use math::{Component, Float, Matrix, RowMatrix, Vector};
+#[cfg(feature = "alloc")]
+pub use pages::UploadPages;
 #[cfg(feature = "derive")]
 pub use rawbuf_derive::GpuData;
+pub use reservation::Reservation;
 pub use ring::UploadRing;
 pub use rules::{
     Hlsl, Metal, Placement, Rule, RuleKind, Scalar, ScalarType, Std140, Std430, Wgsl, WgslUniform,
@@ -61,7 +73,11 @@ pub use shape::Shape;
 
 use crate::error::{Access, Error};
 use crate::{Readable, Writable, bounds};
+use alignment::{REGISTER, round_up};
 use shape::Measured;
+
+/// WebGPU copies, and binds as storage, only multiples of this.
+const WORD: usize = 4;
 
 /// What the derive's output uses. Not part of the API.
 #[doc(hidden)]
@@ -73,12 +89,24 @@ pub mod __private {
 /// Where a value was written: what to bind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Written {
+    page: usize,
     offset: usize,
     size: usize,
     count: usize,
+    binding_size: usize,
 }
 
 impl Written {
+    #[inline(always)]
+    fn new(offset: usize, size: usize, count: usize) -> Self {
+        Self { page: 0, offset, size, count, binding_size: round_up(size, REGISTER) }
+    }
+
+    /// Its page in [`UploadPages`], and 0 anywhere else.
+    pub fn page(self) -> usize {
+        self.page
+    }
+
     /// The offset of the first byte, which is also a dynamic offset.
     pub fn offset(self) -> usize {
         self.offset
@@ -95,9 +123,10 @@ impl Written {
         self.count
     }
 
-    /// The size rounded up to 16, as WebGL2 and Direct3D require of a uniform binding.
+    /// How many bytes to bind as a uniform: the size rounded up to 16, as WebGL2 requires, or to 256
+    /// under [`Alignment::DIRECT3D`].
     pub fn binding_size(self) -> usize {
-        self.size.next_multiple_of(16)
+        self.binding_size
     }
 }
 
@@ -113,12 +142,23 @@ pub fn size_of_val<R: Rule, T: GpuData + ?Sized>(value: &T) -> usize {
     size_with::<R, T>(count_of::<R, T>(value))
 }
 
+/// The size of this value as a storage binding that WebGPU accepts: a multiple of 4, and no less than
+/// the type takes with one element in its run-time-length array.
+///
+/// Where that is more than [`size_of_val`], the shader's array has zeroed elements at its end, so
+/// give it [`Written::count`] as the length.
+#[inline]
+pub fn storage_size_of_val<R: Rule, T: GpuData + ?Sized>(value: &T) -> usize {
+    storage_size_with::<R, T>(count_of::<R, T>(value))
+}
+
 /// The alignment of `T` under `R`.
 pub const fn align_of<R: Rule, T: GpuData + ?Sized>() -> usize {
     Measured::<R, T>::EXTENT.align
 }
 
-/// [`size_of`] rounded up to 16, as WebGL2 and Direct3D require of a uniform binding.
+/// [`size_of`] rounded up to 16, as WebGL2 requires of a uniform binding, and Direct3D 11 of a whole
+/// constant buffer. To bind a part of one, see [`Alignment::DIRECT3D`].
 pub const fn binding_size_of<R: Rule, T: GpuData + ?Sized>() -> usize {
     size_of::<R, T>().next_multiple_of(16)
 }
@@ -141,8 +181,23 @@ fn size_with<R: Rule, T: GpuData + ?Sized>(count: usize) -> usize {
     count.saturating_mul(Measured::<R, T>::EXTENT.tail_stride).saturating_add(size_of::<R, T>())
 }
 
+#[inline(always)]
+fn storage_size_with<R: Rule, T: GpuData + ?Sized>(count: usize) -> usize {
+    let least = round_up(size_with::<R, T>(1), align_of::<R, T>());
+    round_up(size_with::<R, T>(count).max(least), WORD)
+}
+
+/// The stride of an array of `T`. It has one element, to have its rule checked: unlike `[T]`, that
+/// is allowed in a uniform.
+#[inline(always)]
+fn stride_of<R: Rule, T: GpuData>() -> usize {
+    let _refuses = Measured::<R, [T; 1]>::EXTENT;
+    Measured::<R, [T; 1]>::PART.1
+}
+
 /// Writes `value` at `offset` in the layout `R`: each member straight to the destination, and zeros
-/// to the padding. The destination is never read.
+/// to the padding. The destination is never read. A long array into write-only memory is streamed,
+/// as in [`UploadRing::push_each`].
 #[inline(always)]
 pub fn write<R: Rule, T: GpuData + ?Sized>(
     buffer: &mut (impl Writable + ?Sized),
@@ -151,8 +206,28 @@ pub fn write<R: Rule, T: GpuData + ?Sized>(
 ) -> Result<Written, Error> {
     let count = count_of::<R, T>(value);
     let size = size_with::<R, T>(count);
-    Encoder::over(&mut buffer.as_write_only(), offset, size)?.block::<R, T>(value);
-    Ok(Written { offset, size, count })
+    Encoder::over(buffer, offset, size)?.block::<R, T>(value);
+    Ok(Written::new(offset, size, count))
+}
+
+/// As [`write()`], with the zeros that make its range a valid storage binding. See
+/// [`storage_size_of_val`].
+#[inline]
+pub fn write_storage<R: Rule, T: GpuData + ?Sized>(
+    buffer: &mut (impl Writable + ?Sized),
+    offset: usize,
+    value: &T,
+) -> Result<Written, Error> {
+    let count = count_of::<R, T>(value);
+    let size = storage_size_with::<R, T>(count);
+    encode_storage::<R, T>(value, count, Encoder::over(buffer, offset, size)?);
+    Ok(Written::new(offset, size, count))
+}
+
+#[inline(always)]
+fn encode_storage<R: Rule, T: GpuData + ?Sized>(value: &T, count: usize, mut out: Encoder<'_>) {
+    let (size, end) = (size_with::<R, T>(count), storage_size_with::<R, T>(count));
+    out.padded(0, size, end, |out| out.block::<R, T>(value));
 }
 
 /// The bytes of `value` in the layout `R`.

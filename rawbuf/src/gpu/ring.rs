@@ -4,15 +4,13 @@ use core::ops::Range;
 
 use bytemuck::NoUninit;
 
-use super::shape::Measured;
-use super::{Encoder, GpuData, Rule, Written};
+use super::alignment::round_up;
+use super::{Alignment, Batch, Encoder, GpuData, Reservation, Rule, Written};
+use crate::Writable;
 use crate::error::{Cause, Error};
-use crate::{Writable, align};
 
 /// With more frames in flight, the newest share an entry and come back together.
 const TRACKED_FRAMES: usize = 16;
-/// So that a binding which is rounded up to 16 covers only its own, zeroed bytes.
-const LEAST_ALIGN: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Frame {
@@ -42,7 +40,9 @@ struct Frame {
 #[derive(Debug)]
 pub struct UploadRing<B> {
     buffer: B,
-    align: usize,
+    alignment: Alignment,
+    /// Its number, if it is one of the [`UploadPages`](super::UploadPages).
+    pub(super) page: usize,
     /// Where the next push goes. The `used` bytes before it, wrapping, are taken.
     head: usize,
     used: usize,
@@ -56,10 +56,15 @@ pub struct UploadRing<B> {
 impl<B: Writable> UploadRing<B> {
     /// A ring over all of `buffer`. `align` is the API's least offset alignment, often 256.
     pub fn new(buffer: B, align: usize) -> Result<Self, Error> {
-        let align = align::validate(align)?.get().max(LEAST_ALIGN);
+        Self::with_alignment(buffer, align.into())
+    }
+
+    /// A ring for an API that also aligns the sizes that it binds, or the ranges that it flushes.
+    pub fn with_alignment(buffer: B, alignment: Alignment) -> Result<Self, Error> {
         Ok(Self {
             buffer,
-            align,
+            alignment: alignment.validated()?,
+            page: 0,
             head: 0,
             used: 0,
             open: 0,
@@ -81,82 +86,104 @@ impl<B: Writable> UploadRing<B> {
 
     /// The bytes that are neither in flight nor in the open frame. They may be in two pieces.
     pub fn available(&self) -> usize {
-        self.buffer.byte_len() - self.used
+        self.capacity() - self.used
     }
 
-    /// Where `size` bytes would go.
+    /// The buffer's length in whole atoms.
     #[inline(always)]
-    fn find(&self, size: usize) -> Result<usize, Error> {
-        let (capacity, available) = (self.buffer.byte_len(), self.available());
-        let needed = size.saturating_add(LEAST_ALIGN - 1) & !(LEAST_ALIGN - 1);
-        let to_end = capacity - self.head;
+    pub(super) fn capacity(&self) -> usize {
+        self.buffer.byte_len() & !(self.alignment.atom - 1)
+    }
+
+    /// Where a binding of `size` bytes would go.
+    #[inline(always)]
+    pub(super) fn find(&self, size: usize) -> Option<usize> {
+        let needed = round_up(size, self.alignment.binding);
+        let (available, to_end) = (self.available(), self.capacity() - self.head);
         if needed <= available.min(to_end) {
-            Ok(self.head)
+            Some(self.head)
         } else if needed <= available.saturating_sub(to_end) {
-            Ok(0)
+            Some(0)
         } else {
-            Err(Error::new(Cause::RingFull { needed, available, capacity }))
+            None
         }
+    }
+
+    #[inline(always)]
+    fn place(&mut self, size: usize) -> Result<(&mut Self, usize), Error> {
+        match self.find(size) {
+            Some(offset) => Ok((self, offset)),
+            None => Err(Error::new(Cause::RingFull {
+                needed: round_up(size, self.alignment.binding),
+                available: self.available(),
+                capacity: self.capacity(),
+            })),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn encoder(&mut self, offset: usize, size: usize) -> Result<Encoder<'_>, Error> {
+        Encoder::over(&mut self.buffer, offset, size)
     }
 
     /// Takes the `size` bytes that `find` placed at `offset`, and zeroes the gaps that they leave.
     #[inline(always)]
-    fn commit(&mut self, offset: usize, size: usize, count: usize) -> Result<Written, Error> {
+    pub(super) fn commit(
+        &mut self,
+        offset: usize,
+        size: usize,
+        count: usize,
+    ) -> Result<Written, Error> {
+        self.take(offset, size, self.alignment.offset)?;
+        let binding_size = round_up(size, self.alignment.binding);
+        Ok(Written { page: self.page, offset, size, count, binding_size })
+    }
+
+    /// Moves the head past `size` bytes at `offset` and on to a multiple of `align`, with zeros.
+    #[inline(always)]
+    fn take(&mut self, offset: usize, size: usize, align: usize) -> Result<(), Error> {
+        let capacity = self.capacity();
         let mut memory = self.buffer.as_write_only();
-        let capacity = memory.len();
         let mut taken = 0;
         if offset != self.head {
-            memory.fill(self.head.., 0)?;
+            memory.fill(self.head..capacity, 0)?;
             taken = capacity - self.head;
         }
-        // The free space ends at an aligned offset or at the buffer's end, so this stays within it.
-        let end = align::up(offset + size, self.align)?.min(capacity);
-        memory.fill(offset + size..end, 0)?;
+        // The free space ends at the capacity, or where a frame starts, which is a multiple of both
+        // the offsets' alignment and the atom. So this stays within it.
+        let end = round_up(offset + size, align).min(capacity);
+        if end != offset + size {
+            memory.fill(offset + size..end, 0)?;
+        }
         taken += end - offset;
         (self.used, self.open) = (self.used + taken, self.open + taken);
         self.head = if end == capacity { 0 } else { end };
-        Ok(Written { offset, size, count })
+        Ok(())
     }
 
-    /// Writes a value in the layout `R`, at an aligned offset.
+    /// Lets `write` fill the batch that `find` placed at `offset`, and takes what it has written.
     #[inline(always)]
-    pub fn push<R: Rule, T: GpuData + ?Sized>(&mut self, value: &T) -> Result<Written, Error> {
-        let count = super::count_of::<R, T>(value);
-        let size = super::size_with::<R, T>(count);
-        let offset = self.find(size)?;
-        Encoder::over(&mut self.buffer.as_write_only(), offset, size)?.block::<R, T>(value);
-        self.commit(offset, size, count)
-    }
-
-    /// Writes the items as one array in the layout `R`, without collecting them first. If there is
-    /// no room for as many as the iterator announces, it takes none.
-    #[inline]
-    pub fn push_iter<R: Rule, T: GpuData>(
+    pub(super) fn write_batch(
         &mut self,
-        items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
-    ) -> Result<Written, Error> {
-        let items = items.into_iter();
-        // One element, to have its rule checked: unlike `[T]`, that is allowed in a uniform.
-        let _refuses = Measured::<R, [T; 1]>::EXTENT;
-        let (announced, stride) = (items.len(), Measured::<R, [T; 1]>::PART.1);
-        let size = announced.saturating_mul(stride);
-        let offset = self.find(size)?;
-        let run = (announced, Measured::<R, T>::PART.0.size, stride);
-        let count = Encoder::over(&mut self.buffer.as_write_only(), offset, size)?.each(
-            items,
-            run,
-            |item, out| item.encode::<R>(out),
-        );
-        self.commit(offset, count * stride, count)
+        plan: Batch,
+        offset: usize,
+        write: impl FnOnce(Batch, Encoder<'_>) -> Batch,
+    ) -> Result<Batch, Error> {
+        let batch = plan.placed(self.page, offset, self.capacity());
+        let written = write(batch, self.encoder(offset, batch.len)?);
+        // A batch has written its last gap itself.
+        self.take(offset, written.len, 1)?;
+        Ok(written)
     }
 
-    /// Copies a block that is already in its layout. Over 128 bytes this is a stub.
-    #[inline(always)]
-    pub fn push_encoded<T: NoUninit>(&mut self, block: &T) -> Result<Written, Error> {
-        let offset = self.find(size_of::<T>())?;
-        self.buffer.as_write_only().write_from(offset, block)?;
-        self.commit(offset, size_of::<T>(), 0)
+    /// Takes the bytes of a batch, and lends them out to be written.
+    pub(super) fn lend(&mut self, batch: Batch) -> Result<Reservation<'_>, Error> {
+        self.commit(batch.start, batch.len, batch.count)?;
+        let streams = self.buffer.__is_write_only();
+        Ok(Reservation::new(self.buffer.as_write_only(), batch, streams))
     }
+
+    super::pushes::pushes!(Error);
 
     /// Ends the frame, whose space stays taken until [`release`](Self::release) reaches `fence`.
     /// Gives the one or two ranges that it wrote, for a flush or an upload.
@@ -170,6 +197,7 @@ impl<B: Writable> UploadRing<B> {
         if fence < self.last_fence {
             return Err(Error::new(Cause::FenceOrder { fence, last: self.last_fence }));
         }
+        self.take(self.head, 0, self.alignment.atom)?;
         let bytes = core::mem::take(&mut self.open);
         if self.in_flight < TRACKED_FRAMES {
             self.frames[self.in_flight].bytes = 0;
@@ -178,7 +206,7 @@ impl<B: Writable> UploadRing<B> {
         let newest = &mut self.frames[self.in_flight - 1];
         (newest.fence, newest.bytes, self.last_fence) = (fence, newest.bytes + bytes, fence);
 
-        let (capacity, wrapped) = (self.buffer.byte_len(), bytes.saturating_sub(self.head));
+        let (capacity, wrapped) = (self.capacity(), bytes.saturating_sub(self.head));
         let ranges = [capacity - wrapped..capacity, self.head - (bytes - wrapped)..self.head];
         Ok(ranges.into_iter().filter(|range| !range.is_empty()))
     }

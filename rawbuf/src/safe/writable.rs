@@ -10,7 +10,7 @@ pub trait Writable: Buffer + seals::Writable {
 }
 
 macro_rules! implement {
-    ([$($generics:tt)*] $type:ty, |$this:ident| len: $len:expr $(, read: $read:expr)? $(; write: $write:expr)?) => {
+    ([$($generics:tt)*] $type:ty, |$this:ident| len: $len:expr $(, read: $read:expr)? $(; write: $write:expr, only: $only:expr)?) => {
         impl<$($generics)*> $crate::readable::seals::Buffer for $type {}
         impl<$($generics)*> $crate::Buffer for $type {
             #[inline(always)]
@@ -20,7 +20,7 @@ macro_rules! implement {
             }
         }
         implement!(@read [$($generics)*] $type, $this $($read)?);
-        implement!(@write [$($generics)*] $type, $this $($write)?);
+        implement!(@write [$($generics)*] $type, $this $($write, $only)?);
     };
     (@read [$($generics:tt)*] $type:ty, $this:ident $read:expr) => {
         impl<$($generics)*> $crate::readable::seals::Readable for $type {}
@@ -32,8 +32,15 @@ macro_rules! implement {
             }
         }
     };
-    (@write [$($generics:tt)*] $type:ty, $this:ident $write:expr) => {
-        impl<$($generics)*> $crate::readable::seals::Writable for $type {}
+    (@write [$($generics:tt)*] $type:ty, $this:ident $write:expr, $only:expr) => {
+        impl<$($generics)*> $crate::readable::seals::Writable for $type {
+            #[inline(always)]
+            #[allow(unused_variables)]
+            fn __is_write_only(&self) -> bool {
+                let $this = self;
+                $only
+            }
+        }
         impl<$($generics)*> $crate::Writable for $type {
             #[inline(always)]
             fn as_write_only(&mut self) -> $crate::WriteOnlyBuffer<'_> {
@@ -48,19 +55,19 @@ macro_rules! implement {
 #[cfg(any(feature = "alloc", feature = "wgpu"))]
 pub(crate) use implement;
 
-implement!([] RawBuffer<'_>, |b| len: b.len(), read: b.as_bytes(); write: WriteOnlyBuffer::reborrow(b));
-implement!([] SafeRawBuffer<'_>, |b| len: b.len(), read: b.as_bytes(); write: b.as_raw_mut().as_write_only());
+implement!([] RawBuffer<'_>, |b| len: b.len(), read: b.as_bytes(); write: WriteOnlyBuffer::reborrow(b), only: false);
+implement!([] SafeRawBuffer<'_>, |b| len: b.len(), read: b.as_bytes(); write: b.as_raw_mut().as_write_only(), only: false);
 implement!([] ReadOnlyBuffer<'_>, |b| len: b.len(), read: b.as_bytes());
-implement!([] WriteOnlyBuffer<'_>, |b| len: b.len(); write: b.all());
-implement!([] [u8], |b| len: b.len(), read: b; write: WriteOnlyBuffer::pin(b));
-implement!([const N: usize] [u8; N], |b| len: b.len(), read: b; write: WriteOnlyBuffer::pin(b));
+implement!([] WriteOnlyBuffer<'_>, |b| len: b.len(); write: b.all(), only: true);
+implement!([] [u8], |b| len: b.len(), read: b; write: WriteOnlyBuffer::pin(b), only: false);
+implement!([const N: usize] [u8; N], |b| len: b.len(), read: b; write: WriteOnlyBuffer::pin(b), only: false);
 #[cfg(feature = "alloc")]
-implement!([] alloc::vec::Vec<u8>, |b| len: b.len(), read: b; write: WriteOnlyBuffer::pin(b));
+implement!([] alloc::vec::Vec<u8>, |b| len: b.len(), read: b; write: WriteOnlyBuffer::pin(b), only: false);
 implement!([B: Buffer + ?Sized] &B, |b| len: B::byte_len(b));
 implement!(@read [B: Readable + ?Sized] &B, b B::as_bytes(b));
 implement!([B: Buffer + ?Sized] &mut B, |b| len: B::byte_len(b));
 implement!(@read [B: Readable + ?Sized] &mut B, b B::as_bytes(b));
-implement!(@write [B: Writable + ?Sized] &mut B, b B::as_write_only(b));
+implement!(@write [B: Writable + ?Sized] &mut B, b B::as_write_only(b), B::__is_write_only(b));
 
 /// Buffers are equal if their bytes are, and pass for bytes in other crates.
 macro_rules! as_bytes {

@@ -75,6 +75,21 @@ impl<'a> WriteOnlyBuffer<'a> {
         WriteOnlyBuffer::reborrow(&mut self.raw)
     }
 
+    /// Takes the first `len` bytes off, or all of them if there are fewer.
+    #[inline]
+    pub(crate) fn take_front(&mut self, len: usize) -> Self {
+        let (start, len, all) = (self.as_mut_ptr(), len.min(self.len()), self.len());
+        // SAFETY: this buffer holds its bytes for `'a`. The two parts lie within them and apart from
+        // each other, and the second replaces it.
+        let parts = unsafe {
+            [(start, len), (start.add(len), all - len)]
+                .map(|(start, len)| Self::from_raw_parts(start, len))
+        };
+        let [front, rest] = parts.map(|part| part.expect("a part of a buffer is a buffer"));
+        *self = rest;
+        front
+    }
+
     super::length!();
     super::writes::checked_writes!(WriteOnlyBuffer);
 

@@ -1,8 +1,9 @@
 //! Chooses between patchable stubs and plain Rust. Both offer the same functions.
 //!
 //! Every function has the safety contract of its namesake in [`crate::mem`];
-//! `copy_initialized` has that of `stream_copy`.
+//! `copy_initialized` has that of `stream_copy`, and `stream_lines` that in [`lines`].
 
+mod lines;
 mod stream;
 mod user;
 
@@ -44,4 +45,5 @@ select! {
     }
 }
 
+pub(crate) use lines::{fence, streams_well};
 pub(crate) use operations::*;

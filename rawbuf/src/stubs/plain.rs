@@ -2,6 +2,7 @@
 
 pub(crate) use core::ptr::{copy, copy_nonoverlapping, write_bytes as fill};
 
+pub(crate) use super::lines::stream_lines;
 pub(crate) use super::stream::{stream_copy, stream_fill};
 
 #[inline(always)]

@@ -19,6 +19,7 @@ pub(super) enum Operation {
     StreamFill = 5,
     Level = 6,
     User = 7,
+    StreamLines = 8,
 }
 
 #[derive(Clone, Copy)]

@@ -6,7 +6,7 @@ use core::ptr;
 
 use super::machine::{BODY_ROOM, FIXED_SITE_LIMIT, FIXED_SITES_HAVE_GUARDS, HAS_GUARDS, LEVEL_ROOM, MASKED_SITE_ROOM, SITE_ROOM, STREAM_BODY_ROOM, copy_room, fill_room};
 use super::record::{self, Class, Guard, Operation};
-use super::stream;
+use super::{lines, stream};
 
 /// All of this library's sites and bodies share it. The gate `no_globals` knows it by this name.
 static RAWBUF_GUARD: Guard = Guard::unset();
@@ -84,11 +84,18 @@ unsafe extern "C" fn plain_stream_fill(dst: *mut u8, byte: c_int, len: usize) ->
     dst.cast()
 }
 
+unsafe extern "C" fn plain_stream_lines(dst: *mut u8, src: *const u8, len: usize) -> *mut c_void {
+    // SAFETY: only `stream_lines` below leads here, and it has the same contract.
+    unsafe { lines::stream_lines(src, dst, len) };
+    dst.cast()
+}
+
 body!(copy_body(*mut u8, *const u8, usize) -> *mut c_void, Operation::Copy, BODY_ROOM, memcpy);
 body!(move_body(*mut u8, *const u8, usize) -> *mut c_void, Operation::Move, BODY_ROOM, memmove);
 body!(fill_body(*mut u8, c_int, usize) -> *mut c_void, Operation::Fill, BODY_ROOM, memset);
 body!(stream_copy_body(*mut u8, *const u8, usize) -> *mut c_void, Operation::StreamCopy, STREAM_BODY_ROOM, plain_stream_copy);
 body!(stream_fill_body(*mut u8, c_int, usize) -> *mut c_void, Operation::StreamFill, STREAM_BODY_ROOM, plain_stream_fill);
+body!(stream_lines_body(*mut u8, *const u8, usize) -> *mut c_void, Operation::StreamLines, STREAM_BODY_ROOM, plain_stream_lines);
 
 #[inline(always)]
 pub(crate) unsafe fn copy_sized<T>(mut src: *const u8, mut dst: *mut u8) {
@@ -192,6 +199,12 @@ pub(crate) unsafe fn stream_copy(src: *const u8, dst: *mut u8, len: usize) {
 pub(crate) unsafe fn stream_fill(dst: *mut u8, byte: u8, len: usize) {
     // SAFETY: the body fills and fences; the caller gives `len` writable bytes.
     unsafe { stream_fill_body(dst, byte.into(), len) };
+}
+
+#[inline(always)]
+pub(crate) unsafe fn stream_lines(src: *const u8, dst: *mut u8, len: usize) {
+    // SAFETY: the body has the contract of `lines::stream_lines`, which is the caller's.
+    unsafe { stream_lines_body(dst, src, len) };
 }
 
 #[inline]

@@ -1,7 +1,6 @@
 //! What the frames and the command ring share. With `--cfg rawbuf_loom`, it is loom's.
 
 mod link;
-pub(crate) mod prefetch;
 
 pub(crate) use link::{Link, Side};
 pub(crate) use primitives::*;

@@ -93,3 +93,23 @@ fn unsound_uses_of_buffers() {
         ],
     );
 }
+
+#[test]
+fn misuses_of_batches() {
+    let prelude = "use rawbuf::gpu::*; fn new() -> UploadRing<[u8; 64]> { UploadRing::new([0; 64], 16).unwrap() }";
+    check_errors(
+        "batches",
+        prelude,
+        &[
+            (
+                "new().push_each::<Std430, _>([vec![1_u32]]);",
+                &["run-time-length array", "push each by itself"],
+            ),
+            (
+                "let mut r = new(); let s = r.reserve(1, 4).unwrap(); r.finish_frame(1); drop(s);",
+                &["E0499"],
+            ),
+            ("let b = new().reserve(1, 4).unwrap().into_buffer(); b.len();", &["E0716"]),
+        ],
+    );
+}

@@ -52,6 +52,38 @@ fn every_live_stub_is_found_in_every_profile() {
 }
 
 #[test]
+fn a_long_batch_into_write_only_memory_streams_whole_lines_and_fences_once() {
+    for dependency in [RAWBUF_WITH_STUBS.replace(", 'stubs'", ""), RAWBUF_WITH_STUBS.into()] {
+        let scratch = Scratch::default();
+        // With debug assertions, a batch streams on any CPU.
+        scratch.package("batches", &format!("[lib]\npath = 'batches.rs'\ncrate-type = ['staticlib']\n{dependency}[profile.dev]\nopt-level = 1"));
+        succeed(scratch.cargo(&packages_folder()).arg("build"));
+        let library = packages_folder().join("debug/libbatches.a");
+        scratch
+            .run(&format!("cc -O1 batch_steps.c '{}' -lpthread -ldl -o steps", library.display()));
+        let check = || {
+            // Both ends lie in lines that are not whole.
+            assert_eq!(scratch.run("./steps 1 128 999"), format!("{} 0 1\n", 128 * 256 - 64));
+            assert_eq!(scratch.run("./steps 1 128 9"), format!("{} 0 1\n", 8 * 256 - 64));
+            assert_eq!(scratch.run("./steps 1 100 999; ./steps 0 128 999"), "0 0 0\n0 0 0\n");
+        };
+        check();
+        if dependency.contains("stubs") {
+            for cpu in [Cpu::X86_64, Cpu::X86_64V2] {
+                let stubs = if cpu == Cpu::X86_64 {
+                    scratch.patch("steps", cpu)
+                } else {
+                    scratch.patch_exactly("steps", cpu)
+                }
+                .stubs;
+                assert!(stubs.iter().any(|stub| stub.operation.name() == "stream-lines"));
+                check();
+            }
+        }
+    }
+}
+
+#[test]
 fn an_rlib_is_patched_with_a_warning_about_its_bitcode() {
     let scratch = Scratch::default();
     scratch.write(

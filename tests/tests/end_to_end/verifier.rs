@@ -12,6 +12,7 @@ const WIN64: u32 = 0x800;
 const COPY: u32 = 1;
 const MOVE: u32 = 2;
 const STREAM_COPY: u32 = 4;
+const STREAM_LINES: u32 = 8;
 const V3: u32 = 3 << 12;
 const BASELINE: u32 = 1 << 12;
 
@@ -37,6 +38,23 @@ fn right_code_passes_whoever_wrote_it() {
         verified(SITE | COPY | BASELINE, 0, only_four).stubs[0].proof,
         Some(Proof::UpTo(1024))
     );
+}
+
+#[test]
+fn the_lines_of_a_batch_need_no_fence_but_must_be_whole_and_rise() {
+    let verdict = |offsets: &[u32], step: u32| {
+        let store =
+            |at| format!("movups xmm0, [rsi + rcx + {at}]; movntps [rdi + rcx + {at}], xmm0;");
+        let stores: String = offsets.iter().map(store).collect();
+        let text = format!(
+            "cmp rdx, 1024; ja END; xor ecx, ecx; test rdx, rdx; jz 2f; 1: {stores} add rcx, {step}; cmp rcx, rdx; jb 1b; 2: mov rax, rdi; ret"
+        );
+        format!("{:?}", verified(0x200 | STREAM_LINES | BASELINE, 0, &text).failures)
+    };
+    assert_eq!(verdict(&[0, 16, 32, 48], 64), "[]");
+    assert_mentions(&verdict(&[0, 32, 16, 48], 64), &["rising order"]);
+    assert_mentions(&verdict(&[0, 16, 32], 64), &["byte 48"]);
+    assert_mentions(&verdict(&[0, 16, 32], 48), &["outside the source"]);
 }
 
 #[test]

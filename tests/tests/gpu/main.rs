@@ -1,8 +1,12 @@
 //! `rawbuf::gpu`, with every integration that needs no GPU.
 
+mod batches;
+mod bindings;
 mod constant_buffer;
 mod encoding;
 mod layouts;
+mod pages;
+mod reload;
 mod ring;
 mod shaders;
 mod steady_state;

@@ -2,7 +2,7 @@
 
 use super::assemble::When;
 use super::encode::{self, Access, Condition, PairMode};
-use super::moves::{DST, DST_END, Emitter, PAIR, SCRATCH, SRC, head, tail};
+use super::moves::{DST, DST_END, Emitter, LEN, PAIR, SCRATCH, SRC, head, tail};
 use crate::arch::Direction;
 
 const PASS: i32 = 2 * PAIR;
@@ -69,6 +69,23 @@ impl Emitter {
         self.asm.push(encode::cmp(cursor, stop));
         self.asm.branch(When::If(more), again);
         self.access(Access::Store, 2, &ends);
+        self.exit();
+    }
+
+    /// Streams whole, aligned lines in rising order, with no fence.
+    pub(super) fn line_loop(&mut self) {
+        let [cursor, _, stop] = SCRATCH;
+        let [again, empty] = [(); 2].map(|()| self.asm.label());
+        self.asm.branch(When::Zero(LEN), empty);
+        self.asm.push(encode::add_immediate(cursor, DST, -PAIR));
+        self.asm.push(encode::add(stop, cursor, LEN));
+        self.relate_source();
+
+        self.asm.bind(again);
+        self.pass(PAIR, true);
+        self.asm.push(encode::cmp(cursor, stop));
+        self.asm.branch(When::If(Condition::Lower), again);
+        self.asm.bind(empty);
         self.exit();
     }
 

@@ -24,6 +24,10 @@ pub(super) fn emit(out: &mut Emitter, level: Cpu) -> Choice {
             out.asm.branch(When::Always, AFTER_RECORD);
             "answers the level".into()
         }
+        _ if out.shape.operation == Operation::StreamLines => {
+            out.line_loop();
+            "NEON streamed lines".into()
+        }
         (Class::Body, Some(size)) if size <= unrolled_to => {
             out.branch_on_length(Condition::NotEqual, size, AFTER_RECORD);
             format!("thunk, {}", unrolled(out, size))

@@ -96,6 +96,38 @@ impl Emitter {
         self.exit(width);
     }
 
+    /// Streams the line at the cursor, and moves the cursor past it.
+    fn stream_line(&mut self) {
+        let width = self.widest();
+        let offsets = (0..CACHE_LINE as i32).step_by(width).enumerate();
+        for (slot, offset) in offsets.clone() {
+            self.load(width, slot, self.cursor.indexed(self.delta, offset));
+        }
+        for (slot, offset) in offsets {
+            self.asm.movntps(self.form(width), self.cursor.plus(offset), self.vector_in(slot));
+        }
+        self.asm.alu_immediate(Alu::Add, 8, self.cursor, CACHE_LINE as i32);
+    }
+
+    /// Streams whole, aligned lines in rising order, with no fence.
+    pub(super) fn line_loop(&mut self) {
+        let width = self.widest();
+        let [again, empty] = [(); 2].map(|()| self.asm.label());
+        self.branch_on_length(8, Condition::Below, CACHE_LINE, empty);
+        self.relate_source();
+        self.asm.mov(8, self.cursor, self.dst);
+        self.asm.lea(8, self.stop, self.dst.indexed(self.len, 0));
+
+        self.asm.align(32);
+        self.asm.bind(again);
+        self.stream_line();
+        self.asm.start_branch();
+        self.asm.alu(Alu::Cmp, 8, self.cursor, self.stop);
+        self.asm.jump_if(Condition::Below, again);
+        self.asm.bind(empty);
+        self.exit(width);
+    }
+
     /// At least two cache lines, not overlapping. Whole lines are streamed. A partly streamed line
     /// costs a trip to memory, so an end that is not aligned gets ordinary stores.
     pub(super) fn streaming_loop(&mut self) {
@@ -118,17 +150,7 @@ impl Emitter {
         if !self.fills() {
             self.asm.prefetcht0(self.cursor.indexed(self.delta, READ_AHEAD));
         }
-        for slot in 0..per_line {
-            self.load(width, slot, self.cursor.indexed(self.delta, (slot * width) as i32));
-        }
-        for slot in 0..per_line {
-            self.asm.movntps(
-                self.form(width),
-                self.cursor.plus((slot * width) as i32),
-                self.vector_in(slot),
-            );
-        }
-        self.asm.alu_immediate(Alu::Add, 8, self.cursor, line);
+        self.stream_line();
         self.asm.start_branch();
         self.asm.alu(Alu::Cmp, 8, self.cursor, self.stop);
         self.asm.jump_if(Condition::BelowOrEqual, again);

@@ -29,6 +29,9 @@ pub(super) fn emit(out: &mut Emitter, levels: Levels) -> Choice {
     let mut declines = false;
     match (paths.out.shape.class, paths.out.shape.size.map(usize::from)) {
         (class, _) if paths.out.shape.operation == Operation::Level => paths.level(class),
+        (Class::Body, None) if paths.out.shape.operation == Operation::StreamLines => {
+            paths.with_and_without_avx2(policy::lines)
+        }
         (Class::Site, Some(size)) => declines = !paths.fixed_site(size),
         (Class::Site, None) => paths.short(AFTER_RECORD, AFTER_RECORD),
         (_, Some(size)) => paths.fixed_body(size),

@@ -120,6 +120,12 @@ pub(super) fn short(out: &mut Emitter, longer: Label) -> String {
     format!("{} few-branch moves up to {SHORT} bytes", instruction_set(out))
 }
 
+/// The lines of a batch. Streaming waits for memory, so moves wider than AVX2's gain nothing.
+pub(super) fn lines(out: &mut Emitter) -> String {
+    out.line_loop();
+    format!("{} streamed lines", instruction_set(out))
+}
+
 /// A kernel's lengths over [`SHORT`].
 pub(super) fn long(out: &mut Emitter) -> String {
     let [over_128, over_256, over_512] = [(); 3].map(|()| out.asm.label());

@@ -94,6 +94,8 @@ pub(super) struct Machine {
     breaks_later: bool,
     breaks_earlier: bool,
     is_unfenced: bool,
+    /// Whether a store has started anywhere but at the end of the one before.
+    is_out_of_order: bool,
     has_dirty_upper_halves: bool,
     /// The destination's remainder, and the modulus.
     alignment: (u64, u64),
@@ -256,6 +258,7 @@ impl Machine {
             Value::Byte if width == 1 => {}
             _ => return fault(format!("writes the wrong bytes at offset {offset}")),
         }
+        self.is_out_of_order |= offset != self.written.0.last().map_or(0, |last| last.end);
         self.written.add(offset..offset + u64::from(width));
         self.pass.1.add(offset..offset + u64::from(width));
         Ok(())
@@ -498,8 +501,12 @@ impl Machine {
         let may_lie = |overlap| {
             operation == Operation::Move && self.overlap.is_none_or(|known| known == overlap)
         };
+        let is_lines = operation == Operation::StreamLines;
         match () {
-            () if self.is_unfenced => fault("ends without a fence after streaming stores"),
+            () if is_lines && self.is_out_of_order => fault("does not store in rising order"),
+            () if self.is_unfenced && !is_lines => {
+                fault("ends without a fence after streaming stores")
+            }
             () if self.has_dirty_upper_halves => fault("ends with dirty upper halves"),
             () if operation == Operation::Level && returns => {
                 // It may answer less, as on macOS, where AVX-512 is not used.

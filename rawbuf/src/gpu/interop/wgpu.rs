@@ -16,6 +16,6 @@ impl<'a> From<WriteOnly<'a, [u8]>> for WriteOnlyBuffer<'a> {
     }
 }
 
-implement!([] WriteOnly<'_, [u8]>, |view| len: view.len(); write: view.slice(..).into());
-implement!([] BufferViewMut, |view| len: view.len(); write: view.slice(..).into());
-implement!([] QueueWriteBufferView, |view| len: view.len(); write: view.slice(..).into());
+implement!([] WriteOnly<'_, [u8]>, |view| len: view.len(); write: view.slice(..).into(), only: true);
+implement!([] BufferViewMut, |view| len: view.len(); write: view.slice(..).into(), only: true);
+implement!([] QueueWriteBufferView, |view| len: view.len(); write: view.slice(..).into(), only: true);

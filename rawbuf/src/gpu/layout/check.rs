@@ -82,14 +82,8 @@ fn compare(path: &str, rust: Placed<'_>, shader: Placed<'_>) -> Result<(), Layou
     {
         return compare(path, rust, Placed(&only.layout, shader.1 + only.offset));
     }
-    let same_scalar = |ours: &ScalarType, theirs: &ScalarType| {
-        let stored = |scalar: ScalarType, layout: &Layout| match scalar {
-            ScalarType::Bool if layout.0.rule == Some(RuleKind::Metal) => ScalarType::U8,
-            ScalarType::Bool => ScalarType::U32,
-            other => other,
-        };
-        stored(*ours, rust.0) == stored(*theirs, shader.0)
-    };
+    let same_scalar =
+        |ours: &ScalarType, theirs: &ScalarType| rust.0.stored(*ours) == shader.0.stored(*theirs);
     let same = match (rust.0.kind(), shader.0.kind()) {
         _ if rust.1 != shader.1 => false,
         (LayoutKind::Scalar(ours), LayoutKind::Scalar(theirs)) => same_scalar(ours, theirs),
@@ -132,7 +126,7 @@ fn compare(path: &str, rust: Placed<'_>, shader: Placed<'_>) -> Result<(), Layou
     if same { Ok(()) } else { Err(differs(path, Some(rust), Some(shader))) }
 }
 
-fn without_padding(members: &[Member]) -> Vec<&Member> {
+pub(in crate::gpu) fn without_padding(members: &[Member]) -> Vec<&Member> {
     members.iter().filter(|member| !member.name.starts_with(PADDING_PREFIX)).collect()
 }
 

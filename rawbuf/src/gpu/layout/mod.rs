@@ -16,6 +16,7 @@ use core::fmt;
 use core::hash::{Hash, Hasher};
 
 pub use build::StructBuilder;
+pub(super) use check::without_padding;
 pub use error::{LayoutError, LayoutErrorKind};
 #[cfg(any(feature = "wgsl", feature = "spirv"))]
 pub(super) use path::unknown_name;
@@ -158,7 +159,8 @@ impl Layout {
         self.0.extent.size
     }
 
-    /// The size rounded up to 16, as WebGL2 and Direct3D require of a uniform binding.
+    /// The size rounded up to 16, as WebGL2 requires of a uniform binding, and Direct3D 11 of a
+    /// whole constant buffer.
     pub fn binding_size(&self) -> usize {
         self.size().next_multiple_of(16)
     }
@@ -171,6 +173,15 @@ impl Layout {
     /// The stride of the run-time-length array that it is, or ends in.
     pub fn runtime_stride(&self) -> Option<usize> {
         Some(self.0.extent.tail_stride).filter(|stride| *stride != 0)
+    }
+
+    /// The type in which this layout stores a component: for a `bool`, an integer.
+    pub(super) fn stored(&self, scalar: ScalarType) -> ScalarType {
+        match scalar {
+            ScalarType::Bool if self.0.rule == Some(RuleKind::Metal) => ScalarType::U8,
+            ScalarType::Bool => ScalarType::U32,
+            other => other,
+        }
     }
 
     pub(super) fn fingerprint(&self) -> u64 {

@@ -1,4 +1,6 @@
-//! Hints that fetch a cache line from the other core early. They access no memory.
+//! Hints that fetch a cache line early, from memory or from another core. They access no memory.
+
+#![cfg_attr(not(feature = "std"), allow(dead_code, unused_imports))]
 
 pub(crate) const LINE: usize = 64;
 
@@ -53,3 +55,17 @@ mod hints {
 }
 
 pub(crate) use hints::{ForWriting, for_reading};
+
+/// Far enough for a line to arrive from memory before a loop reaches it.
+pub(crate) const AHEAD: usize = 4096;
+
+/// For a loop that is now at an item of `size` bytes: fetches as many bytes further on. Hardware
+/// prefetchers keep up with smaller items and with larger ones.
+#[inline(always)]
+pub(crate) fn ahead_of(item: *const u8, size: usize) {
+    if (LINE / 2..=8 * LINE).contains(&size) {
+        for line in 0..size.div_ceil(LINE) {
+            for_reading(item.wrapping_add(AHEAD + line * LINE));
+        }
+    }
+}

@@ -1,14 +1,19 @@
 //! A CPU copy of a constant buffer whose layout is known only at run time.
 
+mod reload;
+mod untyped;
+
 use alloc::format;
 use alloc::vec::Vec;
 use core::fmt;
 use core::marker::PhantomData;
 
+pub use reload::Dropped;
+
 use super::shape::Measured;
-use super::{Encoder, GpuData, GpuRead, Layout, LayoutError, LayoutErrorKind, Rule};
+use super::{Encoder, GpuData, GpuRead, Layout, LayoutError, LayoutErrorKind, LayoutKind, Rule};
 use crate::error::{Access, Cause, Error};
-use crate::{WriteOnlyBuffer, align, bounds};
+use crate::{align, bounds};
 
 /// Changes are tracked to one register.
 const ROW: usize = 16;
@@ -58,6 +63,19 @@ impl<R, T> Parameter<R, T> {
     }
 }
 
+/// As a [`Parameter`], for an array of `T` whose length only the layout knows.
+pub struct ArrayParameter<R, T> {
+    first: Parameter<R, T>,
+    count: usize,
+}
+
+impl<R, T> ArrayParameter<R, T> {
+    /// The number of elements.
+    pub fn count(self) -> usize {
+        self.count
+    }
+}
+
 fn zeroed<T: bytemuck::Pod>(len: usize) -> Result<Vec<T>, Error> {
     let mut items = crate::storage::vec_with_capacity(len)?;
     items.resize(len, T::zeroed());
@@ -99,7 +117,7 @@ impl<R: Rule> ConstantBuffer<R> {
         &self.layout
     }
 
-    /// The current bytes.
+    /// The current bytes. [`push_slice`](super::UploadRing::push_slice) puts them into a frame.
     pub fn as_bytes(&self) -> &[u8] {
         &self.bytes
     }
@@ -125,6 +143,19 @@ impl<R: Rule> ConstantBuffer<R> {
         })
     }
 
+    /// Finds an array of `T`, whatever its length, for [`set_slice`](Self::set_slice).
+    pub fn array<T: GpuData>(&self, path: &str) -> Result<ArrayParameter<R, T>, LayoutError> {
+        let (offset, found) = self.layout.find(path)?;
+        let &LayoutKind::Array { len: Some(len), .. } = found.kind() else {
+            let message = format!("`{path}` is `{found}`, which is not an array");
+            return Err(LayoutError::new(LayoutErrorKind::Mismatch, message));
+        };
+        found.check_at(path, offset, &Layout::of::<R, T>()?.array(len)?)?;
+        // The last element has the least room.
+        self.parameter::<T>(&format!("{path}[{}]", len.saturating_sub(1)))?;
+        Ok(ArrayParameter { first: self.parameter(&format!("{path}[0]"))?, count: len })
+    }
+
     #[inline(always)]
     fn offset_of<T>(&self, parameter: Parameter<R, T>) -> Result<usize, Error> {
         if parameter.fingerprint != self.fingerprint {
@@ -139,18 +170,57 @@ impl<R: Rule> ConstantBuffer<R> {
     /// If the handle comes from a buffer of another layout.
     #[inline(always)]
     pub fn set<T: GpuData>(&mut self, parameter: Parameter<R, T>, value: &T) -> Result<(), Error> {
+        self.set_at(self.offset_of(parameter)?, value)
+    }
+
+    /// Sets the elements of an array from `first` on, such as the bones that a model has. Those
+    /// that are already these stay clean.
+    ///
+    /// # Errors
+    /// If they pass the array's end, or the handle comes from a buffer of another layout.
+    pub fn set_slice<T: GpuData>(
+        &mut self,
+        array: ArrayParameter<R, T>,
+        first: usize,
+        items: &[T],
+    ) -> Result<(), Error> {
+        let (offset, count, len) = (self.offset_of(array.first)?, items.len(), array.count);
+        if first > len || count > len - first {
+            return Err(Error::new(Cause::IndexOutOfBounds {
+                access: Access::Write,
+                index: first,
+                count,
+                len,
+            }));
+        }
+        for (index, item) in (first..).zip(items) {
+            self.set_at(offset + index * super::stride_of::<R, T>(), item)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn set_at<T: GpuData>(&mut self, offset: usize, value: &T) -> Result<(), Error> {
         let size = Measured::<R, T>::EXTENT.size;
-        let range =
-            bounds::check(Access::Write, self.offset_of(parameter)?, size, 1, self.bytes.len())?;
+        let range = bounds::check(Access::Write, offset, size, 1, self.bytes.len())?;
         let mut small = [0; SMALL];
         let new = if size <= SMALL { &mut small[..size] } else { &mut self.scratch[..size] };
-        value.encode::<R>(Encoder::over(&mut WriteOnlyBuffer::pin(new), 0, size)?);
+        value.encode::<R>(Encoder::over(new, 0, size)?);
         let old = &mut self.bytes[range.clone()];
         if old != new {
             old.copy_from_slice(new);
             self.mark(range.start / ROW, range.end);
         }
         Ok(())
+    }
+
+    /// As [`set_at`](Self::set_at), for bytes that lie within the buffer.
+    fn store(&mut self, offset: usize, new: &[u8]) {
+        let old = &mut self.bytes[offset..][..new.len()];
+        if old != new {
+            old.copy_from_slice(new);
+            self.mark(offset / ROW, offset + new.len());
+        }
     }
 
     /// Reads a parameter back.
@@ -231,5 +301,19 @@ impl<R, T> Copy for Parameter<R, T> {}
 impl<R, T> fmt::Debug for Parameter<R, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Parameter<{}>(offset {})", core::any::type_name::<T>(), self.offset)
+    }
+}
+
+impl<R, T> Clone for ArrayParameter<R, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<R, T> Copy for ArrayParameter<R, T> {}
+
+impl<R, T> fmt::Debug for ArrayParameter<R, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} x {:?}", self.count, self.first)
     }
 }

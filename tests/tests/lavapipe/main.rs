@@ -1,4 +1,7 @@
-//! A compute shader reads staged members back, on a real Vulkan driver.
+//! Shaders read staged members back, on a real Vulkan driver.
+
+mod mapped;
+mod pages;
 
 use rawbuf::SafeRawBuffer;
 use rawbuf::gpu::{self, *};
@@ -55,6 +58,14 @@ fn object<Weight>(seed: f32, weight: fn(f32) -> Weight) -> (Object<Weight>, [f32
         last: at(28),
     };
     (object, [at(0), at(3), at(6), at(15), 1.0, at(22), at(24), at(27), at(28)])
+}
+
+/// The SPIR-V of a GLSL compute shader.
+fn compile(source: &str) -> Vec<u32> {
+    let scratch = Scratch::default();
+    scratch.write("a.comp", format!("#version 450\n{source}"));
+    scratch.run("glslangValidator -V a.comp -o a.spv");
+    scratch.read("a.spv").as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
 }
 
 struct Gpu {
@@ -122,15 +133,9 @@ impl Gpu {
                 source: wgpu::ShaderSource::Wgsl(source.into()),
             });
         }
-        let scratch = Scratch::default();
         let results = "layout(std430, binding = 1) buffer Results { float results[]; };";
-        scratch.write(
-            "a.comp",
-            format!("#version 450\n{declaration}{results}\nvoid main() {{ {} }}", copies("float")),
-        );
-        scratch.run("glslangValidator -V a.comp -o a.spv");
-        let words: Vec<u32> =
-            scratch.read("a.spv").as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+        let words =
+            compile(&format!("{declaration}{results}\nvoid main() {{ {} }}", copies("float")));
         let entry =
             wgpu::PassthroughShaderEntryPoint { name: "main".into(), workgroup_size: (1, 1, 1) };
         let module = wgpu::ShaderModuleDescriptorPassthrough {

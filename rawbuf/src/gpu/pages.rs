@@ -1,0 +1,270 @@
+//! Per-frame uploads into memory that grows with the frame.
+
+use alloc::boxed::Box;
+use alloc::collections::VecDeque;
+use alloc::vec::Vec;
+use core::fmt;
+use core::ops::Range;
+
+use bytemuck::NoUninit;
+
+use super::alignment::round_up;
+use super::{Alignment, Batch, GpuData, Reservation, Rule, UploadRing, Written};
+use crate::Writable;
+use crate::error::{Cause, Error};
+
+const NO_PAGE: usize = usize::MAX;
+
+/// A ring that serves one frame at a time, and so never wraps.
+struct Page<B, H> {
+    ring: UploadRing<B>,
+    handle: H,
+    /// Whether it was made for an oversized request, or came out too short.
+    is_odd: bool,
+    /// How many frames had been finished when it was last released.
+    idle_since: u64,
+}
+
+/// A page that the GPU may be reading.
+struct InFlight {
+    page: usize,
+    fence: u64,
+    written: Range<usize>,
+}
+
+/// As an [`UploadRing`], but when it is full it takes another page from a callback.
+///
+/// The callback gets a length, and gives memory `B` of that length with a handle `H`, such as the
+/// API's buffer. Its error is the error of every push, and a refused push changes no byte. A page
+/// that is too short is an error too, and waits for [`trim`](Self::trim).
+///
+/// Each frame starts on a page of its own. A request that is larger than a page gets one of a
+/// multiple of the page size. Both kinds are used again once their frame is released, so after a few
+/// frames nothing is allocated. [`trim`](Self::trim) gives idle pages back.
+///
+/// ```
+/// use rawbuf::SafeRawBuffer;
+/// use rawbuf::gpu::{Std140, UploadPages};
+///
+/// let create = |len| SafeRawBuffer::zeroed(len).map(|memory| (memory, "a GPU buffer"));
+/// let mut pages = UploadPages::new(512, 256, create)?;
+/// pages.push_each::<Std140, _>([1.0_f32, 2.0])?;
+/// let third = pages.push::<Std140, _>(&3.0_f32)?;
+/// assert_eq!((third.page(), third.offset()), (1, 0));
+/// for (memory, handle, range) in pages.finish_frame(1)? {
+///     println!("upload {} bytes to {handle}", memory.as_bytes()[range].len());
+/// }
+/// pages.release(1); // the GPU has signalled fence 1
+/// pages.trim(60, |_number, _memory, handle| println!("destroy {handle}"));
+/// # Ok::<(), rawbuf::Error>(())
+/// ```
+pub struct UploadPages<B, H, F = Box<dyn FnMut(usize) -> Result<(B, H), Error> + Send>> {
+    create: F,
+    page_size: usize,
+    alignment: Alignment,
+    /// By number. A page that was given back leaves its number to a later one.
+    pages: Vec<Option<Page<B, H>>>,
+    vacant: Vec<usize>,
+    /// The page that pushes go to; `NO_PAGE` at the start of a frame.
+    current: usize,
+    // Every page is in one of these four lists.
+    open: Vec<usize>,
+    in_flight: VecDeque<InFlight>,
+    /// The page that was released last is used first, so that the surplus stays idle.
+    free: VecDeque<usize>,
+    free_odd: VecDeque<usize>,
+    frames: u64,
+    last_fence: u64,
+}
+
+impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> UploadPages<B, H, F> {
+    /// Starts without a page. `page_size` is rounded up to the alignment.
+    pub fn new(
+        page_size: usize,
+        alignment: impl Into<Alignment>,
+        create: F,
+    ) -> Result<Self, Error> {
+        let alignment = alignment.into().validated()?;
+        let step = alignment.offset.max(alignment.atom);
+        Ok(Self {
+            create,
+            page_size: crate::align::up(page_size.max(1), step)?,
+            alignment,
+            pages: Vec::new(),
+            vacant: Vec::new(),
+            current: NO_PAGE,
+            open: Vec::new(),
+            in_flight: VecDeque::new(),
+            free: VecDeque::new(),
+            free_odd: VecDeque::new(),
+            frames: 0,
+            last_fence: 0,
+        })
+    }
+
+    #[inline(always)]
+    fn place(&mut self, size: usize) -> Result<(&mut UploadRing<B>, usize), E> {
+        let current = self.pages.get(self.current).and_then(Option::as_ref);
+        match current.and_then(|page| page.ring.find(size)) {
+            Some(offset) => Ok((&mut self.page_mut(self.current).ring, offset)),
+            None => Ok((self.open_page(size)?, 0)),
+        }
+    }
+
+    /// Adds an empty page that holds `size` bytes to the frame.
+    #[cold]
+    fn open_page(&mut self, size: usize) -> Result<&mut UploadRing<B>, E> {
+        let is_oversized = size > self.page_size;
+        let reused = if is_oversized { self.take_best_fit(size) } else { self.free.pop_back() };
+        let number = match reused {
+            Some(number) => number,
+            None => self.create_page(size)?,
+        };
+        self.open.push(number);
+        // An oversized request leaves the rest of the current page in use.
+        if !is_oversized {
+            self.current = number;
+        }
+        Ok(&mut self.page_mut(number).ring)
+    }
+
+    fn create_page(&mut self, size: usize) -> Result<usize, E> {
+        let asked = size.max(1).checked_next_multiple_of(self.page_size);
+        let Some(asked) = asked.filter(|len| *len <= isize::MAX as usize) else {
+            return Err(Error::new(Cause::AllocationFailed {
+                len: size,
+                align: self.alignment.offset,
+            })
+            .into());
+        };
+        let (memory, handle) = (self.create)(asked)?;
+        let mut ring = UploadRing::with_alignment(memory, self.alignment)?;
+        let (number, usable) = (self.vacant.pop().unwrap_or(self.pages.len()), ring.capacity());
+        if number == self.pages.len() {
+            self.pages.push(None);
+        }
+        ring.page = number;
+        self.pages[number] = Some(Page {
+            ring,
+            handle,
+            is_odd: asked > self.page_size || usable < asked,
+            idle_since: self.frames,
+        });
+
+        // So that moving pages between the lists never allocates.
+        let count = self.pages.len();
+        self.in_flight.reserve(count - self.in_flight.len());
+        for list in [&mut self.vacant, &mut self.open] {
+            list.reserve(count - list.len());
+        }
+        for list in [&mut self.free, &mut self.free_odd] {
+            list.reserve(count - list.len());
+        }
+        if usable < asked {
+            // The page is kept, since its handle may need to be destroyed.
+            self.free_odd.push_back(number);
+            return Err(Error::new(Cause::ShortPage { asked, usable }).into());
+        }
+        Ok(number)
+    }
+
+    super::pushes::pushes!(E);
+}
+
+impl<B: Writable, H, F> UploadPages<B, H, F> {
+    /// The memory and the handle of a page, by the number that a push gave.
+    pub fn page(&self, number: usize) -> Option<(&B, &H)> {
+        let page = self.pages.get(number)?.as_ref()?;
+        Some((page.ring.get_ref(), &page.handle))
+    }
+
+    fn page_ref(&self, number: usize) -> &Page<B, H> {
+        self.pages[number].as_ref().expect("a listed page exists")
+    }
+
+    #[inline(always)]
+    fn page_mut(&mut self, number: usize) -> &mut Page<B, H> {
+        self.pages[number].as_mut().expect("a listed page exists")
+    }
+
+    fn take_best_fit(&mut self, size: usize) -> Option<usize> {
+        let needed = round_up(size, self.alignment.binding);
+        let capacities = self.free_odd.iter().map(|number| self.page_ref(*number).ring.capacity());
+        // Of equal pages, the one that was released last.
+        let (index, _) = capacities
+            .enumerate()
+            .rev()
+            .filter(|(_, len)| *len >= needed)
+            .min_by_key(|(_, len)| *len)?;
+        self.free_odd.remove(index)
+    }
+
+    /// Ends the frame, whose pages stay taken until [`release`](Self::release) reaches `fence`.
+    /// Gives each page that it wrote with the range written, for a flush or an upload.
+    ///
+    /// # Errors
+    /// If `fence` is less than the last frame's.
+    pub fn finish_frame(
+        &mut self,
+        fence: u64,
+    ) -> Result<impl Iterator<Item = (&B, &H, Range<usize>)>, Error> {
+        if fence < self.last_fence {
+            return Err(Error::new(Cause::FenceOrder { fence, last: self.last_fence }));
+        }
+        let first = self.in_flight.len();
+        for index in 0..self.open.len() {
+            let page = self.open[index];
+            let written = self.page_mut(page).ring.finish_frame(fence)?.next().unwrap_or_default();
+            self.in_flight.push_back(InFlight { page, fence, written });
+        }
+        self.open.clear();
+        (self.current, self.last_fence, self.frames) = (NO_PAGE, fence, self.frames + 1);
+        let finished = self.in_flight.range(first..).filter(|flight| !flight.written.is_empty());
+        Ok(finished.map(|flight| {
+            let page = self.page_ref(flight.page);
+            (page.ring.get_ref(), &page.handle, flight.written.clone())
+        }))
+    }
+
+    /// Takes back the pages of every frame whose fence is at most `completed`.
+    pub fn release(&mut self, completed: u64) {
+        let frames = self.frames;
+        while let Some(&InFlight { page: number, fence, .. }) = self.in_flight.front()
+            && fence <= completed
+        {
+            self.in_flight.pop_front();
+            let page = self.page_mut(number);
+            page.ring.release(fence);
+            page.idle_since = frames;
+            let list = if page.is_odd { &mut self.free_odd } else { &mut self.free };
+            list.push_back(number);
+        }
+    }
+
+    /// Hands each page that has been free for at least `frames` frames to `give_back`, with its
+    /// number, which a later page may get. With 0 that is every free page, as at shutdown.
+    pub fn trim(&mut self, frames: u64, mut give_back: impl FnMut(usize, B, H)) {
+        for list in [&mut self.free, &mut self.free_odd] {
+            let is_idle = |page: &mut Page<B, H>| self.frames - page.idle_since >= frames;
+            // A list is in the order of release.
+            while let Some(&number) = list.front()
+                && let Some(page) = self.pages[number].take_if(is_idle)
+            {
+                list.pop_front();
+                self.vacant.push(number);
+                give_back(number, page.ring.into_inner(), page.handle);
+            }
+        }
+    }
+}
+
+impl<B, H, F> fmt::Debug for UploadPages<B, H, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("UploadPages")
+            .field("page_size", &self.page_size)
+            .field("open", &self.open.len())
+            .field("in_flight", &self.in_flight.len())
+            .field("free", &(self.free.len() + self.free_odd.len()))
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,94 @@
+//! The allocator that grows.
+
+use std::cell::RefCell;
+use std::error::Error;
+
+use rawbuf::ErrorKind;
+use rawbuf::gpu::{self, Std140, UploadPages};
+use rawbuf_tests::assert_mentions;
+
+use crate::allocates_nothing;
+
+#[test]
+fn pages_grow_with_the_frame_and_then_allocate_nothing() {
+    let asked = RefCell::new(Vec::new());
+    let create = |len| {
+        asked.borrow_mut().push(len);
+        Ok::<_, rawbuf::Error>((vec![0xee_u8; len], ()))
+    };
+    let mut pages = UploadPages::new(1000, 256, create).unwrap();
+    let mut frame = |fence: u64, pushes: u32, batch: u32| {
+        pages.release(fence.saturating_sub(2));
+        let first = pages.push::<Std140, _>(&0_u32).unwrap();
+        let oversized = pages.push_each::<Std140, _>(0..batch).unwrap();
+        for value in 1..pushes {
+            let written = pages.push::<Std140, _>(&value).unwrap();
+            assert_eq!(
+                (written.page() == first.page(), written.offset()),
+                (value < 4, value as usize % 4 * 256)
+            );
+            assert_eq!(
+                gpu::read::<Std140, u32>(pages.page(written.page()).unwrap().0, written.offset()),
+                Ok(value)
+            );
+        }
+        let memory = pages.page(oversized.page()).unwrap().0;
+        assert_eq!(gpu::read::<Std140, u32>(memory, oversized.offset(4)), Ok(4));
+        let flushed: usize =
+            pages.finish_frame(fence).unwrap().map(|(_, _, range)| range.len()).sum();
+        assert_eq!(flushed, (pushes + batch) as usize * 256);
+    };
+    (1..=2).for_each(|fence| frame(fence, 6, 9));
+    assert_eq!(*asked.borrow(), [1024, 3072, 1024, 1024, 3072, 1024]);
+    allocates_nothing(|| {
+        (3..50).for_each(|fence| frame(fence, 2 + fence as u32 % 7, 5 + fence as u32 % 8))
+    });
+}
+
+#[test]
+fn idle_pages_are_given_back_and_busy_ones_are_not() {
+    let mut made = 0_u32;
+    let create = Box::new(move |len| {
+        made += 1;
+        Ok((vec![0_u8; len], made))
+    });
+    // The default type of the callback can be named, as a renderer's field needs.
+    let mut pages: UploadPages<Vec<u8>, u32> = UploadPages::new(256, 256, create as _).unwrap();
+    let mut returned = Vec::new();
+    for fence in 1..=20 {
+        let spike = if fence == 1 { 3 } else { 1 };
+        (0..spike).for_each(|_| _ = pages.push::<Std140, _>(&1_u32).unwrap());
+        pages.finish_frame(fence).unwrap().count();
+        pages.release(fence - 1);
+        pages.trim(10, |number, _, handle| returned.push((fence, number, handle)));
+    }
+    assert_eq!(returned, [(12, 0, 1), (12, 1, 2)]);
+    assert!(pages.page(0).is_none());
+    assert_eq!(pages.finish_frame(19).err().unwrap().kind(), ErrorKind::InvalidArgument);
+
+    let mut rest = Vec::new();
+    pages.release(u64::MAX);
+    pages.trim(0, |_, _, handle| rest.push(handle));
+    rest.sort();
+    assert_eq!(rest, [3, 4]);
+}
+
+#[test]
+fn the_callbacks_error_comes_through_and_a_short_page_is_kept() {
+    let mut lengths = [Ok(256), Err("out of device memory"), Ok(100), Ok(256)].into_iter();
+    let create = |_| Ok::<_, Box<dyn Error>>((vec![0_u8; lengths.next().unwrap()?], ()));
+    let mut pages = UploadPages::new(256, 256, create).unwrap();
+    assert_mentions(&pages.reserve(usize::MAX, 4).unwrap_err().to_string(), &["cannot allocate"]);
+    let mut push = || {
+        pages
+            .push::<Std140, _>(&1_u32)
+            .map(|written| written.page())
+            .map_err(|error| error.to_string())
+    };
+    assert_eq!((push(), push()), (Ok(0), Err("out of device memory".into())));
+    assert_mentions(&push().unwrap_err(), &["256 bytes was asked for", "has 100"]);
+    assert_eq!(push(), Ok(2));
+    let mut returned = Vec::new();
+    pages.trim(0, |_, memory, ()| returned.push(memory.len()));
+    assert_eq!(returned, [100]);
+}
