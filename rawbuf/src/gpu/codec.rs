@@ -180,7 +180,7 @@ impl<'a> Encoder<'a> {
 
     /// Streams the items, `stride` apart, and gives their number. `encode` gets a whole stride, of
     /// which it may leave the same end unwritten each time: that is zeroed.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn stream<T>(
         mut self,
         mut items: impl Iterator<Item = T>,

@@ -13,8 +13,6 @@ use super::{Alignment, Batch, GpuData, Reservation, Rule, UploadRing, Written};
 use crate::Writable;
 use crate::error::{Cause, Error};
 
-const NO_PAGE: usize = usize::MAX;
-
 /// A ring that serves one frame at a time, and so never wraps.
 struct Page<B, H> {
     ring: UploadRing<B>,
@@ -65,8 +63,8 @@ pub struct UploadPages<B, H, F = Box<dyn FnMut(usize) -> Result<(B, H), Error> +
     /// By number. A page that was given back leaves its number to a later one.
     pages: Vec<Option<Page<B, H>>>,
     vacant: Vec<usize>,
-    /// The page that pushes go to; `NO_PAGE` at the start of a frame.
-    current: usize,
+    /// The page that pushes go to. It is out of `pages` meanwhile, so that a push need not look it up.
+    current: Option<Page<B, H>>,
     // Every page is in one of these four lists.
     open: Vec<usize>,
     in_flight: VecDeque<InFlight>,
@@ -92,7 +90,7 @@ impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> Uploa
             alignment,
             pages: Vec::new(),
             vacant: Vec::new(),
-            current: NO_PAGE,
+            current: None,
             open: Vec::new(),
             in_flight: VecDeque::new(),
             free: VecDeque::new(),
@@ -104,9 +102,8 @@ impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> Uploa
 
     #[inline(always)]
     fn place(&mut self, size: usize) -> Result<(&mut UploadRing<B>, usize), E> {
-        let current = self.pages.get(self.current).and_then(Option::as_ref);
-        match current.and_then(|page| page.ring.find(size)) {
-            Some(offset) => Ok((&mut self.page_mut(self.current).ring, offset)),
+        match self.current.as_ref().and_then(|page| page.ring.find(size)) {
+            Some(offset) => Ok((&mut self.current.as_mut().expect("it has room").ring, offset)),
             None => Ok((self.open_page(size)?, 0)),
         }
     }
@@ -122,10 +119,12 @@ impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> Uploa
         };
         self.open.push(number);
         // An oversized request leaves the rest of the current page in use.
-        if !is_oversized {
-            self.current = number;
+        if is_oversized {
+            return Ok(&mut self.page_mut(number).ring);
         }
-        Ok(&mut self.page_mut(number).ring)
+        self.put_current_back();
+        let page = self.pages[number].take().expect("a listed page exists");
+        Ok(&mut self.current.insert(page).ring)
     }
 
     fn create_page(&mut self, size: usize) -> Result<usize, E> {
@@ -174,15 +173,22 @@ impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> Uploa
 impl<B: Writable, H, F> UploadPages<B, H, F> {
     /// The memory and the handle of a page, by the number that a push gave.
     pub fn page(&self, number: usize) -> Option<(&B, &H)> {
-        let page = self.pages.get(number)?.as_ref()?;
+        let current = self.current.as_ref().filter(|page| page.ring.page == number);
+        let page = current.or(self.pages.get(number)?.as_ref())?;
         Some((page.ring.get_ref(), &page.handle))
+    }
+
+    fn put_current_back(&mut self) {
+        if let Some(page) = self.current.take() {
+            let number = page.ring.page;
+            self.pages[number] = Some(page);
+        }
     }
 
     fn page_ref(&self, number: usize) -> &Page<B, H> {
         self.pages[number].as_ref().expect("a listed page exists")
     }
 
-    #[inline(always)]
     fn page_mut(&mut self, number: usize) -> &mut Page<B, H> {
         self.pages[number].as_mut().expect("a listed page exists")
     }
@@ -211,6 +217,7 @@ impl<B: Writable, H, F> UploadPages<B, H, F> {
         if fence < self.last_fence {
             return Err(Error::new(Cause::FenceOrder { fence, last: self.last_fence }));
         }
+        self.put_current_back();
         let first = self.in_flight.len();
         for index in 0..self.open.len() {
             let page = self.open[index];
@@ -218,7 +225,7 @@ impl<B: Writable, H, F> UploadPages<B, H, F> {
             self.in_flight.push_back(InFlight { page, fence, written });
         }
         self.open.clear();
-        (self.current, self.last_fence, self.frames) = (NO_PAGE, fence, self.frames + 1);
+        (self.last_fence, self.frames) = (fence, self.frames + 1);
         let finished = self.in_flight.range(first..).filter(|flight| !flight.written.is_empty());
         Ok(finished.map(|flight| {
             let page = self.page_ref(flight.page);
