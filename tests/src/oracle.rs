@@ -57,7 +57,3 @@ pub fn declined_share(scratch: &Scratch, command: &str) -> f64 {
     assert!(numbers[0] > 5000.0, "{counts}");
     numbers[1] / numbers[0]
 }
-
-/// The end of a manifest whose batches are to reach their body even where the CPU streams badly.
-pub const STREAMS_ON_ANY_CPU: &str =
-    "\n[profile.release.package.rawbuf]\ndebug-assertions = true\n";

@@ -77,7 +77,9 @@ fn the_library_the_header_and_the_patcher_agree_on_the_rooms() {
         rooms
     };
     let scratch = sequences::rust("rooms", RAWBUF_WITH_STUBS);
-    let rust = rooms(&scratch, "subjects");
+    let mut rust = rooms(&scratch, "subjects");
+    // Only the Rust library has batches.
+    assert_eq!(rust.remove(&(false, "stream-lines", None)), Some(1280));
     let sizes: String = rust
         .keys()
         .filter(|key| key.1 == "copy")

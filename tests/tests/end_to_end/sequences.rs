@@ -1,7 +1,7 @@
 //! Every sequence against tests/programs/oracle.c.
 
 use rawbuf_patcher::Cpu;
-use rawbuf_tests::oracle::{HOST, STREAMS_ON_ANY_CPU, declined_share, suites};
+use rawbuf_tests::oracle::{HOST, declined_share, suites};
 use rawbuf_tests::{LEVELS, MODELS, Scratch, output, packages_folder, runner, succeed, text};
 
 use crate::RAWBUF_WITH_STUBS;
@@ -29,7 +29,7 @@ pub fn rust(name: &str, dependencies: &str) -> Scratch {
     let scratch = HOST.with_oracle([]);
     scratch.package(
         name,
-        &format!("[lib]\npath = 'rust_subjects.rs'\ncrate-type = ['staticlib']\n{dependencies}{STREAMS_ON_ANY_CPU}"),
+        &format!("[lib]\npath = 'rust_subjects.rs'\ncrate-type = ['staticlib']\n{dependencies}"),
     );
     succeed(scratch.cargo(&packages_folder()).args(["build", "--release"]));
     std::fs::copy(packages_folder().join(format!("release/lib{name}.a")), scratch.path("subjects"))

@@ -11,7 +11,6 @@ mod survey;
 mod windows;
 
 use rawbuf_patcher::{Cpu, Edit, Patcher, Report, Verifier};
-use rawbuf_tests::oracle::STREAMS_ON_ANY_CPU;
 use rawbuf_tests::{Scratch, assert_verifies, cross_folder, succeed};
 
 /// Builds rust_subjects.rs for `target`, as the archive `subjects.a`.
@@ -19,8 +18,8 @@ fn build_rust_subjects(scratch: &Scratch, target: &str) {
     let name = format!("subjects_{}", target.replace('-', "_"));
     scratch.package(
         &name,
-        &format!("[lib]\npath = 'rust_subjects.rs'\ncrate-type = ['staticlib']\n[profile.release]\npanic = 'abort'\n[dependencies]
-        rawbuf = {{ path = '$REPOSITORY/rawbuf', default-features = false, features = ['stubs'] }}{STREAMS_ON_ANY_CPU}"),
+        "[lib]\npath = 'rust_subjects.rs'\ncrate-type = ['staticlib']\n[profile.release]\npanic = 'abort'\n[dependencies]
+        rawbuf = { path = '$REPOSITORY/rawbuf', default-features = false, features = ['stubs'] }",
     );
     succeed(scratch.cross_cargo().args(["build", "--release", "--target", target]));
     let file =
