@@ -11,45 +11,25 @@
 
 #![deny(unsafe_code)]
 
-#[cfg(feature = "decode")]
-mod analysis;
-mod apply;
 mod arch;
 mod build;
-mod capabilities;
-mod contents;
-mod cpu;
 #[cfg(feature = "decode")]
-mod decode;
-mod donor;
-mod error;
-mod file;
-mod find;
+mod check;
 mod format;
-mod hash;
-#[cfg(feature = "decode")]
-mod inspect;
-mod libc;
-mod linkage;
+mod model;
 mod patch;
-mod plan;
-mod record;
-mod report;
-mod splice;
-mod temporary;
-#[cfg(feature = "decode")]
-mod verify;
+mod support;
 
 pub use build::Build;
-pub use cpu::{Cpu, ParseCpuError};
-pub use error::{Error, ErrorKind};
-pub use patch::Patcher;
-pub use record::Operation;
-pub use report::{
+#[cfg(feature = "decode")]
+pub use check::{analysis::demangle, inspect::Inspector, verify::Verifier};
+pub use model::cpu::{Cpu, ParseCpuError};
+pub use model::record::Operation;
+pub use model::report::{
     Assembly, Edit, LibcCall, Line, Note, Proof, References, Report, State, Stub, Via,
 };
-#[cfg(feature = "decode")]
-pub use {analysis::demangle, inspect::Inspector, verify::Verifier};
+pub use patch::Patcher;
+pub use support::error::{Error, ErrorKind};
 
 /// The text of `rawbuf.h`, which gives C and C++ the sites and bodies.
 pub const HEADER: &str = include_str!("../include/rawbuf.h");

@@ -1,19 +1,15 @@
 //! Instruction sets. Nothing here knows a file format.
 
 mod aarch64;
-mod musl;
 mod x86_64;
 
 use std::ops::Range;
 use std::rc::Rc;
 
-pub(crate) use musl::musl_routines;
-
-use crate::cpu::{Arch, Cpu, Levels};
-use crate::error::{ErrorKind, Refusal};
-use crate::libc::Routine;
-use crate::linkage::{Field, LeafFrame, Relocation};
-use crate::record::{Content, Convention, Record, Shape};
+use crate::model::cpu::{Arch, Cpu, Levels};
+use crate::model::linkage::{Field, LeafFrame, Relocation};
+use crate::model::record::{Content, Convention, Record, Shape};
+use crate::support::error::{ErrorKind, Refusal};
 
 /// What is written over a room and its record.
 pub(crate) struct Sequence {
@@ -73,7 +69,7 @@ pub(crate) trait InstructionSet {
     /// a guard's address. That one ends in four bytes for the distance from its end to the guard.
     fn prologue(&self, has_guard: bool) -> Vec<u8>;
 
-    /// The first [`DISPATCH_ROOM`](crate::record::DISPATCH_ROOM) bytes of a guarded room with donors.
+    /// The first [`DISPATCH_ROOM`](crate::model::record::DISPATCH_ROOM) bytes of a guarded room with donors.
     /// They go to the offset of the first entry whose level the CPU has, and else to `otherwise`.
     fn dispatcher(
         &self,
@@ -124,8 +120,6 @@ pub(crate) trait InstructionSet {
         function: Range<usize>,
         is_label: &dyn Fn(usize) -> bool,
     ) -> bool;
-
-    fn musl_signature(&self, routine: Routine) -> musl::Signature;
 
     /// How to unwind out of any kernel.
     fn leaf_frame(&self) -> LeafFrame;

@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::{env, fs, process};
 
-use crate::cpu::{Arch, Cpu};
-use crate::error::printable;
+use crate::model::cpu::{Arch, Cpu};
+use crate::support::error::printable;
 
 pub(super) fn warn(message: impl Display) {
     println!("cargo:warning=rawbuf: {}", printable(message.to_string().as_bytes()));

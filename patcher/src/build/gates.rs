@@ -8,11 +8,11 @@ use std::process::ExitStatus;
 
 use super::link_line::{LinkLine, Style};
 use super::{Build, cargo};
-use crate::analysis::gates::{self, Gate};
-use crate::error::ErrorKind;
-use crate::file::Input;
+use crate::check::analysis::gates::{self, Gate};
 use crate::patch::Patcher;
-use crate::temporary::Temporary;
+use crate::support::error::ErrorKind;
+use crate::support::file::Input;
+use crate::support::temporary::Temporary;
 
 /// The end of the path of a folder that holds one binary's gates, in a file of the same name.
 const FOLDER: &str = "rawbuf-gates";

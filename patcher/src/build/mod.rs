@@ -12,10 +12,10 @@ mod wrapper;
 
 use std::path::Path;
 
-use crate::cpu::Cpu;
-use crate::donor::Donors;
-use crate::error::printable;
+use crate::model::cpu::Cpu;
 use crate::patch::Patcher;
+use crate::patch::edits::donor::Donors;
+use crate::support::error::printable;
 use cargo::{fail, warn};
 
 /// Patches from a `build.rs`. As with `cc::Build`, a failure ends the build with a message.

@@ -4,9 +4,9 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::cpu::{Cpu, ParseCpuError};
-use crate::donor::DonorFile;
+use crate::model::cpu::{Cpu, ParseCpuError};
 use crate::patch::Patcher;
+use crate::patch::edits::donor::DonorFile;
 
 /// It holds the settings, the donors, the marker library and, under `bin`, the copy.
 pub(super) const FOLDER: &str = "rawbuf-link-hook";

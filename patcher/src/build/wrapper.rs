@@ -12,9 +12,9 @@ use std::{env, fs};
 use super::cargo::{Linker, arch_with_stubs};
 use super::hook;
 use super::settings::{FOLDER, Settings};
-use crate::donor::Donors;
 use crate::patch::Patcher;
-use crate::temporary::Temporary;
+use crate::patch::edits::donor::Donors;
+use crate::support::temporary::Temporary;
 
 /// Only cargo knows what all its layers of configuration come to, and it tells a build script.
 const PROBE: [(&str, &str); 3] = [

@@ -6,8 +6,8 @@ use object::archive::Header;
 use object::read::archive::ArchiveFile;
 
 use super::binary::offset_in;
-use crate::error::{Refusal, printable};
-use crate::splice::Splices;
+use crate::support::error::{Refusal, printable};
+use crate::support::splice::Splices;
 
 const FIRST_HEADER: usize = object::archive::MAGIC.len();
 const SIZE_DIGITS: usize = 10;

@@ -6,9 +6,9 @@ use super::coff::Coff;
 use super::elf::Elf;
 use super::macho::MachO;
 use super::{Format, Function, SymbolEdits, Unit};
-use crate::error::Refusal;
-use crate::linkage::{Constant, LeafFrame, Relocation};
-use crate::splice::Splices;
+use crate::model::linkage::{Constant, LeafFrame, Relocation};
+use crate::support::error::Refusal;
+use crate::support::splice::Splices;
 
 pub(crate) enum Binary<'a> {
     Elf(Elf<'a>),
@@ -67,6 +67,11 @@ impl<'a> Binary<'a> {
     /// The read-only data that a relocation in an object's code refers to, relative to its own place.
     pub(crate) fn constant(&self, relocation: &Relocation) -> Option<Constant> {
         each_format!(self, file => file.constant(relocation))
+    }
+
+    #[cfg(feature = "decode")]
+    pub(crate) fn tables(&self) -> &dyn super::tables::Tables<'a> {
+        each_format!(self, file => file)
     }
 
     pub(crate) fn edit_symbols(

@@ -3,9 +3,12 @@
 pub(crate) mod archive;
 mod binary;
 mod coff;
+pub(crate) mod contents;
 pub(crate) mod elf;
 mod identify;
 mod macho;
+#[cfg(feature = "decode")]
+pub(crate) mod tables;
 pub(crate) mod universal;
 
 use std::ops::Range;
@@ -13,10 +16,10 @@ use std::ops::Range;
 pub(crate) use binary::Binary;
 pub(crate) use identify::{Container, Format, identify};
 
-use crate::cpu::Arch;
-use crate::error::Refusal;
-use crate::linkage::Relocation;
-use crate::record::Convention;
+use crate::model::cpu::Arch;
+use crate::model::linkage::Relocation;
+use crate::model::record::Convention;
+use crate::support::error::Refusal;
 
 /// Kernels align their blocks on the assumption that they start a cache line.
 pub(crate) const BODY_ALIGN: usize = 64;

@@ -4,8 +4,8 @@ use object::macho::{self, FatArch32, FatArch64};
 use object::read::macho::{FatArch, MachOFatFile};
 
 use super::binary::offset_in;
-use crate::error::Refusal;
-use crate::splice::{Piece, Splices};
+use crate::support::error::Refusal;
+use crate::support::splice::{Piece, Splices};
 
 /// Apple's tools refuse more.
 const LARGEST_ALIGNMENT_SHIFT: u32 = 15;

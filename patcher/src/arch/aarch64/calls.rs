@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::encode::{self, Gpr, X2, X16, X17, bytes_of};
 use crate::arch::Reference;
-use crate::linkage::{Field, Relocation};
+use crate::model::linkage::{Field, Relocation};
 
 const PAGE: u64 = 4096;
 

@@ -11,10 +11,8 @@ impl Emitter {
     /// Points the source's cursor at what goes to the destination's.
     fn relate_source(&mut self) {
         let [to, from, _] = SCRATCH;
-        if !self.fills() {
-            self.asm.push(encode::sub(from, SRC, DST, 0));
-            self.asm.push(encode::add(from, from, to));
-        }
+        self.emit(Access::Load, encode::sub(from, SRC, DST, 0));
+        self.emit(Access::Load, encode::add(from, from, to));
     }
 
     /// Two pairs, at `step` and twice that from each cursor. The cursors move to the second, but
@@ -24,10 +22,10 @@ impl Emitter {
         let moving = [PairMode::Plain, PairMode::PreIndex];
         let stores = if streams { [PairMode::NonTemporal; 2] } else { moving };
         let accesses = [(Access::Load, from, moving), (Access::Store, to, stores)];
-        for (access, cursor, modes) in accesses.into_iter().skip(self.fills().into()) {
+        for (access, cursor, modes) in accesses {
             for (slot, mode) in modes.into_iter().enumerate() {
                 let offset = (slot as i32 + 1) * step;
-                self.asm.push(encode::pair(access, mode, self.registers(slot), cursor, offset));
+                self.emit(access, encode::pair(access, mode, self.registers(slot), cursor, offset));
             }
         }
         if streams {

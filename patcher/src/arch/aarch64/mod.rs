@@ -6,17 +6,15 @@ mod calls;
 mod encode;
 mod loops;
 mod moves;
-mod musl;
 mod policy;
+mod source;
 
 use std::ops::Range;
 
-use super::musl::Signature;
 use super::{Choice, InstructionSet, RECORD_LEN, Reference};
-use crate::cpu::{Cpu, Levels};
-use crate::libc::Routine;
-use crate::linkage::{Field, LeafFrame, Relocation};
-use crate::record::{Convention, MAGIC, Shape};
+use crate::model::cpu::{Cpu, Levels};
+use crate::model::linkage::{Field, LeafFrame, Relocation};
+use crate::model::record::{Convention, MAGIC, Shape};
 use encode::{BRK, BTI_C, NOP, RET, X0, ZERO, bytes_of, movz};
 use moves::Emitter;
 
@@ -108,10 +106,6 @@ impl InstructionSet for AArch64 {
 
     fn may_leave(&self, section: &[u8], function: Range<usize>, _: &dyn Fn(usize) -> bool) -> bool {
         calls::may_leave(section, function)
-    }
-
-    fn musl_signature(&self, routine: Routine) -> Signature {
-        musl::signature(routine)
     }
 
     fn leaf_frame(&self) -> LeafFrame {

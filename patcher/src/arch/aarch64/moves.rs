@@ -8,7 +8,8 @@ use super::encode::{
     self, Access, Condition, DMB_ISHST, Gpr, Offset, PairMode, RET, Vector, X0, X1, X2, X3, X4, X5,
     X6, X7,
 };
-use crate::record::{Class, Operation, Shape};
+use super::source::Source;
+use crate::model::record::{Class, Operation, Shape};
 
 pub(super) const DST: Gpr = X0;
 /// The source, or a fill's byte.
@@ -53,15 +54,12 @@ pub(super) fn tail(width: i32, count: i32) -> impl Iterator<Item = Move> {
 pub(super) struct Emitter {
     pub asm: Assembler,
     pub shape: Shape,
+    source: Source,
 }
 
 impl Emitter {
     pub(super) fn new(shape: Shape) -> Self {
-        Self { asm: Assembler::new(), shape }
-    }
-
-    pub(super) fn fills(&self) -> bool {
-        self.shape.operation.fills()
+        Self { asm: Assembler::new(), shape, source: Source::of(shape.operation) }
     }
 
     pub(super) fn branch_on_length(&mut self, condition: Condition, bound: usize, target: Label) {
@@ -69,42 +67,44 @@ impl Emitter {
         self.asm.branch(When::If(condition), target);
     }
 
-    /// The two registers of data slot number `slot`. A fill has its pattern in the first of all.
+    /// The two registers of data slot number `slot`.
     pub(super) fn registers(&self, slot: usize) -> [Vector; 2] {
         let first = 2 * slot as u32 + if slot < SITE_PAIRS { 0 } else { 8 };
-        if self.fills() { [Vector(0); 2] } else { [Vector(first), Vector(first + 1)] }
-    }
-
-    fn prepare_pattern(&mut self) {
-        if self.fills() {
-            self.asm.push(encode::dup_byte(Vector(0), SRC));
-        }
+        self.source.registers([Vector(first), Vector(first + 1)])
     }
 
     /// Sets up a fill's pattern and the ends of a run-time length, for any block that follows.
     pub(super) fn prepare(&mut self) {
-        self.prepare_pattern();
-        if !self.fills() {
-            self.asm.push(encode::add(SRC_END, SRC, LEN));
-        }
+        self.source.prepare(&mut self.asm, SRC);
+        self.emit(Access::Load, encode::add(SRC_END, SRC, LEN));
         self.asm.push(encode::add(DST_END, DST, LEN));
     }
 
-    /// Loads or stores each of `moves`, in the slots from `first` on. A fill loads nothing.
+    /// Emits an instruction that serves the loads, which a fill has none of, or the stores.
+    pub(super) fn emit(&mut self, access: Access, instruction: u32) {
+        match access {
+            Access::Load => self.source.read(&mut self.asm, instruction),
+            Access::Store => self.asm.push(instruction),
+        }
+    }
+
+    /// Loads or stores each of `moves`, in the slots from `first` on.
     pub(super) fn access(&mut self, access: Access, first: usize, moves: &[Move]) {
         let bases = match access {
-            Access::Load if self.fills() => return,
             Access::Load => [SRC, SRC_END],
             Access::Store => [DST, DST_END],
         };
         for (slot, one) in (first..).zip(moves) {
             let (data, base) = (self.registers(slot), bases[usize::from(one.from_end)]);
-            self.asm.push(match (one.width, one.offset) {
-                (PAIR, Offset::Bytes(bytes)) => {
-                    encode::pair(access, PairMode::Plain, data, base, bytes)
-                }
-                (width, offset) => encode::single(access, width as u32, data[0], base, offset),
-            });
+            self.emit(
+                access,
+                match (one.width, one.offset) {
+                    (PAIR, Offset::Bytes(bytes)) => {
+                        encode::pair(access, PairMode::Plain, data, base, bytes)
+                    }
+                    (width, offset) => encode::single(access, width as u32, data[0], base, offset),
+                },
+            );
         }
     }
 
@@ -162,16 +162,14 @@ impl Emitter {
         let size = size as i32;
         let width = PAIR.min(1 << size.ilog2());
         let mut moves: Vec<_> = head(width, size / width).collect();
-        self.prepare_pattern();
+        self.source.prepare(&mut self.asm, SRC);
         if size % width != 0 {
             let last = if size % width <= 16 { width.min(16) } else { width };
             // Only a single register near the start takes an offset that is no multiple of 16.
             if size % 16 == 0 || last < PAIR && size < 256 {
                 moves.push(Move::at(last, Offset::Bytes(size - last)));
             } else {
-                if !self.fills() {
-                    self.asm.push(encode::add_immediate(SRC_END, SRC, size));
-                }
+                self.emit(Access::Load, encode::add_immediate(SRC_END, SRC, size));
                 self.asm.push(encode::add_immediate(DST_END, DST, size));
                 moves.extend(tail(last, 1));
             }

@@ -5,8 +5,8 @@ use super::assemble::{AFTER_RECORD, Label, When};
 use super::encode::{self, Condition};
 use super::moves::{BODY_PAIRS, DST, Emitter, LEN, PAIR, SCRATCH, SRC};
 use crate::arch::{Choice, Direction, TOO_LONG_TO_UNROLL};
-use crate::cpu::Cpu;
-use crate::record::{Class, Operation, level_code};
+use crate::model::cpu::Cpu;
+use crate::model::record::{Class, Operation, level_code};
 
 /// Two pairs, and nine tenths of real calls.
 const SHORT: usize = 64;

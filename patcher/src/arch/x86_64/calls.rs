@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::encode::{Encoder, INT3, LONGEST_NOP, RAX, RDI, jump_len};
 use crate::arch::Reference;
-use crate::linkage::{Addressing, Relocation};
-use crate::record::{Convention, Shape};
+use crate::model::linkage::{Addressing, Relocation};
+use crate::model::record::{Convention, Shape};
 
 const CALL: u8 = 0xe8;
 const JUMP: u8 = 0xe9;

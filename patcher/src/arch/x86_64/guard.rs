@@ -5,9 +5,9 @@
 
 use super::assemble::{Assembler, Label};
 use super::encode::{Alu, Condition, Encoder, Gpr, R10, R11, RAX, RBX, RCX, RDX, Vector};
-use crate::capabilities::{FULL_WIDTH_FEATURES, FeatureWord};
-use crate::cpu::{Arch, Cpu};
-use crate::record::{Convention, DISPATCH_ROOM, GUARD_FULL_WIDTH, GUARD_UNSET, level_code};
+use crate::model::capabilities::{FULL_WIDTH_FEATURES, FeatureWord};
+use crate::model::cpu::{Arch, Cpu};
+use crate::model::record::{Convention, DISPATCH_ROOM, GUARD_FULL_WIDTH, GUARD_UNSET, level_code};
 
 /// It holds the guard's address when a room is entered.
 pub(super) const GUARD: Gpr = R11;

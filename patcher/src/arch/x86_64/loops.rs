@@ -9,13 +9,6 @@ const CACHE_LINE: usize = 64;
 const READ_AHEAD: i32 = 512;
 
 impl Emitter {
-    fn relate_source(&mut self) {
-        if !self.fills() {
-            self.asm.mov(8, self.delta, self.src);
-            self.asm.alu(Alu::Sub, 8, self.delta, self.dst);
-        }
-    }
-
     /// More than a pass and a vector. Rising is right unless the destination starts inside the source,
     /// and falling unless the source starts inside the destination: the ends are loaded before the
     /// loop can overwrite them, and stored after it.
@@ -32,7 +25,7 @@ impl Emitter {
         for (slot, place) in ends.iter().enumerate() {
             self.load(width, unroll + slot, place.from(self.src));
         }
-        self.relate_source();
+        self.source.start_loop(self);
         let (start, stop, advance, more) = match direction {
             Direction::Rising => (
                 self.dst.plus(vector),
@@ -114,7 +107,7 @@ impl Emitter {
         let width = self.widest();
         let [again, empty] = [(); 2].map(|()| self.asm.label());
         self.branch_on_length(8, Condition::Below, CACHE_LINE, empty);
-        self.relate_source();
+        self.source.start_loop(self);
         self.asm.mov(8, self.cursor, self.dst);
         self.asm.lea(8, self.stop, self.dst.indexed(self.len, 0));
 
@@ -140,16 +133,14 @@ impl Emitter {
         self.asm.jump_if(Condition::Equal, aligned_start);
         self.transfer(width, head(width, per_line));
         self.asm.bind(aligned_start);
-        self.relate_source();
+        self.source.start_loop(self);
         self.asm.lea(8, self.cursor, self.dst.plus(line - 1));
         self.asm.alu_immediate(Alu::And, 8, self.cursor, -line);
         self.asm.lea(8, self.stop, self.dst.indexed(self.len, -line));
 
         self.asm.align(16);
         self.asm.bind(again);
-        if !self.fills() {
-            self.asm.prefetcht0(self.cursor.indexed(self.delta, READ_AHEAD));
-        }
+        self.source.prefetch(self, self.cursor.indexed(self.delta, READ_AHEAD));
         self.stream_line();
         self.asm.start_branch();
         self.asm.alu(Alu::Cmp, 8, self.cursor, self.stop);

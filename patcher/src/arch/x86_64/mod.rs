@@ -7,18 +7,16 @@ mod encode;
 mod guard;
 mod loops;
 mod moves;
-mod musl;
 mod paths;
 mod policy;
+mod source;
 
 use std::ops::Range;
 
-use super::musl::Signature;
 use super::{Choice, InstructionSet, Reference};
-use crate::cpu::{Cpu, Levels};
-use crate::libc::Routine;
-use crate::linkage::{Field, LeafFrame, Relocation};
-use crate::record::{Class, Convention, MAGIC, Shape};
+use crate::model::cpu::{Cpu, Levels};
+use crate::model::linkage::{Field, LeafFrame, Relocation};
+use crate::model::record::{Class, Convention, MAGIC, Shape};
 use assemble::Assembler;
 use encode::{Encoder, INT3, PAYLOAD_NOP, RAX};
 use moves::Emitter;
@@ -63,7 +61,7 @@ impl InstructionSet for X86_64 {
                 Assembler::starting_at(self.prologue(shape.has_guard).len())
             }
         };
-        let mut emitter = Emitter::new(asm, shape, levels.floor);
+        let mut emitter = Emitter::new(asm, shape, source::of(shape.operation), levels.floor);
         let choice = paths::emit(&mut emitter, levels);
         Ok((emitter.asm.fill_room(room, shape.class == Class::Site)?, choice))
     }
@@ -159,10 +157,6 @@ impl InstructionSet for X86_64 {
         is_label: &dyn Fn(usize) -> bool,
     ) -> bool {
         calls::may_leave(section, function, is_label)
-    }
-
-    fn musl_signature(&self, routine: Routine) -> Signature {
-        musl::signature(routine)
     }
 
     fn leaf_frame(&self) -> LeafFrame {

@@ -9,11 +9,10 @@ use super::encode::{
     Vector,
 };
 use super::guard::GUARD;
-use crate::capabilities::{Capabilities, Encoding};
-use crate::cpu::Cpu;
-use crate::record::{Class, Convention, Operation, Shape};
+use crate::model::capabilities::{Capabilities, Encoding};
+use crate::model::cpu::Cpu;
+use crate::model::record::{Class, Convention, Operation, Shape};
 
-const PATTERN: Vector = Vector(0);
 /// Only EVEX reaches the registers from this one on. They need no `vzeroupper`, and every calling
 /// convention gives them up.
 const FIRST_HIGH_VECTOR: u8 = 16;
@@ -48,9 +47,34 @@ pub(super) fn head(width: usize, count: usize) -> impl Iterator<Item = Place> {
     (0..count).map(move |index| Place::at((index * width) as i32))
 }
 
+/// Where the stored bytes come from. Blocks ask this, and so need not know a copy from a fill.
+pub(super) trait Source {
+    /// The number of the register, among those for data, that holds the bytes of `slot`.
+    fn register_of(&self, slot: usize) -> usize;
+
+    /// The widest move without a vector register.
+    fn widest_scalar(&self) -> usize;
+
+    /// Runs before moves of `width` bytes.
+    fn prepare(&self, _out: &mut Emitter, _width: usize) {}
+
+    /// Runs before a loop, which finds the source at its cursor plus `delta`.
+    fn start_loop(&self, _out: &mut Emitter) {}
+
+    fn prefetch(&self, _out: &mut Emitter, _from: Memory) {}
+
+    fn load(&self, _out: &mut Emitter, _width: usize, _slot: usize, _from: Memory) {}
+
+    fn masked_load(&self, _out: &mut Emitter, _slot: usize, _mask: Mask, _from: Memory) {}
+
+    /// Stores fewer than 16 bytes of `slot`.
+    fn store_narrow(&self, out: &mut Emitter, width: usize, to: Memory, slot: usize);
+}
+
 pub(super) struct Emitter {
     pub asm: Assembler,
     pub shape: Shape,
+    pub source: &'static dyn Source,
     /// What the path that is being written may use.
     pub can: Capabilities,
     pub dst: Gpr,
@@ -64,13 +88,18 @@ pub(super) struct Emitter {
     /// In a loop, the source minus the destination.
     pub delta: Gpr,
     /// Outside loops these hold narrow data, and the first a fill's pattern.
-    data: &'static [Gpr],
+    pub data: &'static [Gpr],
     /// How many vector registers are scratch.
     vectors: usize,
 }
 
 impl Emitter {
-    pub(super) fn new(asm: Assembler, shape: Shape, level: Cpu) -> Self {
+    pub(super) fn new(
+        asm: Assembler,
+        shape: Shape,
+        source: &'static dyn Source,
+        level: Cpu,
+    ) -> Self {
         let ([dst, src, len, cursor, stop, delta], data, vectors) = match shape.convention {
             Convention::Standard => ([RDI, RSI, RDX, RCX, R8, R9], &[RAX, R9, R10, R11][..], 16),
             Convention::Win64 => ([RCX, RDX, R8, RAX, R9, R10], &[R9, R10, R11][..], 6),
@@ -78,6 +107,7 @@ impl Emitter {
         Self {
             asm,
             shape,
+            source,
             can: level.capabilities(),
             dst,
             src,
@@ -97,7 +127,7 @@ impl Emitter {
 
     /// Whether there are registers to load so many bytes before any is stored.
     pub(super) fn can_hold(&self, bytes: usize) -> bool {
-        self.fills() || bytes <= self.vector_count() * self.widest()
+        self.source.register_of(bytes.div_ceil(self.widest()) - 1) < self.vector_count()
     }
 
     /// A path in EVEX keeps to the high registers, and makes no move under 32 bytes.
@@ -112,10 +142,6 @@ impl Emitter {
     /// `vzeroupper` would reach registers that a Win64 caller keeps across a site.
     pub(super) fn must_keep_upper_halves(&self) -> bool {
         self.shape.convention == Convention::Win64 && self.shape.class == Class::Site
-    }
-
-    pub(super) fn fills(&self) -> bool {
-        self.shape.operation.fills()
     }
 
     /// The width of the widest move.
@@ -148,60 +174,27 @@ impl Emitter {
         self.asm.jump_if(condition, target);
     }
 
-    /// Repeats a fill's byte across a register of `width` bytes. A copy needs nothing.
+    /// Makes the source ready for moves of `width` bytes.
     pub(super) fn prepare(&mut self, width: usize) {
-        if !self.fills() || width == 1 {
-            return;
-        }
-        if width < 16 || !self.can.has_byte_shuffle {
-            self.asm.movzx_byte(self.data[0], self.src);
-            self.asm.imul_immediate(self.data[0], self.data[0], 0x0101_0101);
-        }
-        if width < 16 {
-            return;
-        }
-        match self.form(width) {
-            Form::Sse if self.can.has_byte_shuffle => {
-                self.asm.movd(Form::Sse, PATTERN, self.src);
-                self.asm.pxor(Vector(1), Vector(1));
-                self.asm.pshufb(PATTERN, Vector(1));
-            }
-            Form::Sse => {
-                self.asm.movd(Form::Sse, PATTERN, self.data[0]);
-                self.asm.pshufd(PATTERN, PATTERN, 0);
-            }
-            form @ (Form::Vex128 | Form::Vex256) => {
-                self.asm.movd(Form::Vex128, PATTERN, self.src);
-                self.asm.vpbroadcastb(form, PATTERN, PATTERN);
-            }
-            form @ (Form::Evex256 | Form::Evex512) => {
-                self.asm.vpbroadcastb_gpr(form, self.vector_in(0), self.src);
-            }
-        }
+        self.source.prepare(self, width);
     }
 
-    /// Loads into data register number `slot`. A fill loads nothing.
+    /// Gets the bytes for the place `from` into the data register number `slot`.
     pub(super) fn load(&mut self, width: usize, slot: usize, from: Memory) {
-        match width {
-            _ if self.fills() => {}
-            16.. => self.asm.movups_load(self.form(width), self.vector_in(slot), from),
-            4 if slot == self.data.len() => self.asm.movd_load(self.form(4), Vector(0), from),
-            _ => self.asm.load(width, self.data[slot], from),
-        }
+        self.source.load(self, width, slot, from);
     }
 
+    /// The vector register that holds the bytes of `slot`.
     pub(super) fn vector_in(&self, slot: usize) -> Vector {
         let first = if self.uses_high_vectors() { FIRST_HIGH_VECTOR } else { 0 };
-        Vector(first + if self.fills() { PATTERN.0 } else { slot as u8 })
+        Vector(first + self.source.register_of(slot) as u8)
     }
 
     pub(super) fn store(&mut self, width: usize, to: Memory, slot: usize) {
-        match width {
-            16.. => self.asm.movups_store(self.form(width), to, self.vector_in(slot)),
-            1 if self.fills() => self.asm.store(1, to, self.src),
-            _ if self.fills() => self.asm.store(width, to, self.data[0]),
-            4 if slot == self.data.len() => self.asm.movd_store(self.form(4), to, Vector(0)),
-            _ => self.asm.store(width, to, self.data[slot]),
+        if width >= 16 {
+            self.asm.movups_store(self.form(width), to, self.vector_in(slot));
+        } else {
+            self.source.store_narrow(self, width, to, slot);
         }
     }
 
@@ -298,10 +291,8 @@ impl Emitter {
             self.asm.cmov(Condition::NotEqual, to, self.dst);
         }
         self.prepare(32);
-        if !self.fills() {
-            for (slot, mask, offset) in halves {
-                self.asm.masked_load(self.vector_in(slot), mask, from.plus(offset));
-            }
+        for (slot, mask, offset) in halves {
+            self.source.masked_load(self, slot, mask, from.plus(offset));
         }
         for (slot, mask, offset) in halves {
             self.asm.masked_store(to.plus(offset), mask, self.vector_in(slot));
@@ -321,7 +312,7 @@ impl Emitter {
     /// Exactly `size` bytes, the last move overlapping the one before. Up to sixteen moves may
     /// serve overlapping ranges. Returns the number and width of the moves.
     pub(super) fn exactly(&mut self, size: usize) -> (usize, usize) {
-        let widest = if self.fills() && size < 16 { 4 } else { self.widest() };
+        let widest = if size < 16 { self.source.widest_scalar() } else { self.widest() };
         let width = widest.min(1 << size.ilog2());
         let places: Vec<_> = (0..size)
             .step_by(width)

@@ -9,9 +9,9 @@ use super::guard::{GUARD, value_for};
 use super::moves::Emitter;
 use super::policy::{self, SHORT};
 use crate::arch::Choice;
-use crate::capabilities::Capabilities;
-use crate::cpu::{Arch, Cpu, Levels};
-use crate::record::{Class, GUARD_FULL_WIDTH, GUARD_UNSET, Operation, level_code};
+use crate::model::capabilities::Capabilities;
+use crate::model::cpu::{Arch, Cpu, Levels};
+use crate::model::record::{Class, GUARD_FULL_WIDTH, GUARD_UNSET, Operation, level_code};
 
 /// The lowest level with 32-byte moves.
 const AVX2: Cpu = Cpu::X86_64V3;
@@ -185,7 +185,7 @@ impl Paths<'_> {
         let over_short = if is_site { longer } else { self.out.asm.label() };
         self.out.branch_on_length(8, Condition::Above, SHORT, over_short);
         // A tenth of the copies that reach a shared kernel are empty, and few of its fills.
-        self.out.masked(self.is_guarded(AVX512) && !is_site && !self.out.fills());
+        self.out.masked(self.is_guarded(AVX512) && !is_site && !self.out.shape.operation.fills());
         if !is_site {
             // Up to here, a further test of the guard would cost more than wider moves save.
             self.out.asm.align(32);

@@ -4,8 +4,8 @@ use super::assemble::{AFTER_RECORD, Label};
 use super::encode::{Alu, Condition, Encoder};
 use super::moves::Emitter;
 use crate::arch::{Direction, TOO_LONG_TO_UNROLL};
-use crate::capabilities::Encoding;
-use crate::record::{Class, Operation};
+use crate::model::capabilities::Encoding;
+use crate::model::record::{Class, Operation};
 
 /// Real lengths are mostly short and hard to predict, so these get few branches and wide classes.
 pub(super) const SHORT: usize = 64;
@@ -21,7 +21,11 @@ const ALIASING_FROM: usize = 1024;
 
 fn instruction_set(out: &Emitter) -> &'static str {
     // Only a fill gains from SSSE3.
-    if out.can.encoding == Encoding::Sse && !out.fills() { "SSE2" } else { out.can.instructions }
+    if out.can.encoding == Encoding::Sse && !out.shape.operation.fills() {
+        "SSE2"
+    } else {
+        out.can.instructions
+    }
 }
 
 /// A masked store does not forward its bytes to a load, so masks are for bytes that are not read back
@@ -53,7 +57,7 @@ pub(super) fn fixed_site(out: &mut Emitter, size: usize) -> Result<String, &'sta
         _ if out.must_keep_upper_halves() => Err("a Win64 site has only 16-byte moves"),
         _ if size <= 128 || out.widest() > 16 => Ok(unrolled(out, size)),
         // Ten moves take about as long as a call to libc. Unrolled, they would not fit the room.
-        ..=160 if !out.fills() => {
+        ..=160 if !out.shape.operation.fills() => {
             out.two_passes(size, 5);
             Ok("SSE2, two passes of 5 x 16 bytes".into())
         }
@@ -161,7 +165,7 @@ pub(super) fn long(out: &mut Emitter) -> String {
         out.both_ends(256);
     }
     out.asm.bind(over_512);
-    if out.fills() {
+    if out.shape.operation.fills() {
         long_fill(out)
     } else {
         long_move(out)

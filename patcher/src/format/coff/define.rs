@@ -14,10 +14,10 @@ use object::pod::bytes_of_slice;
 use object::{U16, U32};
 
 use super::{Coff, Header, LE};
-use crate::error::Refusal;
 use crate::format::binary::{Joined, join, offset_in};
 use crate::format::{GUARD_LEN, NewBody};
-use crate::splice::{Piece, Splices};
+use crate::support::error::Refusal;
+use crate::support::splice::{Piece, Splices};
 
 /// Linkers put it into `.text`.
 const SECTION_NAME: [u8; 8] = *b".text$rb";

@@ -3,16 +3,18 @@
 mod define;
 mod read;
 mod seal;
+#[cfg(feature = "decode")]
+mod tables;
 
 use object::coff::{CoffHeader, SectionTable, Symbol as _, SymbolTable};
 use object::pe::{self, AnonObjectHeaderBigobj, ImageFileHeader, ImageNtHeaders64};
 use object::read::StringTable;
-use object::read::pe::{ImageNtHeaders, optional_header_magic};
+use object::read::pe::{DataDirectories, ImageNtHeaders, optional_header_magic};
 use object::{LittleEndian, SectionIndex};
 
 use super::Kind;
-use crate::cpu::Arch;
-use crate::error::Refusal;
+use crate::model::cpu::Arch;
+use crate::support::error::Refusal;
 
 const LE: LittleEndian = LittleEndian;
 
@@ -31,7 +33,7 @@ pub(crate) struct Coff<'a> {
 enum Header<'a> {
     Object(&'a ImageFileHeader),
     BigObject(&'a AnonObjectHeaderBigobj),
-    Image { headers: &'a ImageNtHeaders64, is_signed: bool },
+    Image { headers: &'a ImageNtHeaders64, directories: DataDirectories<'a> },
 }
 
 /// What the two sizes of symbol have in common.
@@ -40,6 +42,14 @@ struct Symbol<'a> {
     name: &'a [u8],
     value: u32,
     section: Option<SectionIndex>,
+    /// Its storage class.
+    class: pe::SymbolClass,
+    /// A function's length, where its compiler has stored one.
+    #[cfg(feature = "decode")]
+    size: u32,
+    /// Whether it stands for its section.
+    #[cfg(feature = "decode")]
+    is_section: bool,
     is_global: bool,
     is_undefined: bool,
     is_function: bool,
@@ -69,12 +79,11 @@ impl<'a> Coff<'a> {
         }
         let mut offset = pe::ImageDosHeader::parse(bytes)?.nt_headers_offset().into();
         let (headers, directories) = ImageNtHeaders64::parse(bytes, &mut offset)?;
-        let is_signed = directories.get(pe::IMAGE_DIRECTORY_ENTRY_SECURITY).is_some();
         // The loader reads no symbols, and some tools leave a stale pointer to them.
         let symbols = headers.file_header.symbols(bytes).unwrap_or_default();
         Self::new(
             bytes,
-            Header::Image { headers, is_signed },
+            Header::Image { headers, directories },
             &headers.file_header,
             offset,
             symbols,
@@ -107,22 +116,45 @@ impl<'a> Coff<'a> {
                 *flag =
                     table.aux_section(index)?.selection.0 > pe::IMAGE_COMDAT_SELECT_NODUPLICATES.0;
             }
-            // An object's other local symbols are what a donor's code finds its constants by.
-            let is_wanted = is_function || !matches!(header, Header::Image { .. });
-            if is_global || is_wanted && class == pe::IMAGE_SYM_CLASS_STATIC {
-                symbols.push(Symbol {
-                    index: index.0,
-                    name: symbol.name(table.strings())?,
-                    value: symbol.value(),
-                    section: symbol.section(),
-                    is_global,
-                    is_undefined: symbol.section_number() == pe::IMAGE_SYM_UNDEFINED
-                        && symbol.value() == 0,
-                    is_function,
-                });
-            }
+            let name = symbol.name(table.strings());
+            // Only a name that the patcher matches has to be readable.
+            let is_matched = is_global
+                || class == pe::IMAGE_SYM_CLASS_STATIC
+                    && (is_function || !matches!(header, Header::Image { .. }));
+            symbols.push(Symbol {
+                index: index.0,
+                name: if is_matched { name? } else { name.unwrap_or_default() },
+                value: symbol.value(),
+                section: symbol.section(),
+                class,
+                #[cfg(feature = "decode")]
+                size: match is_global && symbol.has_aux_function() {
+                    true => {
+                        table.aux_function(index).map_or(0, |function| function.total_size.get(LE))
+                    }
+                    false => 0,
+                },
+                #[cfg(feature = "decode")]
+                is_section: symbol.has_aux_section(),
+                is_global,
+                is_undefined: symbol.section_number() == pe::IMAGE_SYM_UNDEFINED
+                    && symbol.value() == 0,
+                is_function,
+            });
         }
         Ok(Self { bytes, header, arch, sections, strings: table.strings(), symbols, is_comdat })
+    }
+
+    /// The address that an image's relative addresses count from.
+    fn image_base(&self) -> u64 {
+        match self.header {
+            Header::Image { headers, .. } => headers.optional_header.image_base.get(LE),
+            _ => 0,
+        }
+    }
+
+    fn symbol(&self, index: usize) -> Option<&Symbol<'a>> {
+        Some(&self.symbols[self.symbols.binary_search_by_key(&index, |symbol| symbol.index).ok()?])
     }
 
     fn kind(&self) -> Kind {

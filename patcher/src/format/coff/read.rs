@@ -5,12 +5,12 @@ use std::ops::Range;
 use object::pe::{self, ImageSectionHeader};
 
 use super::{Coff, Header, LE};
-use crate::cpu::Arch;
-use crate::error::Refusal;
 use crate::format::binary::{cut_at_successors, entry_at, offset_in, rest_of, stored_addend};
 use crate::format::{Code, Function, Kind, Symbol, Unit};
-use crate::linkage::{Addressing, Constant, Field, Relocation};
-use crate::record::Convention;
+use crate::model::cpu::Arch;
+use crate::model::linkage::{Addressing, Constant, Field, Relocation};
+use crate::model::record::Convention;
+use crate::support::error::Refusal;
 
 fn is_code(section: &ImageSectionHeader) -> bool {
     let flags = section.characteristics.get(LE);
@@ -18,7 +18,7 @@ fn is_code(section: &ImageSectionHeader) -> bool {
 }
 
 impl<'a> Coff<'a> {
-    fn file_range(&self, section: &ImageSectionHeader) -> Range<usize> {
+    pub(super) fn file_range(&self, section: &ImageSectionHeader) -> Range<usize> {
         let (start, len) = match self.header {
             _ if section.pointer_to_raw_data.get(LE) == 0 => (0, 0),
             Header::Image { .. } => section.pe_file_range(),
@@ -31,10 +31,7 @@ impl<'a> Coff<'a> {
         let name = |section: &'a ImageSectionHeader| {
             section.name(self.strings).unwrap_or(section.raw_name())
         };
-        let base = match self.header {
-            Header::Image { headers, .. } => headers.optional_header.image_base.get(LE),
-            _ => 0,
-        };
+        let base = self.image_base();
         let mut code = Vec::new();
         for (section, is_comdat) in
             self.sections.iter().zip(&self.is_comdat).filter(|pair| is_code(pair.0))
@@ -78,7 +75,9 @@ impl<'a> Coff<'a> {
     }
 
     pub(crate) fn functions(&self) -> impl Iterator<Item = Function<'a>> + use<'a> {
-        let functions = self.symbols.iter().filter(|symbol| symbol.is_function || symbol.is_global);
+        let functions = self.symbols.iter().filter(|symbol| {
+            symbol.is_global || symbol.is_function && symbol.class == pe::IMAGE_SYM_CLASS_STATIC
+        });
         let functions = functions.filter_map(|symbol| {
             let section =
                 self.sections.section(symbol.section?).ok().filter(|section| is_code(section))?;
@@ -113,8 +112,7 @@ impl<'a> Coff<'a> {
             ) => (Field::InPage { is_added: true }, 0),
             (Arch::AArch64, _) => return None,
         };
-        let position = self.symbols.binary_search_by_key(&relocation.symbol, |symbol| symbol.index);
-        let symbol = &self.symbols[position.ok()?];
+        let symbol = self.symbol(relocation.symbol)?;
         let section = self.sections.section(symbol.section?).ok()?;
         if is_code(section) || section.characteristics.get(LE).contains(pe::IMAGE_SCN_MEM_WRITE) {
             return None;

@@ -1,9 +1,9 @@
 //! A PE image's checksum.
 
 use super::{Coff, Header, LE};
-use crate::error::{ErrorKind, Refusal};
 use crate::format::binary::offset_in;
-use crate::splice::Splices;
+use crate::support::error::{ErrorKind, Refusal};
+use crate::support::splice::Splices;
 
 /// The checksum adds 16-bit words and folds the carries back in, which is a sum modulo this.
 const MODULUS: u128 = 0xffff;
@@ -20,8 +20,8 @@ fn sum(offset: usize, bytes: &[u8]) -> u128 {
 
 impl Coff<'_> {
     pub(crate) fn seal(&self, splices: &mut Splices) -> Result<(), Refusal> {
-        let Header::Image { headers, is_signed } = self.header else { return Ok(()) };
-        if is_signed {
+        let Header::Image { headers, directories } = self.header else { return Ok(()) };
+        if directories.get(object::pe::IMAGE_DIRECTORY_ENTRY_SECURITY).is_some() {
             let cause = "it has an Authenticode signature, which patching would break; patch first, then sign";
             return Err(Refusal::new(ErrorKind::Signed, cause));
         }

@@ -11,10 +11,10 @@ use object::{I64, LittleEndian, SymbolIndex, U32, U64};
 use super::growth::Growth;
 use super::machine::NO_RELOCATION;
 use super::{Elf, LE, unwind};
-use crate::error::Refusal;
 use crate::format::{BODY_ALIGN, GUARD_LEN, SymbolEdits};
-use crate::linkage::{LeafFrame, Relocation};
-use crate::splice::Splices;
+use crate::model::linkage::{LeafFrame, Relocation};
+use crate::support::error::Refusal;
+use crate::support::splice::Splices;
 
 /// It is weak, so all the patched objects of one link share it. No C program can have this name.
 const GUARD_SYMBOL: &str = "rawbuf.guard";

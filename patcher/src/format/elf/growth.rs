@@ -10,9 +10,9 @@ use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian, U16, U32, U64};
 
 use super::{Elf, Header, LE, Section};
-use crate::error::Refusal;
 use crate::format::GUARD_LEN;
-use crate::splice::{Piece, Splices};
+use crate::support::error::Refusal;
+use crate::support::splice::{Piece, Splices};
 
 pub(super) type Symbol = Sym64<LittleEndian>;
 

@@ -7,9 +7,9 @@ use object::read::elf::{Dyn, Rela, SectionHeader, Sym};
 use object::{LittleEndian, SectionIndex, SymbolIndex};
 
 use super::{Elf, LE};
-use crate::error::Refusal;
 use crate::format::{Budget, IfuncSlot, Import};
-use crate::splice::Splices;
+use crate::support::error::Refusal;
+use crate::support::splice::Splices;
 
 type Entry = Rela64<LittleEndian>;
 
@@ -23,7 +23,7 @@ impl<'a> Elf<'a> {
     }
 
     /// Every relocation that the loader applies, with its offset and its symbol table.
-    fn dynamic_relocations(
+    pub(super) fn dynamic_relocations(
         &self,
     ) -> Result<impl Iterator<Item = (usize, &'a Entry, SectionIndex)>, Refusal> {
         let (mut tables, mut budget) = (Vec::new(), Budget::of(self.bytes));

@@ -2,8 +2,8 @@
 
 use object::elf::{self, RelocationType};
 
-use crate::cpu::Arch;
-use crate::linkage::Field;
+use crate::model::cpu::Arch;
+use crate::model::linkage::Field;
 
 pub(super) struct Machine {
     pub arch: Arch,
@@ -13,6 +13,12 @@ pub(super) struct Machine {
     pub relative: &'static [RelocationType],
     /// The same, to the symbol's slot in the global offset table.
     pub relative_to_slot: &'static [RelocationType],
+    /// Every relocation that leads to such a slot.
+    #[cfg(feature = "decode")]
+    pub through_slot: [RelocationType; 3],
+    /// Those that store a whole address, each with the length of its field.
+    #[cfg(feature = "decode")]
+    pub absolute: &'static [(RelocationType, usize)],
     /// A 32-bit distance, in data.
     pub distance: RelocationType,
     /// Those through which a donor's code may refer to its constants.
@@ -31,14 +37,23 @@ pub(super) const NO_RELOCATION: RelocationType = RelocationType(0);
 
 const IN_PAGE: Field = Field::InPage { is_added: false };
 
+const X86_64_SLOTS: [RelocationType; 3] =
+    [elf::R_X86_64_GOTPCREL, elf::R_X86_64_GOTPCRELX, elf::R_X86_64_REX_GOTPCRELX];
+
 const X86_64: Machine = Machine {
     arch: Arch::X86_64,
     page: 4 << 10,
     relative: &[elf::R_X86_64_PLT32, elf::R_X86_64_PC32],
-    relative_to_slot: &[
-        elf::R_X86_64_GOTPCREL,
-        elf::R_X86_64_GOTPCRELX,
-        elf::R_X86_64_REX_GOTPCRELX,
+    relative_to_slot: &X86_64_SLOTS,
+    #[cfg(feature = "decode")]
+    through_slot: X86_64_SLOTS,
+    #[cfg(feature = "decode")]
+    absolute: &[
+        (elf::R_X86_64_64, 8),
+        (elf::R_X86_64_32, 4),
+        (elf::R_X86_64_32S, 4),
+        (elf::R_X86_64_16, 2),
+        (elf::R_X86_64_8, 1),
     ],
     distance: elf::R_X86_64_PC32,
     constants: &[(elf::R_X86_64_PC32, Field::Distance)],
@@ -53,6 +68,14 @@ const AARCH64: Machine = Machine {
     page: 64 << 10,
     relative: &[],
     relative_to_slot: &[],
+    #[cfg(feature = "decode")]
+    through_slot: [
+        elf::R_AARCH64_ADR_GOT_PAGE,
+        elf::R_AARCH64_LD64_GOT_LO12_NC,
+        elf::R_AARCH64_LD64_GOTPAGE_LO15,
+    ],
+    #[cfg(feature = "decode")]
+    absolute: &[(elf::R_AARCH64_ABS64, 8), (elf::R_AARCH64_ABS32, 4), (elf::R_AARCH64_ABS16, 2)],
     distance: elf::R_AARCH64_PREL32,
     constants: &[
         (elf::R_AARCH64_ADR_PREL_PG_HI21, Field::Page { is_added: false }),

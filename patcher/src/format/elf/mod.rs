@@ -7,6 +7,8 @@ mod linked;
 mod machine;
 mod read;
 mod segment;
+#[cfg(feature = "decode")]
+mod tables;
 mod unwind;
 
 use object::LittleEndian;
@@ -16,7 +18,7 @@ use object::read::elf::{FileHeader, SectionTable, SymbolTable};
 pub(crate) use guard::GuardPlace;
 
 use super::foreign;
-use crate::error::Refusal;
+use crate::support::error::Refusal;
 
 type Header = FileHeader64<LittleEndian>;
 type Section = SectionHeader64<LittleEndian>;

@@ -8,11 +8,11 @@ use object::{LittleEndian, SectionIndex, SymbolIndex};
 
 use super::machine::NO_RELOCATION;
 use super::{Elf, LE, Section};
-use crate::error::Refusal;
 use crate::format::binary::entry_at;
 use crate::format::{Budget, Code, Function, Kind, Symbol, Unit, is_bitcode_section};
-use crate::linkage::{Addressing, Constant, Relocation};
-use crate::record::Convention;
+use crate::model::linkage::{Addressing, Constant, Relocation};
+use crate::model::record::Convention;
+use crate::support::error::Refusal;
 
 fn is_code(section: &Section) -> bool {
     section.sh_type(LE) == elf::SHT_PROGBITS && section.sh_flags(LE).contains(elf::SHF_EXECINSTR)

@@ -10,10 +10,10 @@ use object::{LittleEndian, U16, U32, U64};
 
 use super::growth::Growth;
 use super::{Elf, GuardPlace, LE, unwind};
-use crate::error::Refusal;
 use crate::format::Function;
-use crate::linkage::LeafFrame;
-use crate::splice::Splices;
+use crate::model::linkage::LeafFrame;
+use crate::support::error::Refusal;
+use crate::support::splice::Splices;
 
 type Segment = ProgramHeader64<LittleEndian>;
 
@@ -102,6 +102,15 @@ impl Elf<'_> {
         spare.map(|spare| segments.remove(spare)).is_some()
     }
 
+    /// The end of what the headers describe. Data that was appended to the program lies after it.
+    fn described_end(&self, segments: &[Segment]) -> u64 {
+        let loaded = segments
+            .iter()
+            .map(|segment| segment.p_offset(LE).saturating_add(segment.p_filesz(LE)));
+        let end = self.occupied().map(|range| range.1).chain(loaded).max().unwrap_or(0);
+        end.min(self.bytes.len() as u64)
+    }
+
     /// Loads `code` at `address`, which is [`Self::free_address`]. `functions` are offsets in it.
     /// `splices` holds the edits that lead there, which are recorded with what they overwrite.
     pub(crate) fn add_segment(
@@ -114,130 +123,170 @@ impl Elf<'_> {
         splices: &mut Splices,
     ) -> Result<(), Refusal> {
         let old_segments = self.header.program_headers(LE, self.bytes)?;
-        let mut segments = old_segments.to_vec();
+        let end = self.described_end(old_segments);
+        let mut addition = Addition {
+            elf: self,
+            growth: Growth::at(self, end as usize),
+            segments: old_segments.to_vec(),
+            offset: end.next_multiple_of(self.machine.page),
+            address,
+            len: code.len() as u64,
+        };
         if let Some(guard) = guard {
-            let segment = &mut segments[guard.segment];
-            segment.p_memsz = U64::new(LE, guard.end() - segment.p_vaddr(LE));
+            addition.add_guard(guard)?;
         }
-        if !self.make_room(&mut segments, 0) {
+        if !self.make_room(&mut addition.segments, 0) {
             return Err(Refusal::unsupported(
                 "it has no program header to spare for the kernels; link it with -Wl,--build-id",
             ));
         }
-        // Data that was appended to the program stays at the end.
-        let loaded = old_segments
-            .iter()
-            .map(|segment| segment.p_offset(LE).saturating_add(segment.p_filesz(LE)));
-        let end = self
-            .occupied()
-            .map(|range| range.1)
-            .chain(loaded)
-            .max()
-            .unwrap_or(0)
-            .min(self.bytes.len() as u64);
-        let offset = end.next_multiple_of(self.machine.page);
-        let mut growth = Growth::at(self, end as usize);
+        let text = addition.growth.add_loaded(
+            CODE_SECTION,
+            elf::SHF_EXECINSTR,
+            64,
+            addition.offset,
+            address,
+            code,
+        )?;
+        addition.add_unwind_data(frame)?;
+        addition.write_program_headers(splices)?;
+        addition.add_symbols(text, functions)?;
+        addition.add_undo_record(splices)?;
+        addition.growth.finish(splices);
+        Ok(())
+    }
+}
 
-        if let Some(guard) = guard {
-            let (start, len) = old_segments[guard.segment].file_range(LE);
-            growth.add_guard(GUARD_SECTION, start.saturating_add(len), guard.address)?;
+/// A segment while it is being added.
+struct Addition<'e, 'a> {
+    elf: &'e Elf<'a>,
+    growth: Growth<'e, 'a>,
+    /// The file's program headers as they will be, without the new segment's until it is complete.
+    segments: Vec<Segment>,
+    offset: u64,
+    address: u64,
+    len: u64,
+}
+
+impl Addition<'_, '_> {
+    /// Extends a writable segment's zeros over the guard.
+    fn add_guard(&mut self, guard: GuardPlace) -> Result<(), Refusal> {
+        let segment = &mut self.segments[guard.segment];
+        segment.p_memsz = U64::new(LE, guard.end() - segment.p_vaddr(LE));
+        let (start, len) = segment.file_range(LE);
+        self.growth.add_guard(GUARD_SECTION, start.saturating_add(len), guard.address)?;
+        Ok(())
+    }
+
+    /// The index to extend: the file's own, or else a new one for `frames` if it can get a header.
+    fn unwind_index(&mut self, frames: u64) -> Result<Option<unwind::Index>, Refusal> {
+        if let Some(header) = self.segments.iter().find(|segment| is(segment, elf::PT_GNU_EH_FRAME))
+        {
+            let bytes = header
+                .data(LE, self.elf.bytes)
+                .map_err(|_| Refusal::malformed("its unwind index is cut short"))?;
+            return Ok(unwind::Index::parse(bytes, header.p_vaddr(LE)));
         }
+        // A static program registers its own frames, and the unwinder tries an index after those.
+        if !self.elf.make_room(&mut self.segments, 1) {
+            return Ok(None);
+        }
+        self.segments.push(Segment {
+            p_type: U32::new(LE, elf::PT_GNU_EH_FRAME),
+            p_flags: U32::new(LE, elf::PF_R),
+            p_align: U64::new(LE, 4),
+            ..self.elf.header.program_headers(LE, self.elf.bytes)?[0]
+        });
+        Ok(Some(unwind::Index { frames, entries: Vec::new() }))
+    }
 
-        let code_len = code.len() as u64;
-        let text =
-            growth.add_loaded(CODE_SECTION, elf::SHF_EXECINSTR, 64, offset, address, code)?;
-        let frames_at = code_len.next_multiple_of(8);
-        let (frames, entry) = unwind::frames(frame, address + frames_at, address, code_len);
+    /// Follows the code with its unwind data, and with an index of all the file's. Without an index
+    /// that can be extended it adds neither, since the code runs all the same.
+    fn add_unwind_data(&mut self, frame: LeafFrame) -> Result<(), Refusal> {
+        let (offset, address) = (self.offset, self.address);
+        let frames_at = self.len.next_multiple_of(8);
+        let (frames, description) = unwind::frames(frame, address + frames_at, address, self.len);
         let index_at = frames_at + frames.len() as u64;
-        let old_index = match segments.iter().find(|segment| is(segment, elf::PT_GNU_EH_FRAME)) {
-            Some(index) => {
-                let bytes = index
-                    .data(LE, self.bytes)
-                    .map_err(|_| Refusal::malformed("its unwind index is cut short"))?;
-                Some((bytes.to_vec(), index.p_vaddr(LE)))
-            }
-            // A static program registers its own frames, and the unwinder tries an index after those.
-            None => self.make_room(&mut segments, 1).then(|| {
-                segments.push(Segment {
-                    p_type: U32::new(LE, elf::PT_GNU_EH_FRAME),
-                    p_flags: U32::new(LE, elf::PF_R),
-                    p_align: U64::new(LE, 4),
-                    ..old_segments[0]
-                });
-                unwind::empty_index(address + frames_at)
-            }),
-        };
-        let mut len = code_len;
-        if let Some(index) = old_index.and_then(|(old, at)| {
-            unwind::extended_index(&old, at, address + index_at, address, entry)
-        }) {
-            len = index_at + index.len() as u64;
-            for segment in segments.iter_mut().filter(|segment| is(segment, elf::PT_GNU_EH_FRAME)) {
-                set_extent(segment, offset + index_at, address + index_at, index.len() as u64);
-            }
-            let flags = elf::SectionFlags(0);
-            growth.add_loaded(
-                ".rawbuf.eh_frame",
-                flags,
-                8,
-                offset + frames_at,
-                address + frames_at,
-                frames,
-            )?;
-            growth.add_loaded(
-                ".rawbuf.eh_frame_hdr",
-                flags,
-                4,
-                offset + index_at,
-                address + index_at,
-                index,
+        let Some(mut index) = self.unwind_index(address + frames_at)? else { return Ok(()) };
+        // The added code lies above all the rest, so the entries stay in order.
+        index.entries.push(unwind::IndexEntry { code: address, description });
+        let Some(index) = index.to_bytes(address + index_at) else { return Ok(()) };
+
+        self.len = index_at + index.len() as u64;
+        for segment in self.segments.iter_mut().filter(|segment| is(segment, elf::PT_GNU_EH_FRAME))
+        {
+            set_extent(segment, offset + index_at, address + index_at, index.len() as u64);
+        }
+        for (name, align, at, bytes) in [
+            (".rawbuf.eh_frame", 8, frames_at, frames),
+            (".rawbuf.eh_frame_hdr", 4, index_at, index),
+        ] {
+            self.growth.add_loaded(
+                name,
+                elf::SectionFlags(0),
+                align,
+                offset + at,
+                address + at,
+                bytes,
             )?;
         }
+        Ok(())
+    }
 
+    fn write_program_headers(&mut self, splices: &mut Splices) -> Result<(), Refusal> {
         // Loadable segments must be listed in rising order.
-        let last = segments
-            .iter()
-            .rposition(|segment| is(segment, elf::PT_LOAD))
-            .ok_or_else(|| Refusal::malformed("it loads nothing"))?;
+        let last = self.segments.iter().rposition(|segment| is(segment, elf::PT_LOAD));
+        let last = last.ok_or_else(|| Refusal::malformed("it loads nothing"))?;
         let mut added = Segment {
             p_flags: U32::new(LE, elf::PF_R | elf::PF_X),
-            p_align: U64::new(LE, self.machine.page),
-            ..segments[last]
+            p_align: U64::new(LE, self.elf.machine.page),
+            ..self.segments[last]
         };
-        set_extent(&mut added, offset, address, len);
-        segments.insert(last + 1, added);
-        growth.header.e_phnum =
-            U16::new(LE, u16::try_from(segments.len()).map_err(Refusal::malformed)?);
-        splices.overwrite(self.header.e_phoff(LE) as usize, bytes_of_slice(&segments));
+        set_extent(&mut added, self.offset, self.address, self.len);
+        self.segments.insert(last + 1, added);
+        self.growth.header.e_phnum =
+            U16::new(LE, u16::try_from(self.segments.len()).map_err(Refusal::malformed)?);
+        splices.overwrite(self.elf.header.e_phoff(LE) as usize, bytes_of_slice(&self.segments));
+        Ok(())
+    }
 
-        if self
+    /// Names the functions in the section `text`, for profilers, unless the file is stripped.
+    fn add_symbols(&mut self, text: usize, functions: &[Function<'_>]) -> Result<(), Refusal> {
+        let symbols = &self.elf.symbols;
+        if !self
+            .elf
             .sections
-            .section(self.symbols.section())
+            .section(symbols.section())
             .is_ok_and(|table| table.sh_type(LE) == elf::SHT_SYMTAB)
         {
-            for Function { name, range, .. } in functions {
-                let name = growth.append_string(
-                    self.symbols.string_section().0,
-                    &String::from_utf8_lossy(name),
-                )?;
-                growth.add_function(name, text, address + range.start as u64, range.len())?;
-            }
+            return Ok(());
         }
+        for Function { name, range, .. } in functions {
+            let name = self
+                .growth
+                .append_string(symbols.string_section().0, &String::from_utf8_lossy(name))?;
+            self.growth.add_function(name, text, self.address + range.start as u64, range.len())?;
+        }
+        Ok(())
+    }
+
+    /// Keeps the old bytes of the file header, and of all that `splices` overwrites.
+    fn add_undo_record(&mut self, splices: &Splices) -> Result<(), Refusal> {
         let mut undo = UNDO_VERSION.to_le_bytes().to_vec();
-        for range in std::iter::once(0..size_of_val(self.header)).chain(splices.overwritten()) {
+        for range in std::iter::once(0..size_of_val(self.elf.header)).chain(splices.overwritten()) {
             undo.extend(
                 [range.start, range.len()]
                     .into_iter()
                     .flat_map(|value| (value as u64).to_le_bytes()),
             );
             undo.extend(
-                self.bytes
+                self.elf
+                    .bytes
                     .get(range)
                     .ok_or_else(|| Refusal::malformed("an edit lies outside the file"))?,
             );
         }
-        growth.add_section(UNDO_SECTION, elf::SHT_PROGBITS, elf::SectionFlags(0), 1, undo)?;
-        growth.finish(splices);
+        self.growth.add_section(UNDO_SECTION, elf::SHT_PROGBITS, elf::SectionFlags(0), 1, undo)?;
         Ok(())
     }
 }

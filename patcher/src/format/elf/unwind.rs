@@ -1,6 +1,6 @@
 //! Unwind data for added code, in the `.eh_frame` and `.eh_frame_hdr` formats of the LSB.
 
-use crate::linkage::LeafFrame;
+use crate::model::linkage::LeafFrame;
 
 pub(super) const START_FIELD: u64 = 8;
 
@@ -53,36 +53,52 @@ pub(super) fn frames(frame: LeafFrame, address: u64, code: u64, len: u64) -> (Ve
     (frames, entry)
 }
 
-/// An index without entries for the section at `frames`, and the address that it takes itself to have.
-pub(super) fn empty_index(frames: u64) -> (Vec<u8>, u64) {
-    // The pointer to the frames counts from its own field, four bytes in.
-    ([[1, PC_RELATIVE_I32, U32, INDEX_RELATIVE_I32], [0; 4], [0; 4]].concat(), frames - 4)
+/// The form of index that every linker writes: its version, and the encodings of its fields.
+const INDEX_HEADER: [u8; 4] = [1, PC_RELATIVE_I32, U32, INDEX_RELATIVE_I32];
+
+/// The contents of `.eh_frame_hdr`, as addresses.
+pub(super) struct Index {
+    /// The start of `.eh_frame`.
+    pub frames: u64,
+    /// In the order of their code.
+    pub entries: Vec<IndexEntry>,
 }
 
-/// The index `old`, moved to `address`, with one more entry for code above all the rest. `None` if
-/// it is not in the form that every linker writes.
-pub(super) fn extended_index(
-    old: &[u8],
-    old_address: u64,
-    address: u64,
-    code: u64,
-    entry: u64,
-) -> Option<Vec<u8>> {
-    let [header @ [1, PC_RELATIVE_I32, U32, INDEX_RELATIVE_I32], frames, count, table @ ..] =
-        old.as_chunks().0
-    else {
-        return None;
-    };
-    let count = u32::from_le_bytes(*count);
-    let relative =
-        |target: u64| i32::try_from(target.wrapping_sub(address) as i64).ok().map(i32::to_le_bytes);
-    let moved = |field: &[u8; 4]| {
-        relative(old_address.wrapping_add_signed(i32::from_le_bytes(*field).into()))
-    };
-    let mut index = [*header, moved(frames)?, count.checked_add(1)?.to_le_bytes()].concat();
-    for field in table.get(..2 * count as usize)? {
-        index.extend(moved(field)?);
+pub(super) struct IndexEntry {
+    pub code: u64,
+    /// The code's entry in `.eh_frame`.
+    pub description: u64,
+}
+
+impl Index {
+    /// Reads the index that is loaded at `address`. `None` if it is of another form, or cut short.
+    pub(super) fn parse(bytes: &[u8], address: u64) -> Option<Self> {
+        let [INDEX_HEADER, frames, count, table @ ..] = bytes.as_chunks().0 else { return None };
+        let absolute =
+            |field: [u8; 4]| address.wrapping_add_signed(i32::from_le_bytes(field).into());
+        let pairs = table.as_chunks().0.get(..u32::from_le_bytes(*count) as usize)?;
+        let entry = |&[code, description]: &[_; 2]| IndexEntry {
+            code: absolute(code),
+            description: absolute(description),
+        };
+        // The pointer to the frames counts from its own field, which is four bytes in.
+        Some(Self {
+            frames: absolute(*frames).wrapping_add(4),
+            entries: pairs.iter().map(entry).collect(),
+        })
     }
-    index.extend([relative(code)?, relative(entry)?].concat());
-    Some(index)
+
+    /// Its bytes, to be loaded at `address`. `None` if something lies too far from there.
+    pub(super) fn to_bytes(&self, address: u64) -> Option<Vec<u8>> {
+        let relative = |target: u64| {
+            i32::try_from(target.wrapping_sub(address) as i64).ok().map(i32::to_le_bytes)
+        };
+        let count = u32::try_from(self.entries.len()).ok()?;
+        let mut bytes =
+            [INDEX_HEADER, relative(self.frames.wrapping_sub(4))?, count.to_le_bytes()].concat();
+        for entry in &self.entries {
+            bytes.extend([relative(entry.code)?, relative(entry.description)?].concat());
+        }
+        Some(bytes)
+    }
 }

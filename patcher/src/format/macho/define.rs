@@ -11,10 +11,10 @@ use object::read::macho::{LoadCommandData, Section as _, Segment};
 use object::{LittleEndian, U32, U64};
 
 use super::{Header, LE, MachO, Section};
-use crate::error::Refusal;
 use crate::format::binary::{Joined, join, offset_in};
 use crate::format::{BODY_ALIGN, Budget, GUARD_LEN, NewBody};
-use crate::splice::{Piece, Splices};
+use crate::support::error::Refusal;
+use crate::support::splice::{Piece, Splices};
 
 const SECTION_NAME: &[u8; 16] = b"__rawbuf\0\0\0\0\0\0\0\0";
 const SEGMENT_NAME: &[u8; 16] = b"__TEXT\0\0\0\0\0\0\0\0\0\0";

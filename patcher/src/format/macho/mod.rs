@@ -3,14 +3,16 @@
 mod define;
 mod read;
 mod seal;
+#[cfg(feature = "decode")]
+mod tables;
 
 use object::LittleEndian;
 use object::macho::{self, MachHeader64, Section64};
 use object::read::macho::{LoadCommandData, MachHeader, Segment, SymbolTable};
 
 use super::Kind;
-use crate::cpu::Arch;
-use crate::error::Refusal;
+use crate::model::cpu::Arch;
+use crate::support::error::Refusal;
 
 type Header = MachHeader64<LittleEndian>;
 type Section = Section64<LittleEndian>;

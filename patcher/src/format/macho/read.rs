@@ -7,12 +7,12 @@ use object::macho::{self, Nlist64};
 use object::read::macho::{Nlist, Section as _};
 
 use super::{LE, MachO, Section};
-use crate::cpu::Arch;
-use crate::error::Refusal;
 use crate::format::binary::{cut_at_successors, entry_at, offset_in, rest_of, stored_addend};
 use crate::format::{Budget, Code, Function, Kind, Symbol, Unit};
-use crate::linkage::{Addressing, Constant, Field, Relocation};
-use crate::record::Convention;
+use crate::model::cpu::Arch;
+use crate::model::linkage::{Addressing, Constant, Field, Relocation};
+use crate::model::record::Convention;
+use crate::support::error::Refusal;
 
 fn is_code(section: &Section) -> bool {
     let flags = section.flags(LE);
@@ -20,13 +20,18 @@ fn is_code(section: &Section) -> bool {
         || flags.contains(macho::S_ATTR_SOME_INSTRUCTIONS)
 }
 
-fn file_range(section: &Section) -> Range<usize> {
+pub(super) fn file_range(section: &Section) -> Range<usize> {
     let (start, len) = section.file_range(LE, section.offset(LE).into()).unwrap_or_default();
     start as usize..start.saturating_add(len) as usize
 }
 
+/// The signed 24 bits that an `ARM64_RELOC_ADDEND` adds to the entry after it.
+pub(super) fn addend_of(info: &macho::RelocationInfo) -> i64 {
+    i64::from((info.r_symbolnum << 8) as i32 >> 8)
+}
+
 impl<'a> MachO<'a> {
-    fn name_of(&self, symbol: &Nlist64<LittleEndian>) -> Result<&'a [u8], Refusal> {
+    pub(super) fn name_of(&self, symbol: &Nlist64<LittleEndian>) -> Result<&'a [u8], Refusal> {
         let name = symbol.name(LE, self.symbols.strings())?;
         Ok(name.strip_prefix(b"_").unwrap_or(name))
     }
@@ -98,7 +103,7 @@ impl<'a> MachO<'a> {
         cut_at_successors(functions.collect()).into_iter()
     }
 
-    fn is_addend(&self, info: &macho::RelocationInfo) -> bool {
+    pub(super) fn is_addend(&self, info: &macho::RelocationInfo) -> bool {
         self.arch == Arch::AArch64 && info.r_type == macho::ARM64_RELOC_ADDEND
     }
 
@@ -129,9 +134,7 @@ impl<'a> MachO<'a> {
             } else {
                 None
             };
-            before
-                .filter(|before| self.is_addend(before))
-                .map_or(0, |before| i64::from((before.r_symbolnum << 8) as i32 >> 8))
+            before.filter(|before| self.is_addend(before)).map_or(0, |before| addend_of(&before))
         };
         let (field, addend) = match (self.arch, info.r_type) {
             (

@@ -7,9 +7,9 @@ use object::read::macho::CodeDirectory;
 use object::{BigEndian, LittleEndian};
 
 use super::{LE, MachO};
-use crate::error::{ErrorKind, Refusal};
 use crate::format::binary::offset_in;
-use crate::splice::Splices;
+use crate::support::error::{ErrorKind, Refusal};
+use crate::support::splice::Splices;
 
 /// The first directory, and its alternatives for other hashes.
 const MOST_DIRECTORIES: usize = 1 + macho::CSSLOT_ALTERNATE_CODEDIRECTORY_MAX as usize;

@@ -1,0 +1,379 @@
+//! Follows one function, and keeps track of the constants and addresses in its registers.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use super::image::Image;
+use crate::check::decode::{Decoder, Destination, Flow, Instruction, Memory, Register, Value};
+use crate::format::tables::{Role, Target};
+use crate::model::report::Via;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Known<'a> {
+    Unknown,
+    Number(u64),
+    At(Target<'a>),
+    /// The address of a slot that will hold this.
+    SlotOf(Target<'a>),
+    /// Half of an address.
+    Page(u64),
+    /// An address with a variable added, as a `switch` computes where to jump.
+    Computed,
+}
+
+/// The integer registers of which anything is known. They are few.
+#[derive(Clone, Default)]
+struct State<'a>(Vec<(Register, Known<'a>)>);
+
+impl<'a> State<'a> {
+    fn get(&self, register: Register) -> Known<'a> {
+        self.0.iter().find(|entry| entry.0 == register).map_or(Known::Unknown, |entry| entry.1)
+    }
+
+    /// Keeps what both know, and tells whether that is less than before.
+    fn meet(&mut self, other: &Self) -> bool {
+        let before = self.0.len();
+        self.0.retain(|entry| other.0.contains(entry));
+        self.0.len() < before
+    }
+}
+
+/// A call, or a jump out of the function.
+#[derive(Clone, Copy)]
+pub(super) struct Exit<'a> {
+    pub target: Option<Target<'a>>,
+    pub via: Via,
+    /// The third argument, where it is a constant.
+    pub length: Option<u64>,
+}
+
+pub(super) struct Step<'a> {
+    pub instruction: Instruction,
+    pub exit: Option<Exit<'a>>,
+    /// What it accesses or takes the address of, and what a pointer that it loads leads to.
+    pub touches: [Option<Target<'a>>; 2],
+    /// Where control may go, in the function.
+    pub successors: [Option<u64>; 2],
+    pub is_switch: bool,
+}
+
+pub(super) struct Walk<'a> {
+    pub steps: BTreeMap<u64, Step<'a>>,
+    /// The code that no direct jump reaches: a `switch`'s cases.
+    pub cases: Vec<u64>,
+}
+
+fn target_of(known: Known<'_>) -> Option<Target<'_>> {
+    if let Known::At(target) = known { Some(target) } else { None }
+}
+
+impl<'a> Image<'a> {
+    pub(super) fn decoder(&self, function: &Range<u64>) -> Decoder<'a> {
+        Decoder::new(self.arch, self.bytes_at(function.start), function.start)
+    }
+
+    /// Each instruction of `function` in turn, whether control reaches it or not.
+    pub(super) fn sweep(&self, function: Range<u64>) -> impl Iterator<Item = (u64, Instruction)> {
+        let (mut decoder, mut next) = (self.decoder(&function), function.start);
+        std::iter::from_fn(move || {
+            let at = Some(next).filter(|at| *at < function.end)?;
+            let instruction = decoder.outline(at);
+            next += instruction.len as u64;
+            Some((at, instruction))
+        })
+    }
+
+    /// What a relocation of an object puts into the instruction.
+    fn fixup(&self, at: u64, instruction: &Instruction) -> Option<Known<'a>> {
+        let end = at + instruction.len as u64;
+        let (field, fixup) = (at..end)
+            .filter(|_| !self.fixups.is_empty())
+            .find_map(|field| Some((field, self.fixups.get(&field)?)))?;
+        let target = match fixup.target {
+            Target::Address(address) if fixup.is_from_end => {
+                Target::Address(address.wrapping_add(end - field))
+            }
+            target => target,
+        };
+        Some(if fixup.through_slot { Known::SlotOf(target) } else { Known::At(target) })
+    }
+
+    fn load(&self, place: Known<'a>) -> Known<'a> {
+        match place {
+            Known::SlotOf(target) => Known::At(target),
+            Known::At(Target::Address(address)) => {
+                self.pointer(address).map_or(Known::Unknown, Known::At)
+            }
+            _ => Known::Unknown,
+        }
+    }
+
+    /// What the instruction names by itself, with no help from registers: a jump's target, an
+    /// address, or the contents of a slot.
+    pub(super) fn named_by(&self, at: u64, instruction: &Instruction) -> Option<Target<'a>> {
+        let place = self.fixup(at, instruction).or(match (
+            instruction.destination,
+            instruction.memory,
+            instruction.sets,
+        ) {
+            (Some(Destination::Direct(address)), ..)
+            | (_, Some(Memory { base: None, offset: address, .. }), _) => Some(address),
+            (.., Some((_, Value::Number(address)))) if self.is_fixed => Some(address),
+            _ => None,
+        }
+        .map(|address| Known::At(Target::Address(address))))?;
+        match instruction.destination {
+            Some(Destination::Direct(_)) => target_of(place),
+            _ => target_of(self.load(place)).or(target_of(place)),
+        }
+    }
+
+    /// The address that an instruction which sets a register to `value` puts there by itself.
+    pub(super) fn address_taken(
+        &self,
+        at: u64,
+        instruction: &Instruction,
+        value: Value,
+    ) -> Option<Target<'a>> {
+        let named = match (value, instruction.memory) {
+            (Value::Number(address), _) if self.is_fixed => address,
+            (_, Some(Memory { base: None, offset, is_indexed: false })) => offset,
+            _ => return None,
+        };
+        let place = self.fixup(at, instruction).unwrap_or(Known::At(Target::Address(named)));
+        target_of(if let Value::Loaded = value { self.load(place) } else { place })
+    }
+
+    /// Sees through a linker's stub, to the function that its slot will hold.
+    pub(super) fn behind_stub(&self, target: Target<'a>) -> Target<'a> {
+        const LONGEST_STUB: usize = 6;
+        let Target::Address(start) = target else { return target };
+        let is_in_stubs = match self.section(start).map(|section| section.role) {
+            Some(role @ (Role::Code | Role::Stubs)) => role == Role::Stubs,
+            _ => return target,
+        };
+        let (mut decoder, mut at, mut state) =
+            (self.decoder(&(start..start)), start, State::default());
+        // Windows linkers put theirs among the code: on x86-64 one instruction, on AArch64 three.
+        for _ in
+            0..if is_in_stubs { LONGEST_STUB } else { 1 + self.arch.instruction_alignment() / 2 }
+        {
+            let step = self.step(&(start..start), at, decoder.outline(at), &mut state);
+            match (step.instruction.flow, step.exit) {
+                (Flow::Next, _)
+                    if is_in_stubs || step.instruction.sets.is_some_and(|set| set.0 == 16) =>
+                {
+                    at += step.instruction.len as u64
+                }
+                (Flow::Jump, Some(Exit { target: Some(behind), .. })) if is_in_stubs => {
+                    return behind;
+                }
+                (Flow::Jump, Some(Exit { target: Some(behind @ Target::Import(_)), .. }))
+                    if self.symbols_at(start).next().is_none() =>
+                {
+                    return behind;
+                }
+                _ => break,
+            }
+        }
+        target
+    }
+
+    fn step(
+        &self,
+        function: &Range<u64>,
+        at: u64,
+        instruction: Instruction,
+        state: &mut State<'a>,
+    ) -> Step<'a> {
+        let fixup = self.fixup(at, &instruction);
+        let register = |number: Register| state.get(number);
+        let address = |address: u64| Known::At(Target::Address(address));
+        let place = instruction.memory.map_or(Known::Unknown, |memory| {
+            fixup.unwrap_or(match memory.base.map(register) {
+                None if instruction.is_thread_local => Known::Unknown,
+                None => address(memory.offset),
+                Some(Known::At(Target::Address(base)) | Known::Page(base)) => {
+                    address(base.wrapping_add(memory.offset))
+                }
+                Some(Known::Number(base)) if !self.is_fixed && !memory.is_indexed => {
+                    Known::Number(base.wrapping_add(memory.offset))
+                }
+                Some(other @ (Known::At(_) | Known::SlotOf(_))) => other,
+                // An array's address may be the displacement.
+                Some(_) if self.is_fixed => address(memory.offset),
+                Some(_) => Known::Unknown,
+            })
+        });
+        let is_exact = instruction.memory.is_some_and(|memory| {
+            !memory.is_indexed
+                && memory
+                    .base
+                    .is_none_or(|base| fixup.is_some() || register(base) != Known::Unknown)
+        });
+        let loaded = self.load(place);
+        let value = instruction.sets.map(|(_, value)| match value {
+            Value::Address if is_exact => place,
+            Value::Loaded if is_exact => loaded,
+            Value::Address | Value::Loaded
+                if instruction.memory.is_some_and(|memory| memory.is_indexed) =>
+            {
+                if target_of(loaded).is_some_and(
+                    |first| matches!(first, Target::Address(label) if function.contains(&label)),
+                ) {
+                    Known::Computed
+                } else {
+                    Known::Unknown
+                }
+            }
+            Value::Address | Value::Loaded => Known::Unknown,
+            Value::Number(number) if self.is_fixed && self.section(number).is_some() => {
+                address(number)
+            }
+            Value::Number(number) => fixup.unwrap_or(Known::Number(number)),
+            Value::Page(page) => fixup.unwrap_or(Known::Page(page)),
+            Value::Copy(from) => register(from),
+            Value::Sum(left, right)
+                if [left, right].iter().any(|term| matches!(register(*term), Known::At(_))) =>
+            {
+                Known::Computed
+            }
+            Value::Sum(..) => Known::Unknown,
+        });
+        let constant = instruction
+            .immediate
+            .filter(|number| self.is_fixed && self.section(*number).is_some())
+            .map(Target::Address);
+        let named = match fixup {
+            Some(Known::At(target) | Known::SlotOf(target))
+                if instruction.destination.is_none() =>
+            {
+                Some(target)
+            }
+            _ => None,
+        };
+        let touches = [target_of(place).or(named), constant.or(target_of(loaded))];
+
+        let (goes_to, via) = match instruction.destination {
+            Some(Destination::Direct(target)) => (fixup.unwrap_or(address(target)), Via::Direct),
+            Some(Destination::Register(number)) => (register(number), Via::Register),
+            _ if is_exact => (loaded, Via::Got),
+            _ => match target_of(loaded) {
+                Some(Target::Address(label)) if function.contains(&label) => {
+                    (Known::Computed, Via::Register)
+                }
+                _ => (Known::Unknown, Via::Register),
+            },
+        };
+        let is_jump = matches!(instruction.flow, Flow::Jump | Flow::Branch);
+        let is_switch = is_jump && goes_to == Known::Computed;
+        let label = match goes_to {
+            Known::At(Target::Address(label)) if is_jump && function.contains(&label) => {
+                Some(label)
+            }
+            _ => None,
+        };
+        let length = if let Known::Number(length) = register(self.abi.arguments[2]) {
+            Some(length)
+        } else {
+            None
+        };
+        let leaves = instruction.destination.is_some() && label.is_none() && !is_switch;
+        let exit = leaves.then_some(Exit { target: target_of(goes_to), via, length });
+
+        let changed =
+            if instruction.flow == Flow::Call { !self.abi.preserved } else { instruction.written };
+        let set = instruction.sets.map(|set| set.0);
+        state.0.retain(|entry| changed >> entry.0 & 1 == 0 && Some(entry.0) != set);
+        state.0.extend(set.zip(value).filter(|entry| entry.1 != Known::Unknown));
+        let goes_on =
+            matches!(instruction.flow, Flow::Next | Flow::Branch | Flow::Call | Flow::Undecodable);
+        let next =
+            Some(at + instruction.len as u64).filter(|next| goes_on && function.contains(next));
+        Step { instruction, exit, touches, successors: [next, label], is_switch }
+    }
+
+    /// Follows `function` from `entry`, as far as control is seen to reach, or through `everything`.
+    pub(super) fn walk(&self, function: Range<u64>, entry: u64, everything: bool) -> Walk<'a> {
+        let mut steps = BTreeMap::new();
+        let cases = self.visit(function, entry, everything, |at, step| _ = steps.insert(at, step));
+        Walk { steps, cases }
+    }
+
+    /// Calls `visitor` for each instruction; again, and for the last time, once less is known there.
+    /// With `everything`, also for code that control is not seen to reach. Gives a `switch`'s cases.
+    pub(super) fn visit(
+        &self,
+        function: Range<u64>,
+        entry: u64,
+        everything: bool,
+        mut visitor: impl FnMut(u64, Step<'a>),
+    ) -> Vec<u64> {
+        let [is_start, is_label, is_visited] = [1, 2, 4];
+        let mut marks = vec![0_u8; (function.end - function.start) as usize];
+        let index = |at: u64| (at - function.start) as usize;
+        for (at, instruction) in self.sweep(function.clone()) {
+            marks[index(at)] |= is_start;
+            if let Some(Destination::Direct(target)) = instruction.destination
+                && function.contains(&target)
+            {
+                marks[index(target)] |= is_label;
+            }
+        }
+        let (mut decoder, mut cases) = (self.decoder(&function), Vec::new());
+        let (mut states, mut pending) =
+            (BTreeMap::from([(entry, State::default())]), BTreeSet::from([entry]));
+        let (mut at_switches, mut unreached, mut code_end) =
+            (None::<State<'a>>, function.clone(), function.end);
+        loop {
+            let Some(mut at) = pending.pop_first() else {
+                let case = unreached.find(|at| {
+                    marks[index(*at)] & (is_start | is_visited) == is_start && *at < code_end
+                });
+                let Some(case) = case.filter(|_| everything || at_switches.is_some()) else {
+                    return cases;
+                };
+                // Padding would carry the seed into the code that follows it.
+                let Instruction { written, saved, memory, flow, .. } = decoder.detailed(case);
+                if written | saved != 0
+                    || memory.is_some()
+                    || !matches!(flow, Flow::Next | Flow::Padding | Flow::Undecodable)
+                {
+                    cases.push(case);
+                    marks[index(case)] |= is_label;
+                    states.insert(case, at_switches.clone().unwrap_or_default());
+                    pending.insert(case);
+                }
+                continue;
+            };
+            let mut state = states[&at].clone();
+            loop {
+                let step = self.step(&function, at, decoder.detailed(at), &mut state);
+                let [next, label] = step.successors;
+                if step.is_switch {
+                    at_switches.get_or_insert_with(|| state.clone()).meet(&state);
+                }
+                // A jump table may follow the code.
+                if let (Some(Memory { is_indexed: true, .. }), Some(Target::Address(table))) =
+                    (step.instruction.memory, step.touches[0])
+                    && (at..code_end).contains(&table)
+                {
+                    code_end = table;
+                }
+                marks[index(at)] |= is_visited;
+                visitor(at, step);
+                let joins = next.filter(|next| marks[index(*next)] & is_label != 0);
+                for target in [joins, label].into_iter().flatten() {
+                    marks[index(target)] |= is_label;
+                    let has_changed = match states.get_mut(&target) {
+                        Some(known) => known.meet(&state),
+                        None => states.insert(target, state.clone()).is_none(),
+                    };
+                    pending.extend(has_changed.then_some(target));
+                }
+                let Some(next) = next.filter(|_| joins.is_none()) else { break };
+                at = next;
+            }
+        }
+    }
+}

@@ -1,0 +1,551 @@
+//! Runs a lifted room for one length, on symbolic addresses and symbolic bytes.
+//!
+//! Nothing is known of the two pointers until the code asks. Then the run splits: into each
+//! alignment, each way in which the ranges can lie, or both sides of a branch. So the runs of one
+//! length together cover all pointers and all contents. What cannot be decided is a fault.
+
+mod ranges;
+mod task;
+
+use std::ops::Range;
+
+use ranges::Ranges;
+pub(super) use task::Task;
+
+use super::detection::level_of;
+use super::program::{Condition, EQUAL, GREATER, LESS, Op, Outcomes, Sum, TEMPORARY};
+use crate::check::decode::{Register, VECTORS};
+use crate::model::record::{Class, Operation, Shape, level_code};
+
+const ANY: Outcomes = LESS | EQUAL | GREATER;
+const LARGEST_ALIGNMENT: u64 = 64;
+const MOST_GUESSES: u8 = 4;
+const MOST_GUARD_TESTS: u8 = 6;
+/// Loops are skipped over, so a run is never much longer than the room.
+const MOST_STEPS: u32 = 20_000;
+/// For all runs of one room. The largest kernel takes under a tenth of it.
+pub(super) const BUDGET: u64 = 400_000_000;
+/// No object lies this near either end of memory, so addresses this near one do not wrap.
+const GUARD: i64 = 4096;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Value {
+    Unknown,
+    /// `dst` times the destination, plus `src` times the source, plus `offset`.
+    Number {
+        dst: i8,
+        src: i8,
+        offset: u64,
+    },
+    /// The low `len` bytes are those of the source from `offset` on.
+    Source {
+        offset: u64,
+        len: u8,
+    },
+    /// The low `len` bytes are each the fill's byte.
+    Pattern {
+        len: u8,
+    },
+    /// The fill's byte, zero-extended.
+    Byte,
+    /// The guard's address.
+    Guard,
+}
+
+fn constant(offset: u64) -> Value {
+    Value::Number { dst: 0, src: 0, offset }
+}
+
+/// How the destination lies to the source.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Overlap {
+    Apart,
+    Same,
+    /// It starts inside the source.
+    Later,
+    /// The source starts inside it.
+    Earlier,
+}
+
+/// Why a run cannot go on as it is.
+enum Stop {
+    Fault(String),
+    NeedsAlignment(u64),
+    NeedsOverlap,
+    NeedsGuess,
+    /// The guard is compared with this.
+    NeedsGuard(u8),
+}
+
+fn fault<T>(problem: impl Into<String>) -> Result<T, Stop> {
+    Err(Stop::Fault(problem.into()))
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Machine {
+    len: u64,
+    next: usize,
+    steps: u32,
+    registers: [Value; TEMPORARY as usize + 1],
+    /// What the last comparison may have given, and whether only its zero flag is to be believed.
+    flags: (Outcomes, bool),
+    written: Ranges,
+    /// A load came after a store that would, under that overlap, have changed its bytes.
+    breaks_later: bool,
+    breaks_earlier: bool,
+    is_unfenced: bool,
+    /// Whether a store has started anywhere but at the end of the one before.
+    is_out_of_order: bool,
+    has_dirty_upper_halves: bool,
+    /// The destination's remainder, and the modulus.
+    alignment: (u64, u64),
+    overlap: Option<Overlap>,
+    guess: Option<bool>,
+    guesses: u8,
+    /// The least and the most that the guard can hold. Once it is not 0, it stays as it is.
+    guard: (u8, u8),
+    guard_tests: u8,
+    /// The branch that was last taken backwards, and what has been written since.
+    pass: (usize, Ranges),
+}
+
+impl Machine {
+    fn circumstances(&self) -> String {
+        let mut text = format!(", at length {}", self.len);
+        if let (remainder, modulus @ 2..) = self.alignment {
+            text += &format!(" with the destination at {remainder} modulo {modulus}");
+        }
+        text
+    }
+
+    fn get(&self, register: Register) -> Value {
+        self.registers[usize::from(register)]
+    }
+
+    fn sum(&self, sum: Sum, width: u8) -> Value {
+        let (mut total_dst, mut total_src, mut total) = (0_i64, 0_i64, sum.constant);
+        for (register, factor) in sum.terms.into_iter().filter(|term| term.1 != 0) {
+            let Value::Number { dst, src, offset } = self.get(register) else {
+                return Value::Unknown;
+            };
+            total_dst += i64::from(dst) * factor;
+            total_src += i64::from(src) * factor;
+            total = total.wrapping_add(offset.wrapping_mul(factor as u64));
+        }
+        match (total_dst.try_into(), total_src.try_into()) {
+            (Ok(0), Ok(0)) if width == 4 => constant(total & 0xffff_ffff),
+            (Ok(dst), Ok(src)) if width == 8 => Value::Number { dst, src, offset: total },
+            _ => Value::Unknown,
+        }
+    }
+
+    /// The remainder of the destination plus `offset`.
+    fn remainder(&self, offset: u64, modulus: u64) -> Result<u64, Stop> {
+        if self.alignment.1 < modulus {
+            return Err(Stop::NeedsAlignment(modulus));
+        }
+        Ok(self.alignment.0.wrapping_add(offset) % modulus)
+    }
+
+    fn and(&self, from: Register, mask: u64, width: u8) -> Result<Value, Stop> {
+        let is_low_bits = |mask: u64| mask < LARGEST_ALIGNMENT && (mask + 1).is_power_of_two();
+        Ok(match self.get(from) {
+            Value::Number { dst: 0, src: 0, offset } => {
+                constant(offset & mask & u64::MAX >> (64 - 8 * width))
+            }
+            Value::Number { dst: 1, src: 0, offset } if is_low_bits(mask) => {
+                constant(self.remainder(offset, mask + 1)?)
+            }
+            Value::Number { dst: 1, src: 0, offset } if width == 8 && is_low_bits(!mask) => {
+                Value::Number {
+                    dst: 1,
+                    src: 0,
+                    offset: offset.wrapping_sub(self.remainder(offset, !mask + 1)?),
+                }
+            }
+            _ => Value::Unknown,
+        })
+    }
+
+    fn compare(&self, left: Value, right: Value) -> Result<Outcomes, Stop> {
+        let (
+            Value::Number { dst, src, offset },
+            Value::Number { dst: other_dst, src: other_src, offset: other },
+        ) = (left, right)
+        else {
+            return Ok(ANY);
+        };
+        let is_near = |offset: u64| (-GUARD..self.len as i64 + GUARD).contains(&(offset as i64));
+        let (least, most, other) = match ((dst, src), (other_dst, other_src)) {
+            ((0, 0), (0, 0)) => (offset, offset, other),
+            ((1, 0), (1, 0)) | ((0, 1), (0, 1)) if is_near(offset) && is_near(other) => {
+                let [offset, other] =
+                    [offset, other].map(|offset| offset.wrapping_add_signed(GUARD));
+                (offset, offset, other)
+            }
+            ((1, -1) | (-1, 1), (0, 0)) if self.len > 0 => {
+                let inside = (1, self.len - 1);
+                let (least, most) = match (self.overlap.ok_or(Stop::NeedsOverlap)?, dst) {
+                    (Overlap::Same, _) => (0, 0),
+                    (Overlap::Apart, _) => (self.len, self.len.wrapping_neg()),
+                    (Overlap::Later, 1) | (Overlap::Earlier, -1) => inside,
+                    _ => (inside.1.wrapping_neg(), inside.0.wrapping_neg()),
+                };
+                (least.wrapping_add(offset), most.wrapping_add(offset), other)
+            }
+            _ => return Ok(ANY),
+        };
+        let possible = [
+            (least < other, LESS),
+            ((least..=most).contains(&other), EQUAL),
+            (most > other, GREATER),
+        ];
+        Ok(if least > most {
+            ANY
+        } else {
+            possible.into_iter().filter(|pair| pair.0).map(|pair| pair.1).sum()
+        })
+    }
+
+    /// The offset of an access in the source or the destination.
+    fn locate(&self, at: Sum, width: u8, stores: bool) -> Result<u64, Stop> {
+        let (verb, noun) = if stores { ("writes", "destination") } else { ("reads", "source") };
+        match self.sum(at, 8) {
+            Value::Number { dst, src, offset }
+                if (dst, src) == (stores.into(), (!stores).into()) =>
+            {
+                if offset.checked_add(width.into()).is_some_and(|end| end <= self.len) {
+                    return Ok(offset);
+                }
+                fault(format!(
+                    "{verb} {width} bytes at offset {}, outside the {noun}",
+                    offset as i64
+                ))
+            }
+            _ => fault(format!("{verb} at an address that is not in the {noun}")),
+        }
+    }
+
+    /// How many bytes a mask lets through, which must be the first ones.
+    fn masked_width(&self, mask: Register, width: u8) -> Result<u8, Stop> {
+        let Value::Number { dst: 0, src: 0, offset: bits } = self.get(mask) else {
+            return fault("has a mask that is not known");
+        };
+        let bits = bits & u64::MAX >> (64 - width);
+        if bits.trailing_ones() != bits.count_ones() {
+            return fault("has a mask with gaps");
+        }
+        Ok(bits.count_ones() as u8)
+    }
+
+    fn load(&mut self, width: u8, at: Sum) -> Result<Value, Stop> {
+        let offset = self.locate(at, width, false)?;
+        if let (Some(first), Some(last)) = (self.written.0.first(), self.written.0.last()) {
+            self.breaks_later |= offset + u64::from(width) - 1 > first.start;
+            self.breaks_earlier |= offset < last.end - 1;
+        }
+        Ok(Value::Source { offset, len: width })
+    }
+
+    fn store(&mut self, from: Register, width: u8, at: Sum, is_aligned: bool) -> Result<(), Stop> {
+        let offset = self.locate(at, width, true)?;
+        if is_aligned && self.remainder(offset, width.into())? != 0 {
+            return fault("needs an alignment that the address lacks");
+        }
+        match self.get(from) {
+            Value::Source { offset: origin, len } if origin == offset && len >= width => {}
+            Value::Pattern { len } if len >= width => {}
+            Value::Byte if width == 1 => {}
+            _ => return fault(format!("writes the wrong bytes at offset {offset}")),
+        }
+        self.is_out_of_order |= offset != self.written.0.last().map_or(0, |last| last.end);
+        self.written.add(offset..offset + u64::from(width));
+        self.pass.1.add(offset..offset + u64::from(width));
+        Ok(())
+    }
+
+    /// Runs one op, or changes nothing. At the end, tells whether the work was done.
+    fn step(&mut self, task: &Task<'_>) -> Result<Option<bool>, Stop> {
+        let Some(left) = task.budget.get().checked_sub(1) else {
+            return fault("takes too long to check");
+        };
+        task.budget.set(left);
+        if self.steps > MOST_STEPS {
+            return fault("is in a loop that is not seen to end");
+        }
+        let result = match task.program.ops[self.next] {
+            Op::Compute { to, width, value } => Some((to, self.sum(value, width))),
+            Op::And { to, width, from, mask } => Some((to, self.and(from, mask, width)?)),
+            Op::ShiftRight { to, width, from, bits } => match self.sum(Sum::of(from), width) {
+                Value::Number { dst: 0, src: 0, offset } => Some((to, constant(offset >> bits))),
+                _ => Some((to, Value::Unknown)),
+            },
+            Op::Move { to, from, width } => Some((
+                to,
+                match self.get(from) {
+                    Value::Pattern { .. } if width == 1 => Value::Byte,
+                    Value::Pattern { len } => Value::Pattern { len: len.min(width) },
+                    Value::Guard if width == 8 => Value::Guard,
+                    _ if to < VECTORS && width >= 4 => self.sum(Sum::of(from), width),
+                    _ => Value::Unknown,
+                },
+            )),
+            Op::Multiply { to, from, factor } => {
+                self.flags = (ANY, false);
+                let spreads = self.get(from) == Value::Byte && factor == 0x0101_0101;
+                Some((to, if spreads { Value::Pattern { len: 4 } } else { Value::Unknown }))
+            }
+            Op::Repeat { to, from, unit, width } => match self.get(from) {
+                Value::Pattern { len } if len >= unit => Some((to, Value::Pattern { len: width })),
+                _ => Some((to, Value::Unknown)),
+            },
+            Op::Shuffle { bytes, order } => match self.get(bytes) {
+                Value::Pattern { .. } if self.get(order) == constant(0) => {
+                    Some((bytes, Value::Pattern { len: 16 }))
+                }
+                _ => Some((bytes, Value::Unknown)),
+            },
+            Op::LowBits { to, from, count } => match (self.get(from), self.get(count)) {
+                (
+                    Value::Number { dst: 0, src: 0, offset: bits },
+                    Value::Number { dst: 0, src: 0, offset: count },
+                ) => Some((to, constant(bits & !u64::MAX.unbounded_shl((count as u8).into())))),
+                _ => Some((to, Value::Unknown)),
+            },
+            Op::MoveIf { to, from, taken_on } => match self.flags.0 {
+                possible if possible & !taken_on == 0 => Some((to, self.get(from))),
+                possible if possible & taken_on == 0 => None,
+                _ => Some((to, Value::Unknown)),
+            },
+            Op::Load { to, width, at } => Some((to, self.load(width, at)?)),
+            Op::MaskedLoad { to, mask, width, at } => match self.masked_width(mask, width)? {
+                0 => Some((to, Value::Unknown)),
+                width => Some((to, self.load(width, at)?)),
+            },
+            Op::CompareGuard(_) if self.guard_tests == MOST_GUARD_TESTS => {
+                return fault("tests the guard too often to check");
+            }
+            Op::CompareGuard(value) => return Err(Stop::NeedsGuard(value)),
+            Op::Detect => return self.restart(task).map(Some),
+            Op::Branch(condition, target) => {
+                return self.branch(task, condition, target).map(|()| None);
+            }
+            Op::Return => return self.finish(task, true).map(Some),
+            Op::Leave => return self.finish(task, false).map(Some),
+            op => self.change_state(op).map(|()| None)?,
+        };
+        if let Some((to, value)) = result {
+            self.registers[usize::from(to)] = value;
+        }
+        self.next += 1;
+        self.steps += 1;
+        Ok(None)
+    }
+
+    /// The ops that set no register.
+    fn change_state(&mut self, op: Op) -> Result<(), Stop> {
+        match op {
+            Op::Compare { width, left, right } => {
+                self.flags = (self.compare(self.sum(left, width), self.sum(right, width))?, false);
+            }
+            Op::Test(register) => {
+                self.flags = (self.compare(self.get(register), constant(0))?, true)
+            }
+            Op::ForgetFlags => self.flags = (ANY, false),
+            Op::Store { from, width, at, is_aligned, streams } => {
+                self.store(from, width, at, is_aligned)?;
+                self.is_unfenced |= streams;
+            }
+            Op::MaskedStore { from, mask, width, at } => match self.masked_width(mask, width)? {
+                0 => {}
+                width => self.store(from, width, at, false)?,
+            },
+            Op::Fence => self.is_unfenced = false,
+            Op::DirtyUpperHalves => self.has_dirty_upper_halves = true,
+            Op::CleanUpperHalves => {
+                self.has_dirty_upper_halves = false;
+                for value in &mut self.registers[usize::from(VECTORS)..][..16] {
+                    if let Value::Source { len, .. } | Value::Pattern { len } = value {
+                        *len = (*len).min(16);
+                    }
+                }
+            }
+            _ => unreachable!("`step` runs the others"),
+        }
+        Ok(())
+    }
+
+    fn branch(&mut self, task: &Task<'_>, condition: Condition, target: usize) -> Result<(), Stop> {
+        let (possible, taken_on) = match condition {
+            Condition::Always => (ANY, ANY),
+            Condition::Flags(taken_on)
+                if self.flags.1 && ![EQUAL, LESS | GREATER].contains(&taken_on) =>
+            {
+                (ANY, taken_on)
+            }
+            Condition::Flags(taken_on) => (self.flags.0, taken_on),
+            Condition::Register(register, taken_on) => {
+                (self.compare(self.get(register), constant(0))?, taken_on)
+            }
+        };
+        let is_taken = match self.guess.take() {
+            _ if possible & !taken_on == 0 => true,
+            _ if possible & taken_on == 0 => false,
+            Some(guess) => guess,
+            None if self.guesses < MOST_GUESSES => return Err(Stop::NeedsGuess),
+            None => return fault("depends on what is not known"),
+        };
+        if is_taken && target <= self.next {
+            if self.pass.0 == self.next && matches!(condition, Condition::Flags(_)) {
+                self.skip_passes(&task.program.ops[target..self.next]);
+            }
+            self.pass.0 = self.next;
+            self.pass.1.0.clear();
+        } else {
+            self.pass.0 = usize::MAX;
+        }
+        self.next = if is_taken { target } else { self.next + 1 };
+        self.steps += 1;
+        Ok(())
+    }
+
+    /// Skips to the last passes of a loop, of which a whole pass has just run, if its passes differ
+    /// only by a shift: it adds constants to registers, accesses memory, and ends in a comparison.
+    /// All checks are of ranges, so what holds for the first and last pass holds for those between.
+    fn skip_passes(&mut self, body: &[Op]) -> Option<()> {
+        let [rest @ .., Op::Compare { width: 8, left, right }] = body else { return None };
+        let mut strides = [0_i64; TEMPORARY as usize + 1];
+        for op in rest {
+            match *op {
+                Op::Compute {
+                    to,
+                    width: 8,
+                    value: Sum { terms: [(from, 1), (_, 0)], constant },
+                } if to == from => {
+                    strides[usize::from(to)] += i64::from(i32::try_from(constant as i64).ok()?);
+                }
+                Op::Load { to: VECTORS.., .. }
+                | Op::Store { .. }
+                | Op::Compare { .. }
+                | Op::ForgetFlags
+                | Op::DirtyUpperHalves => {}
+                _ => return None,
+            }
+        }
+        let stride_of = |sum: &Sum| {
+            sum.terms.iter().map(|term| strides[usize::from(term.0)] * term.1).sum::<i64>()
+        };
+        let mut accesses = rest.iter().filter_map(|op| match op {
+            Op::Load { at, .. } | Op::Store { at, .. } => Some(stride_of(at)),
+            _ => None,
+        });
+        let shift = accesses.next().filter(|first| accesses.all(|other| other == *first))?;
+        // A shift must keep the alignment of every store.
+        let widest_store = rest.iter().fold(32, |widest, op| match op {
+            Op::Store { width, .. } => widest.max(i64::from(*width)),
+            _ => widest,
+        });
+        let [block] = &self.pass.1.0[..] else { return None };
+        let (
+            Value::Number { dst: 1, src: 0, offset: left_at },
+            Value::Number { dst: 1, src: 0, offset: right_at },
+        ) = (self.sum(*left, 8), self.sum(*right, 8))
+        else {
+            return None;
+        };
+        // The comparison comes out the same for as long as the gap has not closed.
+        let passes = (right_at.wrapping_sub(left_at) as i64)
+            .checked_div(stride_of(left) - stride_of(right))?
+            .checked_sub(1)?;
+        if passes < 1
+            || self.flags.0.count_ones() != 1
+            || shift % widest_store != 0
+            || block.end - block.start < shift.unsigned_abs()
+        {
+            return None;
+        }
+        let moved = |at: u64| {
+            at.checked_add_signed(shift.checked_mul(passes)?).filter(|at| *at <= self.len)
+        };
+        let reach = block.start.min(moved(block.start)?)..block.end.max(moved(block.end)?);
+        self.written.add(reach);
+        for (value, stride) in self.registers.iter_mut().zip(strides) {
+            if let Value::Number { offset, .. } = value {
+                *offset = offset.wrapping_add_signed(stride.wrapping_mul(passes));
+            }
+        }
+        Some(())
+    }
+
+    /// Starting again is right if nothing has happened yet, since the other runs cover the rest.
+    fn restart(&self, task: &Task<'_>) -> Result<bool, Stop> {
+        let entered = task.arguments(self.len);
+        let is_kept = |(now, then): (&Value, &Value)| now == then || *then == Value::Unknown;
+        if self.written.0.is_empty()
+            && !self.has_dirty_upper_halves
+            && self.registers.iter().zip(&entered).all(is_kept)
+        {
+            return Ok(false);
+        }
+        fault("begins to detect the CPU after it has changed an argument or the destination")
+    }
+
+    fn finish(&self, task: &Task<'_>, returns: bool) -> Result<bool, Stop> {
+        let Shape { class, operation, .. } = task.shape;
+        let answer = self.get(task.abi.arguments[2]);
+        let is_done = returns || class == Class::Site && answer == constant(0);
+        let missing = match &self.written.0[..] {
+            [Range { start: 0, end }, ..] => *end,
+            _ => 0,
+        };
+        let may_lie = |overlap| {
+            operation == Operation::Move && self.overlap.is_none_or(|known| known == overlap)
+        };
+        let is_lines = operation == Operation::StreamLines;
+        match () {
+            () if is_lines && self.is_out_of_order => fault("does not store in rising order"),
+            () if self.is_unfenced && !is_lines => {
+                fault("ends without a fence after streaming stores")
+            }
+            () if self.has_dirty_upper_halves => fault("ends with dirty upper halves"),
+            () if operation == Operation::Level && returns => {
+                // It may answer less, as on macOS, where AVX-512 is not used.
+                let shown = task.level_code.max(level_code(level_of(self.guard.0)).into());
+                if (task.level_code..=shown).any(|code| self.get(task.abi.result) == constant(code))
+                {
+                    Ok(true)
+                } else {
+                    fault("answers a level that neither the record nor the guard shows")
+                }
+            }
+            () if operation == Operation::Level
+                && class == Class::Site
+                && answer == constant(task.level_code) =>
+            {
+                Ok(true)
+            }
+            () if operation == Operation::Level => fault("answers another level than the record's"),
+            () if !is_done && class == Class::Defined => {
+                fault("runs past its record, where nothing follows")
+            }
+            () if !is_done && (answer != constant(self.len) || !self.written.0.is_empty()) => {
+                fault("leaves work to the fallback, with the length or the destination changed")
+            }
+            () if !is_done => Ok(false),
+            () if missing < self.len => {
+                fault(format!("ends with byte {missing} of the destination not written"))
+            }
+            () if returns
+                && self.get(task.abi.result) != (Value::Number { dst: 1, src: 0, offset: 0 }) =>
+            {
+                fault("does not return the destination")
+            }
+            () if self.breaks_later && may_lie(Overlap::Later)
+                || self.breaks_earlier && may_lie(Overlap::Earlier) =>
+            {
+                fault("ends after loading bytes that, where the ranges overlap, it had overwritten")
+            }
+            () => Ok(true),
+        }
+    }
+}

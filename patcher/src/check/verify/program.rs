@@ -1,0 +1,166 @@
+//! A room as a program in a small language of its own, which `machine` runs.
+
+use crate::check::decode::Register;
+use crate::model::cpu::Cpu;
+
+/// Holds what an instruction computes only for the flags.
+pub(super) const TEMPORARY: Register = 64;
+
+/// `constant`, plus each register times its factor.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sum {
+    pub terms: [(Register, i64); 2],
+    pub constant: u64,
+}
+
+impl Sum {
+    pub(super) fn constant(constant: u64) -> Self {
+        Self { constant, ..Self::default() }
+    }
+
+    pub(super) fn of(register: Register) -> Self {
+        Self { terms: [(register, 1), (0, 0)], constant: 0 }
+    }
+
+    /// `self + factor * other`, where each has at most one register.
+    pub(super) fn plus(self, factor: i64, other: Self) -> Self {
+        let (register, inner) = other.terms[0];
+        Self {
+            terms: [self.terms[0], (register, inner.wrapping_mul(factor))],
+            constant: self.constant.wrapping_add(other.constant.wrapping_mul(factor as u64)),
+        }
+    }
+}
+
+/// A set of outcomes of an unsigned comparison.
+pub(super) type Outcomes = u8;
+pub(super) const LESS: Outcomes = 1;
+pub(super) const EQUAL: Outcomes = 2;
+pub(super) const GREATER: Outcomes = 4;
+
+#[derive(Clone, Copy)]
+pub(super) enum Condition {
+    Always,
+    Flags(Outcomes),
+    /// The register against zero.
+    Register(Register, Outcomes),
+}
+
+/// A `width` is in bytes.
+#[derive(Clone, Copy)]
+pub(super) enum Op {
+    Compute {
+        to: Register,
+        width: u8,
+        value: Sum,
+    },
+    And {
+        to: Register,
+        width: u8,
+        from: Register,
+        mask: u64,
+    },
+    ShiftRight {
+        to: Register,
+        width: u8,
+        from: Register,
+        bits: u8,
+    },
+    Compare {
+        width: u8,
+        left: Sum,
+        right: Sum,
+    },
+    /// Sets only the flag for zero.
+    Test(Register),
+    ForgetFlags,
+    /// Takes the low `width` bytes. Those above become zero in an integer register.
+    Move {
+        to: Register,
+        from: Register,
+        width: u8,
+    },
+    /// A 32-bit product.
+    Multiply {
+        to: Register,
+        from: Register,
+        factor: u64,
+    },
+    /// Repeats the low `unit` bytes over `width` bytes.
+    Repeat {
+        to: Register,
+        from: Register,
+        unit: u8,
+        width: u8,
+    },
+    /// `pshufb`.
+    Shuffle {
+        bytes: Register,
+        order: Register,
+    },
+    Load {
+        to: Register,
+        width: u8,
+        at: Sum,
+    },
+    Store {
+        from: Register,
+        width: u8,
+        at: Sum,
+        is_aligned: bool,
+        streams: bool,
+    },
+    /// Keeps as many of the low bits of `from` as `count` says.
+    LowBits {
+        to: Register,
+        from: Register,
+        count: Register,
+    },
+    /// Takes all of `from` if the last comparison had one of these outcomes.
+    MoveIf {
+        to: Register,
+        from: Register,
+        taken_on: Outcomes,
+    },
+    /// A load of only those bytes that have their bit in `mask`.
+    MaskedLoad {
+        to: Register,
+        mask: Register,
+        width: u8,
+        at: Sum,
+    },
+    MaskedStore {
+        from: Register,
+        mask: Register,
+        width: u8,
+        at: Sum,
+    },
+    /// Compares the guard with this value.
+    CompareGuard(u8),
+    /// Sets the guard, and starts the room again with the registers as they are.
+    Detect,
+    Fence,
+    DirtyUpperHalves,
+    CleanUpperHalves,
+    /// While lifting, the target is an offset in the room; afterwards, an index of an op.
+    Branch(Condition, usize),
+    Return,
+    /// Control has come out after the record.
+    Leave,
+}
+
+pub(super) struct Program {
+    pub ops: Vec<Op>,
+    /// For each op, the offset of its instruction.
+    pub offsets: Vec<usize>,
+    pub instructions: usize,
+    pub uses_vectors: bool,
+    /// The highest that any instruction needs, of those that no guard protects.
+    pub level: Cpu,
+}
+
+/// What is wrong, and at which offset in the room.
+pub(super) struct Fault {
+    pub offset: usize,
+    pub problem: String,
+}

@@ -1,0 +1,112 @@
+//! Checks one of rawbuf's own sequences.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::lift::lift;
+use super::machine::{BUDGET, Task};
+use super::program::{Fault, Op, Sum};
+use crate::check::decode::abi;
+use crate::model::cpu::{Arch, Cpu};
+use crate::model::record::{Class, Operation, Shape, level_code};
+use crate::model::report::Proof;
+
+/// Eight passes of the longest loop, so that every way of ending one comes up many times.
+const EVERY_LENGTH_TO: u64 = 1024;
+
+/// What a room was found to do.
+#[derive(Clone)]
+pub(super) struct Verdict {
+    pub proof: Proof,
+    pub declines: bool,
+    pub description: String,
+    /// The lowest level that runs all that no guard protects, if there is one.
+    pub level: Option<Cpu>,
+}
+
+/// Lengths past the bound: around every large constant in the code, and those whose low
+/// 32 bits look short.
+fn longer_lengths(ops: &[Op]) -> impl Iterator<Item = u64> {
+    let thresholds = ops.iter().filter_map(|op| match op {
+        Op::Compare { right: Sum { constant, .. }, .. }
+        | Op::Compute { value: Sum { constant, .. }, .. } => {
+            Some((*constant as i64).unsigned_abs())
+        }
+        Op::ShiftRight { bits, .. } => Some(1 << bits),
+        _ => None,
+    });
+    let thresholds = thresholds.filter(|threshold| (EVERY_LENGTH_TO..1 << 40).contains(threshold));
+    let wrapping = [0, 1, 5, 16, 20, 50, 100, 200, 300].map(|low| (1 << 32) + low);
+    thresholds.flat_map(|threshold| threshold - 1..=threshold + 64).chain(wrapping)
+}
+
+/// All that a verdict depends on.
+type Subject = (Arch, Shape, Cpu, Vec<u8>);
+
+/// The sequences with a run-time length that have passed. They take the time, and recur in every file.
+#[derive(Clone, Default)]
+pub(super) struct Proved(Arc<Mutex<HashMap<Subject, Verdict>>>);
+
+impl Proved {
+    /// `code` is a room and its record.
+    pub fn check(
+        &self,
+        arch: Arch,
+        shape: Shape,
+        level: Cpu,
+        code: &[u8],
+    ) -> Result<Verdict, Fault> {
+        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let subject = (arch, shape, level, code.to_vec());
+        if let Some(verdict) = known().get(&subject) {
+            return Ok(verdict.clone());
+        }
+        let verdict = check(arch, shape, level, code)?;
+        if verdict.proof != Proof::Exact {
+            known().insert(subject, verdict.clone());
+        }
+        Ok(verdict)
+    }
+}
+
+impl fmt::Debug for Proved {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+fn check(arch: Arch, shape: Shape, level: Cpu, code: &[u8]) -> Result<Verdict, Fault> {
+    let program = lift(arch, shape, level, code)?;
+    let task = Task {
+        program: &program,
+        shape,
+        abi: abi(arch, shape.convention),
+        level_code: level_code(level).into(),
+        budget: BUDGET.into(),
+        split: Default::default(),
+    };
+    let (proof, lengths): (_, BTreeSet<u64>) = match shape.size {
+        _ if shape.operation == Operation::Level => (Proof::Exact, [0].into()),
+        // A thunk takes any length, and serves one.
+        Some(size) if shape.class != Class::Body => (Proof::Exact, [size.into()].into()),
+        _ => (
+            Proof::UpTo(EVERY_LENGTH_TO),
+            (0..=EVERY_LENGTH_TO).chain(longer_lengths(&program.ops)).collect(),
+        ),
+    };
+    let mut does_work = false;
+    for len in lengths.into_iter().filter(|len| len.is_multiple_of(shape.operation.granule())) {
+        does_work |= task
+            .run(len)
+            .map_err(|(op, problem)| Fault { offset: program.offsets[op], problem })?;
+    }
+    let description = match (does_work, program.uses_vectors) {
+        (false, _) => "leaves the work to its fallback".into(),
+        (true, false) => format!("{} instructions", program.instructions),
+        (true, true) => format!("{} instructions, with vectors", program.instructions),
+    };
+    // A thunk that passes everything on to the kernel has not left it to libc.
+    let declines = !does_work && shape.class == Class::Site;
+    Ok(Verdict { proof, declines, description, level: Some(program.level) })
+}

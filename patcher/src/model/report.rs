@@ -1,0 +1,261 @@
+//! What the patcher found and did, as plain data.
+
+use std::fmt;
+
+use crate::model::cpu::Cpu;
+use crate::model::record::Operation;
+
+/// The stubs of one file, and what else its user should know.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// What the file is, such as `ELF x86-64 executable`.
+    pub format: String,
+    /// The stubs: after patching, in their new state.
+    pub stubs: Vec<Stub>,
+    /// What was left alone, and why.
+    pub left: Vec<Note>,
+    /// What could still keep the patch from the finished program.
+    pub warnings: Vec<Note>,
+    /// What verification found wrong.
+    pub failures: Vec<Note>,
+    /// The gates that were passed, each with its evidence.
+    pub passed: Vec<Note>,
+    /// Where an inspector was asked for them: the calls to libc, largest first.
+    pub copies: Vec<LibcCall>,
+    /// Whether patching gave, or in a dry run would give, other bytes than the input's.
+    pub changed: bool,
+}
+
+/// One stub.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Stub {
+    /// Which edit applies to it.
+    pub edit: Edit,
+    /// What it does.
+    pub operation: Operation,
+    /// Its fixed size in bytes; `None` for a run-time length.
+    pub size: Option<usize>,
+    /// The name of a user's stub.
+    pub name: Option<String>,
+    /// Whether it is patched.
+    pub state: State,
+    /// The level that it is patched for, which is a floor. A donor's function has none.
+    pub level: Option<Cpu>,
+    /// The sequence in words or, if the stub declines, the reason.
+    pub sequence: Option<String>,
+    /// The bytes reserved for the sequence.
+    pub room: usize,
+    /// The archive member that holds it, after the slice of a universal file.
+    pub member: Option<String>,
+    /// The symbol of the function around it, or its own. Not demangled.
+    pub symbol: Option<String>,
+    /// The section that holds it.
+    pub section: Option<String>,
+    /// The room's address in a linked file; in an object, its offset in the section.
+    pub address: Option<u64>,
+    /// The room's offset in the input file. `None` for a symbol that is undefined there.
+    pub offset: Option<u64>,
+    /// How the file reaches a symbol that is undefined in the input.
+    pub references: Option<References>,
+    /// From an inspector, where the file has DWARF: `file:line`.
+    pub source: Option<String>,
+    /// From an inspector that was asked for it.
+    pub assembly: Option<Assembly>,
+    /// From a verifier, if the stub passed.
+    pub proof: Option<Proof>,
+}
+
+/// How much of a stub's behaviour is proved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Proof {
+    /// All of it: it has one size, and is right for all addresses and contents.
+    Exact,
+    /// The same for every length up to this one, and for a sample of longer ones.
+    UpTo(u64),
+    /// It is a donor's function, so only its form is checked and not what it computes.
+    Form,
+}
+
+/// A stub's code.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Assembly {
+    /// Unpatched: the jump over the room, and the start of the fallback. Empty for an added body.
+    pub before: Vec<Line>,
+    /// What the room holds or, if it is not patched yet, would hold.
+    pub after: Vec<Line>,
+    /// The level of `after`.
+    pub level: Option<Cpu>,
+}
+
+/// One instruction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Line {
+    /// As [`Stub::address`].
+    pub address: u64,
+    /// In Intel's or Arm's syntax.
+    pub text: String,
+    /// Whether it uses a vector register.
+    pub is_vector: bool,
+}
+
+/// A call to one of libc's three routines.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LibcCall {
+    /// `memcpy`, `memmove` or `memset`.
+    pub routine: &'static str,
+    /// The length, where it is evidently a constant.
+    pub size: Option<u64>,
+    /// How it reaches the routine.
+    pub via: Via,
+    /// Whether it is a jump.
+    pub is_tail_call: bool,
+    /// As [`Stub::member`].
+    pub member: Option<String>,
+    /// The caller's symbol, if it has one. Not demangled.
+    pub symbol: Option<String>,
+    /// Where the caller starts.
+    pub function_address: u64,
+    /// Where the call is.
+    pub address: u64,
+}
+
+/// How a call finds its callee.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Via {
+    /// It names the callee, or a linker's stub for it.
+    Direct,
+    /// It names a slot of the global offset table, or of the import table.
+    Got,
+    /// The address was loaded earlier.
+    Register,
+}
+
+impl Via {
+    /// The name that reports use.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Direct => "direct",
+            Self::Got => "got",
+            Self::Register => "register",
+        }
+    }
+}
+
+/// The ways of patching a stub.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Edit {
+    /// The sequence is written into room that is inlined in the caller.
+    Site,
+    /// A kernel is written into a stub function's room.
+    Body,
+    /// An undefined stub symbol gets a body.
+    Define,
+    /// `memcpy`, `memmove` or `memset` is led to a kernel.
+    Libc,
+    /// A donor's function is written into a stub's room, or defines a symbol.
+    With,
+}
+
+/// Whether a stub is patched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum State {
+    /// As compiled: it works, through its fallback.
+    Unpatched,
+    /// A symbol that has no body yet.
+    Undefined,
+    /// It holds a sequence.
+    Patched,
+    /// Patched, and still using its fallback, because no sequence is faster at its level.
+    Declines,
+}
+
+/// How often an object reaches a stub symbol in each way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct References {
+    /// Direct calls.
+    pub calls: usize,
+    /// Calls through the global offset table.
+    pub got_calls: usize,
+    /// Tail jumps, direct or through the table.
+    pub tail_jumps: usize,
+    /// Loads of the address into a register.
+    pub address_loads: usize,
+    /// Pointers in data.
+    pub data_pointers: usize,
+    /// Of the calls, those that are replaced by the copy itself.
+    pub replaced: usize,
+    /// Of the calls and tail jumps, those that go to a thunk for their constant length.
+    pub sized: usize,
+}
+
+/// A remark about a part of a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Note {
+    /// The member, function or symbol; `None` for the whole file.
+    pub place: Option<String>,
+    /// What is the matter, and what to do.
+    pub reason: String,
+}
+
+impl Note {
+    pub(crate) fn new(place: Option<String>, reason: impl Into<String>) -> Self {
+        Self { place, reason: reason.into() }
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(place) = &self.place {
+            write!(f, "{place}: ")?;
+        }
+        f.write_str(&self.reason)
+    }
+}
+
+impl Stub {
+    /// Where it is, such as `util.o: stage at .text 0x40`.
+    pub fn place(&self) -> String {
+        let member = self.member.as_ref().map(|member| format!("{member}:"));
+        let address = self.address.map(|address| match &self.section {
+            Some(section) => format!("at {section} {address:#x}"),
+            None => format!("at {address:#x}"),
+        });
+        [member, self.symbol.clone(), address].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+}
+
+impl Edit {
+    /// The name that reports use.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Site => "site",
+            Self::Body => "body",
+            Self::Define => "define",
+            Self::Libc => "libc",
+            Self::With => "with",
+        }
+    }
+}
+
+impl State {
+    /// The name that reports use.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unpatched => "unpatched",
+            Self::Undefined => "undefined",
+            Self::Patched => "patched",
+            Self::Declines => "declines",
+        }
+    }
+}

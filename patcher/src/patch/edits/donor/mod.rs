@@ -1,0 +1,176 @@
+//! The user's own sequences: the functions of donor objects.
+
+mod movable;
+mod transplant;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+pub(crate) use transplant::Host;
+
+use crate::arch;
+use crate::format::contents::{self, Located};
+use crate::format::{Binary, Function, Kind, Unit};
+use crate::model::cpu::{Arch, Cpu};
+use crate::model::record::{Convention, LONGEST_NAME};
+use crate::support::error::{Error, Refusal, printable};
+use crate::support::file::Input;
+use movable::{Cutter, Movable};
+
+/// A donor as the user named it.
+#[derive(Clone, Debug)]
+pub(crate) struct DonorFile {
+    pub path: PathBuf,
+    /// What a CPU needs to run it. `None` means the baseline.
+    pub level: Option<Cpu>,
+}
+
+/// The global functions of all donors, by name. A name may come once for each target and level.
+#[derive(Default)]
+pub(crate) struct Donors(BTreeMap<String, Vec<Donation>>);
+
+struct Donation {
+    donor: String,
+    target: (Arch, Convention),
+    level: Cpu,
+    /// Or why it cannot be moved, which matters only if it is used.
+    code: Result<Movable, &'static str>,
+}
+
+impl Donors {
+    pub(crate) fn load(files: &[DonorFile]) -> Result<Self, Error> {
+        let mut donors = Self::default();
+        for file in files {
+            donors.add_file(file).map_err(|refusal| refusal.in_file(&file.path))?;
+        }
+        Ok(donors)
+    }
+
+    fn add_file(&mut self, DonorFile { path, level }: &DonorFile) -> Result<(), Refusal> {
+        let input = Input::open(path)?;
+        let donor = printable(path.file_name().unwrap_or_default().as_encoded_bytes());
+        let mut count = 0;
+        for located in contents::open(&input.bytes, &|_| false)?.binaries {
+            count += self
+                .add_object(&located, &donor, *level)
+                .map_err(|refusal| located.blame(refusal))?;
+        }
+        if count == 0 {
+            return Err(Refusal::unsupported(
+                "it has no global function in machine code, so it donates nothing",
+            ));
+        }
+        Ok(())
+    }
+
+    fn add_object(
+        &mut self,
+        object: &Located<'_>,
+        donor: &str,
+        level: Option<Cpu>,
+    ) -> Result<usize, Refusal> {
+        let Unit { arch, convention, kind, ref code, .. } = object.unit;
+        if kind != Kind::Object {
+            return Err(Refusal::unsupported("it is linked, and a donor must be an object file"));
+        }
+        let level = arch.level_for(level)?;
+        let mut cutter = Cutter::new(object)?;
+        let mut functions: Vec<Function<'_>> = object.binary.functions().collect();
+        functions.sort_by_key(|function| function.range.start);
+        // Without sizes, a local symbol may be only a label in the function before it.
+        if object.binary.as_elf().is_none() {
+            functions.dedup_by(|local, before| {
+                let continues = !local.is_global
+                    && before.is_global
+                    && local.range.start <= before.range.end
+                    && code
+                        .binary_search_by_key(&local.range.start, |section| section.offset)
+                        .is_err();
+                before.range.end = if continues { local.range.end } else { before.range.end };
+                continues
+            });
+        }
+
+        let mut count = 0;
+        for section in code {
+            let from =
+                |offset: usize| functions.partition_point(|function| function.range.start < offset);
+            let inside = &functions[from(section.offset)..from(section.range().end)];
+            let entries: Vec<usize> =
+                inside.iter().map(|function| function.range.start - section.offset).collect();
+            // The start of a function, or code that no function's size covers.
+            let is_label =
+                |at: usize| match inside[..entries.partition_point(|entry| *entry <= at)].last() {
+                    Some(function) if function.range.contains(&(section.offset + at)) => {
+                        function.range.start == section.offset + at
+                    }
+                    _ => true,
+                };
+            let bytes = section.bytes;
+            for (function, &entry) in inside.iter().zip(&entries).filter(|pair| pair.0.is_global) {
+                let Ok(name) = str::from_utf8(function.name) else { continue };
+                let own = entry..entry.saturating_add(function.range.len()).min(bytes.len());
+                // A helper or a constant in the same section comes along.
+                let leaves = own.len() <= u16::MAX.into()
+                    && arch::of(arch).may_leave(bytes, own.clone(), &is_label);
+                let range = if leaves { 0..bytes.len() } else { own.clone() };
+                let code = if function.range.is_empty() {
+                    Err("has the size 0; end it with a `.size` directive")
+                } else if name.len() > LONGEST_NAME {
+                    Err("has a name of over 255 bytes")
+                } else {
+                    cutter.function(section, range, own)
+                };
+                let known = self.0.entry(name.into()).or_default();
+                if let Some(other) = known
+                    .iter()
+                    .find(|other| (other.target, other.level) == ((arch, convention), level))
+                {
+                    return Err(Refusal::unsupported(format!(
+                        "{} is also in {}",
+                        printable(function.name),
+                        other.donor
+                    )));
+                }
+                known.push(Donation {
+                    donor: donor.into(),
+                    target: (arch, convention),
+                    level,
+                    code,
+                });
+                count += 1;
+            }
+        }
+        Ok(count)
+    }
+
+    pub(crate) fn has(&self, name: &[u8]) -> bool {
+        !self.0.is_empty() && str::from_utf8(name).is_ok_and(|name| self.0.contains_key(name))
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    /// The donated names that functions of `binary` have too, and whether as a whole symbol or only
+    /// as the end of a Rust or C++ one.
+    pub(crate) fn namesakes_in(&self, binary: &Binary<'_>) -> Vec<(String, bool)> {
+        let forms: Vec<_> =
+            self.names().map(|name| (name, format!("{}{name}", name.len()))).collect();
+        let mut found = Vec::new();
+        for function in forms.first().into_iter().flat_map(|_| binary.functions()) {
+            let Ok(symbol) = str::from_utf8(function.name) else { continue };
+            let without_hash = symbol.rsplit_once("17h").map_or(symbol, |parts| parts.0);
+            let ends_in = |mangled: &str| match symbol.split_at_checked(2) {
+                Some(("_Z" | "_R", rest)) => {
+                    rest.starts_with(mangled) || without_hash.ends_with(mangled)
+                }
+                _ => false,
+            };
+            let matches =
+                forms.iter().filter(|(name, mangled)| symbol == *name || ends_in(mangled));
+            found.extend(matches.map(|(name, _)| (name.to_string(), symbol == *name)));
+        }
+        found
+    }
+}

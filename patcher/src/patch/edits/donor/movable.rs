@@ -1,0 +1,182 @@
+//! A donor's function, cut out of its object with the constants that it uses.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use crate::arch;
+use crate::format::contents::Located;
+use crate::format::{BODY_ALIGN, Code};
+use crate::model::cpu::Arch;
+use crate::model::linkage::{Constant, Relocation, any_within};
+use crate::support::error::Refusal;
+
+/// Bytes of a section, which work wherever they keep their offset's remainder modulo `align`.
+struct Block {
+    section: Rc<[u8]>,
+    range: Range<usize>,
+    align: usize,
+}
+
+/// Code and its constants. Functions that need their whole section share one.
+struct Cut {
+    /// The code, and then each section of constants.
+    blocks: Vec<Block>,
+    /// Each field's offset in the code, the index of its block, and what it refers to.
+    references: Vec<(usize, usize, Constant)>,
+}
+
+pub(super) struct Movable {
+    cut: Rc<Cut>,
+    /// The function's offset in the code.
+    entry: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Obstacle {
+    /// The field at this offset in the object refers to something other than a constant.
+    Relocation(usize),
+    Other(&'static str),
+}
+
+/// Cuts the functions out of one object.
+pub(super) struct Cutter<'o, 'a> {
+    object: &'o Located<'a>,
+    /// The relocations in code, in order.
+    in_code: Vec<Relocation>,
+    /// The offsets of all others, in order.
+    in_data: Vec<usize>,
+    /// These two are by offsets in the object.
+    sections: HashMap<Range<usize>, Rc<[u8]>>,
+    cuts: HashMap<Range<usize>, Result<Rc<Cut>, Obstacle>>,
+}
+
+impl<'o, 'a> Cutter<'o, 'a> {
+    pub(super) fn new(object: &'o Located<'a>) -> Result<Self, Refusal> {
+        let mut all = object.binary.relocations(|_| true)?;
+        all.sort_by_key(|relocation| relocation.offset);
+        let (in_code, in_data): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|relocation| relocation.field.is_some());
+        let in_data = in_data.iter().map(|relocation| relocation.offset).collect();
+        Ok(Self { object, in_code, in_data, sections: HashMap::new(), cuts: HashMap::new() })
+    }
+
+    /// Takes `range` of `section` for the function at `own` in it, or says why that cannot be moved.
+    pub(super) fn function(
+        &mut self,
+        section: &Code<'_>,
+        range: Range<usize>,
+        own: Range<usize>,
+    ) -> Result<Movable, &'static str> {
+        let in_object = section.offset + range.start..section.offset + range.end;
+        if !self.cuts.contains_key(&in_object) {
+            let cut = self.cut(section, range.clone()).map(Rc::new);
+            self.cuts.insert(in_object.clone(), cut);
+        }
+        match self.cuts[&in_object].clone() {
+            Ok(cut) => Ok(Movable { cut, entry: own.start - range.start }),
+            Err(Obstacle::Relocation(field)) if own.contains(&(field - section.offset)) => Err(
+                "has relocations that a room cannot hold; let it call no function, keep its data `static const`, and compile it with -fPIC",
+            ),
+            Err(Obstacle::Relocation(_)) => Err(
+                "may use other code of its section, which has relocations; give it a section of its own",
+            ),
+            Err(Obstacle::Other(problem)) => Err(problem),
+        }
+    }
+
+    fn bytes(&mut self, section: Range<usize>) -> Result<Rc<[u8]>, Obstacle> {
+        let bytes = self.object.bytes.get(section.clone()).filter(|bytes| !bytes.is_empty());
+        let bytes = bytes.ok_or(Obstacle::Other("uses constants that its object lacks"))?;
+        Ok(Rc::clone(self.sections.entry(section).or_insert_with(|| bytes.into())))
+    }
+
+    fn cut(&mut self, section: &Code<'_>, range: Range<usize>) -> Result<Cut, Obstacle> {
+        const LARGEST_ROOM: usize = u16::MAX as usize;
+        const TOO_LARGE: Obstacle = Obstacle::Other("is, with its constants, larger than any room");
+        let mut len = range.len();
+        if len > LARGEST_ROOM {
+            return Err(TOO_LARGE);
+        }
+        let least_align = self.object.unit.arch.instruction_alignment();
+        let align = (section.align as usize).clamp(least_align, BODY_ALIGN);
+        let start = section.offset + range.start;
+        let mut blocks = vec![Block { section: self.bytes(section.range())?, range, align }];
+        let (mut indexes, mut references) = (HashMap::new(), Vec::new());
+        let first =
+            |offset: usize| self.in_code.partition_point(|relocation| relocation.offset < offset);
+        for position in first(start)..first(start + len) {
+            let relocation = &self.in_code[position];
+            let field = relocation.offset;
+            let constant =
+                self.object.binary.constant(relocation).ok_or(Obstacle::Relocation(field))?;
+            if any_within(&self.in_data, &constant.section) {
+                return Err(Obstacle::Other(
+                    "uses constants whose section has relocations, as a table of pointers or jumps does; compile it with -fdata-sections -fno-jump-tables",
+                ));
+            }
+            if constant.align > BODY_ALIGN as u64 {
+                return Err(Obstacle::Other(
+                    "uses constants that are aligned to more than 64 bytes",
+                ));
+            }
+            let index = *indexes.entry(constant.section.clone()).or_insert(blocks.len());
+            if index == blocks.len() {
+                len = len.saturating_add(constant.section.len());
+                if len > LARGEST_ROOM {
+                    return Err(TOO_LARGE);
+                }
+                let (section, align) =
+                    (self.bytes(constant.section.clone())?, constant.align as usize);
+                blocks.push(Block {
+                    range: 0..section.len(),
+                    section,
+                    align: align.max(least_align),
+                });
+            }
+            references.push((field - start, index, constant));
+        }
+        Ok(Cut { blocks, references })
+    }
+}
+
+impl Movable {
+    /// The bytes of its code and constants, without padding.
+    pub(super) fn len(&self) -> usize {
+        self.cut.blocks.iter().map(|block| block.range.len()).sum()
+    }
+
+    /// The alignment without which an instruction that reads a constant may fault.
+    pub(super) fn constants_align(&self) -> usize {
+        self.cut.blocks[1..].iter().map(|block| block.align).max().unwrap_or(1)
+    }
+
+    /// Adds it to `room`, which will lie at `address`, so that it is entered at the present end of
+    /// `room`. `None` if an instruction cannot be pointed at its constant.
+    pub(super) fn append(&self, arch: Arch, room: &mut Vec<u8>, address: u64) -> Option<()> {
+        let set = arch::of(arch);
+        let place = |block: &Block, from: usize| {
+            from + block.range.start.wrapping_sub((address as usize).wrapping_add(from))
+                % block.align
+        };
+        let (code, entered) = (&self.cut.blocks[0], room.len());
+        let jump = |to: usize| set.jump(entered as u64, to as u64, false).unwrap_or_default();
+        let start = place(code, entered + if self.entry == 0 { 0 } else { jump(entered).len() });
+        room.extend(if self.entry == 0 {
+            set.nops(start - entered)
+        } else {
+            jump(start + self.entry)
+        });
+
+        let mut starts = Vec::new();
+        for block in &self.cut.blocks {
+            starts.push(place(block, room.len()));
+            room.extend(set.traps(place(block, room.len()) - room.len()));
+            room.extend(&block.section[block.range.clone()]);
+        }
+        for (at, block, constant) in &self.cut.references {
+            set.aim(room, start + at, constant.field, starts[*block], constant.offset)?;
+        }
+        Some(())
+    }
+}

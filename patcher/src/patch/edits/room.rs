@@ -1,0 +1,148 @@
+//! The site and body edits: rooms are found by their records, and overwritten in place.
+
+use std::rc::Rc;
+
+use super::donor::Host;
+use crate::arch::{self, RECORD_LEN};
+use crate::format::contents::Located;
+use crate::format::{BODY_ALIGN, Code, Kind, Unit};
+use crate::model::cpu::Arch;
+use crate::model::record::{Class, Content, Convention, LONGEST_NAME, Operation, Record};
+use crate::model::report::{Note, State};
+use crate::patch::part::Room;
+use crate::patch::planner::{PartPlan, Planner};
+use crate::support::error::Refusal;
+
+/// Every room, in file order.
+pub(in crate::patch) fn find<'a>(located: &Located<'a>) -> Result<Vec<Room<'a>>, Refusal> {
+    let mut rooms = Vec::new();
+    for code in &located.unit.code {
+        scan(&located.unit, code, &mut rooms)?;
+    }
+    if rooms.is_empty() {
+        return Ok(rooms);
+    }
+    // One pass over the symbols, so that no table of them is built.
+    for function in located.binary.functions() {
+        let first = rooms.partition_point(|room| room.offset < function.range.start);
+        let inside = rooms[first..].iter_mut();
+        for room in
+            inside.take_while(|room| room.offset < function.range.end && room.function.is_none())
+        {
+            room.function = Some(function.name);
+            room.is_comdat |= function.is_comdat;
+        }
+    }
+    Ok(rooms)
+}
+
+fn scan<'a>(unit: &Unit<'_>, code: &Code<'a>, rooms: &mut Vec<Room<'a>>) -> Result<(), Refusal> {
+    let (arch, mut free_from) = (unit.arch, 0);
+    for (at, words) in arch::of(arch).candidates(code.bytes) {
+        let Some(record) = Record::parse(words) else { continue };
+        let place = || format!("offset {:#x}", code.offset + at);
+        let malformed = |cause: &str| Refusal::malformed(cause).at(place());
+        let record = record.map_err(|refusal| refusal.at(place()))?;
+        let start = at.checked_sub(record.room.into()).filter(|start| *start >= free_from);
+        let start = start.ok_or_else(|| malformed("a stub's room overlaps what precedes it"))?;
+        if matches!(record.content, Content::Level(level) if !arch.levels().contains(&level))
+            || record.shape.convention == Convention::Win64 && arch != Arch::X86_64
+            || record.shape.has_guard && !arch.has_guards()
+            || !start.is_multiple_of(arch.instruction_alignment())
+        {
+            return Err(malformed("a stub's record belongs to another architecture"));
+        }
+        free_from = at + RECORD_LEN;
+        let name = match record.shape.operation {
+            Operation::User => Some(
+                name_at(&code.bytes[free_from..])
+                    .ok_or_else(|| malformed("a user's stub has no name"))?,
+            ),
+            _ => None,
+        };
+        free_from += name.map_or(0, |name| name.len() + 1);
+        rooms.push(Room {
+            record,
+            name,
+            offset: code.offset + start,
+            address: code.address.wrapping_add(start as u64),
+            section: code.name,
+            function: None,
+            is_comdat: code.is_comdat,
+            align: if unit.kind == Kind::Object { code.align } else { BODY_ALIGN as u64 },
+        });
+    }
+    Ok(())
+}
+
+fn name_at(bytes: &[u8]) -> Option<&str> {
+    let len = bytes.iter().take(LONGEST_NAME + 1).position(|byte| *byte == 0)?;
+    str::from_utf8(&bytes[..len]).ok().filter(|name| !name.is_empty())
+}
+
+impl PartPlan<'_, '_> {
+    /// A user's room as it was compiled: a jump to the fallback, which lies at that offset.
+    fn unpatched(&self, record: Record, fallback: usize) -> Vec<u8> {
+        let mut code = self.set().jump(0, fallback as u64, false).expect("a room is small");
+        code.extend(self.set().traps(usize::from(record.room).saturating_sub(code.len())));
+        code.truncate(record.room.into());
+        code.extend(self.set().record(Record { content: Content::Unpatched, ..record }.words()));
+        code
+    }
+}
+
+impl Planner<'_> {
+    /// Plans a donor's function for the room if one has its name, and else rawbuf's own sequence.
+    pub(in crate::patch) fn fill_room(
+        &mut self,
+        planned: &mut PartPlan<'_, '_>,
+        room: &Room<'_>,
+    ) -> Result<(), Refusal> {
+        let (part, Record { shape, room: len, content }) = (planned.part, room.record);
+        let mut stub = part.describe_room(room);
+        let fallback = room.fallback_offset();
+        let name = room.stub_name().filter(|name| self.donors.has(name.as_bytes()));
+        let mut transplant = None;
+        if let Some(name) = &name {
+            let host = Host {
+                arch: part.unit.arch,
+                shape,
+                levels: planned.levels,
+                room: len.into(),
+                address: room.address,
+                align: room.align,
+                fallback: (shape.class == Class::Body).then_some(fallback),
+            };
+            transplant =
+                self.donors.transplant(name, &host).map_err(|refusal| part.blame(refusal))?;
+            self.used.insert(name.clone());
+        }
+        let mut leave = |reason: String| {
+            self.report.left.push(Note::new(part.place(room.name.map(str::as_bytes)), reason));
+        };
+        if let Some(transplant) = transplant {
+            planned.rooms.push((room.offset, planned.donated(transplant.code, shape, len).into()));
+            stub = stub.donated(transplant.description);
+        } else if shape.operation != Operation::User {
+            if content != Content::Donated || name.is_some() {
+                let sequence = self.sequences.get(part.unit.arch, shape, len, planned.levels);
+                let sequence = sequence.map_err(|refusal| refusal.at(stub.place()))?;
+                planned.rooms.push((room.offset, Rc::clone(&sequence.bytes)));
+                stub = stub.holding(&sequence.choice, planned.levels.floor);
+            }
+        } else if name.is_some() {
+            let floor = planned.levels.floor;
+            leave(format!(
+                "its donors need more than {floor}, and no guard may choose them here, so the stub runs its fallback"
+            ));
+            if content == Content::Donated {
+                planned.rooms.push((room.offset, planned.unpatched(room.record, fallback).into()));
+                (stub.state, stub.sequence) = (State::Unpatched, None);
+            }
+        } else if content == Content::Unpatched {
+            leave("no donor has a function of this name, so the stub keeps its fallback".into());
+        }
+        self.report.stubs.push(stub);
+        Ok(())
+    }
+}

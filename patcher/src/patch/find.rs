@@ -1,0 +1,175 @@
+//! Phase one: every stub in a file.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::edits::donor::Donors;
+use super::edits::libc::routine::Routine;
+use super::edits::{libc, room};
+use super::part::Part;
+use crate::format::Kind;
+use crate::format::contents::{self, Contents, PATCH_THE_IMAGE};
+use crate::format::universal::Slice;
+use crate::model::cpu::Arch;
+use crate::model::linkage::any_within;
+use crate::model::record::Class;
+use crate::model::report::{Note, Report};
+use crate::support::error::{ErrorKind, Refusal};
+
+/// What counts as a stub, besides rawbuf's own.
+#[derive(Clone, Copy)]
+pub(crate) struct Wanted<'d> {
+    pub libc: bool,
+    pub donors: &'d Donors,
+}
+
+pub(crate) struct Found<'a> {
+    pub bytes: &'a [u8],
+    libc: bool,
+    pub format: String,
+    pub slices: Vec<Slice<'a>>,
+    /// The units that have stubs, in file order.
+    pub parts: Vec<Part<'a>>,
+    /// Each architecture that the file has code for.
+    pub archs: Vec<Arch>,
+    /// Ordinary functions with the name of a donor's function, and whether the match is exact, and
+    /// not the end of a mangled name.
+    pub namesakes: BTreeSet<(String, bool)>,
+    pub left: Vec<Note>,
+    pub warnings: Vec<Note>,
+}
+
+pub(crate) fn find<'a>(bytes: &'a [u8], wanted: Wanted<'_>) -> Result<Found<'a>, Refusal> {
+    let is_wanted = |name: &[u8]| {
+        name.starts_with(b"rawbuf_")
+            || wanted.libc && Routine::named(name).is_some()
+            || wanted.donors.has(name)
+    };
+    let Contents { format, slices, binaries, left, warnings } = contents::open(bytes, &is_wanted)?;
+    let mut found = Found {
+        bytes,
+        libc: wanted.libc,
+        format,
+        slices,
+        parts: Vec::new(),
+        archs: Vec::new(),
+        namesakes: BTreeSet::new(),
+        left,
+        warnings,
+    };
+    let own_functions: HashSet<_> = binaries
+        .iter()
+        .flat_map(|located| {
+            let defined = located.unit.symbols.iter().filter(|symbol| symbol.is_defined);
+            defined.map(|symbol| (located.slice, symbol.name))
+        })
+        .collect();
+    for located in binaries {
+        if !found.archs.contains(&located.unit.arch) {
+            found.archs.push(located.unit.arch);
+        }
+        let slice = located.slice;
+        let (rooms, undefined, defined, routes) = Default::default();
+        let mut part = Part { located, rooms, undefined, defined, routes };
+        found
+            .search(&mut part, wanted, &|name| own_functions.contains(&(slice, name)))
+            .map_err(|refusal| part.blame(refusal))?;
+        if part.has_stubs() {
+            found.parts.push(part);
+        }
+    }
+    Ok(found)
+}
+
+impl<'a> Found<'a> {
+    fn search(
+        &mut self,
+        part: &mut Part<'a>,
+        wanted: Wanted<'_>,
+        is_own: &dyn Fn(&'a str) -> bool,
+    ) -> Result<(), Refusal> {
+        part.rooms = room::find(part)?;
+        if wanted.libc {
+            part.routes = libc::find(part)?;
+        }
+        self.left.extend(part.add_symbols(wanted.donors, is_own)?);
+        self.namesakes.extend(wanted.donors.namesakes_in(&part.binary));
+
+        if part.unit.has_bitcode && (part.has_stubs() || part.unit.code.is_empty()) {
+            let reason = format!(
+                "it carries bitcode, and a link with LTO compiles that and discards any patch; {PATCH_THE_IMAGE}"
+            );
+            self.warnings.push(Note::new(part.place(None), reason));
+        }
+        for function in part.comdat_functions() {
+            let reason = format!(
+                "it is a COMDAT function, and the linker may keep another object's copy; {PATCH_THE_IMAGE}"
+            );
+            self.warnings.push(Note::new(part.place(Some(function)), reason));
+        }
+        Ok(())
+    }
+
+    /// A report that has the notes and no stubs yet.
+    pub(crate) fn report(&self) -> Report {
+        Report {
+            format: self.format.clone(),
+            stubs: Vec::new(),
+            left: self.left.clone(),
+            warnings: self.warnings.clone(),
+            failures: Vec::new(),
+            passed: Vec::new(),
+            copies: Vec::new(),
+            changed: false,
+        }
+    }
+
+    pub(crate) fn require_stubs(&self) -> Result<(), Refusal> {
+        if !self.parts.is_empty() {
+            return Ok(());
+        }
+        let cause = match self.warnings.first().or(self.left.first()) {
+            Some(note) => format!("no stubs found ({note})"),
+            None if self.libc => "no stubs found, and no calls to memcpy, memmove or memset".into(),
+            None => "no stubs found; build with rawbuf's feature `stubs`, or use rawbuf.h".into(),
+        };
+        Err(Refusal::new(ErrorKind::NoStubs, cause))
+    }
+}
+
+impl<'a> Part<'a> {
+    fn has_stubs(&self) -> bool {
+        !(self.rooms.is_empty() && self.undefined.is_empty() && self.routes.is_empty())
+    }
+
+    /// The COMDAT functions that hold a site, or call a body that is patched for this object alone.
+    fn comdat_functions(&self) -> BTreeSet<&'a [u8]> {
+        let holders = self.rooms.iter().filter(|room| room.is_comdat);
+        let mut functions: BTreeSet<_> =
+            holders.filter_map(|room| room.function.or(room.section)).collect();
+        let bodies = self.rooms.iter().filter(|room| room.record.shape.class != Class::Site);
+        let bodies: Vec<usize> = bodies.map(|room| room.offset).collect();
+        if self.unit.kind != Kind::Object || bodies.is_empty() && self.undefined.is_empty() {
+            return functions;
+        }
+        if let Some(elf) = self.binary.as_elf() {
+            let sections = elf.comdat_users(|symbol, section| match section {
+                Some(section) => any_within(&bodies, &section),
+                None => self.undefined.binary_search_by_key(&symbol, |entry| entry.symbol).is_ok(),
+            });
+            functions.extend(
+                sections.into_iter().map(|name| name.strip_prefix(b".text.").unwrap_or(name)),
+            );
+        } else {
+            let relocations = self.undefined.iter().flat_map(|undefined| &undefined.relocations);
+            let mut fields: Vec<usize> =
+                relocations.filter_map(|relocation| relocation.field).collect();
+            fields.sort_unstable();
+            let callers = self
+                .binary
+                .functions()
+                .filter(|function| function.is_comdat && any_within(&fields, &function.range));
+            functions.extend(callers.map(|function| function.name));
+        }
+        functions
+    }
+}

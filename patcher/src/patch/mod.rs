@@ -1,0 +1,178 @@
+//! Runs the phases: `find`, `plan` and `apply`, and then writes the file.
+//!
+//! The phases say what happens when, and `edits` says how. `part` and `planner` hold what passes between them.
+
+mod apply;
+pub(crate) mod edits;
+pub(crate) mod find;
+pub(crate) mod part;
+pub(crate) mod plan;
+pub(crate) mod planner;
+
+use std::path::Path;
+
+use crate::model::cpu::Cpu;
+use crate::model::report::{Note, Report};
+use crate::support::error::{Error, ErrorKind, Refusal};
+use crate::support::file::{Destination, Input};
+use crate::support::splice::Output;
+use apply::apply;
+use edits::donor::{DonorFile, Donors};
+use find::{Wanted, find};
+use plan::plan;
+
+/// Patches files.
+///
+/// The result depends only on the input and the settings. Patching again changes nothing, and
+/// patching for another level gives what patching the original would have.
+///
+/// ```
+/// use rawbuf_patcher::{Patcher, State};
+///
+/// # if !cfg!(target_os = "linux") || rawbuf::patched_level().is_some() { return Ok(()) }
+/// # let (game, folder) = (std::env::current_exe()?, tempfile::tempdir()?);
+/// # let output = folder.path().join("game");
+/// let report = Patcher::new().patch_to(game, &output)?;
+/// assert!(report.changed && report.stubs.iter().all(|stub| stub.state != State::Unpatched));
+/// assert!(!Patcher::new().patch(&output)?.changed);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Patcher {
+    pub(crate) cpu: Option<Cpu>,
+    pub(crate) exact: bool,
+    pub(crate) libc: bool,
+    pub(crate) donors: Vec<DonorFile>,
+    dry_run: bool,
+    allow_no_stubs: bool,
+}
+
+impl Patcher {
+    /// A patcher whose output runs on every CPU of each file's architecture, and uses what each has.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the floor: the level that every CPU which runs the file must have. Wider code is still used
+    /// where the CPU has it. In a universal file, other architectures get their baselines.
+    pub fn cpu(&mut self, cpu: Cpu) -> &mut Self {
+        self.cpu = Some(cpu);
+        self
+    }
+
+    /// Writes the code of the floor alone, with no guard and nothing wider.
+    pub fn exact(&mut self, exact: bool) -> &mut Self {
+        self.exact = exact;
+        self
+    }
+
+    /// Also leads `memcpy`, `memmove` and `memset` to kernels, in code that never heard of rawbuf.
+    pub fn libc(&mut self, libc: bool) -> &mut Self {
+        self.libc = libc;
+        self
+    }
+
+    /// Adds a donor: an object file, or an archive of them. Each of its global functions replaces
+    /// the stub of the same name, or defines the undefined symbol.
+    ///
+    /// As when linking, nothing checks that a function has the signature that its callers expect.
+    pub fn with(&mut self, donor: impl AsRef<Path>) -> &mut Self {
+        self.donors.push(DonorFile { path: donor.as_ref().to_owned(), level: None });
+        self
+    }
+
+    /// Adds a donor whose functions run only on CPUs of the level `cpu`. Of several for one stub, the
+    /// best that the CPU can run is chosen, and else one from [`with`](Self::with), or the fallback.
+    pub fn with_for(&mut self, cpu: Cpu, donor: impl AsRef<Path>) -> &mut Self {
+        self.donors.push(DonorFile { path: donor.as_ref().to_owned(), level: Some(cpu) });
+        self
+    }
+
+    /// Reports what would be done, and writes no file.
+    pub fn dry_run(&mut self, dry_run: bool) -> &mut Self {
+        self.dry_run = dry_run;
+        self
+    }
+
+    /// Accepts a file that has no stubs, which is otherwise an error.
+    pub fn allow_no_stubs(&mut self, allow: bool) -> &mut Self {
+        self.allow_no_stubs = allow;
+        self
+    }
+
+    /// Replaces the file at `path` atomically, unless it is already as it should be.
+    pub fn patch(&self, path: impl AsRef<Path>) -> Result<Report, Error> {
+        self.patch_file(path.as_ref(), None)
+    }
+
+    /// Writes a patched copy of `input` to `output`, atomically and with the input's mode.
+    pub fn patch_to(
+        &self,
+        input: impl AsRef<Path>,
+        output: impl AsRef<Path>,
+    ) -> Result<Report, Error> {
+        self.patch_file(input.as_ref(), Some(output.as_ref()))
+    }
+
+    /// Patches a file that is in memory. Errors name it `<memory>`.
+    pub fn patch_bytes(&self, bytes: &[u8]) -> Result<(Vec<u8>, Report), Error> {
+        let (output, report) =
+            self.prepare(bytes, &Donors::load(&self.donors)?).map_err(Refusal::in_memory)?;
+        let mut patched = Vec::with_capacity(bytes.len());
+        output.write_to(&mut patched, |_, _| Ok(false)).expect("a Vec takes every write");
+        Ok((patched, report))
+    }
+
+    fn prepare<'a>(
+        &self,
+        bytes: &'a [u8],
+        donors: &Donors,
+    ) -> Result<(Output<'a>, Report), Refusal> {
+        let found = find(bytes, Wanted { libc: self.libc, donors })?;
+        let plan = plan(&found, self.cpu, self.exact, donors)?;
+        if !self.allow_no_stubs {
+            let names: Vec<_> =
+                donors.names().map(|name| name.escape_debug().to_string()).collect();
+            if !names.is_empty() && !plan.has_found_a_donor {
+                let cause = format!(
+                    "no stubs or undefined symbols have the donor's names: {}",
+                    names.join(", ")
+                );
+                return Err(Refusal::new(ErrorKind::NoStubs, cause));
+            }
+            found.require_stubs()?;
+        }
+        let output = apply(&found, &plan)?;
+        let report = Report { changed: output.is_changed(), ..plan.report };
+        Ok((output, report))
+    }
+
+    fn patch_file(&self, path: &Path, copy: Option<&Path>) -> Result<Report, Error> {
+        let input = Input::open(path).map_err(|refusal| refusal.in_file(path))?;
+        let (output, mut report) = self
+            .prepare(&input.bytes, &Donors::load(&self.donors)?)
+            .map_err(|refusal| refusal.in_file(path))?;
+        if !report.changed && copy.is_none() {
+            return Ok(report);
+        }
+        let target = copy.unwrap_or(path);
+        let destination =
+            Destination::resolve(target).map_err(|refusal| refusal.in_file(target))?;
+        let links = destination.other_links();
+        if links > 0 {
+            let reason = format!(
+                "its other hard links ({links}) keep the old contents; cargo restores its outputs from such a link, so patch those from build.rs"
+            );
+            report.warnings.push(Note::new(None, reason));
+        }
+        if !self.dry_run {
+            let staged =
+                destination.stage(&output, &input).map_err(|refusal| refusal.in_file(target))?;
+            // Windows cannot replace a file that is mapped.
+            drop(output);
+            drop(input);
+            destination.replace(staged).map_err(|refusal| refusal.in_file(target))?;
+        }
+        Ok(report)
+    }
+}

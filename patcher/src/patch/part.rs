@@ -1,0 +1,143 @@
+//! What the find phase knows of one object or linked image, and how that appears in a report.
+
+use super::edits::libc::routine::Routine;
+use crate::arch::{Choice, RECORD_LEN};
+use crate::format::contents::Located;
+use crate::model::cpu::Cpu;
+use crate::model::linkage::Relocation;
+use crate::model::record::{Class, Content, Operation, Record, Shape, stored_len};
+use crate::model::report::{Edit, State, Stub};
+use crate::support::error::printable;
+
+/// An object or linked image that has stubs.
+pub(crate) struct Part<'a> {
+    pub located: Located<'a>,
+    pub rooms: Vec<Room<'a>>,
+    pub undefined: Vec<Undefined<'a>>,
+    /// The index of each symbol that an earlier patch defined, and its name without the level.
+    pub defined: Vec<(usize, &'a str)>,
+    /// How a linked file reaches libc's routines.
+    pub routes: Vec<Route>,
+}
+
+impl<'a> std::ops::Deref for Part<'a> {
+    type Target = Located<'a>;
+
+    fn deref(&self) -> &Located<'a> {
+        &self.located
+    }
+}
+
+/// A site or a body.
+pub(crate) struct Room<'a> {
+    pub record: Record,
+    /// The name of a user's stub.
+    pub name: Option<&'a str>,
+    pub offset: usize,
+    pub address: u64,
+    pub section: Option<&'a [u8]>,
+    pub function: Option<&'a [u8]>,
+    pub is_comdat: bool,
+    /// Linking keeps the remainder of `address` modulo this.
+    pub align: u64,
+}
+
+impl Room<'_> {
+    /// The offset, from the room's start, of the code after its record and name.
+    pub(crate) fn fallback_offset(&self) -> usize {
+        usize::from(self.record.room) + RECORD_LEN + self.name.map_or(0, stored_len)
+    }
+
+    /// The name under which a donor's function replaces it.
+    pub(crate) fn stub_name(&self) -> Option<String> {
+        self.name.map(String::from).or_else(|| self.record.shape.symbol())
+    }
+}
+
+/// A stub symbol without a body.
+pub(crate) struct Undefined<'a> {
+    pub symbol: usize,
+    pub name: &'a str,
+    pub shape: Shape,
+    pub routine: Option<&'static Routine>,
+    pub relocations: Vec<Relocation>,
+}
+
+/// One way in which a linked file reaches a routine of libc.
+pub(crate) struct Route {
+    pub routine: &'static Routine,
+    pub via: Via,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Via {
+    /// Code that is entered to reach the routine: a PLT stub's jump, or musl's own routine.
+    Entry { offset: usize, address: u64, is_plt: bool },
+    /// A dynamic relocation that stores the routine's address.
+    Pointer { entry: usize },
+    /// A dynamic relocation that stores what a resolver returns: glibc's IFUNC.
+    Resolver { entry: usize },
+}
+
+impl Part<'_> {
+    /// A report's entry with only what every kind of stub has.
+    pub(super) fn stub(&self, shape: Shape, state: State, function: Option<&[u8]>) -> Stub {
+        Stub {
+            edit: match shape.class {
+                _ if shape.operation == Operation::User => Edit::With,
+                Class::Site => Edit::Site,
+                Class::Body => Edit::Body,
+                Class::Defined => Edit::Define,
+            },
+            operation: shape.operation,
+            size: shape.size.map(usize::from),
+            name: None,
+            state,
+            level: None,
+            sequence: None,
+            room: 0,
+            member: self.name.clone(),
+            symbol: function.map(printable),
+            section: None,
+            address: None,
+            offset: None,
+            references: None,
+            source: None,
+            assembly: None,
+            proof: None,
+        }
+    }
+
+    /// Describes a room as if it held none of rawbuf's own sequences.
+    pub(crate) fn describe_room(&self, room: &Room<'_>) -> Stub {
+        let stub = Stub {
+            name: room.name.map(|name| printable(name.as_bytes())),
+            room: room.record.room.into(),
+            section: room.section.map(printable),
+            address: Some(room.address),
+            offset: Some((self.start + room.offset) as u64),
+            ..self.stub(room.record.shape, State::Unpatched, room.function)
+        };
+        match room.record.content {
+            Content::Donated => stub.donated("a donor's function".into()),
+            _ => stub,
+        }
+    }
+}
+
+impl Stub {
+    /// The same stub, once it holds one of rawbuf's sequences.
+    pub(crate) fn holding(self, choice: &Choice, level: Cpu) -> Self {
+        Self {
+            state: if choice.declines { State::Declines } else { State::Patched },
+            level: Some(level),
+            sequence: Some(choice.description.clone()),
+            ..self
+        }
+    }
+
+    /// The same stub, once it holds a donor's function.
+    pub(crate) fn donated(self, description: String) -> Self {
+        Self { edit: Edit::With, state: State::Patched, sequence: Some(description), ..self }
+    }
+}
