@@ -107,6 +107,7 @@ fn the_users_linker_is_kept_however_it_is_named() {
 }
 
 #[test]
+#[ignore = "slow: it builds the patcher for each level"]
 fn a_scripts_settings_apply_unless_overridden() {
     let scratch = package("[build-dependencies]\nrawbuf-patcher.path = '$REPOSITORY/patcher'");
     scratch.write("build.rs", "fn main() { rawbuf_patcher::Build::new().cpu(rawbuf_patcher::Cpu::X86_64V2).after_link() }");

@@ -45,13 +45,16 @@ fn refusal(name: &str, contents: impl AsRef<[u8]>) -> String {
 #[test]
 fn every_way_of_saving_a_shader_gives_the_same_picture() {
     let scratch = Scratch::default();
-    let utf16 = format!("\u{feff}{SHADER}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let [little, big] = [u16::to_le_bytes, u16::to_be_bytes].map(|order| {
+        format!("\u{feff}{SHADER}").encode_utf16().flat_map(order).collect::<Vec<_>>()
+    });
+    let appended = [&little[..], b"\n"].concat();
     let texts = [
         SHADER.into(),
         format!("\u{feff}{}", SHADER.replace('\n', "\r\n")),
         SHADER.replace('\n', "\r"),
     ];
-    for contents in texts.map(String::into_bytes).into_iter().chain([utf16]) {
+    for contents in texts.map(String::into_bytes).into_iter().chain([little, big, appended]) {
         scratch.write("scene.wgsl", contents);
         assert_eq!(layout(&scratch, "scene.wgsl"), EXPECTED);
     }

@@ -8,6 +8,13 @@
 //!
 //! [`Patcher`] is the same machinery with errors as values. The feature `decode` adds `Verifier`,
 //! `Inspector` and the gates on `Build`; it is off by default because decoders take long to compile.
+//!
+//! # Code before `main`
+//!
+//! Linking this crate adds a constructor to the program, which is how a build script stands in for
+//! the linker. It looks up the program's own path. If that lies in a hook folder that
+//! [`Build::after_link`] has made, it links, patches and exits without reaching `main`. Anywhere else
+//! it returns at once. A program that only depends on `rawbuf` has no such code.
 
 #![deny(unsafe_code)]
 

@@ -1,4 +1,5 @@
-//! Every interleaving of the real ring and frames: `RUSTFLAGS="--cfg rawbuf_loom" cargo test --test loom`.
+//! The real ring and frames, in their interleavings up to a bound on preemptions:
+//! `RUSTFLAGS="--cfg rawbuf_loom" cargo test --test loom`.
 //!
 //! loom also checks that no access to a record or a list races with another.
 

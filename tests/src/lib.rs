@@ -30,9 +30,27 @@ pub fn tool(name: &str) -> PathBuf {
     path
 }
 
-/// One target folder for all the packages that tests make, so that dependencies build once.
+/// The target folder that holds the running test, wherever cargo was told to put it.
+pub fn target_folder() -> PathBuf {
+    let test = std::env::current_exe().expect("the test's path");
+    test.ancestors().nth(3).expect("a test lies in TARGET/PROFILE/deps").into()
+}
+
+/// The target folder of the packages that tests make, so that their dependencies build once.
 pub fn packages_folder() -> PathBuf {
-    repository().join("target/tmp/packages, shared")
+    target_folder().join("tmp/packages, shared")
+}
+
+/// The same, for packages whose build script uses the patcher. Cargo locks a target folder while it
+/// builds, so with two folders the quick builds do not wait for these.
+pub fn scripts_folder() -> PathBuf {
+    target_folder().join("tmp/packages, scripts")
+}
+
+/// A verifier that shares its proofs with every other in this process. A kernel's takes a second.
+pub fn verifier() -> Verifier {
+    static VERIFIER: LazyLock<Verifier> = LazyLock::new(Verifier::new);
+    VERIFIER.clone()
 }
 
 /// What goes before a program of this level on a command line: an emulator, if this CPU needs one.
@@ -60,7 +78,7 @@ pub fn host_level() -> u32 {
 
 /// The target folder of [`Scratch::cross_cargo`].
 pub fn cross_folder() -> PathBuf {
-    repository().join("target/cross")
+    target_folder().join("cross")
 }
 
 /// What goes before a Windows program on a command line.
@@ -248,8 +266,7 @@ pub fn text(bytes: &[u8]) -> String {
 /// Asserts that a file has stubs, all patched for `cpu`.
 #[track_caller]
 pub fn assert_verifies(path: &Path, cpu: Cpu) {
-    static VERIFIER: LazyLock<Verifier> = LazyLock::new(Verifier::new);
-    let report = VERIFIER.verify(path).unwrap_or_else(|error| panic!("{error}"));
+    let report = verifier().verify(path).unwrap_or_else(|error| panic!("{error}"));
     assert_eq!(report.failures, []);
     assert!(
         report.stubs.iter().all(|stub| stub.level == Some(cpu) || stub.edit == Edit::With),
@@ -293,12 +310,12 @@ pub fn assert_gated(path: &Path, has_threads: bool) {
         (no_globals, "top", &["calls middle, which calls deep, which touches the writable static"]),
         (no_globals, "calls_back", &["through a pointer, which cannot be followed"]),
         (no_globals, "copies", &["memcpy, which cannot be followed"]),
-        (no_globals, "threads", &["thread"]),
+        (no_globals, "threads", &["thread-local"]),
     ];
     for (gate, function, complaints) in
         cases.into_iter().filter(|case| has_threads || case.1 != "threads")
     {
-        let report = gate(&mut Verifier::new(), function.into())
+        let report = gate(&mut verifier(), function.into())
             .verify(path)
             .unwrap_or_else(|error| panic!("{error}"));
         let said = format!("{}, {function}: {:?}", path.display(), report.failures);

@@ -1,8 +1,9 @@
 //! Mutation tests of the verifier: a mutant must be rejected, or pass the oracle.
 
-use rawbuf_patcher::{Cpu, Edit, Operation, Verifier};
+use rawbuf_patcher::{Cpu, Edit, Operation};
 
 use crate::oracle::{Platform, declined_share};
+use crate::verifier;
 
 const RECORD_LEN: usize = 24;
 const ORIGINALS: &str = r#"
@@ -39,10 +40,8 @@ pub fn reject_or_run(
     } else {
         scratch.patch("lib.a", cpu)
     };
-    let (file, stubs) = (
-        scratch.read("lib.a"),
-        Verifier::new().verify(scratch.path("lib.a")).expect("a report").stubs,
-    );
+    let (file, stubs) =
+        (scratch.read("lib.a"), verifier().verify(scratch.path("lib.a")).expect("a report").stubs);
 
     let (mut assembly, mut subjects) =
         (String::from(".section .note.GNU-stack, \"\", @progbits\n.text\n"), Vec::new());
@@ -86,7 +85,7 @@ pub fn reject_or_run(
     }
     scratch.write("mutants.s", assembly + ".comm sites_guard, 64\n");
     scratch.run(&format!("{cc} -c mutants.s"));
-    let verdicts = Verifier::new().verify(scratch.path("mutants.o")).expect("a report").stubs;
+    let verdicts = verifier().verify(scratch.path("mutants.o")).expect("a report").stubs;
     assert_eq!(verdicts.len(), subjects.len());
     let survivors: Vec<_> = subjects
         .iter()

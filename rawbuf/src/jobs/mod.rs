@@ -30,8 +30,25 @@
 //! ```
 //!
 //! Jobs run only inside [`Schedule::complete`] and [`Schedule::finish`], so nothing outlives a
-//! borrow, whatever is forgotten. To use a pool of your own, call those inside its `install`.
-//! A job must not wait for another by its own means, since both may be on one thread.
+//! borrow, whatever is forgotten. A job must not wait for another by its own means, since both may
+//! be on one thread.
+//!
+//! A schedule cannot move between threads. To use a pool of your own, make the whole schedule inside
+//! the pool's `install`:
+//!
+//! ```
+//! # use rayon_core as rayon;
+//! let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build()?;
+//! let mut threads = [0_usize];
+//! pool.install(|| {
+//!     let mut schedule = rawbuf::jobs::Schedule::new();
+//!     let count = schedule.share("threads", &mut threads);
+//!     schedule.job("count").run(count.write(..), |count| count[0] = rayon::current_num_threads())?;
+//!     schedule.finish()
+//! })?;
+//! assert_eq!(threads, [3]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod access;
 mod conflicts;

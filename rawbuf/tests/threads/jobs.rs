@@ -74,7 +74,7 @@ fn completing_runs_only_what_is_waited_for() {
     let stale = Schedule::new().job("elsewhere").run(buffer.read(..), |_| {}).unwrap_err();
     assert_eq!(stale.to_string(), "the resource belongs to another schedule");
     assert!(forgotten.complete(a).is_err());
-    drop(forgotten);
+    std::mem::forget(forgotten);
     assert_eq!(value, [6]);
 }
 

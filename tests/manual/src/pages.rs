@@ -23,7 +23,10 @@ pub fn snippets(language: &str) -> Vec<String> {
         let text = fs::read_to_string(&page).expect("a page");
         for block in text.split("```").skip(1).step_by(2) {
             let (named, code) = block.split_once('\n').expect("a fenced block");
-            assert!(["rust", "c", "sh", "text", "toml"].contains(&named), "no test reads {named}");
+            assert!(
+                ["rust", "c", "cmake", "meson", "sh", "text", "toml"].contains(&named),
+                "no test reads {named}"
+            );
             if named == language {
                 snippets.push(code.into());
             }

@@ -14,6 +14,7 @@ fn links_and_runs(scratch: &Scratch, compile: &str, link: &str) {
 }
 
 #[test]
+#[ignore = "needs static glibc"]
 fn an_object_links_with_no_library() {
     let scratch = Scratch::default();
     for (compile, link) in [

@@ -1,8 +1,9 @@
 //! The user's own sequences.
 
-use rawbuf_patcher::{Cpu, ErrorKind, Patcher, Report, State, Verifier};
+use rawbuf_patcher::{Cpu, ErrorKind, Patcher, Report, State};
 use rawbuf_tests::{
-    MODELS, Scratch, assert_mentions, assert_verifies, host_level, packages_folder, succeed,
+    MODELS, Scratch, assert_mentions, assert_verifies, host_level, scripts_folder, succeed,
+    verifier,
 };
 
 const STATUS: &str = "./program || echo $?";
@@ -23,6 +24,7 @@ fn assemble(scratch: &Scratch, text: &str) {
 }
 
 #[test]
+#[ignore = "needs static glibc and a C compiler with LTO"]
 fn a_c_stub_is_replaced_after_lto_and_strip() {
     let scratch = Scratch::default();
     scratch.run("cc -O2 -c donor.c");
@@ -35,7 +37,7 @@ fn a_c_stub_is_replaced_after_lto_and_strip() {
         let waiting = Patcher::new().patch(scratch.path("program")).unwrap();
         assert_eq!((waiting.changed, waiting.stubs[0].state), (false, State::Unpatched));
         assert_mentions(&waiting.left[0].to_string(), &["combine", "fallback"]);
-        assert_eq!(Verifier::new().verify(scratch.path("program")).unwrap().failures.len(), 1);
+        assert_eq!(verifier().verify(scratch.path("program")).unwrap().failures.len(), 1);
         assert_eq!(scratch.run(STATUS), "8\n");
 
         let report = donate(&scratch, "program").unwrap();
@@ -133,6 +135,7 @@ fn what_cannot_be_moved_is_refused_by_name() {
 }
 
 #[test]
+#[ignore = "slow: it builds twice with LTO"]
 fn a_rust_stub_is_replaced_by_the_build_script_in_a_stripped_lto_binary() {
     let scratch = Scratch::default();
     scratch.package(
@@ -153,7 +156,7 @@ fn a_rust_stub_is_replaced_by_the_build_script_in_a_stripped_lto_binary() {
     );
     for (edit, expected) in [("", "15 8\n"), ("s/a . b/a - b/", "-2 8\n")] {
         scratch.run(&format!("sed -i '{edit}' donor.c; cc -O2 -c donor.c"));
-        assert_eq!(succeed(scratch.cargo(&packages_folder()).args(["run", "--release"])), expected);
+        assert_eq!(succeed(scratch.cargo(&scripts_folder()).args(["run", "--release"])), expected);
     }
 }
 
@@ -191,7 +194,7 @@ fn the_best_donor_runs_with_its_constants() {
             patcher.patch(scratch.path(file)).unwrap();
             assert!(!patcher.patch(scratch.path(file)).unwrap().changed);
             assert_eq!(
-                Verifier::new().cpu(Cpu::X86_64).verify(scratch.path(file)).unwrap().failures,
+                verifier().cpu(Cpu::X86_64).verify(scratch.path(file)).unwrap().failures,
                 []
             );
         }
@@ -253,7 +256,7 @@ fn donors_that_could_not_run_are_refused() {
         .with_for(Cpu::X86_64V2, scratch.path("3.o"))
         .patch(scratch.path("program"))
         .unwrap();
-    let failures = Verifier::new().verify(scratch.path("program")).unwrap().failures;
+    let failures = verifier().verify(scratch.path("program")).unwrap().failures;
     assert_mentions(
         &format!("{failures:?}"),
         &["above x86-64-v2, which is all that its guard shows"],

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rawbuf_patcher::{Cpu, Edit, Inspector, Operation, Patcher, Verifier};
-use rawbuf_tests::{MODELS, Scratch, assert_mentions, host_level, packages_folder, succeed};
+use rawbuf_patcher::{Cpu, Edit, Inspector, Operation, Patcher};
+use rawbuf_tests::{
+    MODELS, Scratch, assert_mentions, host_level, packages_folder, succeed, verifier,
+};
 
 use crate::{RAWBUF_WITH_STUBS, sequences};
 
@@ -168,6 +170,7 @@ fn first_use_is_safe(cc: &str, links: &[&str]) {
 }
 
 #[test]
+#[ignore = "needs static glibc"]
 fn the_first_use_may_be_in_threads_a_signal_handler_a_constructor_or_a_loaded_library() {
     first_use_is_safe("cc", &["", "-static", "-shared -Wl,-z,now,-z,relro"]);
 }
@@ -205,7 +208,7 @@ fn a_damaged_guard_fails() {
     let scratch = Scratch::default();
     scratch.run("cc -O2 stage.c -o stage");
     let stubs = scratch.patch("stage", Cpu::X86_64).stubs;
-    let (file, mut verifier) = (scratch.read("stage"), Verifier::new());
+    let (file, mut verifier) = (scratch.read("stage"), verifier());
     assert_eq!(verifier.cpu(Cpu::X86_64).verify_bytes(&file).unwrap().failures, []);
 
     let start = |edit, size| {
@@ -248,11 +251,12 @@ fn a_guard_that_starts_set_fails() {
     );
     scratch.run("cc -O2 set.c -o set");
     Patcher::new().patch(scratch.path("set")).unwrap();
-    let failures = Verifier::new().verify(scratch.path("set")).unwrap().failures;
+    let failures = verifier().verify(scratch.path("set")).unwrap().failures;
     assert_mentions(&format!("{failures:?}"), &["is set before the CPU is known"]);
 }
 
 #[test]
+#[ignore = "needs static glibc"]
 fn no_globals_does_not_count_a_guard() {
     let scratch = Scratch::default();
     scratch.write(
@@ -270,7 +274,7 @@ fn no_globals_does_not_count_a_guard() {
     scratch.run("cc gate.o -o pie; cc -static gate.o -o fixed");
     for file in ["gate.o", "pie", "fixed"] {
         let failures = |function: &str| {
-            Verifier::new().no_globals(function).verify(scratch.path(file)).unwrap().failures
+            verifier().no_globals(function).verify(scratch.path(file)).unwrap().failures
         };
         assert_eq!(failures("pure"), [], "{file}");
         assert_eq!(failures("impure").len(), 1, "{file}");
@@ -290,6 +294,6 @@ fn no_globals_does_not_count_the_librarys_guard() {
     succeed(scratch.cargo(&packages_folder()).args(["build", "--release"]));
     let program = std::fs::read(packages_folder().join("release/guard_gate")).unwrap();
     let (patched, _) = Patcher::new().cpu(Cpu::X86_64V3).patch_bytes(&program).unwrap();
-    let report = Verifier::new().no_globals("guard_gate::stage").verify_bytes(&patched).unwrap();
+    let report = verifier().no_globals("guard_gate::stage").verify_bytes(&patched).unwrap();
     assert_eq!((report.failures, report.passed.len()), (vec![], 1));
 }

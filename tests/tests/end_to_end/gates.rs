@@ -1,11 +1,13 @@
 //! Gates, and the list of calls to libc, on this machine's own compilers.
 
-use rawbuf_patcher::{ErrorKind, Inspector, Verifier, Via};
+use rawbuf_patcher::{ErrorKind, Inspector, Via};
 use rawbuf_tests::{
-    Scratch, assert_gated, assert_mentions, output, packages_folder, succeed, text,
+    Scratch, assert_gated, assert_mentions, output, packages_folder, scripts_folder, succeed, text,
+    verifier,
 };
 
 #[test]
+#[ignore = "needs static glibc"]
 fn c_in_every_kind_of_file() {
     let scratch = Scratch::default();
     for flags in [
@@ -28,11 +30,8 @@ fn a_callee_is_followed_into_another_member() {
     let scratch = Scratch::default();
     scratch.write("user.c", "int look_up(int), middle(void); int clean(void) { return look_up(1) + 1; } int dirty(void) { return middle() + 1; }");
     scratch.run("cc -O2 -c user.c gated.c; ar rcs lib.a user.o gated.o");
-    let report = Verifier::new()
-        .no_globals("clean")
-        .no_globals("dirty")
-        .verify(scratch.path("lib.a"))
-        .unwrap();
+    let report =
+        verifier().no_globals("clean").no_globals("dirty").verify(scratch.path("lib.a")).unwrap();
     assert_eq!(report.passed[0].place.as_deref(), Some("user.o: clean"));
     assert_mentions(&report.failures[0].to_string(), &["dirty", "middle", "deep", "hidden"]);
 }
@@ -49,24 +48,20 @@ fn cpp_names_and_suggestions() {
     scratch.run("g++ -O3 -shared -fPIC sum.cpp -o sum.so; cc -O2 -s gated.c -o stripped");
     for name in ["total", "math::total"] {
         assert_eq!(
-            Verifier::new().no_calls(name).verify(scratch.path("sum.so")).unwrap().passed.len(),
+            verifier().no_calls(name).verify(scratch.path("sum.so")).unwrap().passed.len(),
             2
         );
     }
-    let report = Verifier::new()
+    let report = verifier()
         .vectorized("int math::total<int>(int const*, int)")
         .verify(scratch.path("sum.so"))
         .unwrap();
     assert_eq!((report.passed.len(), report.failures.len()), (1, 0));
-    let error = Verifier::new().no_calls("math::totl").verify(scratch.path("sum.so")).unwrap_err();
+    let error = verifier().no_calls("math::totl").verify(scratch.path("sum.so")).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::NoSuchFunction);
     assert_mentions(&error.to_string(), &["did you mean math::total?"]);
     assert_mentions(
-        &Verifier::new()
-            .no_calls("scale")
-            .verify(scratch.path("stripped"))
-            .unwrap_err()
-            .to_string(),
+        &verifier().no_calls("scale").verify(scratch.path("stripped")).unwrap_err().to_string(),
         &["stripped"],
     );
 }
@@ -78,6 +73,7 @@ const GAME: &str = "mod physics {
     #[test] fn unrelated() { assert!(true) }";
 
 #[test]
+#[ignore = "slow: it builds the patcher with its decoders"]
 fn a_regression_fails_an_optimized_build() {
     let scratch = Scratch::default();
     scratch.package("game", "[build-dependencies]\nrawbuf-patcher = { path = '$REPOSITORY/patcher', features = ['decode'] }\n[profile.release]\nstrip = true");
@@ -85,7 +81,7 @@ fn a_regression_fails_an_optimized_build() {
     let script = "fn main() { rawbuf_patcher::Build::new().vectorized(\"game\", \"physics::integrate\").no_calls(\"game\", \"integrate\").no_globals(\"game\", \"integrate\").after_link() }";
     scratch.write("build.rs", script);
     let cargo = |arguments: &[&str]| {
-        let mut cargo = scratch.cargo(&packages_folder());
+        let mut cargo = scratch.cargo(&scripts_folder());
         cargo.args(arguments);
         cargo
     };

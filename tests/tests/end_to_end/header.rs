@@ -35,6 +35,7 @@ fn works_with_every_flag(compiler: &str) {
 }
 
 #[test]
+#[ignore = "needs static glibc and a C compiler with LTO"]
 fn c() {
     works_with_every_flag("cc -std=c89");
 }

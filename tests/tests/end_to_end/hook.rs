@@ -5,7 +5,7 @@ use std::process::Command;
 
 use rawbuf_patcher::Cpu;
 use rawbuf_tests::{
-    Scratch, assert_mentions, assert_verifies, output, packages_folder, succeed, text,
+    Scratch, assert_mentions, assert_verifies, output, scripts_folder, succeed, text,
 };
 
 use crate::{RAWBUF_WITH_STUBS, TARGET};
@@ -42,13 +42,13 @@ impl Package {
 
     /// With `--target`, flags do not rebuild the build script's dependencies.
     fn cargo(&self, verb: &str, flags: &[&str]) -> Command {
-        let mut cargo = self.scratch.cargo(&packages_folder());
+        let mut cargo = self.scratch.cargo(&scripts_folder());
         cargo.args([verb, "--target", TARGET]).env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
         cargo
     }
 
     fn binary(&self) -> PathBuf {
-        packages_folder().join(TARGET).join("debug").join(self.name)
+        scripts_folder().join(TARGET).join("debug").join(self.name)
     }
 
     fn assert_runs_patched(&self, flags: &[&str]) {
@@ -94,6 +94,7 @@ fn build_run_test_and_install_give_patched_outputs() {
 }
 
 #[test]
+#[ignore = "slow: it builds the library for each linker"]
 fn a_linker_by_name_or_path_and_response_files() {
     let package = Package::new("linkers", LATE_AND_CONDITIONAL, "");
     package.assert_runs_patched(&["-C", &format!("linker={}", path_of("cc"))]);

@@ -114,6 +114,7 @@ fn redirect_with_glibc(compiler: &str, strips: &[&str]) {
 }
 
 #[test]
+#[ignore = "needs static glibc"]
 fn dynamic_and_static_glibc_programs_and_libraries() {
     redirect_with_glibc("cc", &["strip"]);
 }
@@ -144,6 +145,7 @@ fn musl_programs() {
 }
 
 #[test]
+#[ignore = "needs static glibc"]
 fn a_fortified_copy_keeps_its_check() {
     let scratch = Scratch::default();
     scratch.write(
@@ -164,6 +166,7 @@ fn a_fortified_copy_keeps_its_check() {
 }
 
 #[test]
+#[ignore = "needs static glibc"]
 fn what_cannot_be_done_safely_is_refused() {
     let scratch = Scratch::default();
     scratch.write("sanitized.c", "void __asan_init(void); void *memset(); void f(char *p, long n) { __asan_init(); memset(p, 0, n); }");

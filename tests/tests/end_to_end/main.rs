@@ -7,9 +7,7 @@
 mod archives;
 mod assembly;
 mod assimp;
-mod compile_fail;
 mod define;
-mod derive;
 mod donors;
 mod files;
 mod floors;

@@ -1,7 +1,7 @@
 //! Records written straight from docs/site-record.md, against the patcher and the header.
 
-use rawbuf_patcher::{Cpu, Inspector, State, Verifier};
-use rawbuf_tests::{Scratch, assert_mentions};
+use rawbuf_patcher::{Cpu, Inspector, State};
+use rawbuf_tests::{Scratch, assert_mentions, verifier};
 
 pub fn record(version: u32, size: u32, room: u32, role: u32) -> Vec<u8> {
     let words = [0xf5_6272 | version << 24, size | room << 16, role];
@@ -87,7 +87,7 @@ fn the_magic_elsewhere_is_left_alone() {
 fn verify_fails_what_is_unpatched_altered_or_too_new() {
     let scratch = object_with(".text", 75, &record(1, 192, 75, COPY_SITE));
     let failure = |cpu| {
-        Verifier::new()
+        verifier()
             .cpu(cpu)
             .verify(scratch.path("site.o"))
             .unwrap()

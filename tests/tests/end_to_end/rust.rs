@@ -16,6 +16,7 @@ fn build(name: &str, profile: &str, rustc_flags: &[&str]) -> Scratch {
 }
 
 #[test]
+#[ignore = "needs static glibc, and lld as the linker of rustc"]
 fn every_live_stub_is_found_in_every_profile() {
     for (profile, flags) in [
         ("opt-level = 0", &[][..]),

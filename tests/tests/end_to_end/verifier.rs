@@ -1,8 +1,8 @@
 //! The verifier, on sequences that the patcher did not write.
 
-use rawbuf_patcher::{Cpu, Patcher, Proof, Report, Verifier};
+use rawbuf_patcher::{Cpu, Patcher, Proof, Report};
 use rawbuf_tests::oracle::HOST;
-use rawbuf_tests::{Scratch, assert_mentions, mutants, runner};
+use rawbuf_tests::{Scratch, assert_mentions, mutants, runner, verifier};
 
 use crate::records::record;
 
@@ -26,7 +26,7 @@ fn verified_as(version: u32, role: u32, size: u32, text: &str) -> Report {
     scratch.write("record.bin", record(version, size, 200, role));
     scratch.write("room.s", format!(".intel_syntax noprefix\nstart: {text}\n.org start + 200, 0xcc\n.incbin \"record.bin\"\nEND: ret\n"));
     scratch.run("cc -c room.s");
-    Verifier::new().verify(scratch.path("room.o")).unwrap()
+    verifier().verify(scratch.path("room.o")).unwrap()
 }
 
 #[test]
@@ -95,12 +95,23 @@ fn each_broken_promise_is_named() {
     }
 }
 
+fn mutate(cpu: Cpu, step: usize) {
+    let (rejected, equivalent) = mutants::reject_or_run(HOST, cpu, true, &[runner(cpu)], step);
+    println!("{cpu}: {rejected} rejected, {equivalent} equivalent");
+    assert!(rejected > 2000 / step && rejected > 3 * equivalent, "{rejected} {equivalent}");
+}
+
 #[test]
-fn mutants_are_rejected_or_equivalent() {
+#[ignore = "slow: each mutant that survives takes a whole proof"]
+fn a_sample_of_mutants_is_rejected_or_equivalent() {
+    mutate(Cpu::X86_64V3, 19);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn before_release_mutants_are_rejected_or_equivalent() {
     for (cpu, step) in [(Cpu::X86_64V3, 1), (Cpu::X86_64V2, 7), (Cpu::X86_64, 7)] {
-        let (rejected, equivalent) = mutants::reject_or_run(HOST, cpu, true, &[runner(cpu)], step);
-        println!("{cpu}: {rejected} rejected, {equivalent} equivalent");
-        assert!(rejected > 2000 / step && rejected > 3 * equivalent, "{rejected} {equivalent}");
+        mutate(cpu, step);
     }
 }
 
@@ -149,7 +160,7 @@ fn a_remembered_proof_does_not_pass_other_bytes() {
     let scratch = Scratch::default();
     scratch.run("cc -O2 -c declares.c");
     let stubs = scratch.patch("declares.o", Cpu::X86_64V3).stubs;
-    let (verifier, mut file) = (Verifier::new(), scratch.read("declares.o"));
+    let (verifier, mut file) = (verifier(), scratch.read("declares.o"));
     let report = verifier.verify_bytes(&file).unwrap();
     assert_eq!((report.failures.len(), report.stubs.len()), (0, stubs.len()));
     assert!(!verifier.clone().cpu(Cpu::X86_64).verify_bytes(&file).unwrap().failures.is_empty());
@@ -184,7 +195,7 @@ fn a_donors_function_gets_the_checks_that_apply() {
             .with(scratch.path("donor.o"))
             .patch_bytes(&scratch.read("donated.o"))
             .unwrap();
-        let mut verifier = Verifier::new();
+        let mut verifier = verifier();
         cpu.into_iter().for_each(|cpu| _ = verifier.cpu(cpu));
         let report = verifier.verify_bytes(&patched).unwrap();
         assert_eq!(

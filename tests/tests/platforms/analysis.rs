@@ -1,7 +1,7 @@
 //! The verifier, the gates and the inspector, on every format and architecture.
 
-use rawbuf_patcher::{Cpu, Inspector, Verifier};
-use rawbuf_tests::{Scratch, assert_gated, assert_mentions, mutants};
+use rawbuf_patcher::{Cpu, Inspector};
+use rawbuf_tests::{Scratch, assert_gated, assert_mentions, mutants, verifier};
 
 use crate::macos::SYSTEM;
 
@@ -88,7 +88,7 @@ fn listings_and_lines() {
     scratch.run("x86_64-w64-mingw32-gcc -O2 -Wa,-mbig-obj -c one.c");
     scratch.patch("one.o", Cpu::X86_64);
     assert_mentions(
-        &Verifier::new().verify(scratch.path("one.o")).unwrap().left[0].reason,
+        &verifier().verify(scratch.path("one.o")).unwrap().left[0].reason,
         &["not cross-checked", "bigobj"],
     );
 }

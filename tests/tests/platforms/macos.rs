@@ -1,10 +1,10 @@
 //! Mach-O. No Mac runs these: tests/programs/macho_loader.c maps an executable into a Linux program,
 //! which is native for x86-64 and under qemu for arm64.
 
-use rawbuf_patcher::{Cpu, Edit, ErrorKind, Patcher, Verifier};
+use rawbuf_patcher::{Cpu, Edit, ErrorKind, Patcher};
 use rawbuf_tests::oracle::{HOST, Platform, declined_share, suites};
 use rawbuf_tests::{
-    Scratch, assert_mentions, assert_verifies, cross_folder, host_level, succeed, tool,
+    Scratch, assert_mentions, assert_verifies, cross_folder, host_level, succeed, tool, verifier,
 };
 
 use crate::{build_rust_subjects, donate, survives_damage};
@@ -203,10 +203,7 @@ fn every_slice_of_a_universal_file_is_patched() {
         survives_damage(&scratch.read(name));
         let report = Patcher::new().cpu(Cpu::X86_64V3).patch(scratch.path(name)).unwrap();
         assert_eq!(report.format, "universal file (AArch64, x86-64)");
-        assert_eq!(
-            Verifier::new().cpu(Cpu::X86_64V3).verify(scratch.path(name)).unwrap().failures,
-            []
-        );
+        assert_eq!(verifier().cpu(Cpu::X86_64V3).verify(scratch.path(name)).unwrap().failures, []);
         for mac in [ARM, INTEL] {
             let in_slice = report
                 .stubs

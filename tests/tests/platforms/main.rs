@@ -10,8 +10,8 @@ mod macos;
 mod survey;
 mod windows;
 
-use rawbuf_patcher::{Cpu, Edit, Patcher, Report, Verifier};
-use rawbuf_tests::{Scratch, assert_verifies, cross_folder, succeed};
+use rawbuf_patcher::{Cpu, Edit, Patcher, Report};
+use rawbuf_tests::{Scratch, assert_verifies, cross_folder, succeed, verifier};
 
 /// Builds rust_subjects.rs for `target`, as the archive `subjects.a`.
 fn build_rust_subjects(scratch: &Scratch, target: &str) {
@@ -57,7 +57,7 @@ fn assert_donors_are_chosen(
         scratch.run(&format!("{compile} -O1 {flags} leveled.c -o leveled.o"));
         patcher.patch(scratch.path("leveled.o")).unwrap();
         assert_eq!(
-            Verifier::new().cpu(levels[0].0).verify(scratch.path("leveled.o")).unwrap().failures,
+            verifier().cpu(levels[0].0).verify(scratch.path("leveled.o")).unwrap().failures,
             []
         );
         assert_eq!(

@@ -24,7 +24,7 @@ fn the_public_items_are_those_listed() {
         format!("#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec '{}' \"$@\"", rustdoc.display()),
     );
     std::fs::set_permissions(scratch.path("rustdoc"), PermissionsExt::from_mode(0o755)).unwrap();
-    let folder = repository().join("target/oldest");
+    let folder = rawbuf_tests::target_folder().join("oldest");
     succeed(
         scratch
             .cross_cargo()

@@ -7,7 +7,7 @@ use rawbuf::gpu::{self, GpuData, Matrix, Vector};
 use rawbuf::{Cursor, SafeRawBuffer};
 use rawbuf_patcher::{Cpu, Inspector, Patcher, State};
 use rawbuf_tests::oracle::{HOST, Platform, declined_share};
-use rawbuf_tests::{LEVELS, Scratch, assert_verifies, repository, runner};
+use rawbuf_tests::{LEVELS, Scratch, assert_verifies, repository, runner, verifier};
 
 const FILES: [&str; 5] =
     ["elf-ARCH.o", "linked-ARCH.so", "rust-ARCH.o", "coff-ARCH.o", "macho-ARCH.o"];
@@ -87,7 +87,7 @@ fn every_stub_is_found_and_can_be_patched_for_every_level() {
                 );
 
                 let (first, _) = Patcher::new().cpu(cpu).patch_bytes(&unpatched).unwrap();
-                let report = rawbuf_patcher::Verifier::new().cpu(cpu).verify_bytes(&first).unwrap();
+                let report = verifier().cpu(cpu).verify_bytes(&first).unwrap();
                 let waiting: Vec<_> =
                     report.stubs.iter().filter(|stub| stub.state == State::Unpatched).collect();
                 assert_eq!(
@@ -141,6 +141,7 @@ fn run(
 }
 
 #[test]
+#[cfg_attr(not(all(target_arch = "x86_64", target_os = "linux")), ignore = "needs x86-64 Linux")]
 fn x86_64_files_pass_the_oracle() {
     run(HOST, STORED[0], runner);
     run(HOST, STORED[2], runner);
@@ -148,6 +149,7 @@ fn x86_64_files_pass_the_oracle() {
 
 /// Both define `rawbuf_copy_200` and libc's kernels, and the linker keeps the first one's.
 #[test]
+#[cfg_attr(not(all(target_arch = "x86_64", target_os = "linux")), ignore = "needs x86-64 Linux")]
 fn objects_of_both_versions_link_together() {
     let scratch = HOST.with_oracle([]);
     scratch

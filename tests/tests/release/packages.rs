@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use rawbuf_patcher::Cpu;
-use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, repository, succeed};
+use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, repository, succeed, target_folder};
 
 use crate::PUBLISHED;
 
 /// Kept between runs, so that the programs' dependencies build once.
 fn build_folder() -> PathBuf {
-    repository().join("target/release-check")
+    target_folder().join("release-check")
 }
 
 fn cargo(scratch: &Scratch) -> Command {
@@ -51,7 +51,7 @@ fn follow_the_readme(scratch: &Scratch, source: &str) {
 
 #[test]
 #[ignore = "slow, and needs the registry"]
-fn from_the_packaged_crates() {
+fn before_release_from_the_packaged_crates() {
     let scratch = Scratch::default();
     let packages = PUBLISHED.map(|name| format!("--package={name}"));
     // Cargo checks a package against copies of the others, which it keeps by this folder's path.
@@ -108,7 +108,7 @@ fn from_the_packaged_crates() {
 
 #[test]
 #[ignore = "slow, and needs git and the registry"]
-fn from_a_git_url() {
+fn before_release_from_a_git_url() {
     // The working tree as one commit. With a fixed path and date, cargo keeps one checkout of it.
     let (scratch, origin) = (Scratch::default(), build_folder().join("origin"));
     let copy = r#"rm -rf "$2"; mkdir -p "$2"; cd "$1"

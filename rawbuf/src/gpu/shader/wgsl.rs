@@ -1,10 +1,12 @@
 //! WGSL, through naga.
 
+use std::char::REPLACEMENT_CHARACTER;
 use std::collections::HashMap;
 use std::string::{String, ToString};
 use std::vec::Vec;
 use std::{format, thread};
 
+use encoding_rs::UTF_8;
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 use naga::{AddressSpace, ArraySize, Handle, Module, ScalarKind, SourceLocation, Type, TypeInner};
 
@@ -17,27 +19,17 @@ const PARSER_STACK: usize = 256 << 20;
 
 /// UTF-8, or UTF-16 with a byte-order mark, as Windows tools save it.
 pub(super) fn decode(bytes: &[u8]) -> Result<String, LayoutError> {
-    let invalid = |valid: &str, encoding: &str| {
-        syntax(format!("{}: it is not valid {encoding}", valid.matches('\n').count() + 1))
-    };
-    let unit = match bytes {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => {
-            let first = bytes.utf8_chunks().next();
-            let valid = first.as_ref().map_or("", |chunk| chunk.valid());
-            return if valid.len() == bytes.len() {
-                Ok(valid.into())
-            } else {
-                Err(invalid(valid, "UTF-8; save it as that"))
-            };
+    let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+    // Half a unit at the end of UTF-16, such as a line feed that `echo` appended, is ignored.
+    let has_half_unit = encoding != UTF_8 && bytes.len() % 2 == 1;
+    let text = if has_half_unit { text.trim_end_matches(REPLACEMENT_CHARACTER) } else { &text };
+    match text.split_once(REPLACEMENT_CHARACTER) {
+        Some((valid, _)) if is_malformed => {
+            let wanted = if encoding == UTF_8 { "UTF-8; save it as that" } else { "UTF-16" };
+            Err(syntax(format!("{}: it is not valid {wanted}", valid.matches('\n').count() + 1)))
         }
-    };
-    let mut text = String::new();
-    for character in char::decode_utf16(bytes.as_chunks().0.iter().map(|pair| unit(*pair))) {
-        text.push(character.map_err(|_| invalid(&text, "UTF-16"))?);
+        _ => Ok(text.into()),
     }
-    Ok(text)
 }
 
 fn located(location: Option<SourceLocation>, message: String) -> LayoutError {
