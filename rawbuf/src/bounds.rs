@@ -3,12 +3,12 @@
 use core::ops::{Bound, Range, RangeBounds};
 
 pub(crate) use crate::error::span;
-use crate::error::{Access, Cause, Error};
+use crate::error::{AccessKind, Cause, Error};
 
 /// Checks that `count` items of `size` bytes, starting at `offset`, lie within `capacity` bytes.
 #[inline(always)]
 pub(crate) fn check(
-    access: Access,
+    access: AccessKind,
     offset: usize,
     count: usize,
     size: usize,
@@ -27,7 +27,7 @@ pub(crate) fn check(
 /// when asked again.
 #[inline(always)]
 pub(crate) fn check_range(
-    access: Access,
+    access: AccessKind,
     range: impl RangeBounds<usize>,
     capacity: usize,
 ) -> Result<Range<usize>, Error> {
@@ -59,14 +59,14 @@ pub(crate) fn resolve(range: impl RangeBounds<usize>, capacity: usize) -> Range<
 /// [`check`] for items that start `stride` bytes apart. Items that are written may not overlap.
 #[inline(always)]
 pub(crate) fn check_strided(
-    access: Access,
+    access: AccessKind,
     offset: usize,
     count: usize,
     size: usize,
     stride: usize,
     capacity: usize,
 ) -> Result<Range<usize>, Error> {
-    if access == Access::Write && count > 1 && stride < size {
+    if access == AccessKind::Write && count > 1 && stride < size {
         return Err(Error::new(Cause::StrideTooSmall { stride, size }));
     }
     span(count, size, stride)
@@ -79,7 +79,7 @@ pub(crate) fn check_strided(
 /// [`check`] in elements.
 #[inline(always)]
 pub(crate) fn check_index(
-    access: Access,
+    access: AccessKind,
     index: usize,
     count: usize,
     len: usize,
@@ -93,7 +93,7 @@ pub(crate) fn check_index(
 /// The size of `count` items, if one object can be that large.
 #[inline]
 pub(crate) fn check_size(count: usize, size: usize) -> Result<usize, Error> {
-    match check(Access::View, 0, count, size, isize::MAX as usize) {
+    match check(AccessKind::View, 0, count, size, isize::MAX as usize) {
         Ok(range) => Ok(range.end),
         Err(_) => Err(Error::new(Cause::TooLarge { count, size })),
     }

@@ -33,7 +33,7 @@ use bytemuck::{NoUninit, Pod};
 
 use crate::error::{Cause, Error};
 use crate::prefetch::{self, LINE};
-use crate::sync::{Accesses, Alone, Arc, AtomicUsize, Link, Side};
+use crate::sync::{AccessTracker, Arc, AtomicUsize, CachePadded, Link, Side};
 use crate::{RawBuffer, ReadOnlyBuffer, SafeRawBuffer, mem};
 
 /// Every record starts at a multiple of this, with a [`Header`] of this size.
@@ -43,20 +43,23 @@ const LARGEST_ALIGN: usize = 64;
 const LARGEST_COMMAND: usize = 4095;
 const SMALLEST_RING: usize = 64;
 const LARGEST_RING: usize = 1 << 30;
-/// A position is an offset, and this bit, which flips each time that the offset goes back to 0.
+/// `head` and `tail` hold an offset together with this bit, which flips each time that the offset
+/// wraps to 0.
 const LAP: usize = 1 << 31;
 
-/// How far ahead each side fetches its own lines. Otherwise they come from the other core one at a
-/// time, since where a record starts depends on the one before.
+/// How many bytes ahead each side prefetches. Without prefetching, lines arrive from the other core
+/// one at a time, since the start of a record depends on the record before it.
 const AHEAD: usize = 8 * LINE;
 
 /// A type that travels in the ring. It has at most 4,095 bytes, and an alignment of at most 64.
 pub trait Command: Pod {
-    /// Tells it from the other commands of the same ring.
+    /// The number that distinguishes this type from the other commands of the same ring.
     const KIND: u16;
 }
 
-/// The kind, the command's size, the steps from the header to the command, and the payload's length.
+/// The first word of a record. From the lowest bit up, it holds the kind (16 bits), the command's
+/// size (12), the distance from the header to the command in [`STEP`]s (4), and the payload's
+/// length (32).
 #[derive(Clone, Copy)]
 struct Header(u64);
 
@@ -134,19 +137,22 @@ impl Header {
     }
 }
 
-/// The consumer owns the bytes from `head` to `tail`, and the producer the rest. When the two are
-/// in different laps, the consumer's run from `head` to `lap_end`, and on from 0.
+/// The state that both ends share.
+///
+/// The consumer owns the bytes from `head` to `tail`, and the producer owns the rest. When `head`
+/// and `tail` are in different laps, the consumer owns the bytes from `head` to `lap_end` and from
+/// 0 to `tail`.
 struct Shared {
-    tail: Alone<AtomicUsize>,
-    head: Alone<AtomicUsize>,
+    tail: CachePadded<AtomicUsize>,
+    head: CachePadded<AtomicUsize>,
     lap_end: AtomicUsize,
     link: Link,
-    accesses: Accesses,
-    /// Reached only through [`End::start`].
+    accesses: AccessTracker,
+    /// Owns the ring's bytes, which are accessed only through [`End::start`].
     memory: RawBuffer<'static>,
 }
 
-/// What each side keeps for itself.
+/// The private state of the producer or the consumer.
 #[repr(align(128))]
 struct End {
     shared: Arc<Shared>,
@@ -181,7 +187,7 @@ pub fn ring(capacity: usize) -> Result<(Producer, Consumer), Error> {
         }));
     }
     let mut memory = RawBuffer::zeroed_aligned(capacity.next_multiple_of(STEP), LARGEST_ALIGN)?;
-    let (start, accesses) = (memory.as_mut_ptr(), Accesses::new(memory.len() / STEP));
+    let (start, accesses) = (memory.as_mut_ptr(), AccessTracker::new(memory.len() / STEP));
     let (tail, head, lap_end) = Default::default();
     let shared = Arc::new(Shared { tail, head, lap_end, link: Link::new(), accesses, memory });
     let end = |shared| End { shared, start, offset: 0, lap: 0, limit: 0 };
@@ -194,7 +200,7 @@ pub fn ring(capacity: usize) -> Result<(Producer, Consumer), Error> {
 /// The end that sends. Once the consumer is gone, everything fails with [`Closed`](crate::ErrorKind::Closed).
 pub struct Producer {
     end: End,
-    /// As it was last seen.
+    /// The value of `Shared::head` when the producer last acquired it.
     head: usize,
     hint: Option<prefetch::ForWriting>,
 }
@@ -261,24 +267,28 @@ impl Producer {
         self.end.shared.memory.len()
     }
 
-    /// An extent that is the producer's: at its offset, or at 0 in the next lap.
+    /// Returns free space for a record with `len` bytes of payload, at the producer's offset or at
+    /// 0 in the next lap. Returns `None` if there is no room now.
     #[inline(always)]
     fn find_room<C>(&mut self, len: usize) -> Result<Option<Extent>, Error> {
         self.end.shared.link.check_open()?;
-        // Anything longer fits no ring, and the sums stay small.
+        // Clamping the length prevents overflow. A record that long fits no ring, so it is still
+        // refused.
         let [here, from_zero] =
             [self.end.offset, 0].map(|start| Extent::of::<C>(start, len.min(LARGEST_RING)));
         if here.end <= self.end.limit {
             return Ok(Some(here));
         }
         Ok(self
-            .look_again(here.end, from_zero.end, Extent::of::<C>(0, 1).payload, len)?
+            .refresh_limit(here.end, from_zero.end, Extent::of::<C>(0, 1).payload, len)?
             .map(|wraps| if wraps { from_zero } else { here }))
     }
 
-    /// Whether a record must go to the next lap, if there is room for it.
+    /// Reloads `head` and updates the producer's limit. Returns `Some(false)` if the record fits at
+    /// the current offset, `Some(true)` if it must wrap to 0, `None` if there is no room now, and
+    /// an error if it can never fit.
     #[cold]
-    fn look_again(
+    fn refresh_limit(
         &mut self,
         end_here: usize,
         end_from_zero: usize,
@@ -298,7 +308,7 @@ impl Producer {
             head if self.head & LAP == *lap => {
                 (capacity, if head == *offset { capacity } else { head })
             }
-            // The consumer has finished the lap before, though it has not moved on yet.
+            // The consumer has read all of the previous lap, but has not wrapped to 0 yet.
             head if head == shared.lap_end.load(Relaxed) => (capacity, 0),
             head => (head, 0),
         };
@@ -313,7 +323,9 @@ impl Producer {
     #[inline(always)]
     fn draft<C: Command>(&mut self, command: &C, extent: Extent, len: usize) -> Draft<'_> {
         self.end.shared.accesses.write(extent.steps());
-        if let Some(hint) = self.hint.filter(|_| extent.start + AHEAD < self.end.limit) {
+        if let Some(hint) = self.hint
+            && extent.start + AHEAD < self.end.limit
+        {
             hint.fetch(self.end.start.wrapping_add(extent.start + AHEAD));
             hint.fetch(self.end.start.wrapping_add(extent.start + AHEAD - LINE));
         }
@@ -394,13 +406,16 @@ impl Consumer {
 
     #[inline(always)]
     fn has_record(&mut self) -> Result<bool, Error> {
-        if self.end.offset < self.end.limit { Ok(true) } else { self.look_again() }
+        if self.end.offset < self.end.limit { Ok(true) } else { self.refresh_limit() }
     }
 
+    /// Reloads `tail`, and wraps to 0 at the end of a lap. Returns whether a record is ready, or an
+    /// error if none is and the producer is gone.
     #[cold]
-    fn look_again(&mut self) -> Result<bool, Error> {
+    fn refresh_limit(&mut self) -> Result<bool, Error> {
         let End { shared, start, offset, lap, limit } = &mut self.end;
-        // First, so that what was sent before closing is seen.
+        // The link is checked before `tail` is loaded, so that no record sent before closing is
+        // missed.
         let open = shared.link.check_open();
         let tail = shared.tail.0.load(Acquire);
         *limit = if tail & LAP == *lap { tail & !LAP } else { shared.lap_end.load(Relaxed) };

@@ -95,11 +95,13 @@ mod x86_64 {
     const EXTENDED_FEATURES: u32 = 0x8000_0001;
 
     pub(super) fn supports(level: Cpu) -> bool {
+        // Neither Miri nor an SGX enclave can run `cpuid`.
+        if cfg!(any(miri, target_env = "sgx")) {
+            return matches!(level, Cpu::X86_64);
+        }
         match level {
             Cpu::X86_64 => true,
             Cpu::Armv8A | Cpu::Unknown => false,
-            // Neither Miri nor an SGX enclave can run `cpuid`.
-            _ if cfg!(any(miri, target_env = "sgx")) => false,
             Cpu::X86_64V2 => has_v2(),
             Cpu::X86_64V3 => has_v2() && has_v3(),
             Cpu::X86_64V4 => has_v2() && has_v3() && has_v4(),
@@ -128,7 +130,8 @@ mod x86_64 {
             && has_bits(unsafe { _xgetbv(0) } as u32, &[saves_xmm, saves_ymm])
     }
 
-    /// Only for a CPU that has `x86-64-v3`.
+    /// Returns whether the CPU has the additions of `x86-64-v4`. Call it only after `has_v3` has
+    /// returned `true`.
     fn has_v4() -> bool {
         let [avx512f, avx512dq, avx512cd, avx512bw, avx512vl] = [16, 17, 28, 30, 31];
         let [saves_masks, saves_zmm, saves_high_zmm] = [5, 6, 7];

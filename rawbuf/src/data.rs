@@ -7,7 +7,7 @@ use core::{fmt, slice};
 
 use bytemuck::{AnyBitPattern, Pod};
 
-use crate::error::{Access, Cause, Error};
+use crate::error::{AccessKind, Cause, Error};
 use crate::safe::implement;
 use crate::storage::DEFAULT_ALIGN;
 use crate::{RawBuffer, SafeRawBuffer, Strided, StridedMut, WriteOnlyBuffer, bounds};
@@ -87,15 +87,16 @@ impl<T: Pod> DataBuffer<T> {
     /// Appends copies of `items`.
     pub fn extend_from_slice(&mut self, items: &[T]) -> Result<(), Error> {
         let index = self.len;
-        // Only elements of size 0 can be so many.
-        bounds::check_index(Access::Write, index, items.len(), usize::MAX)?;
+        // The new length can overflow only if the elements have size 0.
+        bounds::check_index(AccessKind::Write, index, items.len(), usize::MAX)?;
         self.resize(index + items.len())?;
         self.write_slice(index, items)
     }
 
-    /// The byte offset of `count` elements at `index`, which are all there.
+    /// Returns the byte offset of the element at `index`, or an error unless `count` elements exist
+    /// from there on.
     #[inline(always)]
-    fn offset_of(&self, access: Access, index: usize, count: usize) -> Result<usize, Error> {
+    fn offset_of(&self, access: AccessKind, index: usize, count: usize) -> Result<usize, Error> {
         bounds::check_index(access, index, count, self.len).map(|()| index * size_of::<T>())
     }
 
@@ -103,13 +104,13 @@ impl<T: Pod> DataBuffer<T> {
     #[inline]
     pub fn read(&self, index: usize) -> Result<T, Error> {
         // SAFETY: the index is checked, and the bytes hold `len` elements.
-        Ok(unsafe { self.bytes.as_raw().read(self.offset_of(Access::Read, index, 1)?) })
+        Ok(unsafe { self.bytes.as_raw().read(self.offset_of(AccessKind::Read, index, 1)?) })
     }
 
     /// Sets the element at `index`.
     #[inline]
     pub fn write(&mut self, index: usize, value: T) -> Result<(), Error> {
-        let offset = self.offset_of(Access::Write, index, 1)?;
+        let offset = self.offset_of(AccessKind::Write, index, 1)?;
         // SAFETY: as in `read`.
         unsafe { self.raw_mut().write(offset, value) };
         Ok(())
@@ -120,7 +121,9 @@ impl<T: Pod> DataBuffer<T> {
     pub fn read_slice(&self, index: usize, items: &mut [T]) -> Result<(), Error> {
         // SAFETY: as in `read`.
         unsafe {
-            self.bytes.as_raw().read_slice(self.offset_of(Access::Read, index, items.len())?, items)
+            self.bytes
+                .as_raw()
+                .read_slice(self.offset_of(AccessKind::Read, index, items.len())?, items)
         };
         Ok(())
     }
@@ -128,7 +131,7 @@ impl<T: Pod> DataBuffer<T> {
     /// Sets the elements from `index` on to `items`.
     #[inline]
     pub fn write_slice(&mut self, index: usize, items: &[T]) -> Result<(), Error> {
-        let offset = self.offset_of(Access::Write, index, items.len())?;
+        let offset = self.offset_of(AccessKind::Write, index, items.len())?;
         // SAFETY: as in `read`.
         unsafe { self.raw_mut().write_slice(offset, items) };
         Ok(())
@@ -167,7 +170,7 @@ impl<T: Pod> DataBuffer<T> {
 
     /// Where the first element's field starts. A field lies within its element.
     fn start_of_field<F>(&self, offset: usize) -> Result<usize, Error> {
-        bounds::check(Access::View, offset, 1, size_of::<F>(), size_of::<T>())?;
+        bounds::check(AccessKind::View, offset, 1, size_of::<F>(), size_of::<T>())?;
         Ok(if self.len == 0 { 0 } else { offset })
     }
 

@@ -46,9 +46,10 @@ pub enum ErrorKind {
     Closed,
 }
 
+/// What a refused operation tried to do. It supplies the verb of the error message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(not(feature = "mmap"), allow(dead_code))]
-pub(crate) enum Access {
+pub(crate) enum AccessKind {
     Read,
     Write,
     Fill,
@@ -62,14 +63,14 @@ pub(crate) enum Access {
 #[cfg_attr(not(feature = "mmap"), allow(dead_code))]
 pub(crate) enum Cause {
     OutOfBounds {
-        access: Access,
+        access: AccessKind,
         offset: usize,
         count: usize,
         size: usize,
         capacity: usize,
     },
     ReversedRange {
-        access: Access,
+        access: AccessKind,
         start: usize,
         end: usize,
     },
@@ -85,7 +86,7 @@ pub(crate) enum Cause {
         align: usize,
     },
     StridedOutOfBounds {
-        access: Access,
+        access: AccessKind,
         offset: usize,
         count: usize,
         size: usize,
@@ -93,7 +94,7 @@ pub(crate) enum Cause {
         capacity: usize,
     },
     IndexOutOfBounds {
-        access: Access,
+        access: AccessKind,
         index: usize,
         count: usize,
         len: usize,
@@ -293,7 +294,7 @@ impl Error {
     }
 }
 
-impl fmt::Display for Access {
+impl fmt::Display for AccessKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Read => "read",
@@ -316,7 +317,7 @@ impl fmt::Display for Error {
                     Some(len) => write!(f, "cannot {access} {len} bytes")?,
                     None => write!(f, "cannot {access} {count} items of {size} bytes")?,
                 }
-                let holder = if access == Access::Map { "file" } else { "buffer" };
+                let holder = if access == AccessKind::Map { "file" } else { "buffer" };
                 write!(f, " at offset {offset}: the {holder} holds {capacity}")
             }
             Cause::ReversedRange { access, start, end } => {
@@ -433,8 +434,8 @@ impl From<Error> for std::io::Error {
         let kind = match (&error.cause, error.kind()) {
             #[cfg(feature = "mmap")]
             (Cause::Os { kind, .. }, _) => *kind,
-            (Cause::OutOfBounds { access: Access::Read, .. }, _) => Io::UnexpectedEof,
-            (Cause::OutOfBounds { access: Access::Write, .. }, _) => Io::WriteZero,
+            (Cause::OutOfBounds { access: AccessKind::Read, .. }, _) => Io::UnexpectedEof,
+            (Cause::OutOfBounds { access: AccessKind::Write, .. }, _) => Io::WriteZero,
             (_, ErrorKind::InvalidValue | ErrorKind::InvalidString) => Io::InvalidData,
             (_, ErrorKind::Closed) => Io::BrokenPipe,
             (_, ErrorKind::AllocationFailed) => Io::OutOfMemory,

@@ -31,11 +31,12 @@ use std::time::Instant;
 use bytemuck::NoUninit;
 
 use crate::error::{Cause, Error};
-use crate::sync::{Accesses, Alone, Arc, AtomicUsize, Link, Side};
+use crate::sync::{AccessTracker, Arc, AtomicUsize, CachePadded, Link, Side};
 use crate::{ReadOnlyBuffer, SafeRawBuffer, align};
 
 const MOST_BUFFERS: usize = 1024;
-/// With an index, it says that the consumer has not seen that frame.
+/// For [`latest`], this bit of `Shared::published` is set while the spare slot holds a frame that
+/// the consumer has not seen.
 const FRESH: usize = 4;
 
 struct Slot {
@@ -46,27 +47,31 @@ struct Slot {
     producer_wait: Duration,
 }
 
-/// In a queue, the consumer owns the slots of the frames from `released` to `published`, which
-/// count frames, and the producer the others. Otherwise each side owns the slot of its own index,
-/// and swaps that for the third, whose index is in `published`.
+/// The state that both ends share.
+///
+/// For a [`queue`], `released` and `published` count frames. The consumer owns the slots of the
+/// frames between the two, and the producer owns the others.
+///
+/// For [`latest`], each side owns the slot at its `End::index`, and `published` holds the index of
+/// the third, spare slot. A side hands its slot over by swapping the two indexes.
 struct Shared {
-    published: Alone<AtomicUsize>,
-    released: Alone<AtomicUsize>,
-    slots: Box<[Alone<UnsafeCell<Slot>>]>,
+    published: CachePadded<AtomicUsize>,
+    released: CachePadded<AtomicUsize>,
+    slots: Box<[CachePadded<UnsafeCell<Slot>>]>,
     link: Link,
-    accesses: Accesses,
+    accesses: AccessTracker,
 }
 
 // SAFETY: a slot is `Send`, and is reached only by the side that owns it, as said above.
 unsafe impl Sync for Shared {}
 
-/// What each side keeps for itself.
+/// The private state of the producer or the consumer.
 #[repr(align(128))]
 struct End {
     shared: Arc<Shared>,
     is_queue: bool,
     index: usize,
-    /// The frames that it has published or released.
+    /// How many frames this side has published or released.
     count: u64,
     waited: Duration,
 }
@@ -97,7 +102,8 @@ impl End {
         if self.is_queue { published != self.count as usize } else { published & FRESH != 0 }
     }
 
-    /// Sound to use only while this side owns the slot.
+    /// Returns a pointer to the slot at `index`. It may be dereferenced only while this side owns
+    /// the slot.
     #[inline]
     fn slot(&self) -> *mut Slot {
         self.shared.slots[self.index].0.get()
@@ -134,7 +140,7 @@ pub fn latest(capacity: usize) -> Result<(Producer, Consumer), Error> {
 
 fn create(count: usize, capacity: usize, is_queue: bool) -> Result<(Producer, Consumer), Error> {
     let slot = |list| {
-        Alone(UnsafeCell::new(Slot {
+        CachePadded(UnsafeCell::new(Slot {
             list,
             len: 0,
             number: 0,
@@ -144,13 +150,13 @@ fn create(count: usize, capacity: usize, is_queue: bool) -> Result<(Producer, Co
     };
     let [spare, consumers] = if is_queue { [0, 0] } else { [1, 2] };
     let shared = Arc::new(Shared {
-        published: Alone(AtomicUsize::new(spare)),
-        released: Alone::default(),
+        published: CachePadded(AtomicUsize::new(spare)),
+        released: CachePadded::default(),
         slots: (0..count)
             .map(|_| SafeRawBuffer::zeroed(capacity).map(slot))
             .collect::<Result<_, _>>()?,
         link: Link::new(),
-        accesses: Accesses::new(count),
+        accesses: AccessTracker::new(count),
     });
     let end = |shared, index| End { shared, is_queue, index, count: 0, waited: Duration::ZERO };
     let producer = Producer { end: end(Arc::clone(&shared), 0), measures_latency: true };
@@ -191,7 +197,8 @@ impl Producer {
         Ok(self.end.has_room().then(|| self.draft()))
     }
 
-    /// Whether frames are timed, as they are at first. It costs each side a look at the clock.
+    /// Sets whether frames are timed, which they are by default. Timing costs each side one reading
+    /// of the clock per frame.
     pub fn measure_latency(&mut self, measure: bool) {
         self.measures_latency = measure;
     }
@@ -342,12 +349,14 @@ impl Consumer {
         Stats { frames: self.end.count, consumer_wait: self.end.waited, mean_latency, ..self.stats }
     }
 
-    /// Whether the slot of the consumer's index now has a new frame.
+    /// Acquires a new frame if there is one, and returns whether it did. The frame is then in the
+    /// slot at `End::index`.
     #[inline]
     fn take(&mut self) -> Result<bool, Error> {
         let end = &mut self.end;
         if !end.has_frame() {
-            // What was published before closing is seen only after that.
+            // A frame published just before closing may become visible only through `check_open`,
+            // so `has_frame` is asked again.
             match end.shared.link.check_open() {
                 Err(_) if end.has_frame() => {}
                 open => return open.map(|()| false),

@@ -56,7 +56,8 @@ mod hints {
 
 pub(crate) use hints::{ForWriting, for_reading};
 
-/// Far enough for a line to arrive from memory before a loop reaches it.
+/// The prefetch distance in bytes: enough for a line to arrive from memory before a loop reaches
+/// it.
 pub(crate) const AHEAD: usize = 4096;
 
 /// For a loop that is now at an item of `size` bytes: fetches as many bytes further on. Hardware

@@ -8,7 +8,7 @@ use core::sync::atomic::{self, Ordering};
 use bytemuck::{NoUninit, Pod};
 
 use crate::bounds;
-use crate::error::{Access, Error};
+use crate::error::{AccessKind, Error};
 use crate::storage::Storage;
 
 /// Bytes that others may change at any time. Every access is atomic, and no reference is lent.
@@ -151,7 +151,7 @@ impl<'a> SharedBuffer<'a> {
 
     /// The address of `count` integers at `offset`: in range, and aligned for atomic access.
     #[inline]
-    fn place<T>(&self, access: Access, offset: usize, count: usize) -> Result<*mut T, Error> {
+    fn place<T>(&self, access: AccessKind, offset: usize, count: usize) -> Result<*mut T, Error> {
         let start = self.storage.start().as_ptr();
         bounds::check(access, offset, count, size_of::<T>(), self.len())?;
         bounds::check_aligned(start, offset, size_of::<T>())?;
@@ -162,7 +162,7 @@ impl<'a> SharedBuffer<'a> {
     #[inline]
     pub fn load<T: AtomicInteger>(&self, offset: usize, order: Ordering) -> Result<T, Error> {
         // SAFETY: `place` checks range and alignment, and the constructors rule out other races.
-        Ok(unsafe { T::load(self.place(Access::Read, offset, 1)?, order) })
+        Ok(unsafe { T::load(self.place(AccessKind::Read, offset, 1)?, order) })
     }
 
     /// Writes the integer at `offset`.
@@ -174,11 +174,11 @@ impl<'a> SharedBuffer<'a> {
         order: Ordering,
     ) -> Result<(), Error> {
         // SAFETY: as in `load`.
-        unsafe { T::store(self.place(Access::Write, offset, 1)?, value, order) };
+        unsafe { T::store(self.place(AccessKind::Write, offset, 1)?, value, order) };
         Ok(())
     }
 
-    /// Writes the integer at `offset`, and gives the one before.
+    /// Writes the integer at `offset`, and returns the previous value.
     #[inline]
     pub fn swap<T: AtomicInteger>(
         &self,
@@ -187,10 +187,10 @@ impl<'a> SharedBuffer<'a> {
         order: Ordering,
     ) -> Result<T, Error> {
         // SAFETY: as in `load`.
-        Ok(unsafe { T::swap(self.place(Access::Swap, offset, 1)?, value, order) })
+        Ok(unsafe { T::swap(self.place(AccessKind::Swap, offset, 1)?, value, order) })
     }
 
-    /// Adds to the integer at `offset`, wrapping, and gives the one before.
+    /// Adds to the integer at `offset`, wrapping, and returns the previous value.
     #[inline]
     pub fn fetch_add<T: AtomicInteger>(
         &self,
@@ -199,7 +199,7 @@ impl<'a> SharedBuffer<'a> {
         order: Ordering,
     ) -> Result<T, Error> {
         // SAFETY: as in `load`.
-        Ok(unsafe { T::fetch_add(self.place(Access::Write, offset, 1)?, value, order) })
+        Ok(unsafe { T::fetch_add(self.place(AccessKind::Write, offset, 1)?, value, order) })
     }
 
     /// Writes `new` if the integer at `offset` is `current`. The inner result holds the integer
@@ -216,7 +216,7 @@ impl<'a> SharedBuffer<'a> {
         // SAFETY: as in `load`.
         Ok(unsafe {
             T::compare_exchange(
-                self.place(Access::Write, offset, 1)?,
+                self.place(AccessKind::Write, offset, 1)?,
                 [current, new],
                 [success, failure],
             )
@@ -227,7 +227,7 @@ impl<'a> SharedBuffer<'a> {
     /// torn unless a flag, loaded with `Acquire`, says that their writer is done.
     #[cfg(target_has_atomic = "8")]
     pub fn read_slice<T: Pod>(&self, offset: usize, items: &mut [T]) -> Result<(), Error> {
-        let start = self.place::<u8>(Access::Read, offset, size_of_val(items))?;
+        let start = self.place::<u8>(AccessKind::Read, offset, size_of_val(items))?;
         if size_of::<T>() != 0 {
             for (index, byte) in bytemuck::cast_slice_mut::<T, u8>(items).iter_mut().enumerate() {
                 // SAFETY: as in `load`, for each byte of the checked range.
@@ -240,7 +240,7 @@ impl<'a> SharedBuffer<'a> {
     /// Copies `items` to `offset`, with a relaxed store for each byte.
     #[cfg(target_has_atomic = "8")]
     pub fn write_slice<T: NoUninit>(&self, offset: usize, items: &[T]) -> Result<(), Error> {
-        let start = self.place::<u8>(Access::Write, offset, size_of_val(items))?;
+        let start = self.place::<u8>(AccessKind::Write, offset, size_of_val(items))?;
         for (index, byte) in crate::ReadOnlyBuffer::pin(items).as_bytes().iter().enumerate() {
             // SAFETY: as in `load`, for each byte of the checked range.
             unsafe { private::Sealed::store(start.add(index), *byte, Ordering::Relaxed) };

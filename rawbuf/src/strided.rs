@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use crate::error::{Access, Error};
+use crate::error::{AccessKind, Error};
 use crate::{RawBuffer, bounds};
 
 /// Places that were checked once against a buffer that cannot change its length meanwhile.
@@ -18,7 +18,7 @@ struct Places {
 
 impl Places {
     #[inline]
-    fn checked<T>(self, access: Access, buffer: &RawBuffer<'_>) -> Result<Self, Error> {
+    fn checked<T>(self, access: AccessKind, buffer: &RawBuffer<'_>) -> Result<Self, Error> {
         bounds::check_strided(
             access,
             self.offset,
@@ -30,9 +30,10 @@ impl Places {
         .map(|_| self)
     }
 
-    /// The offset of a run of `count` places from `index`. It is within the buffer, even for none.
+    /// Returns the offset of the place at `index`, or an error unless `count` places exist from
+    /// there on. The offset lies within the buffer even if `count` is 0.
     #[inline]
-    fn offset_of(self, access: Access, index: usize, count: usize) -> Result<usize, Error> {
+    fn offset_of(self, access: AccessKind, index: usize, count: usize) -> Result<usize, Error> {
         bounds::check_index(access, index, count, self.count)?;
         Ok(if count == 0 { self.offset } else { self.offset + index * self.stride })
     }
@@ -63,7 +64,7 @@ impl<'a, T: Pod> Strided<'a, T> {
         stride: usize,
         count: usize,
     ) -> Result<Self, Error> {
-        let places = Places { offset, stride, count }.checked::<T>(Access::Read, buffer)?;
+        let places = Places { offset, stride, count }.checked::<T>(AccessKind::Read, buffer)?;
         Ok(Self { buffer, places, element: PhantomData })
     }
 
@@ -81,13 +82,13 @@ impl<'a, T: Pod> Strided<'a, T> {
     #[inline]
     pub fn read(&self, index: usize) -> Result<T, Error> {
         // SAFETY: this is one of the checked places.
-        Ok(unsafe { self.buffer.read(self.places.offset_of(Access::Read, index, 1)?) })
+        Ok(unsafe { self.buffer.read(self.places.offset_of(AccessKind::Read, index, 1)?) })
     }
 
     /// Copies the values from `index` on into every element of `items`.
     #[inline]
     pub fn read_slice(&self, index: usize, items: &mut [T]) -> Result<(), Error> {
-        let offset = self.places.offset_of(Access::Read, index, items.len())?;
+        let offset = self.places.offset_of(AccessKind::Read, index, items.len())?;
         // SAFETY: these are among the checked places.
         unsafe { self.buffer.gather(offset, self.places.stride, items) };
         Ok(())
@@ -119,7 +120,7 @@ impl<'a, T: Pod> StridedMut<'a, T> {
         stride: usize,
         count: usize,
     ) -> Result<Self, Error> {
-        let places = Places { offset, stride, count }.checked::<T>(Access::Write, buffer)?;
+        let places = Places { offset, stride, count }.checked::<T>(AccessKind::Write, buffer)?;
         // SAFETY: the whole buffer lies within itself.
         Ok(Self { buffer: unsafe { buffer.slice_mut(..) }, places, element: PhantomData })
     }
@@ -149,7 +150,7 @@ impl<'a, T: Pod> StridedMut<'a, T> {
     /// Sets the values from `index` on to `items`.
     #[inline]
     pub fn write_slice(&mut self, index: usize, items: &[T]) -> Result<(), Error> {
-        let offset = self.places.offset_of(Access::Write, index, items.len())?;
+        let offset = self.places.offset_of(AccessKind::Write, index, items.len())?;
         // SAFETY: these are among the checked places.
         unsafe { self.buffer.scatter(offset, self.places.stride, items) };
         Ok(())

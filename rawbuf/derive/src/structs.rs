@@ -83,12 +83,15 @@ fn implement_data(
     let generics = with_bounds(&input.generics, data_bounds(input, rawbuf, fields));
     let (parameters, arguments, bounds) = generics.split_for_impl();
     let (ident, name) = (&input.ident, input.ident.unraw().to_string());
-    // A struct is aligned as its first field is.
+    // The struct's `align` option goes on its first field, which raises the alignment of the whole
+    // struct.
     let described = fields.iter().enumerate().map(|(index, field)| {
-        describe(rawbuf, field, options.align.as_ref().filter(|_| index == 0))
+        let align = if index == 0 { options.align.as_ref() } else { None };
+        describe(rawbuf, field, align)
     });
     let out = syn::Ident::new("out", Span::mixed_site());
-    // Not in a field's span, where it would not resolve if a macro wrote the struct.
+    // `self` is quoted outside the fields' spans, where it would not resolve if a macro wrote the
+    // struct.
     let this = quote!(self);
     let encoded = fields.iter().enumerate().map(|(index, Field { member, ty, .. })| quote_spanned!(ty.span()=> #out.field::<#index>(&#this.#member);));
     let last = fields.last().map(|Field { member, ty, .. }| quote_spanned!(ty.span()=> #rawbuf::gpu::GpuData::runtime_len(&#this.#member)));

@@ -27,9 +27,9 @@ impl Handle {
 
 #[derive(Default)]
 pub(super) struct Handles {
-    /// By row.
+    /// The handle of each row.
     rows: Vec<Handle>,
-    /// By slot: its row, if the handle there has that slot.
+    /// The row of each slot. The number is stale unless the handle of that row has this slot.
     indexes: Vec<u32>,
     /// The next handle of each slot that has no row.
     free: Vec<Handle>,
@@ -41,7 +41,7 @@ impl Handles {
         &self.rows
     }
 
-    /// After this, so many pushes cannot fail.
+    /// Reserves room, so that the next `count` calls of `push` cannot fail.
     #[inline]
     pub(super) fn reserve(&mut self, count: usize) -> Result<(), Error> {
         let new_slots = count.saturating_sub(self.free.len());
@@ -80,7 +80,8 @@ impl Handles {
         (self.rows.get(index) == Some(&handle)).then_some(index)
     }
 
-    /// Gives the index that the row had.
+    /// Removes a row, moves the last row into its place, and returns that index. Returns `None` if
+    /// `handle` names no row.
     pub(super) fn swap_remove(&mut self, handle: Handle) -> Option<usize> {
         let index = self.index(handle)?;
         self.rows.swap_remove(index);

@@ -31,12 +31,12 @@ use core::ops::Range;
 pub use handles::Handle;
 pub use row::Row;
 
-use crate::error::{Access, Cause, Error};
+use crate::error::{AccessKind, Cause, Error};
 use crate::{Readable, Writable, bounds};
 use handles::Handles;
 
-/// Interleaved rows are converted so many bytes at a time, which stay in the first-level cache
-/// from the first column to the last.
+/// Interleaved rows are converted in blocks of this many bytes, so that a block stays in the
+/// first-level cache from the first column to the last.
 const BLOCK: usize = 8 << 10;
 
 /// Rows of type `R`, a tuple, with one array for each field.
@@ -154,7 +154,7 @@ impl<R: Row> Columns<R> {
     ) -> Result<(), Error> {
         let mut buffer = buffer.as_write_only();
         check_fields::<R>(stride, fields)?;
-        bounds::check(Access::Write, offset, self.len(), stride, buffer.len())?;
+        bounds::check(AccessKind::Write, offset, self.len(), stride, buffer.len())?;
         blocks(0..self.len(), stride).try_for_each(|rows| {
             R::scatter(
                 &self.arrays,
@@ -179,7 +179,7 @@ impl<R: Row> Columns<R> {
     ) -> Result<Range<usize>, Error> {
         let buffer = crate::ReadOnlyBuffer::pin(buffer.as_bytes());
         check_fields::<R>(stride, fields)?;
-        bounds::check(Access::Read, offset, count, stride, buffer.len())?;
+        bounds::check(AccessKind::Read, offset, count, stride, buffer.len())?;
         let added = self.extend_zeroed(count)?;
         for rows in blocks(added.clone(), stride) {
             R::gather(

@@ -7,7 +7,7 @@ use core::mem::ManuallyDrop;
 
 use bytemuck::{CheckedBitPattern, NoUninit, Pod};
 
-use crate::error::{Access, Error};
+use crate::error::{AccessKind, Error};
 use crate::{Buffer, ReadOnlyBuffer, Readable, Writable, align, bounds};
 
 /// A position in a [`Buffer`], for reading and writing any plain type or slice in order. With the
@@ -71,7 +71,8 @@ impl<B: Buffer> Cursor<B> {
     /// Moves to an offset, up to and at the end.
     #[inline]
     pub fn set_position(&mut self, position: usize) -> Result<(), Error> {
-        self.position = bounds::check(Access::Skip, 0, position, 1, self.buffer.byte_len())?.end;
+        self.position =
+            bounds::check(AccessKind::Skip, 0, position, 1, self.buffer.byte_len())?.end;
         Ok(())
     }
 
@@ -79,7 +80,7 @@ impl<B: Buffer> Cursor<B> {
     #[inline]
     pub fn skip(&mut self, len: usize) -> Result<(), Error> {
         self.position =
-            bounds::check(Access::Skip, self.position, len, 1, self.buffer.byte_len())?.end;
+            bounds::check(AccessKind::Skip, self.position, len, 1, self.buffer.byte_len())?.end;
         Ok(())
     }
 
@@ -97,7 +98,8 @@ impl<B: Buffer> Cursor<B> {
 }
 
 impl<B: Readable> Cursor<B> {
-    /// A borrow has nothing to drop, and this spares the optimizer finding that out.
+    /// Returns the bytes as a borrowed buffer. A borrow has nothing to drop, and `ManuallyDrop`
+    /// spares the optimizer from proving that.
     #[inline(always)]
     fn source(&self) -> ManuallyDrop<ReadOnlyBuffer<'_>> {
         ManuallyDrop::new(ReadOnlyBuffer::pin(self.buffer.as_bytes()))
@@ -122,7 +124,8 @@ impl<B: Readable> Cursor<B> {
     #[cfg(feature = "alloc")]
     pub fn read_vec<T: Pod>(&mut self, count: usize) -> Result<alloc::vec::Vec<T>, Error> {
         let bytes = self.buffer.as_bytes();
-        let range = bounds::check(Access::Read, self.position, count, size_of::<T>(), bytes.len())?;
+        let range =
+            bounds::check(AccessKind::Read, self.position, count, size_of::<T>(), bytes.len())?;
         let mut items = crate::storage::vec_with_capacity::<T>(count)?;
         // SAFETY: the range lies in `bytes`, and the new `Vec` has room for as many bytes. Copying
         // them initializes `count` elements, since any bytes are a `T`.

@@ -21,8 +21,8 @@ pub(super) const REGISTER: usize = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Alignment {
     pub(super) offset: usize,
-    /// Of a binding's size. Once validated it is at most `offset`, so a binding covers only its own,
-    /// zeroed bytes.
+    /// The alignment of a binding's size. Once validated it is at most `offset`, so a binding
+    /// covers only its own, zeroed bytes.
     pub(super) binding: usize,
     pub(super) atom: usize,
 }

@@ -7,7 +7,7 @@ use bytemuck::NoUninit;
 use super::alignment::round_up;
 use super::shape::Measured;
 use super::{Alignment, Encoder, GpuData, Rule};
-use crate::error::{Access, Cause, Error};
+use crate::error::{AccessKind, Cause, Error};
 use crate::{Writable, bounds, prefetch};
 
 /// Where the items of a batch lie.
@@ -31,7 +31,8 @@ impl Batch {
         Self { page: 0, start: 0, len, count, stride, binding_size }
     }
 
-    /// Starts at `start`, and takes in the gap after the last binding as far as `capacity`.
+    /// Returns the batch moved to `start` in `page`. Its length now includes the gap after the last
+    /// binding, but stops at `capacity`.
     #[inline(always)]
     pub(super) fn placed(self, page: usize, start: usize, capacity: usize) -> Self {
         Self {
@@ -42,7 +43,8 @@ impl Batch {
         }
     }
 
-    /// The first `count` items, or all of it if it has no more.
+    /// Returns the batch of the first `count` items, or the whole batch if it has no more than
+    /// that.
     #[inline(always)]
     pub(super) fn truncated(self, count: usize) -> Self {
         if count < self.count { Self { count, len: count * self.stride, ..self } } else { self }
@@ -136,7 +138,14 @@ fn place(
         return Err(Error::new(Cause::UnalignedOffset { offset, align: alignment.offset }));
     }
     let plan = Batch::plan(count, size, alignment);
-    bounds::check_strided(Access::Write, offset, count, plan.binding_size, plan.stride, capacity)?;
+    bounds::check_strided(
+        AccessKind::Write,
+        offset,
+        count,
+        plan.binding_size,
+        plan.stride,
+        capacity,
+    )?;
     Ok(plan.placed(0, offset, capacity))
 }
 

@@ -9,7 +9,7 @@ use bytemuck::{AnyBitPattern, NoUninit};
 
 use super::shape::Measured;
 use super::{GpuData, GpuRead, Rule, stream};
-use crate::error::{Access, Cause, Error};
+use crate::error::{AccessKind, Cause, Error};
 use crate::{Writable, WriteOnlyBuffer, bounds, mem, prefetch};
 
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
@@ -42,7 +42,7 @@ impl<'a> Encoder<'a> {
     ) -> Result<Self, Error> {
         let streams = buffer.__is_write_only();
         let mut memory = buffer.as_write_only();
-        bounds::check(Access::Write, offset, len, 1, memory.len())?;
+        bounds::check(AccessKind::Write, offset, len, 1, memory.len())?;
         // SAFETY: the offset was checked above.
         let start = unsafe { memory.as_mut_ptr().add(offset) };
         Ok(Self { start, len, streams, borrow: PhantomData })
@@ -67,7 +67,7 @@ impl<'a> Encoder<'a> {
 
     #[inline(always)]
     pub(super) fn part(&mut self, offset: usize, len: usize) -> Encoder<'_> {
-        if bounds::check(Access::Write, offset, len, 1, self.len).is_err() {
+        if bounds::check(AccessKind::Write, offset, len, 1, self.len).is_err() {
             wrong_implementation();
         }
         // SAFETY: the offset was checked above.
@@ -100,7 +100,8 @@ impl<'a> Encoder<'a> {
         self.zero(bytes.len(), self.len);
     }
 
-    /// With the compiler's own stores, since the length is nearly always a small constant.
+    /// Zeroes the bytes `from..to` with the compiler's own stores, since the length is nearly
+    /// always a small constant.
     #[inline(always)]
     fn zero(&mut self, from: usize, to: usize) {
         let part = self.part(from, to.wrapping_sub(from));
@@ -141,7 +142,7 @@ impl<'a> Encoder<'a> {
     #[inline(always)]
     pub(super) fn check_run(&self, (count, size, stride): (usize, usize, usize)) {
         if size > stride
-            || bounds::check_strided(Access::Write, 0, count, size, stride, self.len).is_err()
+            || bounds::check_strided(AccessKind::Write, 0, count, size, stride, self.len).is_err()
         {
             wrong_implementation();
         }
@@ -178,8 +179,8 @@ impl<'a> Encoder<'a> {
         self.streams && stream::pays(self.len, stride)
     }
 
-    /// Streams the items, `stride` apart, and gives their number. `encode` gets a whole stride, of
-    /// which it may leave the same end unwritten each time: that is zeroed.
+    /// Streams the items, `stride` apart, and returns their number. `encode` gets a whole stride.
+    /// It may leave a tail unwritten, the same for every item, and that tail is zeroed.
     #[inline(always)]
     pub(super) fn stream<T>(
         mut self,
@@ -278,7 +279,8 @@ impl<'a> Decoder<'a> {
 
     #[inline(always)]
     pub(super) fn get<T: AnyBitPattern>(self) -> Result<T, Error> {
-        let range = bounds::check(Access::Read, self.offset, 1, size_of::<T>(), self.bytes.len())?;
+        let range =
+            bounds::check(AccessKind::Read, self.offset, 1, size_of::<T>(), self.bytes.len())?;
         Ok(bytemuck::pod_read_unaligned(&self.bytes[range]))
     }
 }

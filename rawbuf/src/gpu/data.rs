@@ -91,7 +91,7 @@ impl<T: GpuData, const N: usize> GpuData for [T; N] {
 
     #[inline(always)]
     fn encode<R: Rule>(&self, mut out: Encoder<'_>) {
-        // A constant, so that a short array compiles no streaming code.
+        // The condition is a constant, so that a short array compiles no streaming code.
         if const { Measured::<R, Self>::PART.0.size >= stream::STREAM_FROM } {
             encode_many::<R, &T>(self.iter(), N, out);
         } else {

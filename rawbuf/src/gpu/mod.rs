@@ -71,7 +71,7 @@ pub use rules::{
 pub use shader::{Block, Shader, Space};
 pub use shape::Shape;
 
-use crate::error::{Access, Error};
+use crate::error::{AccessKind, Error};
 use crate::{Readable, Writable, bounds};
 use alignment::{REGISTER, round_up};
 use shape::Measured;
@@ -246,6 +246,6 @@ pub fn read<R: Rule, T: GpuRead>(
     offset: usize,
 ) -> Result<T, Error> {
     let bytes = buffer.as_bytes();
-    bounds::check(Access::Read, offset, 1, Measured::<R, T>::EXTENT.size, bytes.len())?;
+    bounds::check(AccessKind::Read, offset, 1, Measured::<R, T>::EXTENT.size, bytes.len())?;
     T::decode::<R>(Decoder::new(bytes, offset))
 }

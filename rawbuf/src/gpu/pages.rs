@@ -17,9 +17,9 @@ use crate::error::{Cause, Error};
 struct Page<B, H> {
     ring: UploadRing<B>,
     handle: H,
-    /// Whether it was made for an oversized request, or came out too short.
+    /// Whether the page was made for an oversized request, or is shorter than was asked.
     is_odd: bool,
-    /// How many frames had been finished when it was last released.
+    /// How many frames had been finished when the page was last released.
     idle_since: u64,
 }
 
@@ -60,7 +60,8 @@ pub struct UploadPages<B, H, F = Box<dyn FnMut(usize) -> Result<(B, H), Error> +
     create: F,
     page_size: usize,
     alignment: Alignment,
-    /// By number. A page that was given back leaves its number to a later one.
+    /// The pages, indexed by number. When `trim` gives a page back, its number goes to `vacant` for
+    /// a later page.
     pages: Vec<Option<Page<B, H>>>,
     vacant: Vec<usize>,
     /// The page that pushes go to. It is out of `pages` meanwhile, so that a push need not look it up.
@@ -150,7 +151,8 @@ impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> Uploa
             idle_since: self.frames,
         });
 
-        // So that moving pages between the lists never allocates.
+        // Each list gets room for all the pages, so that moving a page between lists never
+        // allocates.
         let count = self.pages.len();
         self.in_flight.reserve(count - self.in_flight.len());
         for list in [&mut self.vacant, &mut self.open] {
@@ -196,7 +198,8 @@ impl<B: Writable, H, F> UploadPages<B, H, F> {
     fn take_best_fit(&mut self, size: usize) -> Option<usize> {
         let needed = round_up(size, self.alignment.binding);
         let capacities = self.free_odd.iter().map(|number| self.page_ref(*number).ring.capacity());
-        // Of equal pages, the one that was released last.
+        // Searching from the back prefers, among pages of equal size, the one that was released
+        // last.
         let (index, _) = capacities
             .enumerate()
             .rev()

@@ -5,7 +5,7 @@ use bytemuck::NoUninit;
 use super::batch::item_size;
 use super::{Batch, Encoder, GpuData, Rule};
 use crate::WriteOnlyBuffer;
-use crate::error::{Access, Cause, Error};
+use crate::error::{AccessKind, Cause, Error};
 
 /// Reserved, write-only slots. It splits into parts that other threads can fill.
 ///
@@ -36,7 +36,7 @@ pub struct Reservation<'a> {
 }
 
 impl<'a> Reservation<'a> {
-    /// `buffer` holds the batch's range.
+    /// Takes the range of `batch` out of `buffer`, which must contain it.
     pub(super) fn new(mut buffer: WriteOnlyBuffer<'a>, batch: Batch, streams: bool) -> Self {
         buffer.take_front(batch.start);
         Self { memory: buffer.take_front(batch.len), batch, streams }
@@ -102,7 +102,7 @@ impl<'a> Reservation<'a> {
         let Batch { count: len, binding_size: slot, stride, .. } = self.batch;
         if count > len {
             return Err(Error::new(Cause::IndexOutOfBounds {
-                access: Access::Write,
+                access: AccessKind::Write,
                 index: 0,
                 count,
                 len,
@@ -119,7 +119,8 @@ impl<'a> Reservation<'a> {
         Ok(())
     }
 
-    /// Its bytes, to be written in any way. They are no longer zeroed.
+    /// Returns the reserved bytes, to be written in any way. Bytes that stay unwritten are then not
+    /// zeroed.
     pub fn into_buffer(mut self) -> WriteOnlyBuffer<'a> {
         self.memory.take_front(usize::MAX)
     }

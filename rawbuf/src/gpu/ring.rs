@@ -9,7 +9,8 @@ use super::{Alignment, Batch, Encoder, GpuData, Reservation, Rule, Written};
 use crate::Writable;
 use crate::error::{Cause, Error};
 
-/// With more frames in flight, the newest share an entry and come back together.
+/// How many frames in flight are tracked separately. Further frames share the last entry, and are
+/// released together.
 const TRACKED_FRAMES: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,12 +42,13 @@ struct Frame {
 pub struct UploadRing<B> {
     buffer: B,
     alignment: Alignment,
-    /// Its number, if it is one of the [`UploadPages`](super::UploadPages).
+    /// The ring's page number if it is one of the [`UploadPages`](super::UploadPages), and
+    /// otherwise 0.
     pub(super) page: usize,
     /// Where the next push goes. The `used` bytes before it, wrapping, are taken.
     head: usize,
     used: usize,
-    /// How many of those belong to the frame that is not finished.
+    /// How many of the `used` bytes belong to the frame that is not finished.
     open: usize,
     frames: [Frame; TRACKED_FRAMES],
     in_flight: usize,
@@ -89,13 +91,14 @@ impl<B: Writable> UploadRing<B> {
         self.capacity() - self.used
     }
 
-    /// The buffer's length in whole atoms.
+    /// Returns the buffer's length in bytes, rounded down to a multiple of the atom.
     #[inline(always)]
     pub(super) fn capacity(&self) -> usize {
         self.buffer.byte_len() & !(self.alignment.atom - 1)
     }
 
-    /// Where a binding of `size` bytes would go.
+    /// Returns the offset at which a binding of `size` bytes would go, or `None` if there is no
+    /// room.
     #[inline(always)]
     pub(super) fn find(&self, size: usize) -> Option<usize> {
         let needed = round_up(size, self.alignment.binding);

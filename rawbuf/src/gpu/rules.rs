@@ -139,7 +139,7 @@ pub(super) type Violation = &'static str;
 const TOO_LARGE: Violation = "it is larger than 1 GiB; use a run-time-length array";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Class {
+pub(super) enum TypeClass {
     Numeric,
     Array,
     Struct,
@@ -148,12 +148,12 @@ pub(super) enum Class {
 /// The room that a type takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Extent {
-    /// With any run-time-length array empty.
+    /// The size in bytes, with any run-time-length array empty.
     pub size: usize,
     pub align: usize,
     /// The greatest explicit alignment inside. Even rules without tail padding round up to it.
     pub forced_align: usize,
-    pub class: Class,
+    pub class: TypeClass,
     /// The stride of the run-time-length array at its end, or 0.
     pub tail_stride: usize,
 }
@@ -178,7 +178,7 @@ impl RuleKind {
         if matches!(self, Self::Std140 | Self::Hlsl) { ROW } else { 1 }
     }
 
-    /// A scalar is a vector of one.
+    /// Returns the extent of a vector of `len` components. A scalar is a vector of one.
     pub(super) const fn vector(self, scalar: ScalarType, len: usize) -> Result<Extent, Violation> {
         if matches!((self, scalar), (Self::Metal, ScalarType::F64)) {
             return Err("Metal has no f64; use f32");
@@ -192,10 +192,11 @@ impl RuleKind {
                 (component * len, padded)
             }
         };
-        Ok(Extent { size, align, forced_align: 1, class: Class::Numeric, tail_stride: 0 })
+        Ok(Extent { size, align, forced_align: 1, class: TypeClass::Numeric, tail_stride: 0 })
     }
 
-    /// `count` vectors of `len` components, and the stride between them.
+    /// Returns the extent of a matrix of `count` vectors with `len` components each, and the stride
+    /// between the vectors.
     pub(super) const fn matrix(
         self,
         scalar: ScalarType,
@@ -209,21 +210,21 @@ impl RuleKind {
         self.repeat(
             attempt!(self.vector(scalar, attempt!(dimension(len)))),
             Some(count),
-            Class::Numeric,
+            TypeClass::Numeric,
         )
     }
 
-    /// An array, of run-time length for `None`, and its stride.
+    /// Returns the extent and the stride of an array. A `len` of `None` means a run-time length.
     pub(super) const fn array(
         self,
         element: Extent,
         len: Option<usize>,
     ) -> Result<(Extent, usize), Violation> {
         let stride = self.stride(element);
+        if !element.is_sized() {
+            return Err("an array's elements cannot have a run-time length; give them a fixed one");
+        }
         match (self, len) {
-            _ if !element.is_sized() => {
-                Err("an array's elements cannot have a run-time length; give them a fixed one")
-            }
             (_, Some(0)) => Err("an array cannot be empty; mark the field #[gpu(skip)]"),
             (Self::WgslUniform | Self::Hlsl, None) => Err(
                 "a constant buffer cannot hold a run-time-length array; use [T; N], or a storage buffer",
@@ -232,7 +233,7 @@ impl RuleKind {
                 "in a uniform, array elements lie a multiple of 16 bytes apart; use Vector<T, 4> elements (one Vector \
                  for [T; 2] to [T; 4]), put #[gpu(align = 16)] on an element struct, or use a storage buffer",
             ),
-            _ => self.repeat(element, len, Class::Array),
+            _ => self.repeat(element, len, TypeClass::Array),
         }
     }
 
@@ -244,7 +245,7 @@ impl RuleKind {
         self,
         element: Extent,
         len: Option<usize>,
-        class: Class,
+        class: TypeClass,
     ) -> Result<(Extent, usize), Violation> {
         let (align, stride) = (max(element.align, self.aggregate_align()), self.stride(element));
         let (size, tail_stride) = match len {
@@ -274,7 +275,7 @@ pub(super) const fn dimension(len: usize) -> Result<usize, Violation> {
 #[derive(Clone, Copy)]
 pub(super) struct Packer {
     rule: RuleKind,
-    /// Its size is the end of the last member.
+    /// The extent of the members so far. Its size is the end of the last member.
     extent: Extent,
     /// Where the next member of a WGSL uniform may start, after a struct.
     after_struct: usize,
@@ -286,7 +287,7 @@ impl Packer {
             size: 0,
             align: rule.aggregate_align(),
             forced_align: 1,
-            class: Class::Struct,
+            class: TypeClass::Struct,
             tail_stride: 0,
         };
         Self { rule, extent, after_struct: 0 }
@@ -308,7 +309,8 @@ impl Packer {
         if !self.extent.is_sized() {
             return Err("it follows a run-time-length array; make that the last field");
         }
-        if !member.is_sized() && (matches!(member.class, Class::Struct) || placement.size.is_some())
+        if !member.is_sized()
+            && (matches!(member.class, TypeClass::Struct) || placement.size.is_some())
         {
             return Err(
                 "a run-time-length array must be a field of the outermost struct, with no explicit size",
@@ -341,13 +343,13 @@ impl Packer {
             return Err(TOO_LARGE);
         }
         if matches!(self.rule, RuleKind::WgslUniform) {
-            let is_aggregate = !matches!(member.class, Class::Numeric);
+            let is_aggregate = !matches!(member.class, TypeClass::Numeric);
             if offset < self.after_struct || is_aggregate && !offset.is_multiple_of(ROW) {
                 return Err(
                     "in a uniform, a struct, an array and the field after a struct start at a multiple of 16 bytes; add #[gpu(align = 16)] to this field",
                 );
             }
-            if matches!(member.class, Class::Struct) {
+            if matches!(member.class, TypeClass::Struct) {
                 self.after_struct = offset + member.size.next_multiple_of(ROW);
             }
         }
@@ -367,7 +369,7 @@ impl Packer {
     pub(super) const fn finish(self) -> Result<Extent, Violation> {
         let Extent { size, align, forced_align, .. } = self.extent;
         let size = match self.extent.is_sized() {
-            // Tail padding would read as more elements.
+            // After a run-time-length array, a shader would take tail padding for more elements.
             false => size,
             true if size == 0 => return Err("a struct cannot be empty; give it a field"),
             true => {

@@ -117,7 +117,7 @@ impl Slot {
             size: 0,
             align: 1,
             forced_align: 1,
-            class: super::rules::Class::Numeric,
+            class: super::rules::TypeClass::Numeric,
             tail_stride: 0,
         },
     };
@@ -127,8 +127,8 @@ impl Slot {
 pub(super) struct Measured<R, T: ?Sized>(PhantomData<R>, PhantomData<T>);
 
 impl<R: Rule, T: GpuData + ?Sized> Measured<R, T> {
-    /// The one constant that refuses, so that the compiler reports a fault once. Every entry point
-    /// uses it, for the outermost type.
+    /// The extent of `T`, or a compile error if the rule forbids `T`. Only this constant fails, so
+    /// that the compiler reports a fault once. Every entry point uses it for the outermost type.
     pub(super) const EXTENT: Extent = match T::SHAPE.measure(R::KIND) {
         Ok((extent, _)) => extent,
         Err(Refusal { place: Some((name, field)), violation }) if field.is_empty() => {
@@ -142,7 +142,8 @@ impl<R: Rule, T: GpuData + ?Sized> Measured<R, T> {
         }
     };
 
-    /// The extent and stride, for the parts of a type. Where `EXTENT` refuses, they mean nothing.
+    /// The extent and stride of `T` as a part of another type. If the rule forbids `T`, these are
+    /// placeholders, and `EXTENT` reports the error.
     pub(super) const PART: (Extent, usize) = match T::SHAPE.measure(R::KIND) {
         Ok(measured) => measured,
         Err(_) => (Slot::NOWHERE.extent, 1),

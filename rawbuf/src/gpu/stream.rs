@@ -10,10 +10,12 @@ use crate::{WriteOnlyBuffer, stubs};
 pub(super) const STREAM_FROM: usize = 32 << 10;
 /// The largest stride that streams. The scratch buffer is on the stack, and holds at least one item.
 const LARGEST_STRIDE: usize = 16 << 10;
-/// So much is encoded at a time: little enough that encoding overlaps the stores before it.
+/// How many bytes are encoded at a time. It is small, so that encoding overlaps the stores of the
+/// previous chunk.
 const CHUNK: usize = 1024;
 
-/// Encodes up to a number of items at the start of a buffer, a stride apart, and says how many there were.
+/// A callback that gets a buffer and a count. It encodes up to that many items at the start of the
+/// buffer, a stride apart, and returns how many it encoded.
 pub(super) type Fill<'f> = &'f mut dyn FnMut(&mut [u8], usize) -> usize;
 
 /// Whether to stream `len` bytes of write-only memory, whose items are `stride` apart.
@@ -88,8 +90,9 @@ pub(super) fn items(memory: WriteOnlyBuffer<'_>, stride: usize, fill: Fill<'_>) 
 #[repr(align(64))]
 struct Scratch<const LEN: usize>([u8; LEN]);
 
-/// The items start at the scratch buffer's second line. The first ends with the bytes that are
-/// carried over, because they did not complete a line of the destination.
+/// Does the work of [`items`] with a scratch buffer of `LEN` bytes. Items are encoded from its
+/// second line on. The end of its first line holds the bytes carried over from the previous chunk,
+/// which did not complete a line of the destination.
 #[inline(never)]
 fn through_scratch<const LEN: usize>(
     memory: WriteOnlyBuffer<'_>,

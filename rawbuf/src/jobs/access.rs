@@ -13,7 +13,7 @@ use super::error::{Cause, Error};
 use crate::bounds;
 
 /// A shared slice of `len` items, whose borrow the schedule holds.
-pub(super) struct Memory {
+pub(super) struct SharedSlice {
     pub name: Cow<'static, str>,
     pub start: *mut u8,
     pub len: usize,
@@ -106,11 +106,11 @@ pub trait Bind: Sized {
     ) -> Result<Self::Spans, Error>;
 }
 
-/// Checked items of a shared slice.
+/// A range of items that `bind` has checked to lie within a shared slice.
 pub struct Span<T> {
     start: *mut T,
     len: usize,
-    /// `None` if each part gets all.
+    /// The number of items in each part, or `None` if every part gets the whole span.
     items_in_part: Option<usize>,
 }
 
@@ -120,7 +120,8 @@ unsafe impl<T: Send + Sync> Send for Span<T> {}
 unsafe impl<T: Send + Sync> Sync for Span<T> {}
 
 impl<T> Span<T> {
-    /// `parts` lie within the number that it was divided into, so the result lies within the span.
+    /// Returns the start and the length of the items of `parts`. They lie within the span if
+    /// `parts` ends at or before the number of parts that `bind` was given.
     #[inline]
     fn items(&self, parts: Range<usize>) -> (*mut T, usize) {
         self.items_in_part.map_or((self.start, self.len), |each| {
@@ -139,20 +140,21 @@ impl<T: Pod> Declared<T> {
         claims: &mut Vec<Claim>,
     ) -> Result<Span<T>, Error> {
         let Resource { schedule: id, buffer, .. } = self.resource;
-        let memory =
-            schedule.buffers.get(buffer).map(|entry| &entry.0).filter(|_| id == schedule.id);
-        let memory = memory.ok_or(Cause::Foreign { what: "resource" })?;
-        let items = bounds::check_range(crate::error::Access::View, self.range, memory.len)
+        let shared = match schedule.buffers.get(buffer) {
+            Some((shared, _)) if id == schedule.id => shared,
+            _ => return Err(Cause::Foreign { what: "resource" }.into()),
+        };
+        let items = bounds::check_range(crate::error::AccessKind::View, self.range, shared.len)
             .map_err(|_| Cause::OutOfBounds {
-                buffer: memory.name.clone().into(),
-                items: bounds::resolve(self.range, memory.len),
-                len: memory.len,
+                buffer: shared.name.clone().into(),
+                items: bounds::resolve(self.range, shared.len),
+                len: shared.len,
             })?;
         let each =
             if parts == 1 { items.len() } else { items.len().checked_div(parts).unwrap_or(0) };
         if self.is_divided && each * parts != items.len() {
             return Err(Cause::Indivisible {
-                buffer: memory.name.clone().into(),
+                buffer: shared.name.clone().into(),
                 len: items.len(),
                 parts,
             }
@@ -164,7 +166,7 @@ impl<T: Pod> Declared<T> {
             writes,
         });
         Ok(Span {
-            start: memory.start.cast::<T>().wrapping_add(items.start),
+            start: shared.start.cast::<T>().wrapping_add(items.start),
             len: items.len(),
             items_in_part: self.is_divided.then_some(each),
         })
@@ -188,9 +190,9 @@ macro_rules! single {
             #[inline]
             unsafe fn view<'job>(span: &Span<T>, parts: Range<usize>) -> Self::View<'job> {
                 let (start, len) = span.items(parts);
-                // SAFETY: `bind` checked that the span lies in a shared slice, which is of `T` since only
-                // `share` makes a resource and no two schedules have one number. The caller
-                // promises exclusion.
+                // SAFETY: `bind` checked that the span lies in a shared slice. That slice holds
+                // `T`s, since only `share` makes a resource and no two schedules have the same id.
+                // The caller promises that no other access conflicts.
                 unsafe { $from_raw_parts(start, len) }
             }
         }

@@ -1,8 +1,43 @@
 //! Finds the earlier claims that a new one conflicts with.
 //!
-//! A write covers the claims inside its range that precede it. A job that follows the write follows
-//! those too, so they are looked at only for one that goes before it. That keeps a chain of jobs
-//! on one buffer linear.
+//! A *claim* is a range of one buffer's bytes that a job reads or writes. Two claims *conflict* if
+//! they overlap and at least one writes. Each buffer has a [`Ledger`], with an entry for every
+//! claim that was admitted. `graph.rs` defines *precedes* and *pending*.
+//!
+//! # Invariants
+//!
+//! Jobs get `&mut` slices without a lock. That is sound because of the first three invariants,
+//! given that jobs run in the order of the graph, as `graph.rs` shows.
+//!
+//! 1. **A job reaches only the bytes that it claims.** `Declared::bind` makes the claim and the
+//!    span from one checked range, and refuses a resource of another schedule. Buffers never
+//!    overlap, since `Schedule::share` borrows each exclusively. A job's closure must accept slices
+//!    of any lifetime, so it cannot keep them.
+//! 2. **A job's own claims do not conflict**, so none of its slices aliases a mutable one.
+//!    [`Schedule::claim`] compares every pair. In `run_chunks`, each chunk runs once and gets a
+//!    disjoint share of every range that is written.
+//! 3. **If the claims of two pending jobs conflict, one job precedes the other.** `Job::place` adds
+//!    a new job's edges and calls `claim`, and the closure is stored only if that succeeds. `claim`
+//!    records nothing until all the job's claims have passed [`Schedule::check`].
+//!
+//! `check` does not compare a new claim with every entry. These invariants show that the entries
+//! which it skips cannot break the third:
+//!
+//! 4. **Every entry is either uncovered, or covered by one newer write.** A write *covers* an
+//!    uncovered entry that lies within its range, if the entry's job precedes the writer or is not
+//!    pending. A claim that conflicts with the entry then conflicts with the write too. If the
+//!    writer precedes the new job or is not pending, the entry's job also precedes it or is not
+//!    pending, so the entry is skipped. If the new job precedes the writer, `check` goes on to the
+//!    entries that the write covers. This keeps a chain of jobs on one buffer linear.
+//! 5. **A lookup finds every uncovered entry that conflicts with the claim.** `check` first indexes
+//!    the entries from `indexed` on, `claim` removes only those that become covered, and
+//!    [`Index::near`] misses no overlap.
+//! 6. **No entry ends after `unclaimed_from`**, so a claim that starts there or later conflicts
+//!    with none. `claim` raises it with each entry.
+//! 7. **If `last_read` is set, it is the newest entry, it reads, and the job of every write that
+//!    overlaps it precedes its job or is not pending.** A new read within its range, by a job with
+//!    the same direct predecessors, follows the same writes and needs no lookup. `claim` sets or
+//!    clears `last_read` with each entry.
 
 use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
@@ -13,19 +48,21 @@ use super::access::Claim;
 use super::error::{Cause, Error};
 use super::graph::{Few, NodeId};
 
+/// A claim that was admitted.
 struct Entry {
     job: NodeId,
     bytes: Range<usize>,
     writes: bool,
+    /// The entries that this write covers directly, as indexes into [`Ledger::entries`].
     covered: Few<usize>,
 }
 
-/// Entries by the power of two of their length, then by start. Within one power, those that overlap
-/// a range start in a known interval.
+/// A set of entries as `(start, entry index)`, in one size class for each `ilog2` of their length.
 #[derive(Default)]
 struct Index(Vec<(u32, BTreeSet<(usize, usize)>)>);
 
 impl Index {
+    /// Returns the size class for a range of this length, and adds the class if it is new.
     fn class(&mut self, bytes: &Range<usize>) -> &mut BTreeSet<(usize, usize)> {
         let power = bytes.len().ilog2();
         let position = self.0.iter().position(|class| class.0 == power).unwrap_or(self.0.len());
@@ -33,7 +70,8 @@ impl Index {
         &mut self.0[position].1
     }
 
-    /// Those that may overlap.
+    /// Returns every entry that overlaps `bytes`, and perhaps others. The entries of a class are
+    /// shorter than `2 << power`, so one that overlaps starts less than that before `bytes`.
     fn near(&self, bytes: Range<usize>) -> impl Iterator<Item = usize> {
         let between = move |power: u32| (bytes.start.saturating_sub(2 << power), 0)..(bytes.end, 0);
         self.0
@@ -46,13 +84,13 @@ impl Index {
 #[derive(Default)]
 pub(super) struct Ledger {
     entries: Vec<Entry>,
-    /// The reads and the writes that no write covers.
+    /// The entries that no write covers: the reads at index 0, and the writes at index 1.
     uncovered: [Index; 2],
-    /// How many entries are indexed. The others wait until something is looked up.
+    /// How many of the first entries have been indexed. The next lookup indexes the rest.
     indexed: usize,
-    /// The entry of a read that follows every write, if none has come since.
+    /// The newest entry, if it is a read whose job follows every write that it conflicts with.
     last_read: Option<usize>,
-    /// From where on no byte has been claimed.
+    /// The greatest end of any entry.
     unclaimed_from: usize,
 }
 
@@ -61,7 +99,9 @@ fn overlap(left: &Range<usize>, right: &Range<usize>) -> Range<usize> {
 }
 
 impl Schedule<'_> {
-    /// Records a new job's claims, unless one conflicts.
+    /// Records the claims of a new job, whose edges must be in the graph already. Returns an error,
+    /// and records nothing, if they conflict with each other or with those of a pending job that is
+    /// not ordered with `job`.
     pub(super) fn claim(&mut self, job: NodeId, claims: &[Claim]) -> Result<(), Error> {
         let claims = claims.iter().filter(|claim| !claim.bytes.is_empty());
         let (mut covered, mut follows_all) = (Few::new(), true);
@@ -92,8 +132,10 @@ impl Schedule<'_> {
         Ok(())
     }
 
-    /// Calls `covers` for each entry that `claim` will cover, and tells whether it follows all that
-    /// it conflicts with.
+    /// Checks `claim` against its ledger, and calls `covers` for each entry that it will cover.
+    ///
+    /// Returns `true` if the job of every conflicting entry precedes `job` or is not pending,
+    /// `false` if `job` precedes one of them, and an error if one is not ordered with `job`.
     fn check(
         &mut self,
         job: NodeId,
@@ -126,7 +168,8 @@ impl Schedule<'_> {
             .flat_map(|index| index.near(claim.bytes.clone()))
             .map(|entry| (entry, true))
             .collect();
-        // The newest come first: a path from one of them is often the end of an older one's.
+        // The newest entries are popped first, since the path from an older job often leads through
+        // a newer one, and `precedes` remembers that part.
         pending.sort_unstable();
         let mut follows_all = true;
         while let Some((index, is_uncovered)) = pending.pop() {

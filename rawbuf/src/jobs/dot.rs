@@ -6,9 +6,11 @@ use alloc::vec::Vec;
 
 use super::graph::{Graph, NodeId, Role};
 
-/// A label that shows as `text`. GraphViz reads backslashes and HTML's entities in one.
+/// Returns a quoted label that displays as `text`. Backslashes and `&` are escaped, because
+/// GraphViz interprets them in a label.
 fn quoted(text: &str) -> String {
-    /// It refuses a longer piece of a string.
+    /// GraphViz refuses very long strings, so a label is joined from pieces of this many
+    /// characters.
     const PIECE: usize = 1000;
     let mut label = String::from('"');
     for (index, character) in text.chars().enumerate() {
@@ -18,8 +20,8 @@ fn quoted(text: &str) -> String {
         match character {
             '"' | '\\' => label.extend(['\\', character]),
             '&' => label += "&amp;",
-            _ if character.is_control() => {
-                label += &character.escape_default().collect::<String>().replace('\\', "\\\\")
+            control if control.is_control() => {
+                label += &control.escape_default().collect::<String>().replace('\\', "\\\\")
             }
             _ => label.push(character),
         }
@@ -52,7 +54,8 @@ fn write_members(
 }
 
 pub(super) fn render(graph: &Graph) -> String {
-    // Those at the top, then those of each node.
+    // Index 0 lists the nodes outside every group, and index `n + 1` those of the group that starts
+    // at node `n`.
     let mut members = alloc::vec![Vec::new(); graph.nodes.len() + 1];
     for (id, node) in graph.nodes.iter().enumerate() {
         members[node.group.map_or(0, |group| group + 1)].push(id);
@@ -60,7 +63,8 @@ pub(super) fn render(graph: &Graph) -> String {
     let mut out = String::from("digraph jobs {\n  rankdir=LR;\n  node [shape=box];\n");
     write_members(&mut out, graph, &members, None, "  ");
     for (id, node) in graph.nodes.iter().enumerate() {
-        // A group's start leads straight to its end too, which says nothing once it has members.
+        // The first edge of a group's start leads to its end. It is not drawn if the group has
+        // members, since they imply it.
         let is_implied = node.role == Role::GroupStart && node.later.len() > 1;
         for later in node.later.iter().skip(is_implied.into()) {
             out += &format!("  n{id} -> n{later};\n");

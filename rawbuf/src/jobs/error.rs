@@ -30,7 +30,8 @@ pub enum ErrorKind {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Cause {
-    /// The new job comes first. Without a dependency, the two are one.
+    /// In `jobs` and `write`, the new job comes first. `dependency` is `None` if two claims of that
+    /// one job conflict.
     Conflict {
         jobs: [String; 2],
         write: [bool; 2],

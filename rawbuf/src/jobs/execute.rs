@@ -20,11 +20,12 @@ use super::graph::{Few, Graph, Node, NodeId, Role, State};
 type Work<'a> = Box<dyn FnOnce() + Send + 'a>;
 type HeldWork<'a> = Box<dyn FnOnce() + 'a>;
 
-/// What the threads share of one node.
+/// The state of one node that the threads share during a run.
 #[derive(Default)]
 struct Task<'a> {
     work: Mutex<Option<Work<'a>>>,
-    /// The nodes that it still waits for; 0 if it is not part of this run.
+    /// How many edges into this node come from nodes that have yet to end. It is 0 for a node
+    /// outside the current run.
     waits_for: AtomicUsize,
     has_failed: AtomicBool,
 }
@@ -34,7 +35,8 @@ struct Task<'a> {
 pub(super) struct Works<'a> {
     tasks: Vec<Task<'a>>,
     held: BTreeMap<NodeId, HeldWork<'a>>,
-    /// It stays set if rayon panics, as when it cannot start threads, and leaves counts behind.
+    /// Whether a run has started and not ended. It stays set if rayon panics, as when it cannot
+    /// start threads, because that leaves stale counts in `tasks`.
     is_running: bool,
 }
 
@@ -68,7 +70,7 @@ pub(super) fn split(indexes: Range<usize>, work: &(impl Fn(usize) + Sync)) {
 struct Run<'r, 'a> {
     nodes: &'r [Node],
     tasks: &'r [Task<'a>],
-    /// Takes the held jobs that are ready to the calling thread.
+    /// Sends each held job to the calling thread once the job is ready.
     to_caller: Sender<NodeId>,
     first_panic: Mutex<Option<(NodeId, String)>>,
 }
@@ -82,7 +84,8 @@ impl<'r> Run<'r, '_> {
         }
     }
 
-    /// Runs a node, and then one of those that it makes ready, for as long as there is one.
+    /// Runs `node`, continues with one of the nodes that become ready, and spawns the others. A
+    /// held job is sent to the calling thread instead.
     fn run_from<'s>(&'s self, scope: &Scope<'s>, mut node: NodeId) {
         while self.nodes[node].role != Role::HeldJob {
             let work = self.tasks[node].work.lock().unwrap_or_else(PoisonError::into_inner).take();
@@ -94,12 +97,18 @@ impl<'r> Run<'r, '_> {
         self.to_caller.send(node).expect("the caller waits for every held job");
     }
 
-    /// Gives the nodes that it makes ready.
+    /// Runs the closure of `node`, or drops it if a predecessor has failed. Returns the successors
+    /// that have become ready.
     fn perform(&self, node: NodeId, work: Option<impl FnOnce()>) -> Few<NodeId> {
         let has_failed = &self.tasks[node].has_failed;
-        // Dropping a closure that is left out may panic too.
+        // The closure of a skipped job is dropped inside `catch_unwind`, since dropping may panic
+        // too.
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            work.filter(|_| !has_failed.load(Relaxed)).map(|work| work())
+            if let Some(work) = work
+                && !has_failed.load(Relaxed)
+            {
+                work();
+            }
         }));
         if let Err(payload) = outcome {
             has_failed.store(true, Relaxed);
@@ -111,7 +120,7 @@ impl<'r> Run<'r, '_> {
             if first.as_ref().is_none_or(|first| node < first.0) {
                 *first = Some((node, text.unwrap_or("no message").into()));
             }
-            // So may dropping what was thrown.
+            // Dropping the panic's payload may panic again.
             catch_unwind(AssertUnwindSafe(|| drop(payload))).unwrap_or_else(core::mem::forget);
         }
         let makes_ready = |later: &NodeId| {
@@ -119,20 +128,22 @@ impl<'r> Run<'r, '_> {
             if has_failed.load(Relaxed) {
                 task.has_failed.store(true, Relaxed);
             }
-            // The last to count down acquires what all the others did, and hands it on with the node.
+            // The thread that counts down to zero acquires the writes of all the predecessors, and
+            // passes them on with the node.
             task.waits_for.load(Relaxed) > 0 && task.waits_for.fetch_sub(1, AcqRel) == 1
         };
         self.nodes[node].later.iter().copied().filter(makes_ready).collect()
     }
 }
 
-/// Where the caller is one of the pool's threads, it may be the only one, so it helps while it waits.
+/// Waits until a held job is ready, and returns it. A caller that belongs to the pool may be its
+/// only thread, so it runs the pool's other work while it waits.
 fn next_held(ready: &Receiver<NodeId>) -> NodeId {
-    const BETWEEN_LOOKS: Duration = Duration::from_micros(100);
+    const POLL_INTERVAL: Duration = Duration::from_micros(100);
     loop {
         let received = ready.try_recv().ok().or_else(|| match rayon_core::yield_now() {
             None => ready.recv().ok(),
-            Some(Yield::Idle) => ready.recv_timeout(BETWEEN_LOOKS).ok(),
+            Some(Yield::Idle) => ready.recv_timeout(POLL_INTERVAL).ok(),
             Some(Yield::Executed) => None,
         });
         if let Some(node) = received {
@@ -141,7 +152,8 @@ fn next_held(ready: &Receiver<NodeId>) -> NodeId {
     }
 }
 
-/// `part` has pending nodes, and every pending node that precedes one. Gives the first that panicked.
+/// Runs the nodes of `part`, which must all be pending and include their pending predecessors. If
+/// jobs panic, returns the node and the message of the one that was scheduled first.
 pub(super) fn run(
     graph: &mut Graph,
     works: &mut Works<'_>,

@@ -1,4 +1,39 @@
-//! What waits for what. A group is two nodes, with its members between them. There is never a cycle.
+//! The dependency graph of a schedule.
+//!
+//! An edge from `a` to `b` makes `b` wait for `a`, and `a` *precedes* `b` if a path leads from `a`
+//! to `b`. A job or a combination is one node. A group is a start node and an end node, with its
+//! members between them. A node is *pending* until a call of `execute::run` that includes it ends.
+//!
+//! # Invariants
+//!
+//! Jobs get `&mut` slices without a lock. `conflicts.rs` admits a job only if each job that it
+//! conflicts with precedes it, follows it, or is no longer pending. The invariants below make that
+//! enough: two such jobs never run at once, and the second sees what the first wrote.
+//!
+//! 1. **There is no cycle.** A node on a cycle would never become ready, and `execute::run` would
+//!    mark it done without running it. `Schedule::order` and `Job::place` ask [`Graph::precedes`]
+//!    before they add an edge that could close a cycle. Other edges cannot: they lead into a new
+//!    node that has no successor, or put new nodes between a group's start and end, which are
+//!    ordered already.
+//! 2. **A path between admitted nodes is never removed**, so an order that was checked once still
+//!    holds when the jobs run. Only [`Graph::remove_last`] removes edges, and `Job::place` calls it
+//!    only for the job that it has just added and refused.
+//! 3. **No pending node precedes a node that is not pending.** So a search for work or for
+//!    conflicts may stop at a node that is not pending. An edge leads only into a new node or one
+//!    that `Schedule::require_pending` has accepted, and a run includes every pending predecessor
+//!    of its nodes: `complete` takes them from [`Graph::pending_up_to`], and `finish` takes all.
+//! 4. **[`Graph::precedes`] is exact.** A false yes would admit a data race, and a false no a
+//!    cycle. Each search has a new mark, so older marks never count. The backward search is reused
+//!    only while no edge changes: `link` and `remove_last` clear `searched_from`.
+//! 5. **A job starts at most once, after all its predecessors have ended.** `execute::run` counts
+//!    the edges from pending nodes into each node. `Run::perform` counts down with `AcqRel` after a
+//!    job has returned or unwound, and only the thread that reaches zero passes the node on. The
+//!    closure is taken out of its slot before it is called.
+//! 6. **Jobs run only inside `execute::run`, and a node that is not pending never runs.** That
+//!    function borrows the graph exclusively, and rayon's scope waits for every job before it
+//!    returns or unwinds. So the graph never changes during a run, two runs never overlap, and no
+//!    job outlives the borrows of the schedule. If a run unwinds, its counts and states are stale,
+//!    and `Works::is_running` makes every later run panic before it starts a job.
 
 use alloc::borrow::Cow;
 use alloc::collections::{BTreeMap, VecDeque};
@@ -8,13 +43,14 @@ use alloc::vec::Vec;
 use super::error::{Cause, Error};
 
 pub(super) type NodeId = usize;
-/// Most lists here are this short, and an allocation for each would cost as much as all the rest.
+/// A list that holds two items inline. Most lists here are that short, and an allocation for each
+/// would cost as much as the rest of scheduling.
 pub(super) type Few<T> = smallvec::SmallVec<[T; 2]>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
     Job,
-    /// It runs on the calling thread.
+    /// A job from `run_here`, which is held back for the thread that calls `complete` or `finish`.
     HeldJob,
     Combination,
     GroupStart,
@@ -25,20 +61,23 @@ pub(super) enum Role {
 pub(super) enum State {
     Pending,
     Done,
-    /// It panicked, or was left out because something before it did.
+    /// The job panicked, or the node was skipped because a job that precedes it panicked.
     Failed,
 }
 
-/// Whatever precedes a node that is not pending is not pending either.
+/// A job, a combination, or one end of a group.
 pub(super) struct Node {
     pub name: Cow<'static, str>,
     pub role: Role,
     pub state: State,
-    /// The start of the group around it.
+    /// The start node of the innermost group that contains this node. For the end of a group, that
+    /// is the start of the same group.
     pub group: Option<NodeId>,
+    /// The direct predecessors, once for each edge.
     pub earlier: Few<NodeId>,
+    /// The direct successors, once for each edge.
     pub later: Few<NodeId>,
-    /// The last search that reached it going forwards, and the last going backwards.
+    /// The marks of the last forward search and the last backward search that reached this node.
     marks: [u64; 2],
 }
 
@@ -52,7 +91,8 @@ impl Node {
     }
 }
 
-/// One direction of a search.
+/// The state of a search in one direction: its mark, and the marked nodes whose edges it has yet to
+/// follow.
 #[derive(Default)]
 struct Search {
     mark: u64,
@@ -63,7 +103,7 @@ struct Search {
 pub(super) struct Graph {
     pub nodes: Vec<Node>,
     searches: [Search; 2],
-    /// The node whose ancestors the backward search has marked, while no edge has changed.
+    /// The node at which the backward search started, or `None` if an edge has changed since.
     searched_from: Option<NodeId>,
 }
 
@@ -93,7 +133,7 @@ impl Graph {
         self.searched_from = None;
     }
 
-    /// Undoes the last `add`, and the links to it, which must be the last that were made.
+    /// Removes the newest node and its edges, which must be the newest edges of the graph.
     pub(super) fn remove_last(&mut self) {
         let node = self.nodes.pop().expect("a node was added");
         node.earlier.iter().for_each(|earlier| _ = self.nodes[*earlier].later.pop());
@@ -113,10 +153,11 @@ impl Graph {
         self.nodes[node].marks[direction] = search.mark;
     }
 
-    /// Whether there is a path, perhaps empty, from `first` to `then`.
+    /// Returns whether a path leads from `first` to `then`. A node precedes itself.
     ///
-    /// It searches from both ends, always where that costs less, so a path through a large group
-    /// takes a few steps. What is learnt about `then` is kept for the next question about it.
+    /// The search runs from both ends and always extends the side that will have followed fewer
+    /// edges, so a path through a large group takes a few steps. The backward search is kept for
+    /// the next call with the same `then`.
     pub(super) fn precedes(&mut self, first: NodeId, then: NodeId) -> bool {
         const FORWARD: usize = 0;
         const BACKWARD: usize = 1;
@@ -167,7 +208,8 @@ impl Graph {
         has_met
     }
 
-    /// The error for an edge from `last` back to `first`, which precedes it.
+    /// Returns the error that names the cycle which an edge from `last` to `first` would close.
+    /// `first` must precede `last`.
     pub(super) fn cycle(&self, first: NodeId, last: NodeId) -> Error {
         let (mut next_on_path, mut pending) =
             (BTreeMap::from([(last, None)]), VecDeque::from([last]));
@@ -182,10 +224,8 @@ impl Graph {
         let named = path.filter(|node| self.nodes[*node].role != Role::Combination);
         let mut members: Vec<_> = named
             .map(|node| {
-                self.nodes[node]
-                    .group
-                    .filter(|_| self.nodes[node].role == Role::GroupEnd)
-                    .unwrap_or(node)
+                let Node { role, group, .. } = self.nodes[node];
+                if role == Role::GroupEnd { group.unwrap_or(node) } else { node }
             })
             .collect();
         members.dedup();
@@ -195,7 +235,7 @@ impl Graph {
         Cause::Cycle { members: members.into_iter().map(|node| self.name(node)).collect() }.into()
     }
 
-    /// `last` and what precedes it, as far as they are pending.
+    /// Returns the pending nodes among `last` and all the nodes that precede it.
     pub(super) fn pending_up_to(&mut self, last: NodeId) -> Vec<NodeId> {
         self.start_search(0, last);
         let (mut found, Search { mark, frontier }) = (Vec::new(), &mut self.searches[0]);

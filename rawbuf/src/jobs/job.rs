@@ -26,19 +26,19 @@ impl<'s, 'a> Job<'s, 'a> {
         Self { schedule, name, group: None, after: Few::new(), before: Few::new() }
     }
 
-    /// Makes it wait for a job, a combination or a group.
+    /// Makes this job wait for a job, a combination or a group.
     pub fn after(mut self, other: impl Into<Handle>) -> Self {
         self.after.push(other.into());
         self
     }
 
-    /// Makes a job, a combination or a group wait for it.
+    /// Makes a job, a combination or a group wait for this job.
     pub fn before(mut self, other: impl Into<Handle>) -> Self {
         self.before.push(other.into());
         self
     }
 
-    /// Puts it in a group.
+    /// Puts this job in a group.
     pub fn in_group(mut self, group: Group) -> Self {
         self.group = Some(group);
         self
@@ -52,9 +52,10 @@ impl<'s, 'a> Job<'s, 'a> {
         work: impl for<'job> FnOnce(A::View<'job>) + Send + 'a,
     ) -> Result<Handle, Error> {
         let (schedule, node, spans) = self.admit(access, 1, Role::Job)?;
-        // SAFETY: `admit` has shown that the job's own claims do not conflict, and that every other
-        // job whose claims do is ordered with it. The schedule runs it in that order, while it holds
-        // the borrows, and `work` takes any lifetime, so it cannot keep the slices.
+        // SAFETY: `admit` has shown that the job's own claims do not conflict, and every other
+        // pending job with a conflicting claim is ordered with this one (`conflicts.rs`). The
+        // schedule runs jobs in that order, while it holds the borrows (`graph.rs`). `work` accepts
+        // any lifetime, so it cannot keep the slices.
         schedule.works.add(node, Box::new(move || work(unsafe { A::view(&spans, 0..1) })));
         Ok(schedule.handle(node))
     }
@@ -86,14 +87,17 @@ impl<'s, 'a> Job<'s, 'a> {
         let (schedule, node, spans) = self.admit(access, count, Role::Job)?;
         let run_chunk = move |index: usize| {
             let objects = index * chunk..count.min((index * chunk).saturating_add(chunk));
-            // SAFETY: as in `run`. Each index comes once, so the chunks' shares are apart and within
-            // `count`; only what is read may be undivided.
+            // SAFETY: as in `run`. `split` passes each index once, so the ranges of objects are
+            // disjoint and within `count`, and so are the chunks' shares of a divided span. Only a
+            // span that is read can be undivided.
             work(objects.clone(), unsafe { A::view(&spans, objects) });
         };
         schedule.works.add(node, Box::new(move || split(0..count.div_ceil(chunk), &run_chunk)));
         Ok(schedule.handle(node))
     }
 
+    /// Checks `access`, divides it into `parts`, and adds the job to the schedule. The caller must
+    /// then store the closure for the node that is returned.
     #[inline]
     fn admit<A: Access>(
         self,
@@ -109,6 +113,8 @@ impl<'s, 'a> Job<'s, 'a> {
         Ok((schedule, node, spans))
     }
 
+    /// Adds the job's node and edges, and records its claims. After an error the node is gone
+    /// again.
     fn place(self, role: Role, claims: &[Claim]) -> Result<(&'s mut Schedule<'a>, NodeId), Error> {
         let Self { schedule, name, group, after, before } = self;
         let group = group.map(|group| schedule.own(group)).transpose()?;
@@ -119,11 +125,12 @@ impl<'s, 'a> Job<'s, 'a> {
 
         let node = schedule.graph.add(name, role, group.map(|group| group.entry));
         earlier.for_each(|earlier| schedule.graph.link(earlier, node));
-        // Its group alone cannot make a cycle.
-        let cycle = later
-            .clone()
-            .filter(|_| after.len() + before.len() > 0)
-            .find(|later| schedule.graph.precedes(*later, node));
+        // The edges to a group alone cannot close a cycle: its start precedes its end already.
+        let cycle = if after.is_empty() && before.is_empty() {
+            None
+        } else {
+            later.clone().find(|later| schedule.graph.precedes(*later, node))
+        };
         let checked = match cycle {
             Some(later) => Err(schedule.graph.cycle(later, node)),
             None => {

@@ -70,7 +70,7 @@ pub use access::{Access, Read, Resource, Write};
 pub use error::{Error, ErrorKind};
 pub use job::Job;
 
-use access::Memory;
+use access::SharedSlice;
 use conflicts::Ledger;
 use error::Cause;
 use execute::Works;
@@ -99,12 +99,12 @@ impl From<Group> for Handle {
 /// Jobs, and the buffers that they may reach. Dropping it drops the jobs that have not run.
 pub struct Schedule<'a> {
     id: usize,
-    buffers: Vec<(Memory, Ledger)>,
+    buffers: Vec<(SharedSlice, Ledger)>,
     graph: Graph,
     works: Works<'a>,
-    /// The first job to fail.
+    /// The error of the first job that panicked.
     failure: Option<Error>,
-    /// Kept for its memory.
+    /// Scratch space for the claims of a new job, kept to reuse its allocation.
     claims: Vec<access::Claim>,
     borrows: PhantomData<&'a mut [u8]>,
 }
@@ -113,7 +113,8 @@ impl<'a> Schedule<'a> {
     /// A schedule with no buffers and no jobs.
     pub fn new() -> Self {
         static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
-        // A number that came again would let in the handles of an old schedule.
+        // The id must never wrap: a repeated id would accept the handles and resources of an old
+        // schedule.
         let id = NEXT_ID.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |id| id.checked_add(1));
         let (buffers, graph, works, failure, claims, borrows) = Default::default();
         Self {
@@ -133,9 +134,9 @@ impl<'a> Schedule<'a> {
         name: impl Into<Cow<'static, str>>,
         items: &'a mut [T],
     ) -> Resource<T> {
-        let memory =
-            Memory { name: name.into(), start: items.as_mut_ptr().cast(), len: items.len() };
-        self.buffers.push((memory, Ledger::default()));
+        let shared =
+            SharedSlice { name: name.into(), start: items.as_mut_ptr().cast(), len: items.len() };
+        self.buffers.push((shared, Ledger::default()));
         Resource::new(self.id, self.buffers.len() - 1)
     }
 
@@ -144,7 +145,7 @@ impl<'a> Schedule<'a> {
         Job::new(self, name.into())
     }
 
-    /// A new group, at the top.
+    /// A new group that lies in no other.
     pub fn group(&mut self, name: impl Into<Cow<'static, str>>) -> Group {
         self.add_group(name.into(), None)
     }
@@ -213,7 +214,10 @@ impl<'a> Schedule<'a> {
         let last = self.own(handle)?.exit;
         let nodes = self.graph.pending_up_to(last);
         self.execute(&nodes);
-        self.failure.clone().filter(|_| self.graph.nodes[last].has_failed()).map_or(Ok(()), Err)
+        if !self.graph.nodes[last].has_failed() {
+            return Ok(());
+        }
+        self.failure.clone().map_or(Ok(()), Err)
     }
 
     /// Runs every job that has not run, and gives the buffers back. The error names the first job
@@ -242,13 +246,17 @@ impl<'a> Schedule<'a> {
         Handle { schedule: self.id, entry: node, exit: node }
     }
 
+    /// Returns the handle, or an error if it belongs to another schedule.
     fn own(&self, handle: impl Into<Handle>) -> Result<Handle, Error> {
-        Some(handle.into())
-            .filter(|handle| handle.schedule == self.id)
-            .ok_or_else(|| Cause::Foreign { what: "handle" }.into())
+        let handle = handle.into();
+        if handle.schedule != self.id {
+            return Err(Cause::Foreign { what: "handle" }.into());
+        }
+        Ok(handle)
     }
 
-    /// Nothing can be put before what has run.
+    /// Returns an error unless `node` is pending, since a node that has run cannot wait for
+    /// anything.
     fn require_pending(&self, node: NodeId) -> Result<(), Error> {
         if self.graph.nodes[node].is_pending() {
             Ok(())

@@ -54,7 +54,7 @@ impl Arena {
         }
         let failed = || Error::new(Cause::AllocationFailed { len, align });
         let layout = Layout::from_size_align(len, align).map_err(|_| failed())?;
-        // Reserved first, so that no block is ever unrecorded.
+        // The list grows before the block is allocated, so that recording the block cannot fail.
         self.blocks.try_reserve(1).map_err(|_| failed())?;
         // SAFETY: the size is not zero, and `with_allocator`'s caller vouches for its function.
         let block = unsafe {

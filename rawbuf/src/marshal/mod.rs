@@ -59,10 +59,10 @@ use crate::error::{Cause, Error};
 /// Checks what can be checked of a native array.
 fn check_array<T>(start: *mut T, count: usize) -> Result<NonNull<[T]>, Error> {
     bounds::check_size(count, size_of::<T>())?;
-    let start = match NonNull::new(start) {
-        _ if count == 0 => NonNull::dangling(),
-        Some(start) => start,
-        None => return Err(Error::new(Cause::NullArray { count })),
+    let start = if count == 0 {
+        NonNull::dangling()
+    } else {
+        NonNull::new(start).ok_or_else(|| Error::new(Cause::NullArray { count }))?
     };
     bounds::check_aligned(start.as_ptr().cast(), 0, align_of::<T>())?;
     Ok(NonNull::slice_from_raw_parts(start, count))

@@ -6,9 +6,10 @@ use core::slice;
 use bytemuck::Pod;
 
 use crate::bounds;
-use crate::error::{Access, Cause, Error};
+use crate::error::{AccessKind, Cause, Error};
 
-/// The units up to and with the terminator. It reads one at a time, since none after it need exist.
+/// Returns the units up to and including the terminator. They are read one at a time, since the
+/// memory after the terminator need not exist.
 unsafe fn terminated<'a, U: Pod + PartialEq>(
     start: *const U,
     bound: usize,
@@ -74,7 +75,7 @@ fn write_terminated<U: Pod>(
     if let Some(at) = text.find('\0') {
         return Err(Error::new(Cause::InteriorNul { at }));
     }
-    bounds::check_index(Access::Write, 0, units.clone().count() + 1, field.len())?;
+    bounds::check_index(AccessKind::Write, 0, units.clone().count() + 1, field.len())?;
     for (place, unit) in field.iter_mut().zip(units.chain(core::iter::repeat(U::zeroed()))) {
         *place = unit;
     }

@@ -94,7 +94,10 @@ pub unsafe fn fill_value<T: NoUninit>(dst: *mut u8, value: T, count: usize) {
 #[inline]
 pub unsafe fn gather<T: Pod>(src: *const u8, stride: usize, items: &mut [T]) {
     let size = size_of::<T>();
-    let Some(last) = items.len().checked_sub(1).filter(|_| size != 0) else { return };
+    if size == 0 || items.is_empty() {
+        return;
+    }
+    let last = items.len() - 1;
     let dst = items.as_mut_ptr().cast::<u8>();
     // One wider move, such as 16 bytes for 12, beats two. The next item overwrites the excess.
     let wide = size.next_power_of_two();

@@ -7,7 +7,7 @@ use core::ptr;
 use bytemuck::{NoUninit, Pod};
 
 use super::RawBuffer;
-use crate::error::Access;
+use crate::error::AccessKind;
 use crate::{Pitched, Readable, bounds, mem};
 
 impl RawBuffer<'_> {
@@ -15,7 +15,7 @@ impl RawBuffer<'_> {
     #[inline(always)]
     unsafe fn strided_at(
         &self,
-        access: Access,
+        access: AccessKind,
         offset: usize,
         count: usize,
         size: usize,
@@ -53,7 +53,7 @@ impl RawBuffer<'_> {
         // SAFETY: the caller promises the rows; `self` is exclusive, so `source` lies outside it.
         unsafe {
             let dst = self.strided_at(
-                Access::Write,
+                AccessKind::Write,
                 shape.dst_offset,
                 shape.rows,
                 shape.row_len,
@@ -85,8 +85,8 @@ impl RawBuffer<'_> {
         // SAFETY: the caller promises two separate ranges.
         unsafe {
             ptr::swap_nonoverlapping(
-                self.at(Access::Swap, range.start, len),
-                self.at(Access::Swap, other, len),
+                self.at(AccessKind::Swap, range.start, len),
+                self.at(AccessKind::Swap, other, len),
                 len,
             )
         }
@@ -102,7 +102,7 @@ impl RawBuffer<'_> {
         // SAFETY: the caller promises the range; both sides are exclusive, and any bytes are a `T`.
         unsafe {
             ptr::swap_nonoverlapping(
-                self.at(Access::Swap, offset, len),
+                self.at(AccessKind::Swap, offset, len),
                 items.as_mut_ptr().cast(),
                 len,
             )
@@ -117,7 +117,7 @@ impl RawBuffer<'_> {
     pub unsafe fn fill_value<T: NoUninit>(&mut self, offset: usize, count: usize, value: T) {
         // SAFETY: the caller promises the range.
         unsafe {
-            mem::fill_value(self.at(Access::Fill, offset, count * size_of::<T>()), value, count)
+            mem::fill_value(self.at(AccessKind::Fill, offset, count * size_of::<T>()), value, count)
         }
     }
 
@@ -130,7 +130,7 @@ impl RawBuffer<'_> {
         // SAFETY: the caller promises the places, so the bytes between them are the buffer's too.
         unsafe {
             mem::gather(
-                self.strided_at(Access::Read, offset, items.len(), size_of::<T>(), stride),
+                self.strided_at(AccessKind::Read, offset, items.len(), size_of::<T>(), stride),
                 stride,
                 items,
             )
@@ -146,7 +146,7 @@ impl RawBuffer<'_> {
         // SAFETY: the caller promises the places; `self` is exclusive, so `items` lies outside it.
         unsafe {
             mem::scatter(
-                self.strided_at(Access::Write, offset, items.len(), size_of::<T>(), stride),
+                self.strided_at(AccessKind::Write, offset, items.len(), size_of::<T>(), stride),
                 stride,
                 items,
             )
@@ -161,7 +161,9 @@ impl RawBuffer<'_> {
     pub unsafe fn stream_slice<T: NoUninit>(&mut self, offset: usize, items: &[T]) {
         let len = size_of_val(items);
         // SAFETY: the caller promises the range; `items` is initialized and lies outside `self`.
-        unsafe { mem::stream_copy(items.as_ptr().cast(), self.at(Access::Write, offset, len), len) }
+        unsafe {
+            mem::stream_copy(items.as_ptr().cast(), self.at(AccessKind::Write, offset, len), len)
+        }
     }
 
     /// Sets every byte of `range` to `byte` with the stores of [`mem::stream_copy`].
@@ -173,6 +175,6 @@ impl RawBuffer<'_> {
         let range = bounds::resolve(range, self.len());
         let len = range.end - range.start;
         // SAFETY: the caller promises the range.
-        unsafe { mem::stream_fill(self.at(Access::Fill, range.start, len), byte, len) }
+        unsafe { mem::stream_fill(self.at(AccessKind::Fill, range.start, len), byte, len) }
     }
 }

@@ -9,7 +9,7 @@ use core::{fmt, slice};
 use bytemuck::{AnyBitPattern, NoUninit, Pod};
 
 use crate::bounds;
-use crate::error::Access;
+use crate::error::AccessKind;
 use crate::mem;
 use crate::storage::{Storage, constructors};
 
@@ -96,7 +96,7 @@ impl<'a> RawBuffer<'a> {
     /// The address of `len` bytes at `offset`, which must lie within the buffer.
     #[inline(always)]
     #[track_caller]
-    unsafe fn at(&self, access: Access, offset: usize, len: usize) -> *mut u8 {
+    unsafe fn at(&self, access: AccessKind, offset: usize, len: usize) -> *mut u8 {
         if cfg!(debug_assertions)
             && let Err(error) = bounds::check(access, offset, len, 1, self.len())
         {
@@ -113,7 +113,7 @@ impl<'a> RawBuffer<'a> {
     #[inline(always)]
     pub unsafe fn read<T: AnyBitPattern>(&self, offset: usize) -> T {
         // SAFETY: the caller promises the range, and every byte of a buffer is initialized.
-        unsafe { mem::read(self.at(Access::Read, offset, size_of::<T>())) }
+        unsafe { mem::read(self.at(AccessKind::Read, offset, size_of::<T>())) }
     }
 
     /// Writes a value at any byte offset.
@@ -123,7 +123,7 @@ impl<'a> RawBuffer<'a> {
     #[inline(always)]
     pub unsafe fn write<T: NoUninit>(&mut self, offset: usize, value: T) {
         // SAFETY: the caller promises the range; `NoUninit` keeps every byte initialized.
-        unsafe { mem::write(self.at(Access::Write, offset, size_of::<T>()), value) }
+        unsafe { mem::write(self.at(AccessKind::Write, offset, size_of::<T>()), value) }
     }
 
     /// Copies the bytes at `offset` into `value`, memory to memory.
@@ -133,7 +133,7 @@ impl<'a> RawBuffer<'a> {
     #[inline(always)]
     pub unsafe fn read_into<T: Pod>(&self, offset: usize, value: &mut T) {
         // SAFETY: the caller promises the range; `value` is exclusive, so it lies outside `self`.
-        unsafe { mem::read_into(self.at(Access::Read, offset, size_of::<T>()), value) }
+        unsafe { mem::read_into(self.at(AccessKind::Read, offset, size_of::<T>()), value) }
     }
 
     /// Copies `value` to `offset`, memory to memory.
@@ -143,7 +143,7 @@ impl<'a> RawBuffer<'a> {
     #[inline(always)]
     pub unsafe fn write_from<T: NoUninit>(&mut self, offset: usize, value: &T) {
         // SAFETY: the caller promises the range; `self` is exclusive, so `value` lies outside it.
-        unsafe { mem::write_from(self.at(Access::Write, offset, size_of::<T>()), value) }
+        unsafe { mem::write_from(self.at(AccessKind::Write, offset, size_of::<T>()), value) }
     }
 
     /// Copies the bytes at `offset` into every element of `items`.
@@ -153,7 +153,7 @@ impl<'a> RawBuffer<'a> {
     #[inline(always)]
     pub unsafe fn read_slice<T: Pod>(&self, offset: usize, items: &mut [T]) {
         // SAFETY: the caller promises the range; `items` is exclusive, so it lies outside `self`.
-        unsafe { mem::read_slice(self.at(Access::Read, offset, size_of_val(items)), items) }
+        unsafe { mem::read_slice(self.at(AccessKind::Read, offset, size_of_val(items)), items) }
     }
 
     /// Copies every element of `items` to `offset`.
@@ -163,7 +163,7 @@ impl<'a> RawBuffer<'a> {
     #[inline(always)]
     pub unsafe fn write_slice<T: NoUninit>(&mut self, offset: usize, items: &[T]) {
         // SAFETY: the caller promises the range; `self` is exclusive, so `items` lies outside it.
-        unsafe { mem::write_slice(self.at(Access::Write, offset, size_of_val(items)), items) }
+        unsafe { mem::write_slice(self.at(AccessKind::Write, offset, size_of_val(items)), items) }
     }
 
     /// Sets every byte of `range` to `byte`.
@@ -175,7 +175,7 @@ impl<'a> RawBuffer<'a> {
         let range = bounds::resolve(range, self.len());
         let len = range.end - range.start;
         // SAFETY: the caller promises the range.
-        unsafe { mem::fill(self.at(Access::Fill, range.start, len), byte, len) }
+        unsafe { mem::fill(self.at(AccessKind::Fill, range.start, len), byte, len) }
     }
 
     /// Sets `size_of::<T>()` bytes at `offset` to `byte`.
@@ -185,7 +185,7 @@ impl<'a> RawBuffer<'a> {
     #[inline(always)]
     pub unsafe fn fill_sized<T>(&mut self, offset: usize, byte: u8) {
         // SAFETY: the caller promises the range.
-        unsafe { mem::fill_sized::<T>(self.at(Access::Fill, offset, size_of::<T>()), byte) }
+        unsafe { mem::fill_sized::<T>(self.at(AccessKind::Fill, offset, size_of::<T>()), byte) }
     }
 
     /// Copies the bytes of `range` to the offset `dest`. The two may overlap.
@@ -199,8 +199,8 @@ impl<'a> RawBuffer<'a> {
         // SAFETY: the caller promises both ranges, and `mem::copy` allows overlap.
         unsafe {
             mem::copy(
-                self.at(Access::Read, range.start, len),
-                self.at(Access::Write, dest, len),
+                self.at(AccessKind::Read, range.start, len),
+                self.at(AccessKind::Write, dest, len),
                 len,
             )
         }

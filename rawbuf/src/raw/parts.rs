@@ -8,15 +8,16 @@ use bytemuck::{AnyBitPattern, Pod};
 
 use super::RawBuffer;
 use crate::bounds;
-use crate::error::Access;
+use crate::error::AccessKind;
 use crate::storage::Storage;
 
 impl RawBuffer<'_> {
-    /// An empty view needs no aligned address, so it gets one of its own.
+    /// Returns the address of a view of `count` elements at `offset`. An empty view may lie at a
+    /// misaligned offset, so it gets a dangling, aligned address.
     #[inline(always)]
     unsafe fn start_of_view<T>(&self, offset: usize, count: usize) -> *mut T {
         // SAFETY: the caller promises the range.
-        let start = unsafe { self.at(Access::View, offset, count * size_of::<T>()) };
+        let start = unsafe { self.at(AccessKind::View, offset, count * size_of::<T>()) };
         if count == 0 { NonNull::dangling().as_ptr() } else { start.cast() }
     }
 
@@ -40,15 +41,18 @@ impl RawBuffer<'_> {
         unsafe { slice::from_raw_parts_mut(self.start_of_view(offset, count), count) }
     }
 
-    /// A second buffer over `range`, which must lie within this one. The caller keeps the two from
-    /// being used against each other.
+    /// Returns a second buffer over `range`, which must lie within this one. The caller must ensure
+    /// that neither buffer writes bytes that the other is using.
     #[inline(always)]
     pub(crate) unsafe fn part(&self, range: Range<usize>) -> RawBuffer<'_> {
         let len = range.end - range.start;
         // SAFETY: the caller promises the range, so the address is in the buffer and not null, and
         // the bytes stay valid while `self` is borrowed.
         RawBuffer::over(unsafe {
-            Storage::borrowed(NonNull::new_unchecked(self.at(Access::View, range.start, len)), len)
+            Storage::borrowed(
+                NonNull::new_unchecked(self.at(AccessKind::View, range.start, len)),
+                len,
+            )
         })
     }
 

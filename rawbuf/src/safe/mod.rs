@@ -18,7 +18,7 @@ pub use writable::Writable;
 pub(crate) use writable::implement;
 pub use write_only::WriteOnlyBuffer;
 
-use crate::error::{Access, Cause, Error};
+use crate::error::{AccessKind, Cause, Error};
 use crate::storage::{Storage, constructors};
 use crate::{RawBuffer, StridedMut, bounds};
 
@@ -114,8 +114,8 @@ impl<'a> SafeRawBuffer<'a> {
         range: impl RangeBounds<usize>,
         dest: usize,
     ) -> Result<(), Error> {
-        let range = bounds::check_range(Access::Read, range, self.len())?;
-        self.check::<u8>(Access::Write, dest, range.len())?;
+        let range = bounds::check_range(AccessKind::Read, range, self.len())?;
+        self.check::<u8>(AccessKind::Write, dest, range.len())?;
         // SAFETY: both ranges were checked above.
         unsafe { self.raw.copy_within(range, dest) };
         Ok(())
@@ -128,8 +128,8 @@ impl<'a> SafeRawBuffer<'a> {
         range: impl RangeBounds<usize>,
         other: usize,
     ) -> Result<(), Error> {
-        let range = bounds::check_range(Access::Swap, range, self.len())?;
-        self.check::<u8>(Access::Swap, other, range.len())?;
+        let range = bounds::check_range(AccessKind::Swap, range, self.len())?;
+        self.check::<u8>(AccessKind::Swap, other, range.len())?;
         if range.start.abs_diff(other) < range.len() {
             return Err(Error::new(Cause::SwapOverlap {
                 first: range.start,
@@ -145,7 +145,7 @@ impl<'a> SafeRawBuffer<'a> {
     /// Exchanges the bytes at `offset` with those of `items`.
     #[inline]
     pub fn swap_slice<T: Pod>(&mut self, offset: usize, items: &mut [T]) -> Result<(), Error> {
-        self.check::<u8>(Access::Swap, offset, size_of_val(items))?;
+        self.check::<u8>(AccessKind::Swap, offset, size_of_val(items))?;
         // SAFETY: the range was checked above.
         unsafe { self.raw.swap_slice(offset, items) };
         Ok(())
@@ -186,7 +186,7 @@ macro_rules! length {
         }
 
         #[inline(always)]
-        fn check<T>(&self, access: Access, offset: usize, count: usize) -> Result<(), Error> {
+        fn check<T>(&self, access: AccessKind, offset: usize, count: usize) -> Result<(), Error> {
             bounds::check(access, offset, count, size_of::<T>(), self.len()).map(drop)
         }
     };

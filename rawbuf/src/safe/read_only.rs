@@ -6,7 +6,7 @@ use core::ptr::NonNull;
 
 use bytemuck::NoUninit;
 
-use crate::error::{Access, Error};
+use crate::error::{AccessKind, Error};
 use crate::storage::Storage;
 use crate::{RawBuffer, SafeRawBuffer, bounds};
 

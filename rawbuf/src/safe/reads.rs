@@ -20,7 +20,7 @@ macro_rules! checked_reads {
         #[inline(always)]
         pub fn read<T: bytemuck::CheckedBitPattern>(&self, offset: usize) -> Result<T, Error> {
             const { assert!(size_of::<T>() == size_of::<T::Bits>()) };
-            self.check::<T>(Access::Read, offset, 1)?;
+            self.check::<T>(AccessKind::Read, offset, 1)?;
             // SAFETY: the range was checked above, and `T::Bits` has the size of `T`.
             let bits: T::Bits = unsafe { self.raw.read(offset) };
             if !T::is_valid_bit_pattern(&bits) {
@@ -38,7 +38,7 @@ macro_rules! checked_reads {
             offset: usize,
             value: &mut T,
         ) -> Result<(), Error> {
-            self.check::<T>(Access::Read, offset, 1)?;
+            self.check::<T>(AccessKind::Read, offset, 1)?;
             // SAFETY: the range was checked above.
             unsafe { self.raw.read_into(offset, value) };
             Ok(())
@@ -51,7 +51,7 @@ macro_rules! checked_reads {
             offset: usize,
             items: &mut [T],
         ) -> Result<(), Error> {
-            self.check::<u8>(Access::Read, offset, size_of_val(items))?;
+            self.check::<u8>(AccessKind::Read, offset, size_of_val(items))?;
             // SAFETY: the range was checked above.
             unsafe { self.raw.read_slice(offset, items) };
             Ok(())
@@ -66,7 +66,7 @@ macro_rules! checked_reads {
             items: &mut [T],
         ) -> Result<(), Error> {
             let (count, size) = (items.len(), size_of::<T>());
-            bounds::check_strided(Access::Read, offset, count, size, stride, self.len())?;
+            bounds::check_strided(AccessKind::Read, offset, count, size, stride, self.len())?;
             // SAFETY: the places were checked above.
             unsafe { self.raw.gather(offset, stride, items) };
             Ok(())
@@ -80,14 +80,14 @@ macro_rules! checked_reads {
             other: &(impl $crate::Readable + ?Sized),
         ) -> Result<core::cmp::Ordering, Error> {
             let other = other.as_bytes();
-            self.check::<u8>(Access::Read, offset, other.len())?;
+            self.check::<u8>(AccessKind::Read, offset, other.len())?;
             // SAFETY: the range was checked above.
             Ok(unsafe { self.raw.compare(offset, other) })
         }
 
         #[inline(always)]
         fn check_view<T>(&self, offset: usize, count: usize) -> Result<(), Error> {
-            self.check::<T>(Access::View, offset, count)?;
+            self.check::<T>(AccessKind::View, offset, count)?;
             bounds::check_aligned(
                 self.as_ptr(),
                 offset,
@@ -122,7 +122,7 @@ macro_rules! checked_reads {
         /// Borrows `range` as a buffer for reading, whose offsets start at 0.
         #[inline]
         pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<ReadOnlyBuffer<'_>, Error> {
-            let range = bounds::check_range(Access::View, range, self.len())?;
+            let range = bounds::check_range(AccessKind::View, range, self.len())?;
             // SAFETY: the range was checked above.
             Ok(unsafe { self.raw.slice(range) })
         }

@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 
 use bytemuck::{NoUninit, Pod};
 
-use crate::error::{Access, Error};
+use crate::error::{AccessKind, Error};
 use crate::storage::Storage;
 use crate::{RawBuffer, bounds, mem};
 
@@ -98,7 +98,7 @@ impl<'a> WriteOnlyBuffer<'a> {
     #[inline]
     pub fn device_write<T: NoUninit>(&mut self, offset: usize, items: &[T]) -> Result<(), Error> {
         let len = size_of_val(items);
-        self.check::<u8>(Access::Write, offset, len)?;
+        self.check::<u8>(AccessKind::Write, offset, len)?;
         // SAFETY: the range was checked above; `items` is initialized and lies outside `self`.
         unsafe { mem::device_copy(items.as_ptr().cast(), self.as_mut_ptr().add(offset), len) };
         Ok(())
@@ -107,7 +107,7 @@ impl<'a> WriteOnlyBuffer<'a> {
     /// Sets every byte of `range` to `byte`, as [`device_write`](Self::device_write) stores.
     #[inline]
     pub fn device_fill(&mut self, range: impl RangeBounds<usize>, byte: u8) -> Result<(), Error> {
-        let range = bounds::check_range(Access::Fill, range, self.len())?;
+        let range = bounds::check_range(AccessKind::Fill, range, self.len())?;
         // SAFETY: the range was checked above.
         unsafe { mem::device_fill(self.as_mut_ptr().add(range.start), byte, range.len()) };
         Ok(())

@@ -17,7 +17,7 @@ macro_rules! checked_writes {
             offset: usize,
             value: T,
         ) -> Result<(), Error> {
-            self.check::<T>(Access::Write, offset, 1)?;
+            self.check::<T>(AccessKind::Write, offset, 1)?;
             // SAFETY: the range was checked above.
             unsafe { self.raw.write(offset, value) };
             Ok(())
@@ -30,7 +30,7 @@ macro_rules! checked_writes {
             offset: usize,
             value: &T,
         ) -> Result<(), Error> {
-            self.check::<T>(Access::Write, offset, 1)?;
+            self.check::<T>(AccessKind::Write, offset, 1)?;
             // SAFETY: the range was checked above.
             unsafe { self.raw.write_from(offset, value) };
             Ok(())
@@ -43,7 +43,7 @@ macro_rules! checked_writes {
             offset: usize,
             items: &[T],
         ) -> Result<(), Error> {
-            self.check::<u8>(Access::Write, offset, size_of_val(items))?;
+            self.check::<u8>(AccessKind::Write, offset, size_of_val(items))?;
             // SAFETY: the range was checked above.
             unsafe { self.raw.write_slice(offset, items) };
             Ok(())
@@ -60,7 +60,7 @@ macro_rules! checked_writes {
             let source = source.as_bytes();
             self.write_slice(
                 offset,
-                &source[bounds::check_range(Access::Read, range, source.len())?],
+                &source[bounds::check_range(AccessKind::Read, range, source.len())?],
             )
         }
 
@@ -76,14 +76,21 @@ macro_rules! checked_writes {
             let $crate::Pitched { rows, row_len, src_offset, src_pitch, dst_offset, dst_pitch } =
                 shape;
             bounds::check_strided(
-                Access::Read,
+                AccessKind::Read,
                 src_offset,
                 rows,
                 row_len,
                 src_pitch,
                 source.len(),
             )?;
-            bounds::check_strided(Access::Write, dst_offset, rows, row_len, dst_pitch, self.len())?;
+            bounds::check_strided(
+                AccessKind::Write,
+                dst_offset,
+                rows,
+                row_len,
+                dst_pitch,
+                self.len(),
+            )?;
             // SAFETY: the rows on both sides were checked above.
             unsafe { self.raw.copy_pitched(source, shape) };
             Ok(())
@@ -99,7 +106,7 @@ macro_rules! checked_writes {
             items: &[T],
         ) -> Result<(), Error> {
             let (count, size) = (items.len(), size_of::<T>());
-            bounds::check_strided(Access::Write, offset, count, size, stride, self.len())?;
+            bounds::check_strided(AccessKind::Write, offset, count, size, stride, self.len())?;
             // SAFETY: the places were checked above.
             unsafe { self.raw.scatter(offset, stride, items) };
             Ok(())
@@ -108,7 +115,7 @@ macro_rules! checked_writes {
         /// Sets every byte of `range` to `byte`.
         #[inline(always)]
         pub fn fill(&mut self, range: impl RangeBounds<usize>, byte: u8) -> Result<(), Error> {
-            let range = bounds::check_range(Access::Fill, range, self.len())?;
+            let range = bounds::check_range(AccessKind::Fill, range, self.len())?;
             // SAFETY: the range was checked above.
             unsafe { self.raw.fill(range, byte) };
             Ok(())
@@ -117,7 +124,7 @@ macro_rules! checked_writes {
         /// Sets `size_of::<T>()` bytes at `offset` to `byte`. Over 128 bytes this is a stub.
         #[inline(always)]
         pub fn fill_sized<T>(&mut self, offset: usize, byte: u8) -> Result<(), Error> {
-            self.check::<T>(Access::Fill, offset, 1)?;
+            self.check::<T>(AccessKind::Fill, offset, 1)?;
             // SAFETY: the range was checked above.
             unsafe { self.raw.fill_sized::<T>(offset, byte) };
             Ok(())
@@ -131,7 +138,7 @@ macro_rules! checked_writes {
             count: usize,
             value: T,
         ) -> Result<(), Error> {
-            self.check::<T>(Access::Fill, offset, count)?;
+            self.check::<T>(AccessKind::Fill, offset, count)?;
             // SAFETY: the range was checked above.
             unsafe { self.raw.fill_value(offset, count, value) };
             Ok(())
@@ -145,7 +152,7 @@ macro_rules! checked_writes {
             offset: usize,
             items: &[T],
         ) -> Result<(), Error> {
-            self.check::<u8>(Access::Write, offset, size_of_val(items))?;
+            self.check::<u8>(AccessKind::Write, offset, size_of_val(items))?;
             // SAFETY: the range was checked above.
             unsafe { self.raw.stream_slice(offset, items) };
             Ok(())
@@ -158,7 +165,7 @@ macro_rules! checked_writes {
             range: impl RangeBounds<usize>,
             byte: u8,
         ) -> Result<(), Error> {
-            let range = bounds::check_range(Access::Fill, range, self.len())?;
+            let range = bounds::check_range(AccessKind::Fill, range, self.len())?;
             // SAFETY: the range was checked above.
             unsafe { self.raw.stream_fill(range, byte) };
             Ok(())
@@ -167,7 +174,7 @@ macro_rules! checked_writes {
         /// Borrows `range` as a buffer whose offsets start at 0.
         #[inline]
         pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<$buffer<'_>, Error> {
-            let range = bounds::check_range(Access::View, range, self.len())?;
+            let range = bounds::check_range(AccessKind::View, range, self.len())?;
             // SAFETY: the range was checked above.
             Ok($buffer::of(unsafe { self.raw.slice_mut(range) }))
         }
@@ -175,7 +182,7 @@ macro_rules! checked_writes {
         /// Borrows the bytes before `offset` and those from it on, as two buffers.
         #[inline]
         pub fn split_at_mut(&mut self, offset: usize) -> Result<($buffer<'_>, $buffer<'_>), Error> {
-            self.check::<u8>(Access::View, offset, 0)?;
+            self.check::<u8>(AccessKind::View, offset, 0)?;
             // SAFETY: the offset was checked above.
             let (before, rest) = unsafe { self.raw.split_at_mut(offset) };
             Ok(($buffer::of(before), $buffer::of(rest)))

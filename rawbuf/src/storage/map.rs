@@ -9,9 +9,9 @@ use memmap2::{MmapOptions, MmapRaw};
 
 use super::{Owner, Storage};
 use crate::bounds;
-use crate::error::{Access, Cause, Error};
+use crate::error::{AccessKind, Cause, Error};
 
-/// A multiple of every system's page size.
+/// The length of a guard region: a multiple of every system's page size.
 const GUARD: usize = 64 << 10;
 
 /// The kind of an anonymous map. A resized buffer keeps its kind.
@@ -76,7 +76,7 @@ impl Storage<'_> {
         let file_len = file.metadata().map_err(|error| Error::os("map", 0, error))?.len();
         // Bytes past the file's end would map, and then fault.
         let range = bounds::check_range(
-            Access::Map,
+            AccessKind::Map,
             range,
             usize::try_from(file_len).unwrap_or(usize::MAX),
         )?;
@@ -103,7 +103,8 @@ fn start_of(map: &MmapRaw) -> NonNull<u8> {
 }
 
 fn advise_huge_pages(_map: &MmapRaw) {
-    // A kernel without transparent huge pages refuses, and a hint may be refused.
+    // The error is ignored: a kernel without transparent huge pages refuses, and this is only a
+    // hint.
     #[cfg(target_os = "linux")]
     _map.advise(memmap2::Advice::HugePage).ok();
 }

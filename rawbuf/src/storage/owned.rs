@@ -58,9 +58,11 @@ impl Storage<'_> {
 
     /// Keeps the first `len` bytes, and adds zeros. The bytes must be readable and writable.
     pub(crate) fn resize(&mut self, len: usize) -> Result<(), Error> {
+        if len == self.len {
+            return Ok(());
+        }
         let fixed = |reason| Err(Error::new(Cause::NotResizable { len, reason }));
         let successor = match &self.owner {
-            _ if len == self.len => return Ok(()),
             Owner::Heap(allocation) if len <= allocation.capacity() => {
                 // A block that would be mostly unused is given back, if a smaller one can be had.
                 let wasteful = len < self.len && len < allocation.capacity() / 4;

@@ -2,7 +2,8 @@
 
 #![cfg_attr(not(feature = "stubs"), allow(dead_code, unused_macros))]
 
-/// Past sixteen pairs the call to a body is lost in the copy, and unrolling only grows the code.
+/// The largest fixed site. Beyond sixteen pairs of registers, a call to a body costs little beside
+/// the copy, and unrolling only grows the code.
 pub(super) const FIXED_SITE_LIMIT: usize = 512;
 pub(super) const SITE_ROOM: usize = 192;
 pub(super) const MASKED_SITE_ROOM: usize = SITE_ROOM;
@@ -25,8 +26,9 @@ pub(super) const fn fill_room(size: usize) -> usize {
 
 /// Pieces of assembly. `room` jumps to the label 3, and ends in the record: six moves to `xzr`.
 ///
-/// The compiler sizes assembly by its lines and its `.space`, to know how far branches must reach.
-/// A real `.space` would be marked as data, so one that is never assembled tells it.
+/// The compiler estimates the size of assembly from its lines and its `.space` directives, to know
+/// how far branches must reach. A real `.space` would be marked as data, so the size is declared by
+/// one inside `.if 0`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __assembly {
@@ -54,7 +56,8 @@ macro_rules! __assembly {
     };
 }
 
-/// It only uses the operand.
+/// AArch64 has no guard. This names the operand in a comment, because an unused operand is an
+/// error.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __take_guard {

@@ -9,11 +9,12 @@ mod cpu {
 
     use super::LINE;
 
-    /// Skylake's server cores stream more slowly than they store to lines fetched ahead.
+    /// Returns whether streaming stores are worth using. On Skylake's server cores they are slower
+    /// than ordinary stores to prefetched lines.
     pub(crate) fn streams_well() -> bool {
         const FAMILY_AND_MODEL: u32 = 0x0fff_0ff0;
         const SKYLAKE_SERVER: u32 = 0x0005_0650;
-        // A virtual machine takes microseconds to answer `cpuid`.
+        // The signature is cached, because a virtual machine takes microseconds to answer `cpuid`.
         static SIGNATURE: AtomicU32 = AtomicU32::new(0);
         if SIGNATURE.load(Ordering::Relaxed) == 0 {
             SIGNATURE.store(__cpuid(1).eax, Ordering::Relaxed);

@@ -12,9 +12,20 @@ pub(crate) unsafe fn copy_sized<T>(src: *const u8, dst: *mut u8) {
 }
 
 #[inline(always)]
-pub(crate) unsafe fn copy_initialized<const IS_READ_BACK: bool>(src: *const u8, dst: *mut u8, len: usize) {
-    // SAFETY: the caller's contract covers both.
-    unsafe { if len < super::STREAM_FROM { copy_nonoverlapping(src, dst, len) } else { stream_copy(src, dst, len) } }
+pub(crate) unsafe fn copy_initialized<const IS_READ_BACK: bool>(
+    src: *const u8,
+    dst: *mut u8,
+    len: usize,
+) {
+    // SAFETY: the caller keeps the contract of `stream_copy`, which includes that of
+    // `copy_nonoverlapping`.
+    unsafe {
+        if len < super::STREAM_FROM {
+            copy_nonoverlapping(src, dst, len)
+        } else {
+            stream_copy(src, dst, len)
+        }
+    }
 }
 
 #[inline(always)]

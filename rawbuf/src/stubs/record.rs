@@ -7,7 +7,7 @@ use core::sync::atomic::AtomicU8;
 use super::machine::{DISPATCH_ROOM, HAS_GUARDS};
 
 const MAGIC: u32 = u32::from_le_bytes([b'r', b'b', 0xf5, 0]);
-/// The part of the class that says Win64.
+/// The bit of the class that marks the Win64 calling convention, or 0 on other targets.
 const CONVENTION: u32 = if cfg!(all(windows, target_arch = "x86_64")) { 8 } else { 0 };
 
 #[derive(Clone, Copy)]
@@ -23,7 +23,7 @@ pub(super) enum Operation {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Class {
+pub(super) enum RoomClass {
     Site = 1,
     Body = 2,
 }
@@ -41,7 +41,13 @@ impl Guard {
 }
 
 /// The three words of an unpatched record. A `size` of 0 means a run-time length.
-pub(super) const fn words(class: Class, operation: Operation, size: usize, room: usize, has_guard: bool) -> [u32; 3] {
+pub(super) const fn words(
+    class: RoomClass,
+    operation: Operation,
+    size: usize,
+    room: usize,
+    has_guard: bool,
+) -> [u32; 3] {
     let version = if has_guard { 2 } else { 1 };
     let identity = MAGIC | version << 24;
     let extent = size as u16 as u32 | (room as u32) << 16;
@@ -53,17 +59,19 @@ pub(super) const fn words(class: Class, operation: Operation, size: usize, room:
     [identity, extent, role | mixed & 0xffff_0000]
 }
 
-/// Functions with a room start a cache line. On macOS they share a section, so the padding would be
-/// executed.
+/// The `.p2align` exponent of a function with a room, which starts a cache line. On macOS such
+/// functions share a section and the padding would be executed, so there is none.
 pub const ALIGNMENT: u32 = if cfg!(target_os = "macos") { 0 } else { 6 };
 
-/// The record of a user's stub, and its room as whole instructions.
+/// Returns the record of a user's stub and the size of its room: `room` rounded up to a multiple of
+/// 4, plus the room for dispatch.
 pub const fn user_stub(room: usize) -> ([u32; 3], usize) {
     let room = room.next_multiple_of(4) + DISPATCH_ROOM;
-    (words(Class::Body, Operation::User, 0, room, HAS_GUARDS), room)
+    (words(RoomClass::Body, Operation::User, 0, room, HAS_GUARDS), room)
 }
 
-/// An unwind directive. Elsewhere a function without unwind data is taken for the leaf that it is.
+/// Emits an unwind directive on Linux. Other systems treat a function without unwind data as a
+/// leaf, which a stub is.
 #[cfg(target_os = "linux")]
 #[doc(hidden)]
 #[macro_export]
@@ -82,7 +90,8 @@ macro_rules! __cfi {
     };
 }
 
-/// The room starts at a multiple of 16, as compilers start functions, and the name follows the record.
+/// Defines the function of a user's stub. Its room starts at a multiple of 16, as compiled
+/// functions do, and its name follows the record.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __stub_around {
@@ -101,7 +110,7 @@ macro_rules! __stub_around {
                 ".p2align 2",
                 $crate::__assembly!(fall_back),
                 $crate::__cfi!(".cfi_endproc"),
-                // This aligns the section, where the first directive does not.
+                // This aligns the section on macOS, where `ALIGNMENT` is 0.
                 ".p2align 4",
                 guard = sym __RAWBUF_GUARD,
                 alignment = const $crate::__record::ALIGNMENT,

@@ -4,17 +4,22 @@ use core::arch::naked_asm;
 use core::ffi::{c_int, c_void};
 use core::ptr;
 
-use super::machine::{BODY_ROOM, FIXED_SITE_LIMIT, FIXED_SITES_HAVE_GUARDS, HAS_GUARDS, LEVEL_ROOM, MASKED_SITE_ROOM, SITE_ROOM, STREAM_BODY_ROOM, copy_room, fill_room};
-use super::record::{self, Class, Guard, Operation};
+use super::machine::{
+    BODY_ROOM, FIXED_SITE_LIMIT, FIXED_SITES_HAVE_GUARDS, HAS_GUARDS, LEVEL_ROOM, MASKED_SITE_ROOM,
+    SITE_ROOM, STREAM_BODY_ROOM, copy_room, fill_room,
+};
+use super::record::{self, Guard, Operation, RoomClass};
 use super::{lines, stream};
 
-/// All of this library's sites and bodies share it. The gate `no_globals` knows it by this name.
+/// The guard that all of this library's sites and bodies share. The check `no_globals` looks for
+/// this name.
 static RAWBUF_GUARD: Guard = Guard::unset();
 
-/// Up to here the compiler's own moves beat a site.
+/// Up to this many bytes, the compiler's own moves are faster than a site.
 const COMPILER_LIMIT: usize = 128;
 
-/// Sizes that have no site still compile one, in a branch that is never taken.
+/// Returns the size of the fixed site for `T`. A size that gets no site still compiles one, in a
+/// branch that is never taken, so the result is then `FIXED_SITE_LIMIT`.
 const fn site_size<T>() -> usize {
     let size = size_of::<T>();
     if size > COMPILER_LIMIT && size <= FIXED_SITE_LIMIT { size } else { FIXED_SITE_LIMIT }
@@ -32,9 +37,9 @@ macro_rules! site {
             __assembly!(room),
             "3:",
             room = const $room,
-            identity = const record::words(Class::Site, $operation, $size, $room, $has_guard)[0],
-            extent = const record::words(Class::Site, $operation, $size, $room, $has_guard)[1],
-            role = const record::words(Class::Site, $operation, $size, $room, $has_guard)[2],
+            identity = const record::words(RoomClass::Site, $operation, $size, $room, $has_guard)[0],
+            extent = const record::words(RoomClass::Site, $operation, $size, $room, $has_guard)[1],
+            role = const record::words(RoomClass::Site, $operation, $size, $room, $has_guard)[2],
         )
     };
 }
@@ -57,9 +62,9 @@ macro_rules! body {
                 alignment = const record::ALIGNMENT,
                 guard = sym RAWBUF_GUARD,
                 room = const $room,
-                identity = const record::words(Class::Body, $operation, 0, $room, HAS_GUARDS)[0],
-                extent = const record::words(Class::Body, $operation, 0, $room, HAS_GUARDS)[1],
-                role = const record::words(Class::Body, $operation, 0, $room, HAS_GUARDS)[2],
+                identity = const record::words(RoomClass::Body, $operation, 0, $room, HAS_GUARDS)[0],
+                extent = const record::words(RoomClass::Body, $operation, 0, $room, HAS_GUARDS)[1],
+                role = const record::words(RoomClass::Body, $operation, 0, $room, HAS_GUARDS)[2],
                 fallback = sym $fallback,
             )
         }
@@ -93,9 +98,24 @@ unsafe extern "C" fn plain_stream_lines(dst: *mut u8, src: *const u8, len: usize
 body!(copy_body(*mut u8, *const u8, usize) -> *mut c_void, Operation::Copy, BODY_ROOM, memcpy);
 body!(move_body(*mut u8, *const u8, usize) -> *mut c_void, Operation::Move, BODY_ROOM, memmove);
 body!(fill_body(*mut u8, c_int, usize) -> *mut c_void, Operation::Fill, BODY_ROOM, memset);
-body!(stream_copy_body(*mut u8, *const u8, usize) -> *mut c_void, Operation::StreamCopy, STREAM_BODY_ROOM, plain_stream_copy);
-body!(stream_fill_body(*mut u8, c_int, usize) -> *mut c_void, Operation::StreamFill, STREAM_BODY_ROOM, plain_stream_fill);
-body!(stream_lines_body(*mut u8, *const u8, usize) -> *mut c_void, Operation::StreamLines, STREAM_BODY_ROOM, plain_stream_lines);
+body!(
+    stream_copy_body(*mut u8, *const u8, usize) -> *mut c_void,
+    Operation::StreamCopy,
+    STREAM_BODY_ROOM,
+    plain_stream_copy
+);
+body!(
+    stream_fill_body(*mut u8, c_int, usize) -> *mut c_void,
+    Operation::StreamFill,
+    STREAM_BODY_ROOM,
+    plain_stream_fill
+);
+body!(
+    stream_lines_body(*mut u8, *const u8, usize) -> *mut c_void,
+    Operation::StreamLines,
+    STREAM_BODY_ROOM,
+    plain_stream_lines
+);
 
 #[inline(always)]
 pub(crate) unsafe fn copy_sized<T>(mut src: *const u8, mut dst: *mut u8) {
@@ -108,8 +128,16 @@ pub(crate) unsafe fn copy_sized<T>(mut src: *const u8, mut dst: *mut u8) {
         } else if const { size_of::<T>() > FIXED_SITE_LIMIT } {
             copy_body(dst, src, left);
         } else {
-            site!(fixed, Operation::Copy, site_size::<T>(), copy_room(site_size::<T>()), dst, src, left);
-            // A guarded site declines until the guard is set, which the body sees to.
+            site!(
+                fixed,
+                Operation::Copy,
+                site_size::<T>(),
+                copy_room(site_size::<T>()),
+                dst,
+                src,
+                left
+            );
+            // A guarded site copies nothing until the guard is set, and the body sets it.
             if left != 0 && FIXED_SITES_HAVE_GUARDS {
                 copy_body(dst, src, left);
             } else if left != 0 {
@@ -130,7 +158,15 @@ pub(crate) unsafe fn fill_sized<T>(mut dst: *mut u8, byte: u8) {
         } else if const { size_of::<T>() > FIXED_SITE_LIMIT } {
             fill_body(dst, value, left);
         } else {
-            site!(fixed, Operation::Fill, site_size::<T>(), fill_room(site_size::<T>()), dst, value, left);
+            site!(
+                fixed,
+                Operation::Fill,
+                site_size::<T>(),
+                fill_room(site_size::<T>()),
+                dst,
+                value,
+                left
+            );
             if left != 0 && FIXED_SITES_HAVE_GUARDS {
                 fill_body(dst, value, left);
             } else if left != 0 {
@@ -153,7 +189,11 @@ pub(crate) unsafe fn copy_nonoverlapping(mut src: *const u8, mut dst: *mut u8, m
 }
 
 #[inline(always)]
-pub(crate) unsafe fn copy_initialized<const IS_READ_BACK: bool>(mut src: *const u8, mut dst: *mut u8, mut len: usize) {
+pub(crate) unsafe fn copy_initialized<const IS_READ_BACK: bool>(
+    mut src: *const u8,
+    mut dst: *mut u8,
+    mut len: usize,
+) {
     // SAFETY: as in `copy_nonoverlapping`; the caller also gives the initialized source that the
     // streaming body needs.
     unsafe {

@@ -4,7 +4,8 @@
 
 /// A Win64 site has only 16-byte moves, since it must keep the upper halves of `ymm6` to `ymm15`.
 const WIDEST: usize = if cfg!(windows) { 16 } else { 32 };
-/// Past sixteen moves the call to a body is lost in the copy, and unrolling only grows the code.
+/// The largest fixed site. Beyond sixteen moves, a call to a body costs little beside the copy, and
+/// unrolling only grows the code.
 pub(super) const FIXED_SITE_LIMIT: usize = 16 * WIDEST;
 pub(super) const SITE_ROOM: usize = 224;
 pub(super) const LEVEL_ROOM: usize = if cfg!(windows) { 12 } else { 8 };
@@ -51,7 +52,8 @@ macro_rules! __assembly {
     };
 }
 
-/// A Rust `dylib` exports the guard, and then only the global offset table may lead to it.
+/// Loads the guard's address into `r11`. A Rust `dylib` exports the guard, so the address must come
+/// from the global offset table.
 #[cfg(not(windows))]
 #[doc(hidden)]
 #[macro_export]

@@ -13,26 +13,29 @@ const PANICKED: u8 = 2;
 #[derive(Clone, Copy)]
 #[repr(u8)]
 pub(crate) enum Side {
-    // Each is the flag that says that it sleeps.
+    // Each value is the bit of `Link::flags` that is set while that side sleeps.
     Producer = 4,
     Consumer = 8,
 }
 
-/// To be sure of seeing a sleeper, every hand-over would need a full fence, which costs more than
-/// the rest of it. So a sleeper may be missed in the instant that it lies down, and makes its first
-/// nap a short one. Only promptness depends on being woken.
+/// Lets each of two threads sleep until the other makes progress or is dropped.
+///
+/// `wake` can miss a thread that is just going to sleep. Ruling that out would take a full fence in
+/// every hand-over, which costs more than the rest of the hand-over. Instead every sleep has a
+/// timeout, and the first is short, so a missed wake-up only delays the sleeper.
 pub(crate) struct Link {
     flags: AtomicU8,
-    bed: Mutex<()>,
-    bell: Condvar,
+    mutex: Mutex<()>,
+    condvar: Condvar,
 }
 
 impl Link {
     pub(crate) fn new() -> Self {
-        Self { flags: AtomicU8::new(0), bed: Mutex::new(()), bell: Condvar::new() }
+        Self { flags: AtomicU8::new(0), mutex: Mutex::new(()), condvar: Condvar::new() }
     }
 
-    /// An error once a side has gone. All that it did before is then visible.
+    /// Returns an error once either side has closed the link. All that the side did before closing
+    /// is then visible to the caller.
     #[inline]
     pub(crate) fn check_open(&self) -> Result<(), Error> {
         match self.flags.load(Acquire) {
@@ -44,49 +47,59 @@ impl Link {
     pub(crate) fn close(&self) {
         self.flags
             .fetch_or(if std::thread::panicking() { CLOSED | PANICKED } else { CLOSED }, Release);
-        self.ring(0);
+        self.notify(0);
     }
 
+    /// Wakes `side` if it is seen to be asleep.
     #[inline]
     pub(crate) fn wake(&self, side: Side) {
         if cfg!(rawbuf_loom) || self.flags.load(Relaxed) & side as u8 != 0 {
-            self.ring(side as u8);
+            self.notify(side as u8);
         }
     }
 
+    /// Clears the flags in `woken`, and wakes every sleeper.
     #[cold]
-    fn ring(&self, woken: u8) {
-        // A sleeper holds the lock from its last look until it sleeps.
-        let bed = self.bed.lock();
+    fn notify(&self, woken: u8) {
+        // A waiter holds the mutex from its last check until it sleeps, so the notification cannot
+        // fall between the two.
+        let guard = self.mutex.lock();
         self.flags.fetch_and(!woken, Relaxed);
-        drop(bed);
-        self.bell.notify_all();
+        drop(guard);
+        self.condvar.notify_all();
     }
 
-    /// Waits until `is_ready`, or until the other side has gone.
+    /// Spins and then sleeps, until `is_ready` returns `true` or the link is closed.
     #[cold]
     pub(crate) fn wait(&self, side: Side, is_ready: impl Fn() -> bool) {
-        /// Looking too often takes the line from the thread that is to change it.
+        /// The spins before each check. They double, because every check takes the cache line away
+        /// from the thread that is about to write it.
         const SPINS: [u32; 6] = [8, 16, 32, 64, 128, 256];
-        const FIRST_NAP: Duration = Duration::from_micros(50);
-        const LONGEST_NAP: Duration = Duration::from_secs(1);
+        const FIRST_TIMEOUT: Duration = Duration::from_micros(50);
+        const LONGEST_TIMEOUT: Duration = Duration::from_secs(1);
 
         let is_over = || is_ready() || self.flags.load(Relaxed) & CLOSED != 0;
-        for spins in SPINS.into_iter().filter(|_| !cfg!(rawbuf_loom)) {
-            (0..spins).for_each(|_| core::hint::spin_loop());
-            if is_over() {
-                return;
+        if !cfg!(rawbuf_loom) {
+            for spins in SPINS {
+                (0..spins).for_each(|_| core::hint::spin_loop());
+                if is_over() {
+                    return;
+                }
             }
         }
-        let mut nap = FIRST_NAP;
+        let mut timeout = FIRST_TIMEOUT;
         loop {
-            let bed = self.bed.lock().unwrap_or_else(PoisonError::into_inner);
+            let guard = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
             self.flags.fetch_or(side as u8, Relaxed);
             if is_over() {
                 self.flags.fetch_and(!(side as u8), Relaxed);
                 return;
             }
-            nap = if sleep(&self.bell, bed, nap) { FIRST_NAP } else { LONGEST_NAP.min(8 * nap) };
+            timeout = if sleep(&self.condvar, guard, timeout) {
+                FIRST_TIMEOUT
+            } else {
+                LONGEST_TIMEOUT.min(8 * timeout)
+            };
         }
     }
 }

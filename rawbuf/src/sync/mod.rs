@@ -1,33 +1,36 @@
-//! What the frames and the command ring share. With `--cfg rawbuf_loom`, it is loom's.
+//! The synchronization that the frames and the command ring share. With `--cfg rawbuf_loom`, the
+//! primitives come from loom.
 
 mod link;
 
 pub(crate) use link::{Link, Side};
 pub(crate) use primitives::*;
 
-/// Keeps what one thread writes off the cache lines of another. CPUs fetch lines in pairs.
+/// Gives a value cache lines of its own, to prevent false sharing. The alignment is two lines,
+/// because CPUs fetch lines in pairs.
 #[repr(align(128))]
 #[derive(Default)]
-pub(crate) struct Alone<T>(pub T);
+pub(crate) struct CachePadded<T>(pub T);
 
 #[cfg(not(rawbuf_loom))]
 mod primitives {
     pub(crate) use std::sync::atomic::{AtomicU8, AtomicUsize};
     pub(crate) use std::sync::{Arc, Condvar, Mutex};
 
-    /// Tells whether the sleep was cut short.
+    /// Waits on `condvar` for at most `timeout`. Returns `true` if the thread woke before the
+    /// timeout.
     pub(crate) fn sleep(
-        bell: &Condvar,
-        bed: std::sync::MutexGuard<'_, ()>,
-        nap: core::time::Duration,
+        condvar: &Condvar,
+        guard: std::sync::MutexGuard<'_, ()>,
+        timeout: core::time::Duration,
     ) -> bool {
-        bell.wait_timeout(bed, nap).is_ok_and(|(_, wait)| !wait.timed_out())
+        condvar.wait_timeout(guard, timeout).is_ok_and(|(_, wait)| !wait.timed_out())
     }
 
     /// Tells loom which parts of some memory are accessed. Without loom it does nothing.
-    pub(crate) struct Accesses;
+    pub(crate) struct AccessTracker;
 
-    impl Accesses {
+    impl AccessTracker {
         pub(crate) fn new(_len: usize) -> Self {
             Self
         }
@@ -45,18 +48,18 @@ mod primitives {
     pub(crate) use loom::sync::atomic::{AtomicU8, AtomicUsize};
     pub(crate) use loom::sync::{Arc, Condvar, Mutex};
 
-    /// loom has no timeouts, so under it every hand-over rings the bell.
+    /// Waits on `condvar`. loom has no timeouts, so under loom every hand-over notifies the peer.
     pub(crate) fn sleep(
-        bell: &Condvar,
-        bed: loom::sync::MutexGuard<'_, ()>,
+        condvar: &Condvar,
+        guard: loom::sync::MutexGuard<'_, ()>,
         _: core::time::Duration,
     ) -> bool {
-        bell.wait(bed).is_ok()
+        condvar.wait(guard).is_ok()
     }
 
-    pub(crate) struct Accesses(alloc::vec::Vec<loom::cell::UnsafeCell<()>>);
+    pub(crate) struct AccessTracker(alloc::vec::Vec<loom::cell::UnsafeCell<()>>);
 
-    impl Accesses {
+    impl AccessTracker {
         pub(crate) fn new(len: usize) -> Self {
             Self((0..len).map(|_| loom::cell::UnsafeCell::new(())).collect())
         }

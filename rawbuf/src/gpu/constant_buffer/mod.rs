@@ -12,10 +12,10 @@ pub use reload::Dropped;
 
 use super::shape::Measured;
 use super::{Encoder, GpuData, GpuRead, Layout, LayoutError, LayoutErrorKind, LayoutKind, Rule};
-use crate::error::{Access, Cause, Error};
+use crate::error::{AccessKind, Cause, Error};
 use crate::{align, bounds};
 
-/// Changes are tracked to one register.
+/// Changes are tracked in rows of this many bytes, the size of a shader register.
 const ROW: usize = 16;
 /// A value up to this size is encoded on the stack, which the optimizer turns into registers.
 const SMALL: usize = 128;
@@ -42,7 +42,8 @@ pub struct ConstantBuffer<R> {
     bytes: Vec<u8>,
     /// For each row, the end of the longest change that starts in it, or 0.
     change_ends: Vec<u32>,
-    /// The rows that have one. There is capacity for all, so that setting never allocates.
+    /// The rows whose entry in `change_ends` is not 0. There is capacity for all rows, so that
+    /// setting a value never allocates.
     changed_rows: Vec<u32>,
     /// Where a value too large for the stack is encoded, to be compared.
     scratch: Vec<u8>,
@@ -164,7 +165,7 @@ impl<R: Rule> ConstantBuffer<R> {
         Ok(parameter.offset())
     }
 
-    /// Sets a parameter. If its bytes are already these, it stays clean.
+    /// Sets a parameter. If its bytes do not change, it is not marked dirty.
     ///
     /// # Errors
     /// If the handle comes from a buffer of another layout.
@@ -173,8 +174,8 @@ impl<R: Rule> ConstantBuffer<R> {
         self.set_at(self.offset_of(parameter)?, value)
     }
 
-    /// Sets the elements of an array from `first` on, such as the bones that a model has. Those
-    /// that are already these stay clean.
+    /// Sets the elements of an array from `first` on, such as the bones that a model has. Elements
+    /// whose bytes do not change are not marked dirty.
     ///
     /// # Errors
     /// If they pass the array's end, or the handle comes from a buffer of another layout.
@@ -187,7 +188,7 @@ impl<R: Rule> ConstantBuffer<R> {
         let (offset, count, len) = (self.offset_of(array.first)?, items.len(), array.count);
         if first > len || count > len - first {
             return Err(Error::new(Cause::IndexOutOfBounds {
-                access: Access::Write,
+                access: AccessKind::Write,
                 index: first,
                 count,
                 len,
@@ -202,7 +203,7 @@ impl<R: Rule> ConstantBuffer<R> {
     #[inline(always)]
     fn set_at<T: GpuData>(&mut self, offset: usize, value: &T) -> Result<(), Error> {
         let size = Measured::<R, T>::EXTENT.size;
-        let range = bounds::check(Access::Write, offset, size, 1, self.bytes.len())?;
+        let range = bounds::check(AccessKind::Write, offset, size, 1, self.bytes.len())?;
         let mut small = [0; SMALL];
         let new = if size <= SMALL { &mut small[..size] } else { &mut self.scratch[..size] };
         value.encode::<R>(Encoder::over(new, 0, size)?);
@@ -276,7 +277,7 @@ impl<R: Rule> ConstantBuffer<R> {
             });
             upload(range.start, &self.bytes[range]);
         }
-        // Only now, so that nothing is lost if `upload` panics.
+        // The changes are cleared last, so that none is lost if `upload` panics.
         for row in self.changed_rows.drain(..) {
             self.change_ends[row as usize] = 0;
         }

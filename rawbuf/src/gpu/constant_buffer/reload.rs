@@ -134,7 +134,7 @@ impl<R: Rule> ConstantBuffer<R> {
         dropped
     }
 
-    /// `old` starts at the value that goes to `offset`.
+    /// Copies the value at the start of `old` to `offset`, as `plan` describes.
     fn copy(&mut self, plan: &Plan, old: &[u8], offset: usize) {
         match plan {
             Plan::Components([from, to]) => {

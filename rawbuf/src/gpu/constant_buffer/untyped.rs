@@ -42,7 +42,7 @@ impl Components {
         self.stored.size(RuleKind::Std430)
     }
 
-    /// Column by column, however they are stored.
+    /// Returns the offset of each component, column by column, whatever the order in memory.
     pub(super) fn offsets(self) -> impl Iterator<Item = usize> {
         (0..self.columns * self.rows).map(move |index| {
             index / self.rows * self.column_stride + index % self.rows * self.row_stride
@@ -133,7 +133,8 @@ impl<R: Rule> ConstantBuffer<R> {
     /// The path and type of every scalar, vector and matrix, in the order of their offsets. Members
     /// named `_pad...` are left out.
     pub fn parameters(&self) -> impl Iterator<Item = (String, Layout)> + use<R> {
-        // What is still to be listed, last first, each with the next element of an array.
+        // A stack of the paths and layouts still to list. For an array, the number is the index of
+        // its next element.
         let mut pending = vec![(String::new(), self.layout.clone(), 0)];
         iter::from_fn(move || {
             loop {

@@ -178,7 +178,8 @@ impl StructBuilder {
     }
 }
 
-/// Names end up in paths and in shader source, where anything else would not stay a name.
+/// Returns an error unless `name` is an identifier. Names appear in paths and in shader source,
+/// where other text would be parsed as something else.
 fn require_identifier(name: &str) -> Result<(), LayoutError> {
     if super::path::split_name(name) == Some((name, "")) {
         return Ok(());

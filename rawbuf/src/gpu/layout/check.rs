@@ -82,10 +82,12 @@ fn compare(path: &str, rust: Placed<'_>, shader: Placed<'_>) -> Result<(), Layou
     {
         return compare(path, rust, Placed(&only.layout, shader.1 + only.offset));
     }
+    if rust.1 != shader.1 {
+        return Err(differs(path, Some(rust), Some(shader)));
+    }
     let same_scalar =
         |ours: &ScalarType, theirs: &ScalarType| rust.0.stored(*ours) == shader.0.stored(*theirs);
     let same = match (rust.0.kind(), shader.0.kind()) {
-        _ if rust.1 != shader.1 => false,
         (LayoutKind::Scalar(ours), LayoutKind::Scalar(theirs)) => same_scalar(ours, theirs),
         (
             LayoutKind::Vector { scalar, len },
@@ -112,7 +114,8 @@ fn compare(path: &str, rust: Placed<'_>, shader: Placed<'_>) -> Result<(), Layou
             LayoutKind::Array { element, len, stride },
             LayoutKind::Array { element: theirs, len: their_len, stride: their_stride },
         ) => {
-            // A struct's own members say more than the stride that they cause.
+            // Struct elements are compared even if the strides differ, since the member that
+            // differs makes a more useful error than the stride.
             if matches!(element.kind(), LayoutKind::Struct { .. }) || stride == their_stride {
                 compare(&format!("{path}[0]"), Placed(element, rust.1), Placed(theirs, shader.1))?;
             }
@@ -151,7 +154,8 @@ fn compare_members(
             }
             _ => in_order,
         };
-        // A namesake in the right place shows that Rust has left out what the shader has before it.
+        // If the member of the same name is at the right offset, Rust lacks the member that the
+        // shader has before it, and the error names that one.
         let (our, their) = match (our, their, in_order) {
             (Some(our), Some(their), Some(skipped))
                 if our.offset == their.offset && skipped.offset < their.offset =>

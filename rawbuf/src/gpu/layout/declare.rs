@@ -15,7 +15,7 @@ use super::{Layout, LayoutError, LayoutKind, Member};
 use crate::gpu::rules::{Extent, Packer};
 use crate::gpu::{Placement, RuleKind, ScalarType};
 
-/// More padding members than this help nobody.
+/// The limit on padding members, beyond which a declaration would be unreadable.
 const MAX_PADS: usize = 4096;
 
 /// A member's type as declared: `base` with array lengths, outermost first.
@@ -90,7 +90,8 @@ impl Layout {
         Ok(language.preamble(rule, &printer.scalars) + &printer.text + &block)
     }
 
-    /// Whether it holds a column-major matrix, and a row-major one.
+    /// Returns whether the layout contains a column-major matrix, and whether it contains a
+    /// row-major one.
     fn matrix_orders(&self) -> [bool; 2] {
         match self.kind() {
             LayoutKind::Matrix { row_major, .. } => [!row_major, *row_major],

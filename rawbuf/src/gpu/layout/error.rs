@@ -62,7 +62,7 @@ impl fmt::Display for LayoutError {
     }
 }
 
-/// The message as it is, since tests and build scripts show it through `unwrap`.
+/// Prints the plain message, since tests and build scripts show errors through `unwrap`.
 impl fmt::Debug for LayoutError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}: {}", self.kind, self.message)

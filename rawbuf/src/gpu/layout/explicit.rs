@@ -4,7 +4,7 @@ use alloc::format;
 
 use super::{Layout, LayoutError, LayoutErrorKind, LayoutKind, Member};
 use crate::bounds::span;
-use crate::gpu::rules::{Class, Extent, dimension};
+use crate::gpu::rules::{Extent, TypeClass, dimension};
 use crate::gpu::{RuleKind, ScalarType};
 
 impl Layout {
@@ -15,23 +15,23 @@ impl Layout {
         size: Option<usize>,
     ) -> Result<Self, LayoutError> {
         let broken = |what: &str| LayoutError::new(LayoutErrorKind::Syntax, what);
-        let repeat = |count: usize, size: usize, stride: usize| match span(count, size, stride) {
-            _ if stride < size || stride == 0 => {
-                Err(broken("a stride is less than the size of an element"))
+        let repeat = |count: usize, size: usize, stride: usize| {
+            if stride < size || stride == 0 {
+                return Err(broken("a stride is less than the size of an element"));
             }
-            len => Ok(len.unwrap_or(usize::MAX)),
+            Ok(span(count, size, stride).unwrap_or(usize::MAX))
         };
         let bytes = |scalar: ScalarType| scalar.size(RuleKind::Std430);
         let (end, tail_stride, class) = match kind {
-            LayoutKind::Scalar(scalar) => (bytes(scalar), 0, Class::Numeric),
+            LayoutKind::Scalar(scalar) => (bytes(scalar), 0, TypeClass::Numeric),
             LayoutKind::Vector { scalar, len } => {
-                (bytes(scalar) * dimension(len).map_err(broken)?, 0, Class::Numeric)
+                (bytes(scalar) * dimension(len).map_err(broken)?, 0, TypeClass::Numeric)
             }
             LayoutKind::Matrix { scalar, columns: count, rows: len, row_major: false, stride }
             | LayoutKind::Matrix { scalar, columns: len, rows: count, row_major: true, stride } => {
                 let (count, len) =
                     (dimension(count).map_err(broken)?, dimension(len).map_err(broken)?);
-                (repeat(count, bytes(scalar) * len, stride)?, 0, Class::Numeric)
+                (repeat(count, bytes(scalar) * len, stride)?, 0, TypeClass::Numeric)
             }
             LayoutKind::Array { ref element, len, stride } => {
                 if element.runtime_stride().is_some() || len == Some(0) {
@@ -40,7 +40,7 @@ impl Layout {
                 (
                     repeat(len.unwrap_or(0), element.size(), stride)?,
                     if len.is_none() { stride } else { 0 },
-                    Class::Array,
+                    TypeClass::Array,
                 )
             }
             LayoutKind::Struct { ref members, .. } => {
@@ -52,10 +52,10 @@ impl Layout {
                     (end, tail_stride) =
                         (offset.saturating_add(layout.size()), layout.0.extent.tail_stride);
                 }
-                (end, tail_stride, Class::Struct)
+                (end, tail_stride, TypeClass::Struct)
             }
         };
-        let size = size.filter(|_| tail_stride == 0).unwrap_or(0).max(end);
+        let size = if tail_stride == 0 { size.unwrap_or(0).max(end) } else { end };
         Self::new(kind, Extent { size, align: 1, forced_align: 1, class, tail_stride }, None)
     }
 }

@@ -24,9 +24,10 @@ pub(super) use path::unknown_name;
 use super::rules::{Extent, MAX_SIZE};
 use super::{RuleKind, ScalarType};
 
-/// Real shaders nest three or four deep.
+/// The deepest nesting of a layout. Real shaders nest three or four deep.
 pub(super) const MAX_DEPTH: usize = 32;
-/// Counting a struct's members once for each use, and an array's element once.
+/// The most members of a layout. A struct's members count once for each use of the struct, and an
+/// array's element counts once.
 const MAX_MEMBERS: usize = 65_536;
 
 /// A type with its offsets and strides: from a Rust type, a [builder](Self::builder) or a shader.
@@ -54,7 +55,7 @@ struct Node {
     extent: Extent,
     /// `None` if the offsets come from a shader.
     rule: Option<RuleKind>,
-    /// The bytes that hold components.
+    /// How many bytes hold components, as opposed to padding.
     used: usize,
     depth: usize,
     members: usize,
@@ -94,7 +95,7 @@ pub struct Member {
     pub layout: Layout,
 }
 
-/// FNV-1a.
+/// An FNV-1a hasher.
 struct Fingerprint(u64);
 
 impl Hasher for Fingerprint {

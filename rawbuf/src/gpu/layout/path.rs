@@ -117,7 +117,7 @@ pub(in crate::gpu) fn unknown_name<'a>(
     LayoutError::new(LayoutErrorKind::NotFound, format!("{owner} has no {what} `{name}`{advice}"))
 }
 
-/// Levenshtein's, ignoring case.
+/// Returns the Levenshtein distance, ignoring ASCII case.
 fn edit_distance(left: &str, right: &str) -> usize {
     let letters = |text: &str| {
         text.bytes().take(COMPARED).map(|byte| byte.to_ascii_lowercase()).collect::<Vec<_>>()

@@ -28,7 +28,8 @@ const RESERVED_IN_WGSL: &str = "active alias as async attribute auto await break
     demote_to_helper dynamic_cast fallthrough fxgroup groupshared highp implements instanceof interface lowp mediump noexcept \
     noinline nointerpolation non_coherent noncoherent noperspective nullptr packoffset pixelfragment premerge regardless \
     reinterpret_cast sizeof static_assert static_cast subroutine thread_local typeid typename typeof unsized";
-/// A member may have such a name, but a type or a variable would hide the language's own.
+/// Names that the language predeclares. A member may have one, but a type or a variable would hide
+/// the language's own.
 const PREDECLARED: &str =
     "array atomic bool f16 f32 f64 i32 main ptr read sampler storage u32 uniform";
 
@@ -39,7 +40,7 @@ pub(super) enum Language {
     Wgsl,
 }
 
-/// Such as `mat3` or `float4x4`.
+/// Returns whether `name` looks like a vector or matrix type, such as `mat3` or `float4x4`.
 fn is_numeric_type(name: &str) -> bool {
     let stems = "vec ivec uvec bvec dvec mat dmat float int uint bool half double";
     let stem = name.trim_end_matches(['2', '3', '4', 'x']);

@@ -12,11 +12,12 @@ use crate::gpu::layout::MAX_DEPTH;
 use crate::gpu::{Layout, LayoutError, LayoutKind, Member, ScalarType};
 
 const HEADER_WORDS: usize = 5;
-/// A name is copied for each use of its type.
+/// Names are cut to this many bytes, because a name is copied for each use of its type.
 const MAX_NAME: usize = 1024;
 
 const MAX_BLOCKS: usize = 8192;
-/// Over all blocks. Only a struct is shared between its uses.
+/// The most uses of types in all blocks together. Only a struct's layout is cached, so any other
+/// type is built again for each use.
 const MAX_TYPE_USES: usize = 1 << 18;
 
 const OP_SOURCE: u32 = 3;
@@ -57,12 +58,12 @@ type Target = (u32, Option<u32>);
 #[derive(Default)]
 struct Module<'a> {
     names: HashMap<Target, String>,
-    /// The first literal, or 0.
+    /// The first literal of each decoration, or 0 if it has none.
     decorations: HashMap<(Target, u32), u32>,
-    /// The opcode, and the operands after the id.
+    /// For each type id, the opcode and the operands that follow the id.
     types: HashMap<u32, (u32, &'a [u32])>,
     constants: HashMap<u32, &'a [u32]>,
-    /// Pointer type, id and storage class.
+    /// The pointer type, id and storage class of each buffer variable.
     variables: Vec<[u32; 3]>,
     structs: HashMap<u32, Layout>,
     type_uses: usize,

@@ -1,5 +1,5 @@
-//! naga recurses as deeply as expressions, `else` branches and declarations chain. This refuses
-//! what would overflow its stack, before it starts.
+//! Limits on WGSL source. naga recurses once for each link in a chain of expressions, `else`
+//! branches or declarations, so source that would overflow its stack is refused before parsing.
 
 use std::vec::Vec;
 
@@ -22,11 +22,13 @@ fn comment_len(text: &[u8]) -> usize {
         };
         return (0..text.len()).find(|at| ends_line(*at)).unwrap_or(text.len());
     }
-    let (mut at, mut open) = (0, 0);
-    while at < text.len() && (at == 0 || open > 0) {
+    if !text.starts_with(b"/*") {
+        return 0;
+    }
+    let (mut at, mut open) = (2, 1);
+    while at < text.len() && open > 0 {
         (at, open) = match text[at..] {
             [b'/', b'*', ..] => (at + 2, open + 1),
-            _ if open == 0 => return 0,
             [b'*', b'/', ..] => (at + 2, open - 1),
             _ => (at + 1, open),
         };
@@ -37,14 +39,18 @@ fn comment_len(text: &[u8]) -> usize {
 pub(super) fn check(source: &str) -> Result<(), LayoutError> {
     LayoutError::within("bytes", source.len(), MAX_SOURCE)?;
     let text = source.as_bytes();
-    // The operators that lead to here and, for each open bracket, their number at its start and the
-    // most inside it. What follows a bracket is stacked on all that it held.
+    // `chain` counts the operators and brackets that lead to this point. For each open bracket,
+    // `brackets` holds that count at its start and the highest count inside it. After `)` or `]`,
+    // counting goes on from the highest.
     let (mut chain, mut brackets) = (0, Vec::<(usize, usize)>::new());
     let (mut declarations, mut elses, mut at) = (0, 0, 0);
     while at < text.len() {
         let comment = comment_len(&text[at..]);
+        if comment > 0 {
+            at += comment;
+            continue;
+        }
         match text[at] {
-            _ if comment > 0 => {}
             b'(' | b'[' | b'{' => {
                 chain += 1;
                 brackets.push((chain, chain));
@@ -66,7 +72,7 @@ pub(super) fn check(source: &str) -> Result<(), LayoutError> {
             .and(LayoutError::within("declarations", declarations, MAX_DECLARATIONS))
             .and(LayoutError::within("`else` branches", elses, MAX_ELSES))
             .map_err(|error| error.prefixed(format_args!("{}: ", line())))?;
-        at += comment.max(1);
+        at += 1;
     }
     Ok(())
 }
