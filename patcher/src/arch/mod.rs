@@ -11,7 +11,7 @@ use crate::model::linkage::{Field, LeafFrame, Relocation};
 use crate::model::record::{Content, Convention, Record, Shape};
 use crate::support::error::{ErrorKind, Refusal};
 
-/// What is written over a room and its record.
+/// The bytes to write over a room and its record, with the choice that they implement.
 pub(crate) struct Sequence {
     pub bytes: Rc<[u8]>,
     pub choice: Choice,
@@ -20,7 +20,7 @@ pub(crate) struct Sequence {
 /// What a size policy chose.
 #[derive(Clone)]
 pub(crate) struct Choice {
-    /// The sequence in words or, if it declines, the reason.
+    /// Describes the sequence for reports or, if the stub declines, gives the reason.
     pub description: String,
     pub declines: bool,
 }
@@ -48,13 +48,14 @@ pub(crate) enum Reference {
 
 /// All that the patcher asks of an architecture.
 pub(crate) trait InstructionSet {
-    /// A record, as instructions that do nothing.
+    /// Encodes a record's three words as instructions that do nothing.
     fn record(&self, words: [u32; 3]) -> Vec<u8>;
 
-    /// The offset and words of everything in `code` that is shaped like a record, in order.
+    /// Returns the offset and words of everything in `code` that is shaped like a record, in order.
+    /// The checksum is not tested here.
     fn candidates(&self, code: &[u8]) -> Vec<(usize, [u32; 3])>;
 
-    /// Code of exactly `room` bytes, or the number that it needs.
+    /// Returns code of exactly `room` bytes or, if it does not fit, the number of bytes it needs.
     fn fill_room(
         &self,
         shape: Shape,
@@ -62,15 +63,17 @@ pub(crate) trait InstructionSet {
         levels: Levels,
     ) -> Result<(Vec<u8>, Choice), usize>;
 
-    /// What the library and the header reserve for a body.
+    /// Returns the size of the room that the library and `rawbuf.h` reserve for a body.
     fn body_room(&self, shape: Shape) -> u16;
 
-    /// What precedes a body's room: the landing pad for indirect calls, and the instruction that takes
-    /// a guard's address. That one ends in four bytes for the distance from its end to the guard.
+    /// Returns the code before a body's room: the landing pad for indirect calls and, with
+    /// `has_guard`, an instruction that loads the guard's address. The last four bytes of that
+    /// instruction are to hold the distance from its end to the guard.
     fn prologue(&self, has_guard: bool) -> Vec<u8>;
 
-    /// The first [`DISPATCH_ROOM`](crate::model::record::DISPATCH_ROOM) bytes of a guarded room with donors.
-    /// They go to the offset of the first entry whose level the CPU has, and else to `otherwise`.
+    /// Returns the first [`DISPATCH_ROOM`](crate::model::record::DISPATCH_ROOM) bytes of a guarded
+    /// room with donors. This code jumps to the offset of the first entry whose level the CPU has,
+    /// or to `otherwise` if there is none.
     fn dispatcher(
         &self,
         convention: Convention,
@@ -79,8 +82,8 @@ pub(crate) trait InstructionSet {
         otherwise: usize,
     ) -> Vec<u8>;
 
-    /// Makes the field at `at` refer to `offset` in data that starts at `base` in the same `code`.
-    /// `None` if the instruction cannot.
+    /// Relocates the field at `at` so that it refers to `offset` in data that starts at `base` in
+    /// the same `code`. Returns `None` if the instruction cannot encode that reference.
     fn aim(&self, code: &mut [u8], at: usize, field: Field, base: usize, offset: i64)
     -> Option<()>;
 
@@ -88,19 +91,21 @@ pub(crate) trait InstructionSet {
 
     fn traps(&self, len: usize) -> Vec<u8>;
 
-    /// A jump, if one reaches. It may have to fill the place of one found by `jumps_through`.
+    /// Encodes a jump between two addresses, or returns `None` if `to` is out of range. With
+    /// `replaces_indirect`, the jump is to overwrite one that `jumps_through` found.
     fn jump(&self, from: u64, to: u64, replaces_indirect: bool) -> Option<Vec<u8>>;
 
     /// The offsets of every jump through `slot`, in code that is loaded at `address`.
     fn jumps_through(&self, code: &[u8], address: u64, slot: u64) -> Vec<usize>;
 
-    /// A function at `address` that returns `target`, which lies near it.
+    /// Encodes an IFUNC resolver, to be loaded at `address`, that returns the nearby `target`.
     fn resolver(&self, address: u64, target: u64) -> Vec<u8>;
 
+    /// Tells how `relocation` uses its symbol. `unit` holds the bytes of the whole object.
     fn classify(&self, unit: &[u8], relocation: &Relocation) -> Reference;
 
-    /// The offset of the call that `relocation` belongs to, and code of the same length that does
-    /// its work, if there is any.
+    /// Returns the offset of the call that `relocation` belongs to, and inline code of the same
+    /// length that does the callee's work. Returns `None` if no such code fits.
     fn replace_call(
         &self,
         unit: &[u8],
@@ -112,8 +117,9 @@ pub(crate) trait InstructionSet {
     /// guess costs only time.
     fn guess_length(&self, unit: &[u8], relocation: &Relocation) -> Option<u32>;
 
-    /// Whether `function` may use other bytes of its `section`, for which an assembler leaves no
-    /// relocation. `is_label` tells the offsets that a jump from another function is likely to have.
+    /// Whether `function` may refer to bytes of `section` outside itself. An assembler leaves no
+    /// relocation for such a reference, so copying the function elsewhere would break it.
+    /// `is_label` tells whether an offset is a likely target for a jump from another function.
     fn may_leave(
         &self,
         section: &[u8],
@@ -121,7 +127,7 @@ pub(crate) trait InstructionSet {
         is_label: &dyn Fn(usize) -> bool,
     ) -> bool;
 
-    /// How to unwind out of any kernel.
+    /// Returns the unwind rules for any kernel. Kernels never touch the stack.
     fn leaf_frame(&self) -> LeafFrame;
 }
 
@@ -132,9 +138,10 @@ pub(crate) fn of(arch: Arch) -> &'static dyn InstructionSet {
     }
 }
 
-/// The same on every architecture so far.
+/// The length of a record in bytes, on every architecture.
 pub(crate) const RECORD_LEN: usize = 24;
 
+/// Generates a room's code and its new record. Fails if the code does not fit in `room` bytes.
 pub(crate) fn sequence(
     arch: Arch,
     shape: Shape,

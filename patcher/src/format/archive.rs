@@ -48,8 +48,9 @@ pub(crate) fn members(file: &[u8]) -> Result<Vec<Member<'_>>, Refusal> {
     Ok(members)
 }
 
-/// Corrects the headers and the symbol index for members that grow, given in order with the bytes
-/// that each gains. A gain must be a multiple of 8, which keeps later members aligned.
+/// Corrects the member headers and the symbol index. `grown` lists the members that grow, in file
+/// order, with the bytes that each gains. A gain must be a multiple of 8, which keeps later members
+/// aligned.
 pub(crate) fn account_for_growth(
     file: &[u8],
     grown: &[(&Member<'_>, usize)],
@@ -91,12 +92,14 @@ struct Index {
     start: usize,
     end: usize,
     width: usize,
-    /// BSD pairs each offset with a name's; the others list the offsets.
+    /// Whether each member offset follows the offset of a symbol's name, as in BSD's format. The
+    /// other formats list the member offsets alone.
     is_bsd: bool,
     is_little_endian: bool,
 }
 
 impl Index {
+    /// Reads the member at `header`, and returns `None` if it is not a symbol index.
     fn at(file: &[u8], header: usize, is_second: bool) -> Result<Option<Self>, Refusal> {
         let cut_short = || Refusal::malformed("a member is cut short");
         let field = |at: usize, len: usize| {
@@ -113,23 +116,29 @@ impl Index {
             name = field(start, number(digits)?)?;
             start += name.len();
         }
-        let (width, is_bsd) = match name {
-            b"/" => (4, false),
-            _ if is_second => return Ok(None),
-            b"/SYM64/" => (8, false),
-            _ if name.starts_with(b"__.SYMDEF_64") => (8, true),
-            _ if name.starts_with(b"__.SYMDEF") => (4, true),
-            _ => return Ok(None),
+        let (width, is_bsd) = if name == b"/" {
+            (4, false)
+        } else if is_second {
+            return Ok(None);
+        } else if name == b"/SYM64/" {
+            (8, false)
+        } else if name.starts_with(b"__.SYMDEF_64") {
+            (8, true)
+        } else if name.starts_with(b"__.SYMDEF") {
+            (4, true)
+        } else {
+            return Ok(None);
         };
         Ok(Some(Self { start, end, width, is_bsd, is_little_endian: is_bsd || is_second }))
     }
 
-    /// Where its member offsets are stored.
+    /// Returns the file offset of each field that holds a member's offset.
     fn entries(&self, file: &[u8]) -> Result<impl Iterator<Item = usize> + use<>, Refusal> {
         let first_word = self.read(file, self.start)? as usize;
-        let (len, skip, step) = match self.is_bsd {
-            true => (first_word, self.width, 2 * self.width),
-            false => (first_word.saturating_mul(self.width), 0, self.width),
+        let (len, skip, step) = if self.is_bsd {
+            (first_word, self.width, 2 * self.width)
+        } else {
+            (first_word.saturating_mul(self.width), 0, self.width)
         };
         let table = self.start + self.width;
         if table.saturating_add(len) > self.end {

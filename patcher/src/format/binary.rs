@@ -39,7 +39,8 @@ impl<'a> Binary<'a> {
         if let Self::Elf(elf) = self { Some(elf) } else { None }
     }
 
-    /// Its code, and those of its global symbols whose names `wanted` accepts.
+    /// Returns the code sections in file order, and the global symbols whose names `wanted`
+    /// accepts.
     pub(crate) fn unit(&self, wanted: &dyn Fn(&[u8]) -> bool) -> Result<Unit<'a>, Refusal> {
         let mut unit = each_format!(self, file => file.unit(wanted))?;
         unit.code.retain(|code| !code.bytes.is_empty());
@@ -64,7 +65,8 @@ impl<'a> Binary<'a> {
         each_format!(self, file => file.relocations(wanted))
     }
 
-    /// The read-only data that a relocation in an object's code refers to, relative to its own place.
+    /// Returns the read-only data that a PC-relative relocation in an object's code refers to, or
+    /// `None` if the relocation is of another kind or refers to anything else.
     pub(crate) fn constant(&self, relocation: &Relocation) -> Option<Constant> {
         each_format!(self, file => file.constant(relocation))
     }
@@ -82,16 +84,18 @@ impl<'a> Binary<'a> {
     ) -> Result<(), Refusal> {
         match self {
             Self::Elf(elf) => elf.edit_symbols(edits, frame, splices),
-            _ if edits.bodies.is_empty() => Ok(()),
+            Self::Coff(_) | Self::MachO(_) if edits.bodies.is_empty() => Ok(()),
             Self::Coff(coff) => coff.define(&edits.bodies, splices),
             Self::MachO(macho) => macho.define(&edits.bodies, splices),
         }
     }
 
-    /// Brings a checksum or signature up to date with `splices`, which all change something.
+    /// Updates the file's checksum or signature for `splices`, which must already be settled.
     pub(crate) fn seal(&self, splices: &mut Splices) -> Result<(), Refusal> {
+        if splices.is_empty() {
+            return Ok(());
+        }
         match self {
-            _ if splices.is_empty() => Ok(()),
             Self::Elf(_) => Ok(()),
             Self::Coff(coff) => coff.seal(splices),
             Self::MachO(macho) => macho.seal(splices),
@@ -99,8 +103,8 @@ impl<'a> Binary<'a> {
     }
 }
 
-/// For formats whose symbols have no size: each function's range comes as the rest of its section,
-/// and is cut at the next function.
+/// Ends each function where the next one starts, for formats whose symbols have no size. On entry,
+/// each range must run to the end of its section.
 pub(super) fn cut_at_successors(mut functions: Vec<Function<'_>>) -> Vec<Function<'_>> {
     functions.sort_by_key(|function| (function.range.start, !function.is_global));
     let (mut start, mut next) = (usize::MAX, usize::MAX);
@@ -123,7 +127,7 @@ pub(super) fn offset_in<T: ?Sized>(file: &[u8], part: &T) -> usize {
     std::ptr::from_ref(part).addr() - file.as_ptr().addr()
 }
 
-/// The table entry at `offset`, which an earlier look at `file` has given.
+/// Reads the table entry at `offset`, or returns `None` if the file is too short.
 pub(super) fn entry_at<T: object::Pod>(file: &[u8], offset: usize) -> Option<&T> {
     Some(object::from_bytes(file.get(offset..)?).ok()?.0)
 }
@@ -141,6 +145,7 @@ pub(super) struct Joined {
     pub guard_fields: Vec<usize>,
 }
 
+/// Concatenates the bodies, each aligned to a cache line.
 pub(super) fn join(bodies: &[super::NewBody<'_>]) -> Joined {
     let (mut code, mut starts, mut guard_fields) = (Vec::new(), Vec::new(), Vec::new());
     for body in bodies {

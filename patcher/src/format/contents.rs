@@ -12,11 +12,12 @@ use crate::support::error::{ErrorKind, Refusal, printable};
 pub(crate) const PATCH_THE_IMAGE: &str = "patch the linked image";
 
 pub(crate) struct Contents<'a> {
-    /// Such as `ELF x86-64 executable`.
+    /// Describes the file, such as `ELF x86-64 executable`.
     pub format: String,
     /// Empty unless the file is universal.
     pub slices: Vec<Slice<'a>>,
     pub binaries: Vec<Located<'a>>,
+    /// The parts that were skipped, each with the reason.
     pub left: Vec<Note>,
     pub warnings: Vec<Note>,
 }
@@ -24,10 +25,11 @@ pub(crate) struct Contents<'a> {
 /// An object or linked image, and where it lies.
 pub(crate) struct Located<'a> {
     pub slice: Option<usize>,
-    /// Its offsets count from the slice, if there is one.
+    /// The archive member. Its offsets count from the start of the slice, if there is one.
     pub member: Option<Member<'a>>,
-    /// The slice and the member, in words.
+    /// The names of the slice and the member, for messages.
     pub name: Option<String>,
+    /// The offset of `bytes` in the whole file.
     pub start: usize,
     pub bytes: &'a [u8],
     pub binary: Binary<'a>,
@@ -35,10 +37,12 @@ pub(crate) struct Located<'a> {
 }
 
 impl Located<'_> {
+    /// Names the slice, the member and `symbol` for a message, as far as they exist.
     pub(crate) fn place(&self, symbol: Option<&[u8]>) -> Option<String> {
         join(self.name.clone(), symbol.map(printable))
     }
 
+    /// Prefixes `refusal` with the names of the slice and the member.
     pub(crate) fn blame(&self, refusal: Refusal) -> Refusal {
         blame(&self.name, refusal)
     }
@@ -62,7 +66,8 @@ fn blame(name: &Option<String>, refusal: Refusal) -> Refusal {
     }
 }
 
-/// `wanted` picks the global symbols that each unit lists.
+/// Finds every object and linked image in a file. `wanted` picks the global symbols that each unit
+/// lists.
 pub(crate) fn open<'a>(
     bytes: &'a [u8],
     wanted: &dyn Fn(&[u8]) -> bool,

@@ -14,21 +14,21 @@ pub(crate) enum Container {
     Binary(Format),
     Archive,
     Universal,
-    /// A compiler's intermediate code, described.
+    /// A compiler's intermediate code. This and the variants below hold a description for messages.
     Bitcode(&'static str),
-    /// Machine code that the patcher does not handle, described.
+    /// Machine code that the patcher does not handle.
     Foreign(&'static str),
-    /// No machine code, described.
+    /// A file that holds no machine code.
     Other(&'static str),
 }
 
 pub(crate) fn identify(bytes: &[u8]) -> Container {
+    if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") {
+        return Container::Archive;
+    }
     match bytes {
         [] => Container::Other("empty"),
         [0x7f, b'E', b'L', b'F', ..] => Container::Binary(Format::Elf),
-        _ if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") => {
-            Container::Archive
-        }
         [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => {
             Container::Bitcode("LLVM bitcode")
         }
@@ -47,19 +47,23 @@ pub(crate) fn identify(bytes: &[u8]) -> Container {
         [0xcf, 0xfa, 0xed, 0xfe, ..] => Container::Binary(Format::MachO),
         [0xce, 0xfa, 0xed, 0xfe, ..] => Container::Foreign("a 32-bit Mach-O file"),
         [0xfe, 0xed, 0xfa, 0xce | 0xcf, ..] => Container::Foreign("a big-endian Mach-O file"),
-        // Where a universal file counts its slices, a class has its version, which is 45 or more.
+        // A Java class has the same magic. Its version, 45 or more, lies where the slice count is.
         [0xca, 0xfe, 0xba, 0xbe | 0xbf, 0, 0, 0, ..45, ..] => Container::Universal,
         [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => {
             Container::Other("a Java class, or a universal file that counts over 44 slices")
         }
         [b'#', b'!', ..] => Container::Other("a script"),
-        _ if bytes
-            .iter()
-            .take(512)
-            .all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace()) =>
-        {
-            Container::Other("text, such as source code or a linker script")
-        }
-        _ => Container::Other("data of an unknown format"),
+        _ => Container::Other(describe_unknown(bytes)),
+    }
+}
+
+/// Describes a file that has no known magic number.
+fn describe_unknown(bytes: &[u8]) -> &'static str {
+    let is_text =
+        bytes.iter().take(512).all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace());
+    if is_text {
+        "text, such as source code or a linker script"
+    } else {
+        "data of an unknown format"
     }
 }

@@ -27,6 +27,7 @@ pub(crate) const BODY_ALIGN: usize = 64;
 /// A guard has a cache line to itself, so that no store to a neighbour slows its readers.
 pub(crate) const GUARD_LEN: usize = 64;
 
+/// Builds the refusal for a format or machine that the patcher does not handle.
 pub(crate) fn foreign(what: &str) -> Refusal {
     Refusal::unsupported(format!(
         "it is {what}; rawbuf patches 64-bit ELF, COFF, PE and Mach-O for x86-64 and AArch64"
@@ -37,7 +38,8 @@ fn is_bitcode_section(name: &[u8]) -> bool {
     name == b".llvmbc" || name == b".llvm.lto" || name.starts_with(b".gnu.lto_")
 }
 
-/// Keeps sections that all claim one table from making a small file take long.
+/// Limits the total size of the relocation tables that are read to the size of the file. Otherwise
+/// a small file whose sections all point at one table could take quadratic time.
 struct Budget(usize);
 
 impl Budget {
@@ -60,9 +62,9 @@ pub(crate) struct Unit<'a> {
     pub convention: Convention,
     pub kind: Kind,
     pub code: Vec<Code<'a>>,
-    /// It carries a compiler's intermediate code, from which LTO would compile it again.
+    /// Whether the object carries intermediate code, from which LTO would compile it again.
     pub has_bitcode: bool,
-    /// The global symbols that were asked for, in order. Of a linked file, only undefined ones.
+    /// The global symbols that were asked for, in order. A linked file lists only undefined ones.
     pub symbols: Vec<Symbol<'a>>,
 }
 
@@ -73,7 +75,7 @@ pub(crate) enum Kind {
     SharedLibrary,
 }
 
-/// An executable section or, where there are no sections, segment.
+/// An executable section or, in a file without sections, an executable segment.
 pub(crate) struct Code<'a> {
     pub name: Option<&'a [u8]>,
     pub offset: usize,
@@ -81,7 +83,7 @@ pub(crate) struct Code<'a> {
     /// In an object, what the linker aligns it to.
     pub align: u64,
     pub bytes: &'a [u8],
-    /// The linker may take another object's copy in its place.
+    /// Whether the linker may use another object's copy of this section instead.
     pub is_comdat: bool,
 }
 
@@ -102,7 +104,7 @@ pub(crate) struct Function<'a> {
     pub name: &'a [u8],
     pub range: Range<usize>,
     pub is_global: bool,
-    /// The linker may take another object's copy in its place.
+    /// Whether the linker may use another object's copy of this function instead.
     pub is_comdat: bool,
 }
 
@@ -115,7 +117,7 @@ pub(crate) struct SymbolEdits<'a> {
     pub dropped: Vec<&'a Relocation>,
 }
 
-/// A section to add. `symbol` names its first `len` bytes.
+/// The code to add for an undefined symbol. `symbol` is to cover the first `len` bytes of `code`.
 pub(crate) struct NewBody<'a> {
     pub symbol: usize,
     pub name: &'a str,
@@ -124,8 +126,9 @@ pub(crate) struct NewBody<'a> {
     /// The offsets of four-byte fields that are to hold the distance from their end to a guard.
     pub guard_fields: &'a [usize],
     pub entries: Vec<NewEntry<'a>>,
-    /// A symbol for its end, which no other object has. Unwind data cannot refer to `symbol`, since
-    /// the linker may take that from another object, and a local one would shift every index.
+    /// A unique name for a symbol at the end of the code, which unwind data refers to. It cannot
+    /// refer to `symbol`, which the linker may take from another object, and adding a local symbol
+    /// would shift every symbol index.
     pub end: Name,
 }
 
@@ -138,7 +141,8 @@ pub(crate) struct NewEntry<'a> {
 
 pub(crate) struct Name {
     pub now: String,
-    /// Every name that it may get later. Storing them now lets a retarget change only an offset.
+    /// Every name that the symbol may get later. Storing them now lets a retarget change only an
+    /// offset in the string table.
     pub alternatives: Vec<String>,
 }
 

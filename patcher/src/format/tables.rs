@@ -12,7 +12,7 @@ pub(crate) enum Role {
     /// A linker's jumps to imports.
     Stubs,
     ReadOnly,
-    /// Written by the loader, and by nothing after it.
+    /// Data that only the loader writes, such as the global offset table.
     Pointers,
     Writable,
     ThreadLocal,
@@ -64,9 +64,9 @@ pub(crate) struct SectionEntry<'a> {
     pub address: u64,
     pub size: u64,
     pub offset: usize,
-    /// Empty if it is filled with zeros, and `None` if the file is too short to hold it.
+    /// The contents: empty for a zero-filled section, and `None` if the file is too short.
     pub bytes: Option<&'a [u8]>,
-    /// `None` if it is not loaded.
+    /// `None` if the section is not loaded.
     pub role: Option<Role>,
 }
 
@@ -82,7 +82,7 @@ pub(crate) enum SymbolKind {
 }
 
 impl SymbolKind {
-    /// The kind of a function's or a variable's symbol, unless its stored name is a label's.
+    /// Returns `Label` if the name is empty or starts with `$` or `.`, and `Ordinary` otherwise.
     pub(super) fn unless_label(stored_name: &[u8]) -> Self {
         if matches!(stored_name, [] | [b'$' | b'.', ..]) { Self::Label } else { Self::Ordinary }
     }
@@ -110,7 +110,7 @@ pub(crate) enum Target<'a> {
 }
 
 impl<'a> SymbolEntry<'a> {
-    /// What lies `addend` bytes past it.
+    /// Returns the target that lies `addend` bytes past this symbol.
     pub(crate) fn target(&self, addend: i64) -> Target<'a> {
         if self.kind == SymbolKind::ThreadLocal {
             Target::ThreadLocal(self.name)
@@ -169,7 +169,8 @@ pub(crate) struct LoaderData<'a> {
     /// Exported names that are not among the symbols, with their addresses.
     pub exports: Vec<(&'a str, u64)>,
     pub function_starts: Vec<u64>,
-    /// Its addresses are final, so a plain number in code may be one.
+    /// Whether the file is loaded at a fixed address, so that an immediate in code may be an
+    /// address.
     pub is_fixed: bool,
 }
 
@@ -190,6 +191,7 @@ pub(crate) trait Tables<'a> {
     fn debug_section(&self, name: &str) -> Option<(usize, CompressedData<'a>)>;
 }
 
+/// Returns `name` as text, or an empty string if it is not UTF-8.
 pub(super) fn text(name: &[u8]) -> &str {
     str::from_utf8(name).unwrap_or_default()
 }

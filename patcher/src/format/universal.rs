@@ -7,21 +7,22 @@ use super::binary::offset_in;
 use crate::support::error::Refusal;
 use crate::support::splice::{Piece, Splices};
 
-/// Apple's tools refuse more.
+/// Apple's tools refuse a slice that is aligned to more than 2^15 bytes.
 const LARGEST_ALIGNMENT_SHIFT: u32 = 15;
 
 pub(crate) struct Slice<'a> {
-    /// As `lipo` calls it.
+    /// The architecture as `lipo` names it, followed by "slice".
     pub name: String,
     pub bytes: &'a [u8],
     pub start: usize,
     align: usize,
-    /// The offset of its entry's start field. The size follows, and both have `width` bytes.
+    /// The file offset of the slice's `offset` field in the header. Its `size` field follows, and
+    /// both are `width` bytes long.
     fields: usize,
     width: usize,
 }
 
-/// In file order.
+/// Returns the slices in file order. Fails if they overlap each other or the header.
 pub(crate) fn slices(file: &[u8]) -> Result<Vec<Slice<'_>>, Refusal> {
     let is_wide = file.starts_with(&macho::FAT_MAGIC_64.to_be_bytes());
     let mut slices = if is_wide { read::<FatArch64>(file) } else { read::<FatArch32>(file) }?;
@@ -60,7 +61,8 @@ fn read<Entry: FatArch>(file: &[u8]) -> Result<Vec<Slice<'_>>, Refusal> {
     MachOFatFile::<Entry>::parse(file)?.arches().iter().map(slice).collect()
 }
 
-/// Corrects the header for slices that each gain so many bytes, and keeps them aligned.
+/// Corrects the header after each slice has grown by its entry in `gains`, and inserts padding to
+/// keep the slices aligned.
 pub(crate) fn account_for_growth(
     slices: &[Slice<'_>],
     gains: &[usize],

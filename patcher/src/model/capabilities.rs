@@ -35,7 +35,7 @@ pub(crate) struct Capabilities {
     /// Whether a load or store can leave out single bytes.
     pub has_masks: bool,
     pub has_byte_shuffle: bool,
-    /// What it needs beyond the level below it.
+    /// The CPU features that this level needs beyond those of the level below.
     pub features: Features,
 }
 
@@ -75,7 +75,8 @@ const ZMM_STATE: u32 = 6;
 const HIGH_ZMM_STATE: u32 = 7;
 
 impl Cpu {
-    /// Nothing else in the patcher says what a level has. The x86-64 levels are the psABI's.
+    /// Returns what this level can do, from the patcher's only such table. The x86-64 levels are
+    /// the psABI's. Panics for `Native`, which must be resolved first.
     pub(crate) fn capabilities(self) -> Capabilities {
         use FeatureWord::{ExtendedEcx, Leaf1Ecx, Leaf7Ebx, Xcr0};
         match self {

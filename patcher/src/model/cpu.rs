@@ -26,7 +26,7 @@ pub enum Cpu {
 /// The levels that one file's code may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Levels {
-    /// What every CPU that runs the file has.
+    /// The level that every CPU that runs the file has.
     pub floor: Cpu,
     /// The highest level to use behind a guard. `None` asks for the floor's code alone.
     pub ceiling: Option<Cpu>,
@@ -102,7 +102,7 @@ impl Arch {
         }
     }
 
-    /// Its levels, from the baseline up.
+    /// Returns this architecture's levels, from the baseline up.
     pub(crate) fn levels(self) -> &'static [Cpu] {
         match self {
             Self::X86_64 => &[Cpu::X86_64, Cpu::X86_64V2, Cpu::X86_64V3, Cpu::X86_64V4],

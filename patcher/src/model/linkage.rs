@@ -7,7 +7,7 @@ pub(crate) struct Relocation {
     pub symbol: usize,
     /// The offset of the field.
     pub offset: usize,
-    /// The same, if it lies in code.
+    /// Equals `offset` if the field lies in code, and is `None` if it lies in data.
     pub field: Option<usize>,
     pub addressing: Addressing,
     /// The offset of the relocation's own entry.
@@ -18,7 +18,8 @@ pub(crate) struct Relocation {
 pub(crate) enum Addressing {
     /// The field ends its instruction, and holds the distance from there to the symbol.
     Relative,
-    /// The same, to the symbol's slot in the global offset table.
+    /// The field ends its instruction, and holds the distance from there to the symbol's slot in
+    /// the global offset table.
     RelativeToSlot,
     Other,
 }
@@ -33,10 +34,11 @@ pub(crate) struct Constant {
     pub field: Field,
 }
 
-/// How an instruction holds an address. With `is_added`, what it holds now is a further addend.
+/// How an instruction encodes an address. With `is_added`, the field's present value is an addend
+/// too.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Field {
-    /// Four bytes, counted from their own start.
+    /// A 32-bit distance, counted from the start of the field.
     Distance,
     /// The address's 4 KiB page.
     Page { is_added: bool },
@@ -47,7 +49,9 @@ pub(crate) enum Field {
 /// DWARF's description of a function that leaves the stack alone.
 #[derive(Clone, Copy)]
 pub(crate) struct LeafFrame {
+    /// The CIE's code and data alignment factors and its return address column, encoded.
     pub factors_and_return_column: &'static [u8],
+    /// The CIE's initial call frame instructions.
     pub rules: &'static [u8],
 }
 

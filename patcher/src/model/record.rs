@@ -8,11 +8,11 @@ use crate::support::error::{ErrorKind, Refusal};
 pub(crate) const MAGIC: [u8; 3] = [b'r', b'b', 0xf5];
 /// A room without a guard is version 1, and one with a guard version 2.
 const NEWEST_VERSION: u8 = 2;
-/// A guard starts as this. On first use it is given the code of the CPU's level.
+/// The initial value of a guard. On first use it is replaced by the code of the CPU's level.
 pub(crate) const GUARD_UNSET: u8 = 0;
 /// The guard of an `x86-64-v4` CPU that keeps its clock under 64-byte moves.
 pub(crate) const GUARD_FULL_WIDTH: u8 = 5;
-/// The part of a guarded user's room that is kept for choosing among donors.
+/// The bytes at the start of a user's guarded room that are kept for choosing among donors.
 pub(crate) const DISPATCH_ROOM: usize = 320;
 /// The longest name of a user's stub.
 pub(crate) const LONGEST_NAME: usize = 255;
@@ -138,6 +138,7 @@ pub(crate) fn level_code(level: Cpu) -> u32 {
     code_of(&LEVELS, Content::Level(level))
 }
 
+/// Returns the words with their checksum in the upper half of the last one.
 fn with_checksum([identity, extent, role]: [u32; 3]) -> [u32; 3] {
     let role = role & 0xffff;
     let mixed = identity
@@ -158,7 +159,8 @@ impl Record {
         ])
     }
 
-    /// `None` if the words only look like a record.
+    /// Decodes a record. Returns `None` if the magic or the checksum is wrong, and an error if the
+    /// record comes from a newer release.
     pub(crate) fn parse(words: [u32; 3]) -> Option<Result<Self, Refusal>> {
         (words[0].to_le_bytes().starts_with(&MAGIC) && with_checksum(words) == words)
             .then(|| Self::parse_fields(words))
@@ -199,6 +201,7 @@ impl Shape {
         self.has_guard && self.class != Class::Site
     }
 
+    /// Whether the record format allows this combination of class, operation and size.
     fn is_known(self) -> bool {
         match (self.class, self.operation) {
             (Class::Site, Operation::Copy | Operation::Fill)
@@ -263,12 +266,13 @@ impl Operation {
         }
     }
 
-    /// Whether it bypasses the cache, and fences before it returns.
+    /// Whether the operation bypasses the cache and fences before it returns. `StreamLines` does
+    /// not count, since its caller fences.
     pub(crate) fn streams(self) -> bool {
         matches!(self, Self::StreamCopy | Self::StreamFill)
     }
 
-    /// What the destination's address and the length are multiples of.
+    /// Returns the number that the destination's address and the length are multiples of.
     #[cfg(feature = "decode")]
     pub(crate) fn granule(self) -> u64 {
         if self == Self::StreamLines { 64 } else { 1 }

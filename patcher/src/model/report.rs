@@ -21,9 +21,9 @@ pub struct Report {
     pub failures: Vec<Note>,
     /// The gates that were passed, each with its evidence.
     pub passed: Vec<Note>,
-    /// Where an inspector was asked for them: the calls to libc, largest first.
+    /// The calls to libc, largest first, if the inspector was asked for them.
     pub copies: Vec<LibcCall>,
-    /// Whether patching gave, or in a dry run would give, other bytes than the input's.
+    /// Whether patching changed the bytes or, in a dry run, would change them.
     pub changed: bool,
 }
 
@@ -59,11 +59,11 @@ pub struct Stub {
     pub offset: Option<u64>,
     /// How the file reaches a symbol that is undefined in the input.
     pub references: Option<References>,
-    /// From an inspector, where the file has DWARF: `file:line`.
+    /// The source position as `file:line`. Only an inspector sets it, where the file has DWARF.
     pub source: Option<String>,
-    /// From an inspector that was asked for it.
+    /// The disassembly, if the inspector was asked for it.
     pub assembly: Option<Assembly>,
-    /// From a verifier, if the stub passed.
+    /// What a verifier proved, if the stub passed.
     pub proof: Option<Proof>,
 }
 
@@ -71,9 +71,9 @@ pub struct Stub {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Proof {
-    /// All of it: it has one size, and is right for all addresses and contents.
+    /// The stub has one size, and is proved correct for all addresses and contents.
     Exact,
-    /// The same for every length up to this one, and for a sample of longer ones.
+    /// The stub is proved correct for every length up to this one, and for a sample of longer ones.
     UpTo(u64),
     /// It is a donor's function, so only its form is checked and not what it computes.
     Form,
@@ -95,7 +95,7 @@ pub struct Assembly {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Line {
-    /// As [`Stub::address`].
+    /// The instruction's address, counted like [`Stub::address`].
     pub address: u64,
     /// In Intel's or Arm's syntax.
     pub text: String,
@@ -113,9 +113,9 @@ pub struct LibcCall {
     pub size: Option<u64>,
     /// How it reaches the routine.
     pub via: Via,
-    /// Whether it is a jump.
+    /// Whether the call is a jump in tail position.
     pub is_tail_call: bool,
-    /// As [`Stub::member`].
+    /// The archive member that holds the call, in the form of [`Stub::member`].
     pub member: Option<String>,
     /// The caller's symbol, if it has one. Not demangled.
     pub symbol: Option<String>,
@@ -158,7 +158,7 @@ pub enum Edit {
     Body,
     /// An undefined stub symbol gets a body.
     Define,
-    /// `memcpy`, `memmove` or `memset` is led to a kernel.
+    /// `memcpy`, `memmove` or `memset` is redirected to a kernel.
     Libc,
     /// A donor's function is written into a stub's room, or defines a symbol.
     With,
@@ -192,9 +192,9 @@ pub struct References {
     pub address_loads: usize,
     /// Pointers in data.
     pub data_pointers: usize,
-    /// Of the calls, those that are replaced by the copy itself.
+    /// How many of the calls are replaced by an inline copy.
     pub replaced: usize,
-    /// Of the calls and tail jumps, those that go to a thunk for their constant length.
+    /// How many of the calls and tail jumps go to a thunk for their constant length.
     pub sized: usize,
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-/// A file could not be read, patched or written. It is as it was.
+/// A file could not be read, patched or written. The file is left unchanged.
 ///
 /// This displays as one line that names the file and the cause.
 #[derive(Debug)]
@@ -83,7 +83,7 @@ impl Refusal {
         self.kind
     }
 
-    /// Says where in the file the cause lies.
+    /// Prefixes the cause with `place`, which says where in the file it lies.
     pub(crate) fn at(self, place: impl fmt::Display) -> Self {
         Self::new(self.kind, format!("{place}: {}", self.cause))
     }
@@ -117,7 +117,8 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// A name from a file, made safe for one line of a terminal or a cargo directive.
+/// Escapes the control characters in a name from a file, so that it is safe in one line of a
+/// terminal or a cargo directive.
 pub(crate) fn printable(name: &[u8]) -> String {
     let mut text = String::with_capacity(name.len());
     for character in String::from_utf8_lossy(name).chars() {

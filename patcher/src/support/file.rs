@@ -19,7 +19,7 @@ pub(crate) struct Input {
 impl Input {
     pub(crate) fn open(path: &Path) -> Result<Self, Refusal> {
         let unreadable = |error| Refusal::io("read it", error);
-        // Asked before opening, because opening a pipe blocks.
+        // Check the file's type before opening it, because opening a pipe blocks.
         let metadata = fs::metadata(path).map_err(unreadable)?;
         require_regular(&metadata)?;
         let file = File::open(path).map_err(unreadable)?;
@@ -63,7 +63,7 @@ impl Destination {
         }
     }
 
-    /// How many other names keep the old contents after a replacement.
+    /// Returns how many other hard links will keep the old contents after a replacement.
     pub(crate) fn other_links(&self) -> u64 {
         #[cfg(unix)]
         if let Some(existing) = &self.existing {
@@ -72,7 +72,8 @@ impl Destination {
         0
     }
 
-    /// Writes beside the file, giving the result the mode and owner of `input`.
+    /// Writes `output` to a temporary file in the destination's folder, with the mode and owner of
+    /// `input`.
     pub(crate) fn stage(&self, output: &Output<'_>, input: &Input) -> Result<Temporary, Refusal> {
         let folder = self.path.parent().unwrap_or(Path::new("."));
         let (temporary, file) = Temporary::file_in(folder)
@@ -87,7 +88,7 @@ impl Destination {
 }
 
 fn write(file: &File, output: &Output<'_>, input: &Input) -> io::Result<()> {
-    /// From here on the kernel copies faster, as it does for `cp`, than the map faults pages in.
+    /// From this length on, the kernel copies an unchanged run faster than the map faults it in.
     const LONG_RUN: usize = 256 << 10;
 
     let mut buffered = BufWriter::with_capacity(64 << 10, file);

@@ -37,12 +37,12 @@ impl Splices {
         self.0.push(Splice { offset, removed: inserted.len(), inserted });
     }
 
-    /// Pieces at one offset keep their order.
+    /// Inserts a piece before `offset`. Pieces at one offset keep the order of their calls.
     pub(crate) fn insert(&mut self, offset: usize, inserted: Piece) {
         self.0.push(Splice { offset, removed: 0, inserted });
     }
 
-    /// Takes over the changes to a part that starts at `start`.
+    /// Adds the changes in `part`, whose offsets count from `start`.
     pub(crate) fn include(&mut self, start: usize, part: Self) {
         self.0.extend(part.0.into_iter().map(|Splice { offset, removed, inserted }| {
             let inserted = match inserted {
@@ -53,10 +53,12 @@ impl Splices {
         }));
     }
 
+    /// Returns the original range that each change replaces. An insertion's range is empty.
     pub(crate) fn overwritten(&self) -> impl Iterator<Item = Range<usize>> {
         self.0.iter().map(|splice| splice.offset..splice.offset + splice.removed)
     }
 
+    /// Returns the number of bytes that the changes add.
     pub(crate) fn growth(&self) -> usize {
         self.0.iter().map(|splice| splice.inserted.len() - splice.removed).sum()
     }
@@ -78,7 +80,8 @@ impl Splices {
         Ok(Output { original, splices: self.0 })
     }
 
-    /// Puts the changes in order and drops those that change nothing.
+    /// Sorts the changes and drops those that change nothing. Fails if two overlap, or if one lies
+    /// outside `original`.
     pub(crate) fn settle(&mut self, original: &[u8]) -> Result<(), Refusal> {
         self.0.sort_by_key(|splice| (splice.offset, splice.removed > 0));
         let mut end = 0;
@@ -107,7 +110,8 @@ impl Output<'_> {
         !self.splices.is_empty()
     }
 
-    /// `copy` is offered each run of original bytes, and says whether it has written them itself.
+    /// Writes the patched file to `sink`. `copy` is offered each run of original bytes first, and
+    /// returns whether it has written them itself.
     pub(crate) fn write_to<W: Write>(
         &self,
         sink: &mut W,

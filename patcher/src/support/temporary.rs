@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// Something that this process created. Renaming it keeps it.
+/// A file or folder that this process created, and removes on drop. Rename it to keep it.
 pub(crate) struct Temporary {
     path: PathBuf,
     remove: fn(&Path) -> io::Result<()>,

@@ -49,7 +49,8 @@ impl Assembler {
         self.items.push(Item::Branch(when, target));
     }
 
-    /// The code, padded to `room` bytes, a multiple of four; or the number of bytes that it needs.
+    /// Returns the code padded to `room` bytes, which is a multiple of four. If the code does not
+    /// fit, the error is the number of bytes it needs.
     pub(super) fn fill_room(mut self, room: usize) -> Result<Vec<u8>, usize> {
         if 4 * self.items.len() > room {
             return Err(4 * self.items.len());

@@ -35,13 +35,16 @@ pub(super) fn classify(unit: &[u8], relocation: &Relocation) -> Reference {
     }
 }
 
-/// From the nearest `mov x2, #imm` or `mov w2, #imm` before the call.
+/// Guesses the length from the nearest `mov x2, #imm` or `mov w2, #imm` before the call.
 pub(super) fn guess_length(unit: &[u8], relocation: &Relocation) -> Option<u32> {
     /// Enough for the other two arguments to be set in between.
     const WINDOW: usize = 6;
 
     let is_branch = matches!(classify(unit, relocation), Reference::Call | Reference::TailJump);
-    let field = relocation.field.filter(|_| is_branch)?;
+    if !is_branch {
+        return None;
+    }
+    let field = relocation.field?;
     (1..=WINDOW).find_map(|back| {
         let widened = instruction_at(unit, field.checked_sub(4 * back)?)? | 1 << 31;
         let value = (widened >> 5) as u16;
@@ -49,12 +52,14 @@ pub(super) fn guess_length(unit: &[u8], relocation: &Relocation) -> Option<u32> 
     })
 }
 
+/// Returns the distance in pages, or `None` if `adrp` cannot reach that far.
 fn pages_between(from: u64, to: u64) -> Option<i32> {
     let pages = (to / PAGE) as i64 - (from / PAGE) as i64;
     (-1 << 20..1 << 20).contains(&pages).then_some(pages as i32)
 }
 
-/// Every linker's PLT entry starts `adrp x16; ldr x17`, and has at least one more instruction.
+/// Returns the offsets of the PLT entries that jump through `slot`. Every linker's entry starts
+/// with `adrp x16; ldr x17`, and has at least one more instruction.
 pub(super) fn jumps_through(code: &[u8], address: u64, slot: u64) -> Vec<usize> {
     let load = encode::ldr(X17, X16, (slot % PAGE) as u32);
     let is_entry = |at: &usize| {
@@ -66,8 +71,8 @@ pub(super) fn jumps_through(code: &[u8], address: u64, slot: u64) -> Vec<usize> 
     (0..code.len().saturating_sub(11)).step_by(4).filter(is_entry).collect()
 }
 
-/// `b` reaches 128 MiB. Past that it takes three instructions and `x16`, which is kept for this,
-/// and through which a branch may land on `bti c`.
+/// Encodes a `b`, which reaches 128 MiB, or else three instructions that branch through `x16`. The
+/// ABI reserves `x16` for such veneers, and `bti c` accepts a branch through it.
 pub(super) fn jump(from: u64, to: u64) -> Option<Vec<u8>> {
     Some(match to.wrapping_sub(from) as i64 {
         near @ -0x800_0000..0x800_0000 => bytes_of([encode::b(near as i32)]),
@@ -79,8 +84,9 @@ pub(super) fn jump(from: u64, to: u64) -> Option<Vec<u8>> {
     })
 }
 
-/// The distance of a branch, a literal or an `adr`.
-fn reach(instruction: u32) -> Option<i64> {
+/// Returns the distance in bytes that a branch, a literal load or an `adr` encodes, rounded down to
+/// a multiple of four. Returns `None` for any other instruction.
+fn pc_relative_distance(instruction: u32) -> Option<i64> {
     let is = |mask: u32, value: u32| instruction & mask == value;
     let [b_or_bl, b_if, cbz, tbz, literal] = [
         is(0x7c00_0000, 0x1400_0000),
@@ -89,26 +95,29 @@ fn reach(instruction: u32) -> Option<i64> {
         is(0x7e00_0000, 0x3600_0000),
         is(0x3b00_0000, 0x1800_0000),
     ];
-    Some(
-        4 * match () {
-            () if b_or_bl => signed_field(instruction, 0, 26),
-            () if b_if || cbz || literal || is_adr(instruction) => signed_field(instruction, 5, 19),
-            () if tbz => signed_field(instruction, 5, 14),
-            () => return None,
-        },
-    )
+    let words = if b_or_bl {
+        signed_field(instruction, 0, 26)
+    } else if b_if || cbz || literal || is_adr(instruction) {
+        signed_field(instruction, 5, 19)
+    } else if tbz {
+        signed_field(instruction, 5, 14)
+    } else {
+        return None;
+    };
+    Some(4 * words)
 }
 
 pub(super) fn may_leave(section: &[u8], function: Range<usize>) -> bool {
     function.clone().step_by(4).any(|at| {
         let target = instruction_at(section, at)
-            .and_then(reach)
+            .and_then(pc_relative_distance)
             .map(|by| at.wrapping_add_signed(by as isize));
         target.is_some_and(|target| target < section.len() && !function.contains(&target))
     })
 }
 
-/// A room's place in its page is not known, so pages count from `base`, and `adrp` becomes `adr`.
+/// Relocates a reference to a donor's constant. The room's final offset in its page is not known,
+/// so pages count from `base`, and `adrp` becomes `adr`.
 pub(super) fn aim(
     code: &mut [u8],
     at: usize,
@@ -142,7 +151,8 @@ pub(super) fn aim(
     Some(())
 }
 
-/// A load counts its offset in steps of its own size, and an `add` in bytes.
+/// Returns the shift that scales an instruction's 12-bit offset. A load or store counts the offset
+/// in units of its own size, and an `add` in bytes.
 fn access_shift(instruction: u32) -> u32 {
     let is_load_or_store = instruction & 0x3b00_0000 == 0x3900_0000;
     let is_whole_vector = instruction & 0xc480_0000 == 0x0480_0000;

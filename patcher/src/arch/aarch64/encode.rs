@@ -19,7 +19,7 @@ pub(super) const ZERO: Gpr = Gpr(31);
 pub(super) struct Vector(pub u32);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Access {
+pub(super) enum LoadOrStore {
     Store = 0,
     Load = 1,
 }
@@ -123,7 +123,13 @@ pub(super) fn dup_byte(to: Vector, from: Gpr) -> u32 {
 }
 
 /// Loads or stores 1, 2, 4, 8 or 16 bytes of a vector register.
-pub(super) fn single(access: Access, width: u32, data: Vector, base: Gpr, offset: Offset) -> u32 {
+pub(super) fn single(
+    access: LoadOrStore,
+    width: u32,
+    data: Vector,
+    base: Gpr,
+    offset: Offset,
+) -> u32 {
     let size = width.ilog2();
     let addressing = match offset {
         Offset::Bytes(bytes @ 0..) if (bytes as u32).is_multiple_of(width) => {
@@ -139,7 +145,7 @@ pub(super) fn single(access: Access, width: u32, data: Vector, base: Gpr, offset
 
 /// Loads or stores two whole vector registers. `offset` is a multiple of 16.
 pub(super) fn pair(
-    access: Access,
+    access: LoadOrStore,
     mode: PairMode,
     data: [Vector; 2],
     base: Gpr,

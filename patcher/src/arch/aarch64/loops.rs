@@ -1,27 +1,28 @@
 //! Blocks that loop over 64 bytes. Stores in a loop are aligned; unaligned moves cover both ends.
 
 use super::assemble::When;
-use super::encode::{self, Access, Condition, PairMode};
+use super::encode::{self, Condition, LoadOrStore, PairMode};
 use super::moves::{DST, DST_END, Emitter, LEN, PAIR, SCRATCH, SRC, head, tail};
 use crate::arch::Direction;
 
+/// The bytes that one iteration of a loop moves.
 const PASS: i32 = 2 * PAIR;
 
 impl Emitter {
-    /// Points the source's cursor at what goes to the destination's.
-    fn relate_source(&mut self) {
+    /// Sets the source's cursor to the offset that the destination's cursor has.
+    fn set_source_cursor(&mut self) {
         let [to, from, _] = SCRATCH;
-        self.emit(Access::Load, encode::sub(from, SRC, DST, 0));
-        self.emit(Access::Load, encode::add(from, from, to));
+        self.emit(LoadOrStore::Load, encode::sub(from, SRC, DST, 0));
+        self.emit(LoadOrStore::Load, encode::add(from, from, to));
     }
 
-    /// Two pairs, at `step` and twice that from each cursor. The cursors move to the second, but
-    /// a non-temporal store cannot move its own.
+    /// Emits one iteration: two register pairs, at `step` and `2 * step` from each cursor.
+    /// Pre-indexing advances the cursors, except that a non-temporal store needs a separate `add`.
     fn pass(&mut self, step: i32, streams: bool) {
         let [to, from, _] = SCRATCH;
         let moving = [PairMode::Plain, PairMode::PreIndex];
         let stores = if streams { [PairMode::NonTemporal; 2] } else { moving };
-        let accesses = [(Access::Load, from, moving), (Access::Store, to, stores)];
+        let accesses = [(LoadOrStore::Load, from, moving), (LoadOrStore::Store, to, stores)];
         for (access, cursor, modes) in accesses {
             for (slot, mode) in modes.into_iter().enumerate() {
                 let offset = (slot as i32 + 1) * step;
@@ -33,9 +34,9 @@ impl Emitter {
         }
     }
 
-    /// More than 80 bytes. Rising is right unless the destination starts inside the source, and
-    /// falling unless the source starts inside the destination: the ends are loaded before the loop
-    /// can overwrite them, and stored after it.
+    /// Serves lengths over 80 bytes. A rising loop is correct unless the destination starts inside
+    /// the source, and a falling loop unless the source starts inside the destination. The ends are
+    /// loaded before the loop can overwrite them, and stored after it.
     pub(super) fn aligned_loop(&mut self, direction: Direction) {
         let [cursor, _, stop] = SCRATCH;
         // A rising cursor is a pair behind the next store.
@@ -55,18 +56,18 @@ impl Emitter {
                 Condition::Higher,
             ),
         };
-        self.access(Access::Load, 2, &ends);
+        self.access(LoadOrStore::Load, 2, &ends);
         self.asm.push(encode::add_immediate(cursor, start.0, start.1));
         self.asm.push(encode::round_down(cursor, cursor, 16));
         self.asm.push(encode::add_immediate(stop, end.0, end.1));
-        self.relate_source();
+        self.set_source_cursor();
 
         let again = self.asm.label();
         self.asm.bind(again);
         self.pass(step, false);
         self.asm.push(encode::cmp(cursor, stop));
         self.asm.branch(When::If(more), again);
-        self.access(Access::Store, 2, &ends);
+        self.access(LoadOrStore::Store, 2, &ends);
         self.exit();
     }
 
@@ -77,7 +78,7 @@ impl Emitter {
         self.asm.branch(When::Zero(LEN), empty);
         self.asm.push(encode::add_immediate(cursor, DST, -PAIR));
         self.asm.push(encode::add(stop, cursor, LEN));
-        self.relate_source();
+        self.set_source_cursor();
 
         self.asm.bind(again);
         self.pass(PAIR, true);
@@ -87,8 +88,8 @@ impl Emitter {
         self.exit();
     }
 
-    /// At least two cache lines, not overlapping. Whole lines are streamed, and an end that is not
-    /// aligned gets ordinary stores.
+    /// Serves ranges of at least two cache lines that do not overlap. Whole lines are streamed, and
+    /// an end that is not aligned gets ordinary stores.
     pub(super) fn streaming_loop(&mut self) {
         let [cursor, _, stop] = SCRATCH;
         let [aligned_start, again, aligned_end] = [(); 3].map(|()| self.asm.label());
@@ -100,7 +101,7 @@ impl Emitter {
         self.asm.push(encode::round_down(cursor, cursor, PASS as u32));
         self.asm.push(encode::add_immediate(cursor, cursor, -PAIR));
         self.asm.push(encode::add_immediate(stop, DST_END, -PASS - PAIR));
-        self.relate_source();
+        self.set_source_cursor();
 
         self.asm.bind(again);
         self.pass(PAIR, true);

@@ -95,7 +95,7 @@ impl InstructionSet for AArch64 {
         calls::classify(unit, relocation)
     }
 
-    /// A call is one instruction, and no copy is.
+    /// A call is a single instruction, and no copy fits in one.
     fn replace_call(&self, _: &[u8], _: &Relocation, _: Shape) -> Option<(usize, Vec<u8>)> {
         None
     }

@@ -5,8 +5,8 @@
 
 use super::assemble::{AFTER_RECORD, Assembler, Label, When};
 use super::encode::{
-    self, Access, Condition, DMB_ISHST, Gpr, Offset, PairMode, RET, Vector, X0, X1, X2, X3, X4, X5,
-    X6, X7,
+    self, Condition, DMB_ISHST, Gpr, LoadOrStore, Offset, PairMode, RET, Vector, X0, X1, X2, X3,
+    X4, X5, X6, X7,
 };
 use super::source::Source;
 use crate::model::record::{Class, Operation, Shape};
@@ -17,15 +17,18 @@ pub(super) const SRC: Gpr = X1;
 pub(super) const LEN: Gpr = X2;
 const SRC_END: Gpr = X4;
 pub(super) const DST_END: Gpr = X5;
-/// Indexes or, in a loop, the places in the destination and the source, and where it ends.
+/// Scratch registers. In a loop they hold the destination's cursor, the source's cursor and the
+/// address to stop at; elsewhere they hold indexes.
 pub(super) const SCRATCH: [Gpr; 3] = [X3, X6, X7];
 
+/// The bytes in a pair of vector registers.
 pub(super) const PAIR: i32 = 32;
 /// A site may change `v0` to `v7`, and a body `v16` to `v31` too.
 const SITE_PAIRS: usize = 4;
 pub(super) const BODY_PAIRS: usize = 12;
 
-/// So many bytes of both source and destination: one register, or a pair.
+/// One load and its store: `width` bytes at the same offset in the source and the destination. With
+/// `from_end`, the offset counts from the end of the range.
 #[derive(Clone, Copy)]
 pub(super) struct Move {
     width: i32,
@@ -39,10 +42,12 @@ impl Move {
     }
 }
 
+/// Returns `count` moves that cover the start of the range.
 pub(super) fn head(width: i32, count: i32) -> impl Iterator<Item = Move> {
     (0..count).map(move |index| Move::at(width, Offset::Bytes(index * width)))
 }
 
+/// Returns `count` moves that cover the end of the range.
 pub(super) fn tail(width: i32, count: i32) -> impl Iterator<Item = Move> {
     (-count..0).map(move |index| Move {
         width,
@@ -76,23 +81,24 @@ impl Emitter {
     /// Sets up a fill's pattern and the ends of a run-time length, for any block that follows.
     pub(super) fn prepare(&mut self) {
         self.source.prepare(&mut self.asm, SRC);
-        self.emit(Access::Load, encode::add(SRC_END, SRC, LEN));
+        self.emit(LoadOrStore::Load, encode::add(SRC_END, SRC, LEN));
         self.asm.push(encode::add(DST_END, DST, LEN));
     }
 
-    /// Emits an instruction that serves the loads, which a fill has none of, or the stores.
-    pub(super) fn emit(&mut self, access: Access, instruction: u32) {
+    /// Emits an instruction that belongs to the loads or to the stores. A fill loads nothing, so it
+    /// drops the instructions that belong to the loads.
+    pub(super) fn emit(&mut self, access: LoadOrStore, instruction: u32) {
         match access {
-            Access::Load => self.source.read(&mut self.asm, instruction),
-            Access::Store => self.asm.push(instruction),
+            LoadOrStore::Load => self.source.read(&mut self.asm, instruction),
+            LoadOrStore::Store => self.asm.push(instruction),
         }
     }
 
     /// Loads or stores each of `moves`, in the slots from `first` on.
-    pub(super) fn access(&mut self, access: Access, first: usize, moves: &[Move]) {
+    pub(super) fn access(&mut self, access: LoadOrStore, first: usize, moves: &[Move]) {
         let bases = match access {
-            Access::Load => [SRC, SRC_END],
-            Access::Store => [DST, DST_END],
+            LoadOrStore::Load => [SRC, SRC_END],
+            LoadOrStore::Store => [DST, DST_END],
         };
         for (slot, one) in (first..).zip(moves) {
             let (data, base) = (self.registers(slot), bases[usize::from(one.from_end)]);
@@ -108,17 +114,19 @@ impl Emitter {
         }
     }
 
-    /// Only a move, or up to four of these, loads all first.
+    /// Emits `moves` in groups, each loaded in full before it is stored. A group holds twelve moves
+    /// for `memmove`, whose ranges may overlap, and four otherwise.
     pub(super) fn transfer(&mut self, moves: impl IntoIterator<Item = Move>) {
         let moves: Vec<_> = moves.into_iter().collect();
         let at_once = if self.shape.operation == Operation::Move { BODY_PAIRS } else { SITE_PAIRS };
         for group in moves.chunks(at_once) {
-            self.access(Access::Load, 0, group);
-            self.access(Access::Store, 0, group);
+            self.access(LoadOrStore::Load, 0, group);
+            self.access(LoadOrStore::Store, 0, group);
         }
     }
 
-    /// Says that the work is done.
+    /// Emits the exit for finished work: a site clears the length and continues after its record,
+    /// and a body returns.
     pub(super) fn exit(&mut self) {
         if self.shape.class == Class::Site {
             self.asm.push(encode::movz(LEN, 0));
@@ -138,7 +146,8 @@ impl Emitter {
         self.transfer(head(1, 1).chain([Move::at(1, Offset::Register(middle))]).chain(tail(1, 1)));
     }
 
-    /// Lengths 4 to 15, in four words and no branch. From 8 on, the inner two lie a word inside.
+    /// Serves lengths 4 to 15 with four 4-byte moves and no branch. Below 8 the two inner moves
+    /// repeat the outer ones; from 8 on each lies four bytes further in.
     pub(super) fn four_to_fifteen(&mut self) {
         let [words, third, _] = SCRATCH;
         self.asm.push(encode::lsr(words, LEN, 3));
@@ -169,7 +178,7 @@ impl Emitter {
             if size % 16 == 0 || last < PAIR && size < 256 {
                 moves.push(Move::at(last, Offset::Bytes(size - last)));
             } else {
-                self.emit(Access::Load, encode::add_immediate(SRC_END, SRC, size));
+                self.emit(LoadOrStore::Load, encode::add_immediate(SRC_END, SRC, size));
                 self.asm.push(encode::add_immediate(DST_END, DST, size));
                 moves.extend(tail(last, 1));
             }

@@ -8,26 +8,27 @@ use crate::arch::{Choice, Direction, TOO_LONG_TO_UNROLL};
 use crate::model::cpu::Cpu;
 use crate::model::record::{Class, Operation, level_code};
 
-/// Two pairs, and nine tenths of real calls.
+/// The longest short length: two register pairs, which cover nine tenths of real calls.
 const SHORT: usize = 64;
-/// Sixteen pairs: past that, a loop's overhead is small beside its moves.
+/// The largest unrolled size: sixteen pairs. Past that, a loop's overhead is small beside its
+/// moves.
 const UNROLLED: usize = 512;
 
 pub(super) fn emit(out: &mut Emitter, level: Cpu) -> Choice {
+    if out.shape.operation == Operation::Level {
+        out.asm.push(encode::movz(LEN, level_code(level) as u16));
+        out.asm.branch(When::Always, AFTER_RECORD);
+        return Choice { description: "answers the level".into(), declines: false };
+    }
+    if out.shape.operation == Operation::StreamLines {
+        out.line_loop();
+        return Choice { description: "NEON streamed lines".into(), declines: false };
+    }
     let unrolled_to = match out.shape.operation {
         Operation::Move => BODY_PAIRS * PAIR as usize,
         _ => UNROLLED,
     };
     let description = match (out.shape.class, out.shape.size.map(usize::from)) {
-        _ if out.shape.operation == Operation::Level => {
-            out.asm.push(encode::movz(LEN, level_code(level) as u16));
-            out.asm.branch(When::Always, AFTER_RECORD);
-            "answers the level".into()
-        }
-        _ if out.shape.operation == Operation::StreamLines => {
-            out.line_loop();
-            "NEON streamed lines".into()
-        }
         (Class::Body, Some(size)) if size <= unrolled_to => {
             out.branch_on_length(Condition::NotEqual, size, AFTER_RECORD);
             format!("thunk, {}", unrolled(out, size))
@@ -62,7 +63,7 @@ fn unrolled(out: &mut Emitter, size: usize) -> String {
     format!("NEON unrolled, {count} x {width} bytes")
 }
 
-/// Lengths up to [`SHORT`]; longer ones go to `longer`, prepared.
+/// Serves lengths up to [`SHORT`]. Longer ones branch to `longer`, after `Emitter::prepare`.
 fn short(out: &mut Emitter, longer: Label) {
     let [over_32, under_16, under_4, empty] = [(); 4].map(|()| out.asm.label());
     out.prepare();
@@ -82,7 +83,8 @@ fn short(out: &mut Emitter, longer: Label) {
     out.both_ends(32);
 }
 
-/// Arm's cores stream long runs of whole lines by themselves, so only a streaming stub asks for it.
+/// Serves every length. Arm's cores stream long runs of whole lines by themselves, so only a
+/// streaming stub uses non-temporal stores.
 fn kernel(out: &mut Emitter) -> String {
     let [over_short, long, falling] = [(); 3].map(|()| out.asm.label());
     short(out, over_short);

@@ -1,9 +1,11 @@
-//! The two sources of a sequence's bytes. Blocks ask this, and so need not know a copy from a fill.
+//! The two sources of a sequence's bytes: memory for a copy, and a repeated byte for a fill.
 
 use super::assemble::Assembler;
 use super::encode::{self, Gpr, Vector};
 use crate::model::record::Operation;
 
+/// Where the stored bytes come from. Blocks go through this type, so one block serves both copy and
+/// fill.
 #[derive(Clone, Copy)]
 pub(super) enum Source {
     Loads,
@@ -31,7 +33,7 @@ impl Source {
         }
     }
 
-    /// The registers to store from, where a copy has loaded into `loaded`.
+    /// Returns the registers to store from: `loaded` for a copy, and the pattern for a fill.
     pub(super) fn registers(self, loaded: [Vector; 2]) -> [Vector; 2] {
         match self {
             Self::Loads => loaded,

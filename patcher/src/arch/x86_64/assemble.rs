@@ -9,8 +9,8 @@ pub(super) struct Label(usize);
 /// Just after the record: a site's caller, or a body's fallback.
 pub(super) const AFTER_RECORD: Label = Label(0);
 
-/// What follows a run of plain instructions.
-enum Link {
+/// The item that ends a run of plain instructions. Its length or offset is known only after layout.
+enum RunEnd {
     Bind(Label),
     Jump {
         condition: Option<Condition>,
@@ -19,12 +19,12 @@ enum Link {
     },
     Align(usize),
     /// Pads so that the next run, with its jump, neither crosses nor ends at a 32-byte boundary.
-    Unsplit,
+    AlignBranch,
 }
 
 #[derive(Default)]
 pub(super) struct Assembler {
-    runs: Vec<(Vec<u8>, Link)>,
+    runs: Vec<(Vec<u8>, RunEnd)>,
     current: Vec<u8>,
     labels: usize,
     /// Labels that lie at known offsets, outside this code.
@@ -44,8 +44,8 @@ impl Assembler {
         Self { origin: Some(origin), ..Self::default() }
     }
 
-    fn link(&mut self, link: Link) {
-        self.runs.push((std::mem::take(&mut self.current), link));
+    fn end_run(&mut self, end: RunEnd) {
+        self.runs.push((std::mem::take(&mut self.current), end));
     }
 
     pub(super) fn label(&mut self) -> Label {
@@ -60,29 +60,30 @@ impl Assembler {
     }
 
     pub(super) fn bind(&mut self, label: Label) {
-        self.link(Link::Bind(label));
+        self.end_run(RunEnd::Bind(label));
     }
 
-    /// Intel's CPUs from Skylake to Comet Lake keep no decoded copy of 32 bytes in which a branch, or
-    /// the comparison that is fused with it, reaches the end. So call this before either.
+    /// Keeps the next branch off a 32-byte boundary, in a body. Call this before the branch, or
+    /// before the comparison that fuses with it. Intel's CPUs from Skylake to Comet Lake do not
+    /// cache the decoded form of a block whose end a branch crosses or touches (the JCC erratum).
     pub(super) fn start_branch(&mut self) {
         if self.origin.is_some() {
-            self.link(Link::Unsplit);
+            self.end_run(RunEnd::AlignBranch);
         }
     }
 
     pub(super) fn jump(&mut self, target: Label) {
         self.start_branch();
-        self.link(Link::Jump { condition: None, target, near: false });
+        self.end_run(RunEnd::Jump { condition: None, target, near: false });
     }
 
     pub(super) fn jump_if(&mut self, condition: Condition, target: Label) {
-        self.link(Link::Jump { condition: Some(condition), target, near: false });
+        self.end_run(RunEnd::Jump { condition: Some(condition), target, near: false });
     }
 
     /// As [`jump_if`](Self::jump_if), with the same length at any distance.
     pub(super) fn jump_near_if(&mut self, condition: Condition, target: Label) {
-        self.link(Link::Jump { condition: Some(condition), target, near: true });
+        self.end_run(RunEnd::Jump { condition: Some(condition), target, near: true });
     }
 
     pub(super) fn return_to_caller(&mut self) {
@@ -92,9 +93,10 @@ impl Assembler {
         self.bind(end_of_run);
     }
 
-    /// Pads with NOPs. Only a body knows its address.
+    /// Pads with NOPs to a multiple of `boundary`. Use this only in a body, since a site's
+    /// alignment is not known.
     pub(super) fn align(&mut self, boundary: usize) {
-        self.link(Link::Align(boundary));
+        self.end_run(RunEnd::Align(boundary));
     }
 
     /// The code, padded to `room` bytes; or the number of bytes that it needs.
@@ -107,7 +109,7 @@ impl Assembler {
     ) -> Result<Vec<u8>, usize> {
         if may_fall_through
             && self.current.is_empty()
-            && let Some((run, Link::Jump { condition: None, target: AFTER_RECORD, .. })) =
+            && let Some((run, RunEnd::Jump { condition: None, target: AFTER_RECORD, .. })) =
                 self.runs.last_mut()
             && !run.is_empty()
         {
@@ -136,10 +138,10 @@ impl Assembler {
             let offsets = self.place_labels(room);
             let mut code = Vec::new();
             let mut too_short = Vec::new();
-            for (index, (run, link)) in self.runs.iter().enumerate() {
+            for (index, (run, end)) in self.runs.iter().enumerate() {
                 code.extend_from_slice(run);
-                let len = self.len_of_link(index, code.len());
-                if let Link::Jump { condition, target, near } = *link {
+                let len = self.len_of_end(index, code.len());
+                if let RunEnd::Jump { condition, target, near } = *end {
                     let distance = offsets[target.0] as i32 - (code.len() + len) as i32;
                     code.jump_by(condition, near, distance);
                     if !near && i8::try_from(distance).is_err() {
@@ -154,39 +156,40 @@ impl Assembler {
                 return code;
             }
             for index in too_short {
-                if let Link::Jump { near, .. } = &mut self.runs[index].1 {
+                if let RunEnd::Jump { near, .. } = &mut self.runs[index].1 {
                     *near = true;
                 }
             }
         }
     }
 
+    /// Returns the offset of each label. A label that is never bound lies just after the record.
     fn place_labels(&self, room: usize) -> Vec<usize> {
         let mut offsets = vec![room + RECORD_LEN; self.labels + 1];
         for (label, offset) in &self.fixed {
             offsets[label.0] = *offset;
         }
         let mut offset = 0;
-        for (index, (run, link)) in self.runs.iter().enumerate() {
+        for (index, (run, end)) in self.runs.iter().enumerate() {
             offset += run.len();
-            if let Link::Bind(label) = link {
+            if let RunEnd::Bind(label) = end {
                 offsets[label.0] = offset;
             }
-            offset += self.len_of_link(index, offset);
+            offset += self.len_of_end(index, offset);
         }
         offsets
     }
 
-    /// The bytes that the link of run number `index` takes, if it comes at `offset`.
-    fn len_of_link(&self, index: usize, offset: usize) -> usize {
+    /// The bytes that the end of run number `index` takes, if it comes at `offset`.
+    fn len_of_end(&self, index: usize, offset: usize) -> usize {
         let padding =
             |boundary: usize| (self.origin.unwrap_or(0) + offset).wrapping_neg() % boundary;
         match self.runs[index].1 {
-            Link::Bind(_) => 0,
-            Link::Jump { condition, near, .. } => jump_len(condition, near),
-            Link::Align(boundary) => padding(boundary),
-            Link::Unsplit => {
-                let branch_len = self.runs[index + 1].0.len() + self.len_of_link(index + 1, 0);
+            RunEnd::Bind(_) => 0,
+            RunEnd::Jump { condition, near, .. } => jump_len(condition, near),
+            RunEnd::Align(boundary) => padding(boundary),
+            RunEnd::AlignBranch => {
+                let branch_len = self.runs[index + 1].0.len() + self.len_of_end(index + 1, 0);
                 if padding(32) <= branch_len { padding(32) } else { 0 }
             }
         }

@@ -13,8 +13,8 @@ const INDIRECT: u8 = 0xff;
 const CALL_RIP_RELATIVE: u8 = 0x15;
 const JUMP_RIP_RELATIVE: u8 = 0x25;
 
-/// Tells from the bytes before the field. Any other instruction that ends in a `rip`-relative field
-/// has a ModRM byte there, and none of those equals these opcodes.
+/// Classifies a reference by the bytes before its field. Any other instruction that ends in a
+/// `rip`-relative field has a ModRM byte there, and no such byte equals these opcodes.
 pub(super) fn classify(unit: &[u8], relocation: &Relocation) -> Reference {
     let Some(field) = relocation.field else { return Reference::DataPointer };
     match (relocation.addressing, &unit[..field]) {
@@ -26,8 +26,8 @@ pub(super) fn classify(unit: &[u8], relocation: &Relocation) -> Reference {
     }
 }
 
-/// A call has five or six bytes: enough to set the result and make one string move, whose
-/// registers are those of System V.
+/// Replaces a call that copies 1, 2, 4 or 8 bytes. Its five or six bytes are enough to set the
+/// result and make one `movs`, which takes its operands in System V's argument registers.
 pub(super) fn replace_call(
     unit: &[u8],
     relocation: &Relocation,
@@ -49,7 +49,7 @@ pub(super) fn replace_call(
     Some((relocation.field? - opcode_len, code))
 }
 
-/// From the nearest `mov edx, imm32` before the call.
+/// Guesses the length from the nearest `mov edx, imm32` before the call.
 pub(super) fn guess_length(unit: &[u8], relocation: &Relocation) -> Option<u32> {
     const MOV_EDX: u8 = 0xba;
     /// Enough for the other two arguments to be set in between.
@@ -59,7 +59,10 @@ pub(super) fn guess_length(unit: &[u8], relocation: &Relocation) -> Option<u32> 
         classify(unit, relocation),
         Reference::Call | Reference::GotCall | Reference::TailJump
     );
-    let field = relocation.field.filter(|_| is_branch)?;
+    if !is_branch {
+        return None;
+    }
+    let field = relocation.field?;
     unit[field.saturating_sub(WINDOW)..field].windows(5).rev().find_map(|bytes| match *bytes {
         [MOV_EDX, low, high, 0, 0] => Some(u16::from_le_bytes([low, high]).into()),
         _ => None,
@@ -77,7 +80,7 @@ pub(super) fn jumps_through(code: &[u8], address: u64, slot: u64) -> Vec<usize> 
         .collect()
 }
 
-/// With `replaces_indirect`, it is as long as a `jmp [rip + ...]`.
+/// Encodes a near jump. With `replaces_indirect`, a NOP pads it to the length of `jmp [rip + ...]`.
 pub(super) fn jump(from: u64, to: u64, replaces_indirect: bool) -> Option<Vec<u8>> {
     let mut code = Vec::new();
     code.jump_by(
@@ -89,7 +92,8 @@ pub(super) fn jump(from: u64, to: u64, replaces_indirect: bool) -> Option<Vec<u8
     Some(code)
 }
 
-/// Takes every byte for the start of an opcode or a ModRM byte, since no decoder is at hand.
+/// Whether `function` may refer to the rest of `section`. No decoder is available here, so every
+/// byte is tried as an opcode and as a ModRM byte, which can give false positives.
 pub(super) fn may_leave(
     section: &[u8],
     function: Range<usize>,
@@ -98,7 +102,7 @@ pub(super) fn may_leave(
     const SHORT_JUMP: u8 = 0xeb;
     let is_outside = |target: usize| target < section.len() && !function.contains(&target);
     function.clone().any(|at| match section[at..function.end] {
-        // So common a pair of bytes is believed only if it leads to a label, and not to padding.
+        // These bytes often occur by chance, so the target must be a label and not padding.
         [SHORT_JUMP | 0x70..=0x7f, distance, ..] => {
             let target = (at + 2).wrapping_add_signed((distance as i8).into());
             is_outside(target) && is_label(target) && !is_padding(&section[target..])

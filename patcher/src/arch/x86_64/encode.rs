@@ -33,7 +33,7 @@ pub(super) enum Form {
 
 /// `[base + (index << shift) + displacement]`. The base is never `rsp`, `rbp`, `r12` or `r13`.
 #[derive(Clone, Copy)]
-pub(super) struct Memory {
+pub(super) struct MemoryOperand {
     pub base: Gpr,
     pub index: Option<Gpr>,
     pub shift: u8,
@@ -43,7 +43,7 @@ pub(super) struct Memory {
 #[derive(Clone, Copy)]
 enum Operand {
     Register(u8),
-    Memory(Memory),
+    Memory(MemoryOperand),
 }
 
 #[derive(Clone, Copy)]
@@ -94,17 +94,17 @@ const BZHI: Opcode = Opcode { prefix: 0, map: 2, byte: 0xf5 };
 const ZEROING: u8 = 0x80;
 
 impl Gpr {
-    pub(super) fn plus(self, displacement: i32) -> Memory {
-        Memory { base: self, index: None, shift: 0, displacement }
+    pub(super) fn plus(self, displacement: i32) -> MemoryOperand {
+        MemoryOperand { base: self, index: None, shift: 0, displacement }
     }
 
-    pub(super) fn indexed(self, index: Gpr, displacement: i32) -> Memory {
-        Memory { base: self, index: Some(index), shift: 0, displacement }
+    pub(super) fn indexed(self, index: Gpr, displacement: i32) -> MemoryOperand {
+        MemoryOperand { base: self, index: Some(index), shift: 0, displacement }
     }
 }
 
 impl Operand {
-    /// The X and B bits that extend its register numbers.
+    /// Returns the X and B prefix bits, which extend the operand's register numbers.
     fn extension(self) -> u8 {
         match self {
             Self::Register(number) => number >> 3,
@@ -114,7 +114,8 @@ impl Operand {
         }
     }
 
-    /// A one-byte displacement counts in steps of `unit`.
+    /// Appends the ModRM byte, and any SIB byte and displacement. A one-byte displacement counts in
+    /// steps of `unit`, which is 1 except under EVEX.
     fn push_modrm(self, code: &mut Vec<u8>, register: u8, unit: i32) {
         let register = (register & 7) << 3;
         let memory = match self {
@@ -249,7 +250,7 @@ pub(super) trait Encoder {
         vex_64(self.code(), BZHI, to.0, count.0, Operand::Register(from.0));
     }
 
-    fn cmp_byte(&mut self, left: Memory, right: u8) {
+    fn cmp_byte(&mut self, left: MemoryOperand, right: u8) {
         legacy(self.code(), 4, &[0x80], Alu::Cmp as u8, Operand::Memory(left));
         self.code().push(right);
     }
@@ -266,7 +267,7 @@ pub(super) trait Encoder {
         legacy(self.code(), 1, &[ESCAPE, 0xb6], to.0, Operand::Register(from.0));
     }
 
-    fn lea(&mut self, width: usize, to: Gpr, address: Memory) {
+    fn lea(&mut self, width: usize, to: Gpr, address: MemoryOperand) {
         legacy(self.code(), width, &[0x8d], to.0, Operand::Memory(address));
     }
 
@@ -318,7 +319,7 @@ pub(super) trait Encoder {
         self.code().extend((bits != 1).then_some(bits));
     }
 
-    fn prefetcht0(&mut self, address: Memory) {
+    fn prefetcht0(&mut self, address: MemoryOperand) {
         legacy(self.code(), 4, &[ESCAPE, 0x18], 1, Operand::Memory(address));
     }
 
@@ -328,7 +329,7 @@ pub(super) trait Encoder {
     }
 
     /// Loads 1, 2, 4 or 8 bytes, zero-extended.
-    fn load(&mut self, width: usize, to: Gpr, from: Memory) {
+    fn load(&mut self, width: usize, to: Gpr, from: MemoryOperand) {
         let opcode: &[u8] = match width {
             1 => &[ESCAPE, 0xb6],
             2 => &[ESCAPE, 0xb7],
@@ -337,7 +338,7 @@ pub(super) trait Encoder {
         legacy(self.code(), width.max(4), opcode, to.0, Operand::Memory(from));
     }
 
-    fn store(&mut self, width: usize, to: Memory, from: Gpr) {
+    fn store(&mut self, width: usize, to: MemoryOperand, from: Gpr) {
         legacy(
             self.code(),
             width,
@@ -357,19 +358,19 @@ pub(super) trait Encoder {
         });
     }
 
-    fn movups_load(&mut self, form: Form, to: Vector, from: Memory) {
+    fn movups_load(&mut self, form: Form, to: Vector, from: MemoryOperand) {
         vector(self.code(), form, false, &[0x10], to.0, 0, Operand::Memory(from));
     }
 
-    fn movups_store(&mut self, form: Form, to: Memory, from: Vector) {
+    fn movups_store(&mut self, form: Form, to: MemoryOperand, from: Vector) {
         vector(self.code(), form, false, &[0x11], from.0, 0, Operand::Memory(to));
     }
 
-    fn movaps_store(&mut self, form: Form, to: Memory, from: Vector) {
+    fn movaps_store(&mut self, form: Form, to: MemoryOperand, from: Vector) {
         vector(self.code(), form, false, &[0x29], from.0, 0, Operand::Memory(to));
     }
 
-    fn movntps(&mut self, form: Form, to: Memory, from: Vector) {
+    fn movntps(&mut self, form: Form, to: MemoryOperand, from: Vector) {
         vector(self.code(), form, false, &[0x2b], from.0, 0, Operand::Memory(to));
     }
 
@@ -377,11 +378,11 @@ pub(super) trait Encoder {
         vector(self.code(), form, true, &[0x6e], to.0, 0, Operand::Register(from.0));
     }
 
-    fn movd_load(&mut self, form: Form, to: Vector, from: Memory) {
+    fn movd_load(&mut self, form: Form, to: Vector, from: MemoryOperand) {
         vector(self.code(), form, true, &[0x6e], to.0, 0, Operand::Memory(from));
     }
 
-    fn movd_store(&mut self, form: Form, to: Memory, from: Vector) {
+    fn movd_store(&mut self, form: Form, to: MemoryOperand, from: Vector) {
         vector(self.code(), form, true, &[0x7e], from.0, 0, Operand::Memory(to));
     }
 
@@ -404,8 +405,8 @@ pub(super) trait Encoder {
         self.code().push(bits);
     }
 
-    /// Loads those of 32 bytes that `mask` has, and zeros in place of the others.
-    fn masked_load(&mut self, to: Vector, mask: Mask, from: Memory) {
+    /// Loads the bytes that `mask` selects out of 32, and zeroes the others.
+    fn masked_load(&mut self, to: Vector, mask: Mask, from: MemoryOperand) {
         evex(
             self.code(),
             Form::Evex256,
@@ -416,7 +417,7 @@ pub(super) trait Encoder {
         );
     }
 
-    fn masked_store(&mut self, to: Memory, mask: Mask, from: Vector) {
+    fn masked_store(&mut self, to: MemoryOperand, mask: Mask, from: Vector) {
         evex(self.code(), Form::Evex256, VMOVDQU8_STORE, from.0, mask.0, Operand::Memory(to));
     }
 
@@ -507,6 +508,7 @@ impl Encoder for Vec<u8> {
     }
 }
 
+/// Returns a jump's length. A near jump has a 32-bit distance, and a short jump an 8-bit one.
 pub(super) fn jump_len(condition: Option<Condition>, near: bool) -> usize {
     if near { 5 + usize::from(condition.is_some()) } else { 2 }
 }

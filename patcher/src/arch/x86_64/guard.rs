@@ -1,6 +1,6 @@
 //! The guard: one byte of data that says which level the CPU has.
 //!
-//! It starts as 0. A room that finds it so asks the CPU, stores the answer and starts again. Racing
+//! It starts as 0. A room that reads 0 asks the CPU, stores the answer and starts again. Racing
 //! threads and signal handlers store the same byte, so none has to wait for another.
 
 use super::assemble::{Assembler, Label};
@@ -9,7 +9,7 @@ use crate::model::capabilities::{FULL_WIDTH_FEATURES, FeatureWord};
 use crate::model::cpu::{Arch, Cpu};
 use crate::model::record::{Convention, DISPATCH_ROOM, GUARD_FULL_WIDTH, GUARD_UNSET, level_code};
 
-/// It holds the guard's address when a room is entered.
+/// The register that holds the guard's address when a room is entered.
 pub(super) const GUARD: Gpr = R11;
 const EXTENDED_LEAF: u32 = 0x8000_0001;
 
@@ -110,7 +110,8 @@ fn register_of(word: FeatureWord) -> Gpr {
     }
 }
 
-/// Goes to the first of `entries` whose level the CPU has, and else to `otherwise`.
+/// Returns code that jumps to the first of `entries` whose level the CPU has, or else to
+/// `otherwise`.
 pub(super) fn dispatcher(
     convention: Convention,
     ceiling: Cpu,

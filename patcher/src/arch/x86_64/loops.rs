@@ -5,13 +5,14 @@ use super::moves::{Emitter, Place, head};
 use crate::arch::Direction;
 
 const CACHE_LINE: usize = 64;
-/// Hardware prefetchers stop at the end of a page. Eight lines ahead bridges that.
+/// How far ahead a streaming copy prefetches. Hardware prefetchers stop at the end of a page, and
+/// eight lines bridge that gap.
 const READ_AHEAD: i32 = 512;
 
 impl Emitter {
-    /// More than a pass and a vector. Rising is right unless the destination starts inside the source,
-    /// and falling unless the source starts inside the destination: the ends are loaded before the
-    /// loop can overwrite them, and stored after it.
+    /// Serves lengths over one iteration plus one vector. A rising loop is correct unless the
+    /// destination starts inside the source, and a falling loop unless the source starts inside the
+    /// destination. The ends are loaded before the loop can overwrite them, and stored after it.
     pub(super) fn aligned_loop(&mut self, direction: Direction) {
         let width = self.widest();
         // A pass, and the ends of one more pass and a vector, must fit the registers.
@@ -121,8 +122,9 @@ impl Emitter {
         self.exit(width);
     }
 
-    /// At least two cache lines, not overlapping. Whole lines are streamed. A partly streamed line
-    /// costs a trip to memory, so an end that is not aligned gets ordinary stores.
+    /// Serves ranges of at least two cache lines that do not overlap. Whole lines are streamed. A
+    /// partly streamed line costs a trip to memory, so an end that is not aligned gets ordinary
+    /// stores.
     pub(super) fn streaming_loop(&mut self) {
         let width = self.widest();
         let (per_line, line) = (CACHE_LINE / width, CACHE_LINE as i32);

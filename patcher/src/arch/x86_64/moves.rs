@@ -5,16 +5,16 @@
 
 use super::assemble::{AFTER_RECORD, Assembler, Label};
 use super::encode::{
-    Alu, Condition, Encoder, Form, Gpr, Mask, Memory, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI,
-    Vector,
+    Alu, Condition, Encoder, Form, Gpr, Mask, MemoryOperand, R8, R9, R10, R11, RAX, RCX, RDI, RDX,
+    RSI, Vector,
 };
 use super::guard::GUARD;
 use crate::model::capabilities::{Capabilities, Encoding};
 use crate::model::cpu::Cpu;
 use crate::model::record::{Class, Convention, Operation, Shape};
 
-/// Only EVEX reaches the registers from this one on. They need no `vzeroupper`, and every calling
-/// convention gives them up.
+/// The first vector register that only EVEX can encode. It and those above it need no `vzeroupper`,
+/// and are caller-saved in every calling convention.
 const FIRST_HIGH_VECTOR: u8 = 16;
 
 /// An offset into both source and destination.
@@ -38,16 +38,23 @@ impl Place {
         Self { index: Some(index), shift: 1, displacement: 0 }
     }
 
-    pub(super) fn from(self, base: Gpr) -> Memory {
-        Memory { base, index: self.index, shift: self.shift, displacement: self.displacement }
+    pub(super) fn from(self, base: Gpr) -> MemoryOperand {
+        MemoryOperand {
+            base,
+            index: self.index,
+            shift: self.shift,
+            displacement: self.displacement,
+        }
     }
 }
 
+/// Returns the places of `count` moves that cover the start of the range.
 pub(super) fn head(width: usize, count: usize) -> impl Iterator<Item = Place> {
     (0..count).map(move |index| Place::at((index * width) as i32))
 }
 
-/// Where the stored bytes come from. Blocks ask this, and so need not know a copy from a fill.
+/// Where the stored bytes come from. Blocks go through this trait, so one block serves both copy
+/// and fill.
 pub(super) trait Source {
     /// The number of the register, among those for data, that holds the bytes of `slot`.
     fn register_of(&self, slot: usize) -> usize;
@@ -61,33 +68,33 @@ pub(super) trait Source {
     /// Runs before a loop, which finds the source at its cursor plus `delta`.
     fn start_loop(&self, _out: &mut Emitter) {}
 
-    fn prefetch(&self, _out: &mut Emitter, _from: Memory) {}
+    fn prefetch(&self, _out: &mut Emitter, _from: MemoryOperand) {}
 
-    fn load(&self, _out: &mut Emitter, _width: usize, _slot: usize, _from: Memory) {}
+    fn load(&self, _out: &mut Emitter, _width: usize, _slot: usize, _from: MemoryOperand) {}
 
-    fn masked_load(&self, _out: &mut Emitter, _slot: usize, _mask: Mask, _from: Memory) {}
+    fn masked_load(&self, _out: &mut Emitter, _slot: usize, _mask: Mask, _from: MemoryOperand) {}
 
     /// Stores fewer than 16 bytes of `slot`.
-    fn store_narrow(&self, out: &mut Emitter, width: usize, to: Memory, slot: usize);
+    fn store_narrow(&self, out: &mut Emitter, width: usize, to: MemoryOperand, slot: usize);
 }
 
 pub(super) struct Emitter {
     pub asm: Assembler,
     pub shape: Shape,
     pub source: &'static dyn Source,
-    /// What the path that is being written may use.
-    pub can: Capabilities,
+    /// The capabilities of the level whose code is being emitted.
+    pub capabilities: Capabilities,
     pub dst: Gpr,
     /// The source, or a fill's byte.
     pub src: Gpr,
     pub len: Gpr,
-    /// An index or, in a loop, the place in the destination.
+    /// Holds an index or, in a loop, the current address in the destination.
     pub cursor: Gpr,
     /// Where a loop ends.
     pub stop: Gpr,
     /// In a loop, the source minus the destination.
     pub delta: Gpr,
-    /// Outside loops these hold narrow data, and the first a fill's pattern.
+    /// Registers for moves of under 16 bytes, outside loops. The first also holds a fill's pattern.
     pub data: &'static [Gpr],
     /// How many vector registers are scratch.
     vectors: usize,
@@ -108,7 +115,7 @@ impl Emitter {
             asm,
             shape,
             source,
-            can: level.capabilities(),
+            capabilities: level.capabilities(),
             dst,
             src,
             len,
@@ -120,38 +127,41 @@ impl Emitter {
         }
     }
 
+    /// Returns the places of `count` moves that cover the end of the range.
     pub(super) fn tail(&self, width: usize, count: usize) -> impl Iterator<Item = Place> + use<> {
         let len = self.len;
         (1..=count).rev().map(move |index| Place::past(len, -((index * width) as i32)))
     }
 
-    /// Whether there are registers to load so many bytes before any is stored.
+    /// Whether there are enough registers to load `bytes` bytes before any is stored.
     pub(super) fn can_hold(&self, bytes: usize) -> bool {
         self.source.register_of(bytes.div_ceil(self.widest()) - 1) < self.vector_count()
     }
 
     /// A path in EVEX keeps to the high registers, and makes no move under 32 bytes.
     fn uses_high_vectors(&self) -> bool {
-        self.can.encoding == Encoding::Evex
+        self.capabilities.encoding == Encoding::Evex
     }
 
     fn vector_count(&self) -> usize {
         if self.uses_high_vectors() { 16 } else { self.vectors }
     }
 
-    /// `vzeroupper` would reach registers that a Win64 caller keeps across a site.
+    /// Whether `vzeroupper` is forbidden, and with it any move wider than 16 bytes. It would change
+    /// registers that a Win64 caller keeps across a site.
     pub(super) fn must_keep_upper_halves(&self) -> bool {
         self.shape.convention == Convention::Win64 && self.shape.class == Class::Site
     }
 
     /// The width of the widest move.
     pub(super) fn widest(&self) -> usize {
-        if self.must_keep_upper_halves() { 16 } else { self.can.vector_width }
+        if self.must_keep_upper_halves() { 16 } else { self.capabilities.vector_width }
     }
 
-    /// With AVX even 16-byte moves use VEX, which spares an AVX caller a transition.
+    /// Chooses the encoding for a move of `width` bytes. With AVX even 16-byte moves use VEX, which
+    /// spares the caller an AVX-to-SSE transition.
     pub(super) fn form(&self, width: usize) -> Form {
-        match (width, self.can.encoding) {
+        match (width, self.capabilities.encoding) {
             (64, _) => Form::Evex512,
             (_, Encoding::Evex) => Form::Evex256,
             (32, _) => Form::Vex256,
@@ -180,7 +190,7 @@ impl Emitter {
     }
 
     /// Gets the bytes for the place `from` into the data register number `slot`.
-    pub(super) fn load(&mut self, width: usize, slot: usize, from: Memory) {
+    pub(super) fn load(&mut self, width: usize, slot: usize, from: MemoryOperand) {
         self.source.load(self, width, slot, from);
     }
 
@@ -190,7 +200,7 @@ impl Emitter {
         Vector(first + self.source.register_of(slot) as u8)
     }
 
-    pub(super) fn store(&mut self, width: usize, to: Memory, slot: usize) {
+    pub(super) fn store(&mut self, width: usize, to: MemoryOperand, slot: usize) {
         if width >= 16 {
             self.asm.movups_store(self.form(width), to, self.vector_in(slot));
         } else {
@@ -198,7 +208,8 @@ impl Emitter {
         }
     }
 
-    /// Moves `width` bytes at each place. A move loads all first, and a copy up to eight at a time.
+    /// Moves `width` bytes at each place. `memmove` loads every place before it stores any, since
+    /// its ranges may overlap. A copy loads up to eight at a time.
     pub(super) fn transfer(&mut self, width: usize, places: impl IntoIterator<Item = Place>) {
         let places: Vec<_> = places.into_iter().collect();
         let at_once = match self.shape.operation {
@@ -215,7 +226,8 @@ impl Emitter {
         }
     }
 
-    /// Says that the work is done, after moves of up to `width` bytes.
+    /// Emits the exit for finished work: a site clears the length and continues after its record,
+    /// and a body returns the destination. `width` is the widest move that was made.
     pub(super) fn exit(&mut self, width: usize) {
         if width == 32 && !self.uses_high_vectors() {
             self.asm.vzeroupper();
@@ -244,19 +256,21 @@ impl Emitter {
         self.asm.lea(
             4,
             self.cursor,
-            Memory { displacement: -10, ..Place::twice(self.len).from(self.len) },
+            MemoryOperand { displacement: -10, ..Place::twice(self.len).from(self.len) },
         );
         self.asm.shr(self.cursor, 3);
         self.three_steps_and_the_end(4);
     }
 
-    /// Lengths 17 to 64, the same way, with a step of 0, 8 or 16. The cursor is the length less 17.
+    /// Serves lengths 17 to 64 with four moves, a step of 0, 8 or 16 apart, and no branch. On entry
+    /// the cursor must hold the length minus 17.
     pub(super) fn seventeen_to_sixty_four(&mut self) {
         self.asm.alu_immediate(Alu::And, 4, self.cursor, 48);
         self.asm.shr(self.cursor, 1);
         self.three_steps_and_the_end(16);
     }
 
+    /// Moves `width` bytes at 0, one and two steps, and at the end. The cursor holds the step.
     fn three_steps_and_the_end(&mut self, width: usize) {
         let end = Place::past(self.len, -(width as i32));
         self.prepare(width);
@@ -270,21 +284,22 @@ impl Emitter {
     /// Lengths 0 to 64 in two masked moves. One 64-byte move is no faster, and would lower the clock
     /// of some CPUs.
     ///
-    /// An empty range often has a null pointer, and even an empty mask is very slow on a page that is
-    /// not mapped. So a length of 0 skips the moves or, with `aims_aside`, points them at the guard,
-    /// which has just been read, and below the stack. That touches neither, and saves a branch.
-    pub(super) fn masked(&mut self, aims_aside: bool) {
+    /// An empty range often has a null pointer, and even an empty mask is very slow on a page that
+    /// is not mapped. So a length of 0 skips the moves. With `redirects_empty` it has no branch:
+    /// the loads point at the guard and the stores below the stack instead. Both are mapped, and
+    /// the empty masks leave them untouched.
+    pub(super) fn masked(&mut self, redirects_empty: bool) {
         let halves = [0, 1].map(|half| (half, Mask(1 + half as u8), 32 * half as i32));
         let [(_, low, _), (_, high, _)] = halves;
         let (mut from, mut to, empty) = (self.src, self.dst, self.asm.label());
         self.asm.mov_all_ones(self.cursor);
         self.asm.bzhi(self.cursor, self.cursor, self.len);
-        if !aims_aside {
+        if !redirects_empty {
             self.asm.jump_if(Condition::Equal, empty);
         }
         self.asm.kmovq(low, self.cursor);
         self.asm.kshiftrq(high, low, 32);
-        if aims_aside {
+        if redirects_empty {
             (from, to) = (GUARD, self.cursor);
             self.asm.lea_below_stack(to);
             self.asm.cmov(Condition::NotEqual, from, self.src);

@@ -18,32 +18,37 @@ const AVX2: Cpu = Cpu::X86_64V3;
 const AVX512: Cpu = Cpu::X86_64V4;
 const MASKED: &str = "AVX-512 masks up to 64 bytes";
 
-/// `out` starts with the floor's capabilities. Without a guard, `levels` has no ceiling.
+/// Emits a room's code for all of `levels`. `out` must start with the floor's capabilities. For a
+/// room without a guard, `levels` has no ceiling.
 pub(super) fn emit(out: &mut Emitter, levels: Levels) -> Choice {
     let start = out.asm.label_at(0);
     // A site or a thunk leaves detection to the kernel that it falls back to.
     let is_thunk = out.shape.class == Class::Body && out.shape.size.is_some();
     let unset =
         if out.shape.class == Class::Site || is_thunk { AFTER_RECORD } else { out.asm.label() };
-    let mut paths = Paths { out, levels, unset, must_detect: false, words: Vec::new() };
+    let mut paths = Paths { out, levels, unset, must_detect: false, descriptions: Vec::new() };
     let mut declines = false;
-    match (paths.out.shape.class, paths.out.shape.size.map(usize::from)) {
-        (class, _) if paths.out.shape.operation == Operation::Level => paths.level(class),
-        (Class::Body, None) if paths.out.shape.operation == Operation::StreamLines => {
-            paths.with_and_without_avx2(policy::lines)
+    let shape = paths.out.shape;
+    if shape.operation == Operation::Level {
+        paths.level(shape.class);
+    } else {
+        match (shape.class, shape.size.map(usize::from)) {
+            (Class::Body, None) if shape.operation == Operation::StreamLines => {
+                paths.with_and_without_avx2(policy::lines)
+            }
+            (Class::Site, Some(size)) => declines = !paths.fixed_site(size),
+            (Class::Site, None) => paths.short(AFTER_RECORD, AFTER_RECORD),
+            (_, Some(size)) => paths.fixed_body(size),
+            (_, None) => paths.kernel(),
         }
-        (Class::Site, Some(size)) => declines = !paths.fixed_site(size),
-        (Class::Site, None) => paths.short(AFTER_RECORD, AFTER_RECORD),
-        (_, Some(size)) => paths.fixed_body(size),
-        (_, None) => paths.kernel(),
     }
-    let Paths { must_detect, words, .. } = paths;
+    let Paths { must_detect, descriptions, .. } = paths;
     if must_detect && unset != AFTER_RECORD {
         out.asm.bind(unset);
         out.asm.detect(out.shape.convention, levels.top(), start);
     }
     let prefix = if is_thunk { "thunk, " } else { "" };
-    Choice { description: format!("{prefix}{}", words.join("; ")), declines }
+    Choice { description: format!("{prefix}{}", descriptions.join("; ")), declines }
 }
 
 struct Paths<'e> {
@@ -51,9 +56,10 @@ struct Paths<'e> {
     levels: Levels,
     /// Where to go while the guard is not set.
     unset: Label,
+    /// Whether any code branches to `unset`.
     must_detect: bool,
-    /// Each path in words.
-    words: Vec<String>,
+    /// A description of each path, for reports.
+    descriptions: Vec<String>,
 }
 
 impl Paths<'_> {
@@ -61,16 +67,17 @@ impl Paths<'_> {
         Arch::X86_64.runs(self.levels.floor, level)
     }
 
-    /// Whether code of `level` is to be used where the guard allows it, and only there.
+    /// Whether `level` is above the floor and within the ceiling, so that its code needs a guard
+    /// test.
     fn is_guarded(&self, level: Cpu) -> bool {
         !self.floor_has(level) && Arch::X86_64.runs(self.levels.top(), level)
     }
 
     fn use_level(&mut self, level: Cpu) {
-        self.out.can = level.capabilities();
+        self.out.capabilities = level.capabilities();
     }
 
-    /// Only long run-time lengths gain from more than AVX2.
+    /// Selects the floor's capabilities, capped at AVX2. Only long run-time lengths gain from more.
     fn use_floor_up_to_avx2(&mut self) {
         self.use_level(if self.floor_has(AVX2) { AVX2 } else { self.levels.floor });
     }
@@ -92,8 +99,8 @@ impl Paths<'_> {
             self.leave_if_unset();
         }
         self.use_floor_up_to_avx2();
-        self.words.push(block(self.out));
-        self.words.extend(wider);
+        self.descriptions.push(block(self.out));
+        self.descriptions.extend(wider);
     }
 
     /// A site answers the floor, and a body the level in use.
@@ -101,7 +108,7 @@ impl Paths<'_> {
         if class == Class::Site {
             self.out.asm.mov_immediate(self.out.len, level_code(self.levels.floor));
             self.out.asm.jump(AFTER_RECORD);
-            return self.words.push("answers the level".into());
+            return self.descriptions.push("answers the level".into());
         }
         let answer = |out: &mut Emitter, level| {
             out.asm.mov_immediate(RAX, level_code(level));
@@ -119,11 +126,11 @@ impl Paths<'_> {
             self.out.asm.bind(lower);
         }
         answer(self.out, self.levels.floor);
-        self.words.push("answers the level in use".into());
+        self.descriptions.push("answers the level in use".into());
     }
 
-    /// Tells whether the site does the work on any CPU. Its room holds one path, so under a guard
-    /// CPUs without AVX2 get the fallback.
+    /// Emits a site of a fixed size, and returns `false` if it declines on every CPU. Its room
+    /// holds only one path, so under a guard CPUs without AVX2 get the fallback.
     fn fixed_site(&mut self, size: usize) -> bool {
         let mut condition = "";
         self.use_floor_up_to_avx2();
@@ -135,12 +142,12 @@ impl Paths<'_> {
         }
         match policy::fixed_site(self.out, size) {
             Ok(description) => {
-                self.words.push(description + condition);
+                self.descriptions.push(description + condition);
                 true
             }
             Err(reason) => {
                 self.out.asm.jump(AFTER_RECORD);
-                self.words.push(reason.into());
+                self.descriptions.push(reason.into());
                 false
             }
         }
@@ -155,7 +162,7 @@ impl Paths<'_> {
         }
         // Four 16-byte moves cost no more than a guard and two wider ones.
         self.use_floor_up_to_avx2();
-        self.words.push(policy::fixed_body(self.out, size));
+        self.descriptions.push(policy::fixed_body(self.out, size));
     }
 
     /// Lengths up to [`SHORT`]. Longer ones go to `longer` or, where the guard has shown that the CPU
@@ -163,14 +170,14 @@ impl Paths<'_> {
     fn short(&mut self, longer: Label, longer_without_avx512: Label) {
         self.use_floor_up_to_avx2();
         if !policy::suits_masks(self.out) || !self.levels.top().capabilities().has_masks {
-            return self.words.push(policy::short(self.out, longer));
+            return self.descriptions.push(policy::short(self.out, longer));
         }
         let is_site = self.out.shape.class == Class::Site;
         if self.is_guarded(AVX512) {
             let [other, older, plain] = [(); 3].map(|()| self.out.asm.label());
             self.out.asm.branch_on_guard(Condition::NotEqual, value_for(AVX2), other);
             self.out.asm.bind(plain);
-            self.words.push(policy::short(self.out, longer_without_avx512));
+            self.descriptions.push(policy::short(self.out, longer_without_avx512));
             self.out.asm.bind(older);
             self.leave_if_unset();
             self.out.asm.jump(plain);
@@ -180,8 +187,8 @@ impl Paths<'_> {
             self.out.asm.bind(other);
             self.out.asm.jump_if(Condition::Below, older);
         }
-        self.out.can = Capabilities { vector_width: 32, ..AVX512.capabilities() };
-        self.words.push(MASKED.into());
+        self.out.capabilities = Capabilities { vector_width: 32, ..AVX512.capabilities() };
+        self.descriptions.push(MASKED.into());
         let over_short = if is_site { longer } else { self.out.asm.label() };
         self.out.branch_on_length(8, Condition::Above, SHORT, over_short);
         // A tenth of the copies that reach a shared kernel are empty, and few of its fills.
@@ -195,14 +202,15 @@ impl Paths<'_> {
         }
     }
 
+    /// Emits a body for every length, and merges the descriptions of its paths into one.
     fn kernel(&mut self) {
         let [long, without_avx512, full_width] = [(); 3].map(|()| self.out.asm.label());
         self.short(long, without_avx512);
-        // The long paths say what the kernel is.
-        let has_masks = self.words.drain(..).any(|words| words == MASKED);
+        // Only the long paths are described. Of the short ones, reports mention just the masks.
+        let has_masks = self.descriptions.drain(..).any(|description| description == MASKED);
         self.out.asm.bind(long);
 
-        // Streaming waits for memory at any width.
+        // Streaming is limited by memory, so it gains nothing from 64-byte moves.
         let has_full_width = self.out.shape.has_guard
             && self.levels.top().capabilities().vector_width == 64
             && !self.out.shape.operation.streams();
@@ -220,13 +228,13 @@ impl Paths<'_> {
         if has_full_width {
             self.out.asm.bind(full_width);
             self.use_level(AVX512);
-            self.words.push(policy::long(self.out));
+            self.descriptions.push(policy::long(self.out));
         }
-        if let [narrower @ .., widest] = &self.words[..] {
+        if let [narrower @ .., widest] = &self.descriptions[..] {
             let names: Vec<_> =
-                narrower.iter().filter_map(|words| words.split(' ').next()).collect();
+                narrower.iter().filter_map(|description| description.split(' ').next()).collect();
             let names = if names.is_empty() { String::new() } else { names.join(", ") + " or " };
-            self.words =
+            self.descriptions =
                 vec![format!("{names}{widest}{}", if has_masks { ", with masks" } else { "" })];
         }
     }

@@ -7,7 +7,8 @@ use crate::arch::{Direction, TOO_LONG_TO_UNROLL};
 use crate::model::capabilities::Encoding;
 use crate::model::record::{Class, Operation};
 
-/// Real lengths are mostly short and hard to predict, so these get few branches and wide classes.
+/// The longest short length. Real lengths are mostly short and hard to predict, so short lengths
+/// get few branches and wide size classes.
 pub(super) const SHORT: usize = 64;
 /// Sixteen vector moves: past that, a loop is as fast and much smaller.
 const UNROLLED_MOVES: usize = 16;
@@ -16,25 +17,27 @@ const STREAM_FROM: usize = 32 << 20;
 /// A load waits for an earlier store whose address has the same low 12 bits. A rising loop meets its
 /// own recent stores when the destination lies up to this far past the source, modulo 4096.
 const ALIASING_WINDOW: u32 = 512;
-/// Up to here those waits cost less than the branch that avoids them, which is hard to predict.
+/// Up to this length, 4K aliasing costs less than the unpredictable branch that avoids it.
 const ALIASING_FROM: usize = 1024;
 
 fn instruction_set(out: &Emitter) -> &'static str {
     // Only a fill gains from SSSE3.
-    if out.can.encoding == Encoding::Sse && !out.shape.operation.fills() {
+    if out.capabilities.encoding == Encoding::Sse && !out.shape.operation.fills() {
         "SSE2"
     } else {
-        out.can.instructions
+        out.capabilities.instructions
     }
 }
 
-/// A masked store does not forward its bytes to a load, so masks are for bytes that are not read back
-/// at once: a fill's, and a copy's. A move, which also stands for libc's `memcpy`, has none.
+/// Whether the stub may use masked moves. A masked store does not forward its bytes to a load, so
+/// masks serve only fills and copies, whose bytes are not read back at once. A move never uses
+/// them, since it also stands in for libc's `memcpy`.
 pub(super) fn suits_masks(out: &Emitter) -> bool {
     out.shape.has_guard && matches!(out.shape.operation, Operation::Copy | Operation::Fill)
 }
 
-/// A called copy or fill of one size. A thunk has tested the length.
+/// Emits a body of a fixed size, and returns its description. A thunk has already tested the
+/// length.
 pub(super) fn fixed_body(out: &mut Emitter, size: usize) -> String {
     if size <= UNROLLED_MOVES * out.widest() {
         unrolled(out, size)
@@ -48,22 +51,29 @@ pub(super) fn fixed_body(out: &mut Emitter, size: usize) -> String {
     }
 }
 
-/// Gives the sequence's description, or the reason to decline.
+/// Emits a site of a fixed size and returns its description, or emits nothing and returns the
+/// reason to decline.
 pub(super) fn fixed_site(out: &mut Emitter, size: usize) -> Result<String, &'static str> {
-    match size {
-        513.. => Err(TOO_LONG_TO_UNROLL),
-        // Twice the moves of AVX2, against a C runtime whose call is dearer than glibc's.
-        ..=256 if out.must_keep_upper_halves() => Ok(unrolled(out, size)),
-        _ if out.must_keep_upper_halves() => Err("a Win64 site has only 16-byte moves"),
-        _ if size <= 128 || out.widest() > 16 => Ok(unrolled(out, size)),
-        // Ten moves take about as long as a call to libc. Unrolled, they would not fit the room.
-        ..=160 if !out.shape.operation.fills() => {
-            out.two_passes(size, 5);
-            Ok("SSE2, two passes of 5 x 16 bytes".into())
-        }
-        // libc picks 32-byte moves at run time, which makes up for the cost of calling it.
-        _ => Err("at this size 16-byte moves do not beat libc"),
+    if size > 512 {
+        return Err(TOO_LONG_TO_UNROLL);
     }
+    if out.must_keep_upper_halves() {
+        if size > 256 {
+            return Err("a Win64 site has only 16-byte moves");
+        }
+        // This takes twice the moves of AVX2, but a call to the C runtime costs more than glibc's.
+        return Ok(unrolled(out, size));
+    }
+    if size <= 128 || out.widest() > 16 {
+        return Ok(unrolled(out, size));
+    }
+    // Ten moves take about as long as a call to libc. Unrolled, they would not fit the room.
+    if size <= 160 && !out.shape.operation.fills() {
+        out.two_passes(size, 5);
+        return Ok("SSE2, two passes of 5 x 16 bytes".into());
+    }
+    // libc picks 32-byte moves at run time, which makes up for the cost of calling it.
+    Err("at this size 16-byte moves do not beat libc")
 }
 
 fn unrolled(out: &mut Emitter, size: usize) -> String {
@@ -75,8 +85,9 @@ fn unrolled(out: &mut Emitter, size: usize) -> String {
     }
 }
 
-/// Lengths up to 16, after `split_off` has had those from 4 on. Each branch splits off a smaller
-/// share of real calls than it keeps, which is what keeps mispredictions few.
+/// Serves lengths up to 16. `split_off` emits code that sees every length from 4 on first, and may
+/// take the longer ones. Each branch splits off a smaller share of real calls than it keeps, so
+/// mispredictions are few.
 fn up_to_sixteen(out: &mut Emitter, split_off: impl FnOnce(&mut Emitter)) {
     let [empty, under_four] = [(); 2].map(|()| out.asm.label());
     out.asm.start_branch();
@@ -91,7 +102,8 @@ fn up_to_sixteen(out: &mut Emitter, split_off: impl FnOnce(&mut Emitter)) {
     out.exit(1);
 }
 
-/// A short class takes a cycle more if it straddles two cache lines. Only a body knows its address.
+/// Binds the label of a size class, and aligns it in a body: a short class takes a cycle more if it
+/// straddles two cache lines. A site's alignment is not known.
 fn start_class(out: &mut Emitter, label: Label) {
     if out.shape.class != Class::Site {
         out.asm.align(32);
@@ -124,13 +136,14 @@ pub(super) fn short(out: &mut Emitter, longer: Label) -> String {
     format!("{} few-branch moves up to {SHORT} bytes", instruction_set(out))
 }
 
-/// The lines of a batch. Streaming waits for memory, so moves wider than AVX2's gain nothing.
+/// Emits the loop for a batch's cache lines. Streaming is limited by memory, so moves wider than
+/// AVX2's gain nothing.
 pub(super) fn lines(out: &mut Emitter) -> String {
     out.line_loop();
     format!("{} streamed lines", instruction_set(out))
 }
 
-/// A kernel's lengths over [`SHORT`].
+/// Emits a kernel's code for lengths over [`SHORT`], and returns its description.
 pub(super) fn long(out: &mut Emitter) -> String {
     let [over_128, over_256, over_512] = [(); 3].map(|()| out.asm.label());
     let name = instruction_set(out);
@@ -181,6 +194,8 @@ fn long_fill(out: &mut Emitter) {
     out.streaming_loop();
 }
 
+/// Emits the loops of a long copy or move. If a move's ranges overlap, the overlap decides the
+/// direction. Otherwise the length and 4K aliasing choose the loop.
 fn long_move(out: &mut Emitter) {
     let [rising, falling, huge] = [(); 3].map(|()| out.asm.label());
     if out.shape.operation == Operation::Move {
@@ -200,7 +215,8 @@ fn long_move(out: &mut Emitter) {
     out.streaming_loop();
 }
 
-/// Copies ranges that do not overlap. `entries` are bound to the rising and the falling loop.
+/// Copies ranges that do not overlap, in the direction that avoids 4K aliasing. The labels in
+/// `entries` are bound to the rising and the falling loop, for callers that jump straight in.
 fn loop_away_from_aliasing(out: &mut Emitter, entries: Option<[Label; 2]>) {
     let [rising, falling] = entries.unwrap_or_else(|| [(); 2].map(|()| out.asm.label()));
     out.asm.lea(4, out.cursor, out.dst.plus(-1));

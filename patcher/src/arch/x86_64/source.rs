@@ -1,6 +1,6 @@
 //! The two sources of a sequence's bytes: memory for a copy, and a repeated byte for a fill.
 
-use super::encode::{Alu, Encoder, Form, Mask, Memory, Vector};
+use super::encode::{Alu, Encoder, Form, Mask, MemoryOperand, Vector};
 use super::moves::{Emitter, Source};
 use crate::model::record::Operation;
 
@@ -24,11 +24,11 @@ impl Source for Loads {
         out.asm.alu(Alu::Sub, 8, out.delta, out.dst);
     }
 
-    fn prefetch(&self, out: &mut Emitter, from: Memory) {
+    fn prefetch(&self, out: &mut Emitter, from: MemoryOperand) {
         out.asm.prefetcht0(from);
     }
 
-    fn load(&self, out: &mut Emitter, width: usize, slot: usize, from: Memory) {
+    fn load(&self, out: &mut Emitter, width: usize, slot: usize, from: MemoryOperand) {
         match width {
             16.. => out.asm.movups_load(out.form(width), out.vector_in(slot), from),
             // Win64 has only three scratch registers for data, so a fourth word goes to a vector.
@@ -37,11 +37,11 @@ impl Source for Loads {
         }
     }
 
-    fn masked_load(&self, out: &mut Emitter, slot: usize, mask: Mask, from: Memory) {
+    fn masked_load(&self, out: &mut Emitter, slot: usize, mask: Mask, from: MemoryOperand) {
         out.asm.masked_load(out.vector_in(slot), mask, from);
     }
 
-    fn store_narrow(&self, out: &mut Emitter, width: usize, to: Memory, slot: usize) {
+    fn store_narrow(&self, out: &mut Emitter, width: usize, to: MemoryOperand, slot: usize) {
         if width == 4 && slot == out.data.len() {
             out.asm.movd_store(out.form(4), to, Vector(0));
         } else {
@@ -67,7 +67,7 @@ impl Source for Pattern {
         if width == 1 {
             return;
         }
-        if width < 16 || !out.can.has_byte_shuffle {
+        if width < 16 || !out.capabilities.has_byte_shuffle {
             out.asm.movzx_byte(out.data[0], out.src);
             out.asm.imul_immediate(out.data[0], out.data[0], 0x0101_0101);
         }
@@ -75,7 +75,7 @@ impl Source for Pattern {
             return;
         }
         match out.form(width) {
-            Form::Sse if out.can.has_byte_shuffle => {
+            Form::Sse if out.capabilities.has_byte_shuffle => {
                 out.asm.movd(Form::Sse, PATTERN, out.src);
                 out.asm.pxor(Vector(1), Vector(1));
                 out.asm.pshufb(PATTERN, Vector(1));
@@ -94,7 +94,7 @@ impl Source for Pattern {
         }
     }
 
-    fn store_narrow(&self, out: &mut Emitter, width: usize, to: Memory, _slot: usize) {
+    fn store_narrow(&self, out: &mut Emitter, width: usize, to: MemoryOperand, _slot: usize) {
         out.asm.store(width, to, if width == 1 { out.src } else { out.data[0] });
     }
 }

@@ -19,7 +19,7 @@ use crate::format::{GUARD_LEN, NewBody};
 use crate::support::error::Refusal;
 use crate::support::splice::{Piece, Splices};
 
-/// Linkers put it into `.text`.
+/// Linkers merge a section into `.text` if its name starts with `.text$`.
 const SECTION_NAME: [u8; 8] = *b".text$rb";
 const GUARD_NAME: [u8; 8] = *b".bss\0\0\0\0";
 const GUARD_SYMBOL: [u8; 8] = *b"rb_guard";
@@ -111,7 +111,7 @@ impl Coff<'_> {
             ..section(SECTION_NAME, code.len(), text)
         }];
         let number_bytes = |number: usize| (number as u32).to_le_bytes()[..number_len].to_vec();
-        // All of a symbol but its name and its count of further entries.
+        // Encodes a local symbol, without its name and its count of auxiliary entries.
         let local = |value: usize, section: usize, kind: u16| {
             [
                 &(value as u32).to_le_bytes()[..],

@@ -24,7 +24,7 @@ pub(crate) struct Coff<'a> {
     arch: Arch,
     sections: SectionTable<'a>,
     strings: StringTable<'a>,
-    symbols: Vec<Symbol<'a>>,
+    symbols: Vec<CoffSymbol<'a>>,
     /// For each section, whether the linker may keep another object's in its place.
     is_comdat: Vec<bool>,
 }
@@ -36,8 +36,8 @@ enum Header<'a> {
     Image { headers: &'a ImageNtHeaders64, directories: DataDirectories<'a> },
 }
 
-/// What the two sizes of symbol have in common.
-struct Symbol<'a> {
+/// A symbol of an ordinary or a bigobj file, whose table entries differ in size.
+struct CoffSymbol<'a> {
     index: usize,
     name: &'a [u8],
     value: u32,
@@ -47,7 +47,7 @@ struct Symbol<'a> {
     /// A function's length, where its compiler has stored one.
     #[cfg(feature = "decode")]
     size: u32,
-    /// Whether it stands for its section.
+    /// Whether this is a section's own symbol.
     #[cfg(feature = "decode")]
     is_section: bool,
     is_global: bool,
@@ -121,18 +121,17 @@ impl<'a> Coff<'a> {
             let is_matched = is_global
                 || class == pe::IMAGE_SYM_CLASS_STATIC
                     && (is_function || !matches!(header, Header::Image { .. }));
-            symbols.push(Symbol {
+            symbols.push(CoffSymbol {
                 index: index.0,
                 name: if is_matched { name? } else { name.unwrap_or_default() },
                 value: symbol.value(),
                 section: symbol.section(),
                 class,
                 #[cfg(feature = "decode")]
-                size: match is_global && symbol.has_aux_function() {
-                    true => {
-                        table.aux_function(index).map_or(0, |function| function.total_size.get(LE))
-                    }
-                    false => 0,
+                size: if is_global && symbol.has_aux_function() {
+                    table.aux_function(index).map_or(0, |function| function.total_size.get(LE))
+                } else {
+                    0
                 },
                 #[cfg(feature = "decode")]
                 is_section: symbol.has_aux_section(),
@@ -153,7 +152,7 @@ impl<'a> Coff<'a> {
         }
     }
 
-    fn symbol(&self, index: usize) -> Option<&Symbol<'a>> {
+    fn symbol(&self, index: usize) -> Option<&CoffSymbol<'a>> {
         Some(&self.symbols[self.symbols.binary_search_by_key(&index, |symbol| symbol.index).ok()?])
     }
 

@@ -19,8 +19,10 @@ fn is_code(section: &ImageSectionHeader) -> bool {
 
 impl<'a> Coff<'a> {
     pub(super) fn file_range(&self, section: &ImageSectionHeader) -> Range<usize> {
+        if section.pointer_to_raw_data.get(LE) == 0 {
+            return 0..0;
+        }
         let (start, len) = match self.header {
-            _ if section.pointer_to_raw_data.get(LE) == 0 => (0, 0),
             Header::Image { .. } => section.pe_file_range(),
             _ => section.coff_file_range().unwrap_or_default(),
         };

@@ -8,7 +8,8 @@ use crate::support::splice::Splices;
 /// The checksum adds 16-bit words and folds the carries back in, which is a sum modulo this.
 const MODULUS: u128 = 0xffff;
 
-/// The sum of `bytes`, which lie at `offset`. Wider words give the same remainder, sooner.
+/// Returns the checksum's sum over `bytes`, which lie at `offset` in the file. Adding 64-bit words
+/// gives the same remainder as adding 16-bit words, and is faster.
 fn sum(offset: usize, bytes: &[u8]) -> u128 {
     let (words, rest) = bytes.as_chunks::<8>();
     let mut last = [0; 8];
@@ -19,6 +20,7 @@ fn sum(offset: usize, bytes: &[u8]) -> u128 {
 }
 
 impl Coff<'_> {
+    /// Updates an image's checksum for `splices`. Refuses an image with an Authenticode signature.
     pub(crate) fn seal(&self, splices: &mut Splices) -> Result<(), Refusal> {
         let Header::Image { headers, directories } = self.header else { return Ok(()) };
         if directories.get(object::pe::IMAGE_DIRECTORY_ENTRY_SECURITY).is_some() {

@@ -4,7 +4,7 @@ use object::CompressedData;
 use object::pe::{self, ImageNtHeaders64, ImageSectionHeader};
 use object::read::pe::{DataDirectories, Import};
 
-use super::{Coff, Header, LE, Symbol};
+use super::{Coff, CoffSymbol, Header, LE};
 use crate::format::Budget;
 use crate::format::tables::{
     Flags, LoaderData, RelocationEntry, Role, SectionEntry, Stores, SymbolEntry, SymbolKind,
@@ -37,7 +37,7 @@ impl<'a> Coff<'a> {
         self.image_base().wrapping_add(relative.into())
     }
 
-    fn symbol_entry(&self, symbol: &Symbol<'a>) -> SymbolEntry<'a> {
+    fn symbol_entry(&self, symbol: &CoffSymbol<'a>) -> SymbolEntry<'a> {
         let is_global = symbol.is_global || symbol.class == pe::IMAGE_SYM_CLASS_WEAK_EXTERNAL;
         let is_place =
             is_global || symbol.class == pe::IMAGE_SYM_CLASS_STATIC && !symbol.is_section;
@@ -54,7 +54,8 @@ impl<'a> Coff<'a> {
         }
     }
 
-    /// `None` if the table breaks off.
+    /// Adds each slot of the import address table to `data`. Returns `None` if the table is
+    /// damaged.
     fn add_imports(
         &self,
         directories: DataDirectories<'a>,
@@ -97,7 +98,8 @@ impl<'a> Coff<'a> {
         }
     }
 
-    /// From the unwind table, without the entries that describe a further part of a function.
+    /// Reads the functions' addresses from `.pdata`. A chained entry describes a later part of a
+    /// function, and is skipped.
     fn function_starts(&self) -> Option<Vec<u64>> {
         const CHAINED: u8 = 4 << 3;
         let (_, section) = self.sections.section_by_name(self.strings, b".pdata")?;

@@ -16,7 +16,8 @@ use crate::model::linkage::{LeafFrame, Relocation};
 use crate::support::error::Refusal;
 use crate::support::splice::Splices;
 
-/// It is weak, so all the patched objects of one link share it. No C program can have this name.
+/// The guard's symbol is weak, so all the patched objects of one link share it. The dot keeps its
+/// name apart from every C identifier.
 const GUARD_SYMBOL: &str = "rawbuf.guard";
 
 /// The offset of a relocation's type. Its symbol's index follows.
@@ -39,7 +40,7 @@ impl Elf<'_> {
             return Ok(());
         }
         let mut growth = Growth::at(self, self.bytes.len());
-        let (mut homes, mut ends) = (HashMap::new(), Vec::new());
+        let (mut definitions, mut ends) = (HashMap::new(), Vec::new());
         let needs_guard = edits.bodies.iter().any(|body| !body.guard_fields.is_empty());
         let guard = if needs_guard { Some(self.guard_symbol(&mut growth)?) } else { None };
         for body in &edits.bodies {
@@ -59,7 +60,7 @@ impl Elf<'_> {
                     .collect();
                 growth.add_relocations(&format!(".rela.text.{}", body.name), section, &entries)?;
             }
-            homes.insert(body.symbol, (section, body.len));
+            definitions.insert(body.symbol, (section, body.len));
             let end = growth.intern(&body.end.now, &body.end.alternatives)?;
             ends.push((
                 growth.add_function(end, section, body.code.len() as u64, 0)?,
@@ -85,7 +86,7 @@ impl Elf<'_> {
             let name = growth.intern(&name.now, &name.alternatives)?;
             let mut symbol = *self.symbols.symbol(SymbolIndex(*index))?;
             symbol.st_name = U32::new(LE, name);
-            if let Some(&(section, size)) = homes.get(index) {
+            if let Some(&(section, size)) = definitions.get(index) {
                 symbol = growth.function(*index, name, section, 0, size)?;
             }
             growth.set_symbol(*index, &symbol, splices)?;
@@ -115,24 +116,28 @@ impl Elf<'_> {
         }
     }
 
-    /// Adds unwind entries, if the object has any, for sections given as an end symbol and a length.
+    /// Adds an unwind entry for each added section, unless the object has no `.rela.eh_frame`.
+    /// `ends` holds the index of each section's end symbol, and the section's length.
     fn describe_frames(
         &self,
         ends: &[(usize, usize)],
         frame: LeafFrame,
         growth: &mut Growth<'_, '_>,
     ) -> Result<(), Refusal> {
-        let relocations =
-            self.sections.section_by_name(LE, b".rela.eh_frame").filter(|_| !ends.is_empty());
-        let Some((table, header)) = relocations else { return Ok(()) };
+        if ends.is_empty() {
+            return Ok(());
+        }
+        let Some((table, header)) = self.sections.section_by_name(LE, b".rela.eh_frame") else {
+            return Ok(());
+        };
         let section = header.sh_info(LE) as usize;
         let start = growth.append(section, &[])?;
-        let mut frames = unwind::common_entry(frame);
+        let mut frames = unwind::cie(frame);
         for &(symbol, len) in ends {
             let field = (start + frames.len()) as u64 + unwind::START_FIELD;
             let relocation = self.distance(field, symbol, -(len as i64));
             growth.append(table.0, bytes_of(&relocation))?;
-            unwind::push_function(&mut frames, 0, len as u32);
+            unwind::push_fde(&mut frames, 0, len as u32);
         }
         growth.append(section, &frames).map(drop)
     }

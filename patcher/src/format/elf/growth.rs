@@ -14,24 +14,26 @@ use crate::format::GUARD_LEN;
 use crate::support::error::Refusal;
 use crate::support::splice::{Piece, Splices};
 
-pub(super) type Symbol = Sym64<LittleEndian>;
+pub(super) type ElfSymbol = Sym64<LittleEndian>;
 
-/// A section's old bytes, which stay in the file until it is written, and those that follow them.
+/// A growing section: the file range of its old bytes, and the new bytes that follow them.
 #[derive(Default)]
-struct Contents {
+struct SectionContents {
     old: Range<usize>,
     new: Vec<u8>,
 }
 
+/// Collects the additions to a file, which `finish` turns into splices.
 pub(super) struct Growth<'e, 'a> {
     elf: &'e Elf<'a>,
     pub header: Header,
     sections: Vec<Section>,
     /// The new contents of sections that are added or grow, and have no place yet.
-    contents: BTreeMap<usize, Contents>,
+    contents: BTreeMap<usize, SectionContents>,
+    /// The index of the `SHT_SYMTAB_SHNDX` section, if there is one.
     extended_indexes: Option<usize>,
     symbol_count: usize,
-    /// What goes in at `end`.
+    /// The pieces to insert at the file offset `end`.
     tail: Vec<Piece>,
     tail_len: usize,
     end: usize,
@@ -53,33 +55,32 @@ impl<'e, 'a> Growth<'e, 'a> {
     }
 
     fn old_range(&self, section: usize) -> Result<Range<usize>, Refusal> {
-        let header = self
-            .sections
-            .get(section)
-            .filter(|_| section != 0)
-            .ok_or_else(|| Refusal::malformed("a string table is missing"))?;
+        if section == 0 || section >= self.sections.len() {
+            return Err(Refusal::malformed("a string table is missing"));
+        }
+        let header = &self.sections[section];
         let len = header.data(LE, self.elf.bytes)?.len();
         let start = if len == 0 { 0 } else { header.sh_offset(LE) as usize };
         Ok(start..start + len)
     }
 
-    fn grow(&mut self, section: usize) -> Result<&mut Contents, Refusal> {
+    fn grow(&mut self, section: usize) -> Result<&mut SectionContents, Refusal> {
         let old =
             if self.contents.contains_key(&section) { 0..0 } else { self.old_range(section)? };
-        Ok(self.contents.entry(section).or_insert(Contents { old, new: Vec::new() }))
+        Ok(self.contents.entry(section).or_insert(SectionContents { old, new: Vec::new() }))
     }
 
-    /// All of a section's bytes, to change in place.
+    /// Copies a section into memory, and returns all of its bytes to be changed in place.
     fn edit(&mut self, section: usize) -> Result<&mut Vec<u8>, Refusal> {
         let file = self.elf.bytes;
-        let Contents { old, new } = self.grow(section)?;
+        let SectionContents { old, new } = self.grow(section)?;
         new.splice(..0, file[std::mem::take(old)].iter().copied());
         Ok(new)
     }
 
     /// Appends to a section, and gives the offset of the new bytes in it.
     pub(super) fn append(&mut self, section: usize, bytes: &[u8]) -> Result<usize, Refusal> {
-        let Contents { old, new } = self.grow(section)?;
+        let SectionContents { old, new } = self.grow(section)?;
         new.extend(bytes);
         Ok(old.len() + new.len() - bytes.len())
     }
@@ -89,8 +90,8 @@ impl<'e, 'a> Growth<'e, 'a> {
         u32::try_from(offset).map_err(|_| Refusal::unsupported("its string table is full"))
     }
 
-    /// The offset of the symbol name `name`. If it is new, all of `alternatives`, which include it,
-    /// are stored.
+    /// Returns the offset of `name` in the symbols' string table. If it is not there yet, this
+    /// appends all of `alternatives`, which must include `name`.
     pub(super) fn intern(&mut self, name: &str, alternatives: &[String]) -> Result<u32, Refusal> {
         let table = self.elf.symbols.string_section().0;
         let (old, needle) = (self.old_range(table)?, format!("{name}\0"));
@@ -117,7 +118,7 @@ impl<'e, 'a> Growth<'e, 'a> {
     ) -> Result<usize, Refusal> {
         let name =
             self.append_string(self.elf.header.section_strings_index(LE, self.elf.bytes)?.0, name)?;
-        self.contents.insert(self.sections.len(), Contents { old: 0..0, new: contents });
+        self.contents.insert(self.sections.len(), SectionContents { old: 0..0, new: contents });
         self.sections.push(Section {
             sh_name: U32::new(LE, name),
             sh_type: U32::new(LE, kind),
@@ -186,8 +187,9 @@ impl<'e, 'a> Growth<'e, 'a> {
         Ok(index)
     }
 
+    /// Writes a pending section to the tail, at the file offset `offset`.
     fn place(&mut self, section: usize, offset: usize) {
-        let Contents { old, new } = self.contents.remove(&section).unwrap_or_default();
+        let SectionContents { old, new } = self.contents.remove(&section).unwrap_or_default();
         self.sections[section].sh_offset = U64::new(LE, offset as u64);
         self.sections[section].sh_size = U64::new(LE, (old.len() + new.len()) as u64);
         self.pad_to(offset);
@@ -206,8 +208,9 @@ impl<'e, 'a> Growth<'e, 'a> {
         self.push(Piece::New(vec![0; offset - self.end - self.tail_len].into()));
     }
 
-    /// The entry that makes symbol number `index` a function. It is weak, so that patched objects
-    /// link together, and hidden, so that no library exports it.
+    /// Returns the entry that makes symbol number `index` a function, and records an extended
+    /// section index if one is needed. The symbol is weak, so that patched objects link together,
+    /// and hidden, so that no library exports it.
     pub(super) fn function(
         &mut self,
         index: usize,
@@ -215,7 +218,7 @@ impl<'e, 'a> Growth<'e, 'a> {
         section: usize,
         value: u64,
         size: usize,
-    ) -> Result<Symbol, Refusal> {
+    ) -> Result<ElfSymbol, Refusal> {
         let short = SymbolSection::new(section as u32);
         // Past 65,279 a section's index goes into a table of its own, which has an entry for every symbol.
         if short == elf::SHN_XINDEX && self.extended_indexes.is_none() {
@@ -238,7 +241,7 @@ impl<'e, 'a> Growth<'e, 'a> {
                 &if short == elf::SHN_XINDEX { section as u32 } else { 0 }.to_le_bytes(),
             );
         }
-        Ok(Symbol {
+        Ok(ElfSymbol {
             st_name: U32::new(LE, name),
             st_info: SymbolInfo::new(elf::STB_WEAK, elf::STT_FUNC),
             st_other: SymbolOther(0).with_visibility(elf::STV_HIDDEN),
@@ -280,18 +283,20 @@ impl<'e, 'a> Growth<'e, 'a> {
     pub(super) fn set_symbol(
         &mut self,
         index: usize,
-        symbol: &Symbol,
+        symbol: &ElfSymbol,
         splices: &mut Splices,
     ) -> Result<(), Refusal> {
-        let (table, at) = (self.elf.symbols.section().0, index * size_of::<Symbol>());
+        let (table, at) = (self.elf.symbols.section().0, index * size_of::<ElfSymbol>());
         if self.contents.contains_key(&table) {
-            self.edit(table)?[at..][..size_of::<Symbol>()].copy_from_slice(bytes_of(symbol));
+            self.edit(table)?[at..][..size_of::<ElfSymbol>()].copy_from_slice(bytes_of(symbol));
         } else {
             splices.overwrite(self.old_range(table)?.start + at, bytes_of(symbol));
         }
         Ok(())
     }
 
+    /// Adds the pending sections, a new section table and the new file header to `splices`. Does
+    /// nothing if no section is pending.
     pub(super) fn finish(mut self, splices: &mut Splices) {
         if self.contents.is_empty() {
             return;

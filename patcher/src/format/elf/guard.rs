@@ -24,7 +24,8 @@ impl GuardPlace {
 }
 
 impl Elf<'_> {
-    /// `None` if no writable segment has space after it.
+    /// Finds a place for the guard just after a writable segment, trying the last segment first.
+    /// Returns `None` if none has space after it.
     pub(crate) fn guard_place(&self) -> Option<GuardPlace> {
         let (segments, page) =
             (self.header.program_headers(LE, self.bytes).ok()?, self.machine.page);

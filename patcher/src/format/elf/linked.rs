@@ -55,17 +55,16 @@ impl<'a> Elf<'a> {
                 continue;
             }
             let symbol = symbols.symbol(SymbolIndex(index))?;
-            let Some(known) =
-                identify(symbols.symbol_name(LE, symbol)?).filter(|_| symbol.is_undefined(LE))
-            else {
+            let Some(known) = identify(symbols.symbol_name(LE, symbol)?) else { continue };
+            if !symbol.is_undefined(LE) {
                 continue;
-            };
+            }
             let plt_slot = match relocation.r_type(LE, false) {
                 kind if kind == self.machine.plt_slot => Some(relocation.r_offset(LE)),
                 kind if self.machine.pointers.contains(&kind) && relocation.r_addend(LE) == 0 => {
                     None
                 }
-                // It keeps libc's routine, which is as right as ours.
+                // Any other relocation stays bound to libc's routine, which gives the same result.
                 _ => continue,
             };
             imports.push((known, Import { entry, plt_slot }));
@@ -102,7 +101,7 @@ impl<'a> Elf<'a> {
             .collect())
     }
 
-    /// Makes the relocation at `entry` store an address of this file.
+    /// Turns the relocation at `entry` into a `RELATIVE` one that stores `address`.
     pub(crate) fn point_relocation_at(&self, entry: usize, address: u64, splices: &mut Splices) {
         splices.overwrite(
             entry + offset_of!(Entry, r_info),

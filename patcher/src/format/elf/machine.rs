@@ -7,32 +7,34 @@ use crate::model::linkage::Field;
 
 pub(super) struct Machine {
     pub arch: Arch,
-    /// The largest page that its kernels use.
+    /// The largest page size that operating systems use on this architecture.
     pub page: u64,
     /// Relocations whose field ends an instruction, and holds the distance from there to the symbol.
     pub relative: &'static [RelocationType],
-    /// The same, to the symbol's slot in the global offset table.
+    /// Relocations whose field ends an instruction, and holds the distance from there to the
+    /// symbol's slot in the global offset table (GOT).
     pub relative_to_slot: &'static [RelocationType],
-    /// Every relocation that leads to such a slot.
+    /// Every relocation that refers to a GOT slot.
     #[cfg(feature = "decode")]
     pub through_slot: [RelocationType; 3],
-    /// Those that store a whole address, each with the length of its field.
+    /// Relocations that store an absolute address, each with the length of its field.
     #[cfg(feature = "decode")]
     pub absolute: &'static [(RelocationType, usize)],
-    /// A 32-bit distance, in data.
+    /// The relocation that stores a 32-bit distance from its own field.
     pub distance: RelocationType,
-    /// Those through which a donor's code may refer to its constants.
+    /// Relocations through which a donor's code may refer to its constants.
     pub constants: &'static [(RelocationType, Field)],
-    /// Those that store a symbol's address.
+    /// Dynamic relocations that store a symbol's address.
     pub pointers: [RelocationType; 2],
+    /// The `JUMP_SLOT` relocation, which fills a slot that only the PLT uses.
     pub plt_slot: RelocationType,
-    /// Stores an address of this file.
+    /// The `RELATIVE` relocation, which stores the load address plus its addend.
     pub rebased: RelocationType,
-    /// Stores what a resolver returns.
+    /// The `IRELATIVE` relocation, which stores what an IFUNC resolver returns.
     pub resolved: RelocationType,
 }
 
-/// It is 0 everywhere.
+/// The `NONE` relocation, which is 0 on every architecture.
 pub(super) const NO_RELOCATION: RelocationType = RelocationType(0);
 
 const IN_PAGE: Field = Field::InPage { is_added: false };

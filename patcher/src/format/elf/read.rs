@@ -109,7 +109,8 @@ impl<'a> Elf<'a> {
         Ok(found)
     }
 
-    /// Assembly may leave a function without a type, and without a size, which makes it empty.
+    /// Returns the function symbols. Assembly may give a function no type, so global symbols
+    /// without one count too. A symbol without a size gets an empty range.
     pub(crate) fn functions(&self) -> impl Iterator<Item = Function<'a>> {
         self.symbols.enumerate().filter_map(|(index, symbol)| {
             let is_global = symbol.st_bind() != elf::STB_LOCAL;
@@ -133,13 +134,14 @@ impl<'a> Elf<'a> {
         })
     }
 
-    /// The names of an object's COMDAT code sections that refer to a symbol which `wanted` accepts,
-    /// given its index and, if it is defined, the offsets of its section.
+    /// Returns the names of an object's COMDAT code sections that refer to a symbol which `wanted`
+    /// accepts. `wanted` gets the symbol's index and, if it is defined, the file range of its
+    /// section.
     pub(crate) fn comdat_users(
         &self,
         wanted: impl Fn(usize, Option<Range<usize>>) -> bool,
     ) -> Vec<&'a [u8]> {
-        let home = |index: SymbolIndex| {
+        let section_range = |index: SymbolIndex| {
             let section =
                 self.symbols.symbol_section(LE, self.symbols.symbol(index).ok()?, index).ok()??;
             let (start, len) = self.sections.section(section).ok()?.file_range(LE)?;
@@ -152,7 +154,7 @@ impl<'a> Elf<'a> {
             let mut symbols = entries.iter().map(|entry| entry.r_sym(LE, false) as usize);
             let is_user = is_code(target)
                 && target.sh_flags(LE).contains(elf::SHF_GROUP)
-                && symbols.any(|symbol| wanted(symbol, home(SymbolIndex(symbol))));
+                && symbols.any(|symbol| wanted(symbol, section_range(SymbolIndex(symbol))));
             is_user.then(|| self.sections.section_name(LE, target).ok())?
         };
         self.sections.iter().filter_map(user).collect()
@@ -226,10 +228,13 @@ impl<'a> Elf<'a> {
     }
 
     fn addressing(&self, entry: &Rela64<LittleEndian>) -> Addressing {
+        // Only an addend of -4 makes the distance count from the end of the four-byte field.
+        if entry.r_addend(LE) != -4 {
+            return Addressing::Other;
+        }
         let kind = entry.r_type(LE, false);
         // The instruction's opcode must precede the field, in the same section.
         match entry.r_offset(LE) {
-            _ if entry.r_addend(LE) != -4 => Addressing::Other,
             1.. if self.machine.relative.contains(&kind) => Addressing::Relative,
             2.. if self.machine.relative_to_slot.contains(&kind) => Addressing::RelativeToSlot,
             _ => Addressing::Other,

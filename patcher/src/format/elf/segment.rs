@@ -21,7 +21,7 @@ pub(super) const CODE_SECTION: &str = ".rawbuf.text";
 const GUARD_SECTION: &str = ".rawbuf.guard";
 const UNDO_SECTION: &str = ".rawbuf.undo";
 const UNDO_VERSION: u64 = 1;
-/// The program headers must end inside it.
+/// The program headers must end within this many bytes of the start of the file.
 const FIRST_PAGE: u64 = 4096;
 
 fn is(segment: &Segment, kind: elf::ProgramType) -> bool {
@@ -62,7 +62,9 @@ impl Elf<'_> {
         ranges.filter(|range| range.1 > 0).map(|(start, len)| (start, start.saturating_add(len)))
     }
 
-    /// Makes room for one more program header, besides `promised` that are not listed yet.
+    /// Makes room for one more program header, besides `promised` that are not listed yet. It grows
+    /// the table into padding, or else drops a header that the loader does not need. Returns
+    /// `false` if neither is possible.
     fn make_room(&self, segments: &mut Vec<Segment>, promised: usize) -> bool {
         let (start, entry) = (self.header.e_phoff(LE), size_of::<Segment>() as u64);
         let end = start + (segments.len() + promised) as u64 * entry;
@@ -84,8 +86,9 @@ impl Elf<'_> {
             }
             return true;
         }
-        // The loader needs no note, and a note's section stays. One that has a second header goes first.
-        let is_twice = |note: &Segment| {
+        // The loader needs no PT_NOTE, and the note's section stays in the file. Prefer to drop a
+        // note that PT_GNU_PROPERTY also describes.
+        let is_duplicate = |note: &Segment| {
             segments.iter().any(|other| {
                 is(other, elf::PT_GNU_PROPERTY) && other.file_range(LE) == note.file_range(LE)
             })
@@ -95,7 +98,9 @@ impl Elf<'_> {
             && !segments.iter().any(|segment| is(segment, elf::PT_INTERP));
         let spare = (segments.iter().position(|segment| is(segment, elf::PT_NULL)))
             .or_else(|| {
-                segments.iter().position(|segment| is(segment, elf::PT_NOTE) && is_twice(segment))
+                segments
+                    .iter()
+                    .position(|segment| is(segment, elf::PT_NOTE) && is_duplicate(segment))
             })
             .or_else(|| segments.iter().position(|segment| is(segment, elf::PT_PHDR) && is_library))
             .or_else(|| segments.iter().position(|segment| is(segment, elf::PT_NOTE)));
@@ -111,8 +116,9 @@ impl Elf<'_> {
         end.min(self.bytes.len() as u64)
     }
 
-    /// Loads `code` at `address`, which is [`Self::free_address`]. `functions` are offsets in it.
-    /// `splices` holds the edits that lead there, which are recorded with what they overwrite.
+    /// Loads `code` at `address`, which must be [`Self::free_address`]. `functions` are offsets in
+    /// `code`. `splices` must already hold the edits that redirect calls to it, so that the undo
+    /// record can keep the bytes they overwrite.
     pub(crate) fn add_segment(
         &self,
         address: u64,
@@ -178,7 +184,8 @@ impl Addition<'_, '_> {
         Ok(())
     }
 
-    /// The index to extend: the file's own, or else a new one for `frames` if it can get a header.
+    /// Returns the unwind index to extend: the file's own, or else a new one for `frames`. Returns
+    /// `None` if the file's index cannot be parsed, or if a new one can get no program header.
     fn unwind_index(&mut self, frames: u64) -> Result<Option<unwind::Index>, Refusal> {
         if let Some(header) = self.segments.iter().find(|segment| is(segment, elf::PT_GNU_EH_FRAME))
         {
@@ -200,16 +207,16 @@ impl Addition<'_, '_> {
         Ok(Some(unwind::Index { frames, entries: Vec::new() }))
     }
 
-    /// Follows the code with its unwind data, and with an index of all the file's. Without an index
-    /// that can be extended it adds neither, since the code runs all the same.
+    /// Appends the code's unwind data, and a new index that covers the whole file. If no index can
+    /// be extended, neither is added: the code runs without them.
     fn add_unwind_data(&mut self, frame: LeafFrame) -> Result<(), Refusal> {
         let (offset, address) = (self.offset, self.address);
         let frames_at = self.len.next_multiple_of(8);
-        let (frames, description) = unwind::frames(frame, address + frames_at, address, self.len);
+        let (frames, fde) = unwind::frames(frame, address + frames_at, address, self.len);
         let index_at = frames_at + frames.len() as u64;
         let Some(mut index) = self.unwind_index(address + frames_at)? else { return Ok(()) };
         // The added code lies above all the rest, so the entries stay in order.
-        index.entries.push(unwind::IndexEntry { code: address, description });
+        index.entries.push(unwind::IndexEntry { code: address, fde });
         let Some(index) = index.to_bytes(address + index_at) else { return Ok(()) };
 
         self.len = index_at + index.len() as u64;

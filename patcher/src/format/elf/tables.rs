@@ -43,7 +43,7 @@ impl<'a> Elf<'a> {
     fn role(&self, section: &Section, name: &str) -> Option<Role> {
         let flags = section.sh_flags(LE);
         let is_thread_local = flags.contains(elf::SHF_TLS);
-        // In a linked file, each thread's zeros take no addresses.
+        // In a linked file, zero-filled thread-local data takes up no addresses.
         let is_absent =
             is_thread_local && section.sh_type(LE) == elf::SHT_NOBITS && !self.is_object();
         if is_absent || !flags.contains(elf::SHF_ALLOC) {

@@ -2,6 +2,7 @@
 
 use crate::model::linkage::LeafFrame;
 
+/// The offset, in a frame description entry (FDE), of the field that locates the code.
 pub(super) const START_FIELD: u64 = 8;
 
 const PC_RELATIVE_I32: u8 = 0x1b;
@@ -16,14 +17,15 @@ fn push_entry(frames: &mut Vec<u8>, parts: &[&[u8]]) {
     frames.extend(body);
 }
 
-/// The entry that those of [`push_function`] share. It must be the first in `frames`.
-pub(super) fn common_entry(frame: LeafFrame) -> Vec<u8> {
+/// Returns the common information entry (CIE) for the entries that [`push_fde`] appends. It
+/// must come first in their `frames`.
+pub(super) fn cie(frame: LeafFrame) -> Vec<u8> {
     let mut frames = Vec::new();
-    let (is_common, version, augmentation_len) = ([0; 4], [1], 1);
+    let (cie_id, version, augmentation_len) = ([0; 4], [1], 1);
     push_entry(
         &mut frames,
         &[
-            &is_common,
+            &cie_id,
             &version,
             b"zR\0",
             frame.factors_and_return_column,
@@ -34,21 +36,22 @@ pub(super) fn common_entry(frame: LeafFrame) -> Vec<u8> {
     frames
 }
 
-/// Says that `len` bytes never touch the stack. They start `distance` bytes from the field at
-/// [`START_FIELD`] in this entry.
-pub(super) fn push_function(frames: &mut Vec<u8>, distance: u32, len: u32) {
-    let back_to_common = frames.len() as u32 + 4;
+/// Appends an FDE for `len` bytes of code that never touch the stack. The code starts `distance`
+/// bytes from the entry's [`START_FIELD`].
+pub(super) fn push_fde(frames: &mut Vec<u8>, distance: u32, len: u32) {
+    let cie_pointer = frames.len() as u32 + 4;
     push_entry(
         frames,
-        &[&back_to_common.to_le_bytes(), &distance.to_le_bytes(), &len.to_le_bytes(), &[0]],
+        &[&cie_pointer.to_le_bytes(), &distance.to_le_bytes(), &len.to_le_bytes(), &[0]],
     );
 }
 
-/// A whole section for `len` bytes at `code`, to be loaded at `address`; and its entry's address.
+/// Returns a whole `.eh_frame` section, to be loaded at `address`, for `len` bytes at `code`. Also
+/// returns the address of its FDE.
 pub(super) fn frames(frame: LeafFrame, address: u64, code: u64, len: u64) -> (Vec<u8>, u64) {
-    let mut frames = common_entry(frame);
+    let mut frames = cie(frame);
     let entry = address + frames.len() as u64;
-    push_function(&mut frames, code.wrapping_sub(entry + START_FIELD) as u32, len as u32);
+    push_fde(&mut frames, code.wrapping_sub(entry + START_FIELD) as u32, len as u32);
     frames.extend([0; 8]);
     (frames, entry)
 }
@@ -60,14 +63,14 @@ const INDEX_HEADER: [u8; 4] = [1, PC_RELATIVE_I32, U32, INDEX_RELATIVE_I32];
 pub(super) struct Index {
     /// The start of `.eh_frame`.
     pub frames: u64,
-    /// In the order of their code.
+    /// The entries, sorted by the address of their code.
     pub entries: Vec<IndexEntry>,
 }
 
 pub(super) struct IndexEntry {
     pub code: u64,
-    /// The code's entry in `.eh_frame`.
-    pub description: u64,
+    /// The address of the code's FDE in `.eh_frame`.
+    pub fde: u64,
 }
 
 impl Index {
@@ -77,10 +80,7 @@ impl Index {
         let absolute =
             |field: [u8; 4]| address.wrapping_add_signed(i32::from_le_bytes(field).into());
         let pairs = table.as_chunks().0.get(..u32::from_le_bytes(*count) as usize)?;
-        let entry = |&[code, description]: &[_; 2]| IndexEntry {
-            code: absolute(code),
-            description: absolute(description),
-        };
+        let entry = |&[code, fde]: &[_; 2]| IndexEntry { code: absolute(code), fde: absolute(fde) };
         // The pointer to the frames counts from its own field, which is four bytes in.
         Some(Self {
             frames: absolute(*frames).wrapping_add(4),
@@ -88,7 +88,8 @@ impl Index {
         })
     }
 
-    /// Its bytes, to be loaded at `address`. `None` if something lies too far from there.
+    /// Encodes the index, to be loaded at `address`. Returns `None` if an address is more than 2
+    /// GiB away from there.
     pub(super) fn to_bytes(&self, address: u64) -> Option<Vec<u8>> {
         let relative = |target: u64| {
             i32::try_from(target.wrapping_sub(address) as i64).ok().map(i32::to_le_bytes)
@@ -97,7 +98,7 @@ impl Index {
         let mut bytes =
             [INDEX_HEADER, relative(self.frames.wrapping_sub(4))?, count.to_le_bytes()].concat();
         for entry in &self.entries {
-            bytes.extend([relative(entry.code)?, relative(entry.description)?].concat());
+            bytes.extend([relative(entry.code)?, relative(entry.fde)?].concat());
         }
         Some(bytes)
     }

@@ -22,7 +22,8 @@ const GUARD_NAME: &[u8; 16] = b"__rawbuf_guard\0\0";
 const DATA_NAME: &[u8; 16] = b"__DATA\0\0\0\0\0\0\0\0\0\0";
 const LC_TARGET_TRIPLE: u32 = 0x39;
 
-/// Where bytes go in: sections' headers after the others, and their contents after the others'.
+/// The two insertions that move file offsets: new section headers after the old headers, and new
+/// contents after the old contents.
 struct Insertions {
     headers_len: u64,
     contents_at: u64,
@@ -30,7 +31,8 @@ struct Insertions {
 }
 
 impl Insertions {
-    /// Corrects the offset of a table that follows the contents, if there is that table.
+    /// Corrects the offset of a table that follows the contents. An offset of 0 means that there is
+    /// no table, and stays 0.
     fn shift(&self, field: &mut U32<LittleEndian>) -> Result<(), Refusal> {
         match u64::from(field.get(LE)) {
             0 => Ok(()),
@@ -41,7 +43,7 @@ impl Insertions {
         }
     }
 
-    /// Stores an offset from before the header grew.
+    /// Stores `offset` in `field`, moved by the length of the new section headers.
     fn set(&self, field: &mut U32<LittleEndian>, offset: u64) -> Result<(), Refusal> {
         let offset = u32::try_from(offset + self.headers_len);
         field.set(LE, offset.map_err(|_| Refusal::unsupported("it would outgrow 4 GiB"))?);
@@ -136,7 +138,8 @@ impl MachO<'_> {
         self.renumber_relocations(&old_indexes, splices)
     }
 
-    /// Gives the code's address.
+    /// Adds a section for `code` and, if it has `guard_fields`, one for the guard. Returns the
+    /// code's address, and the insertions for correcting other offsets.
     fn add_sections(
         &self,
         mut code: Vec<u8>,
@@ -161,8 +164,8 @@ impl MachO<'_> {
         let address = end.next_multiple_of(BODY_ALIGN as u64);
         let filled = old.filesize(LE).next_multiple_of(BODY_ALIGN as u64);
         let padding = (filled - old.filesize(LE)) as usize;
-        // The guard follows the code. A relocation against its section needs no symbol, and takes the
-        // field for the distance between their addresses in this object.
+        // The guard follows the code. A relocation against its section needs no symbol: the field
+        // holds the distance to the guard, as the two are laid out in this object.
         let mut relocations = Vec::new();
         for &field in guard_fields {
             let distance = (code.len() - field - 4) as u32;
@@ -272,7 +275,8 @@ impl MachO<'_> {
     }
 }
 
-/// Counts `defined` more local symbols, after the `locals` that there were.
+/// Moves `defined` symbols from the undefined group to the local group, which held `locals`
+/// symbols.
 fn regroup(
     groups: &mut DysymtabCommand<LittleEndian>,
     locals: usize,
@@ -292,15 +296,11 @@ fn regroup(
         ));
     }
     let (locals, defined) = (locals as u32, defined as u32);
-    let undefined = groups
-        .nundefsym
-        .get(LE)
-        .checked_sub(defined)
-        .filter(|_| groups.nlocalsym.get(LE) == locals);
-    groups.nundefsym.set(
-        LE,
-        undefined.ok_or_else(|| Refusal::malformed("its symbols are not in their groups"))?,
-    );
+    let undefined = groups.nundefsym.get(LE);
+    if undefined < defined || groups.nlocalsym.get(LE) != locals {
+        return Err(Refusal::malformed("its symbols are not in their groups"));
+    }
+    groups.nundefsym.set(LE, undefined - defined);
     groups.nlocalsym.set(LE, locals + defined);
     groups.iextdefsym.set(LE, locals + defined);
     groups.iundefsym.set(LE, (locals + defined).wrapping_add(groups.nextdefsym.get(LE)));

@@ -24,7 +24,7 @@ pub(crate) struct MachO<'a> {
     arch: Arch,
     kind: Kind,
     commands: Vec<LoadCommandData<'a, LittleEndian>>,
-    /// Those of all segments. Symbols count them from 1.
+    /// The sections of all segments, in order. Symbols number them from 1.
     sections: Vec<&'a Section>,
     symbols: SymbolTable<'a, Header>,
 }

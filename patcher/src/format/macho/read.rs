@@ -112,7 +112,7 @@ impl<'a> MachO<'a> {
             Some(entry_at::<macho::Relocation<LittleEndian>>(self.bytes, offset)?.info(LE))
         };
         let info = info_at(relocation.entry)?;
-        let home = self
+        let own_section = self
             .sections
             .iter()
             .find(|section| file_range(section).contains(&relocation.offset))?;
@@ -125,10 +125,13 @@ impl<'a> MachO<'a> {
                 .filter(|symbol| symbol.is_definition())?;
             (usize::from(symbol.n_sect), symbol.n_value(LE))
         } else {
-            (info.r_symbolnum as usize, home.addr(LE).wrapping_add(u64::from(info.r_address) + 4))
+            (
+                info.r_symbolnum as usize,
+                own_section.addr(LE).wrapping_add(u64::from(info.r_address) + 4),
+            )
         };
         let explicit_addend = || {
-            let has_earlier = relocation.entry > home.reloff(LE) as usize;
+            let has_earlier = relocation.entry > own_section.reloff(LE) as usize;
             let before = if has_earlier {
                 info_at(relocation.entry - size_of::<macho::Relocation<LittleEndian>>())
             } else {
@@ -164,7 +167,8 @@ impl<'a> MachO<'a> {
         })
     }
 
-    /// One against a section has the symbol `usize::MAX`.
+    /// Returns an object's relocations against the symbols that `wanted` accepts. A relocation
+    /// against a section has the symbol index `usize::MAX`.
     pub(crate) fn relocations(
         &self,
         wanted: impl Fn(usize) -> bool,
@@ -184,10 +188,11 @@ impl<'a> MachO<'a> {
                 if info.r_address as usize >= range.len() {
                     return Err(Refusal::malformed("a relocation lies outside its section"));
                 }
-                let addressing = match info.r_type {
-                    _ if self.arch != Arch::X86_64 => Addressing::Other,
-                    macho::X86_64_RELOC_BRANCH | macho::X86_64_RELOC_SIGNED => Addressing::Relative,
-                    macho::X86_64_RELOC_GOT | macho::X86_64_RELOC_GOT_LOAD => {
+                let addressing = match (self.arch, info.r_type) {
+                    (Arch::X86_64, macho::X86_64_RELOC_BRANCH | macho::X86_64_RELOC_SIGNED) => {
+                        Addressing::Relative
+                    }
+                    (Arch::X86_64, macho::X86_64_RELOC_GOT | macho::X86_64_RELOC_GOT_LOAD) => {
                         Addressing::RelativeToSlot
                     }
                     _ => Addressing::Other,

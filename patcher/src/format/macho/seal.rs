@@ -11,10 +11,11 @@ use crate::format::binary::offset_in;
 use crate::support::error::{ErrorKind, Refusal};
 use crate::support::splice::Splices;
 
-/// The first directory, and its alternatives for other hashes.
+/// A signature holds at most one code directory and its alternates for other hash types.
 const MOST_DIRECTORIES: usize = 1 + macho::CSSLOT_ALTERNATE_CODEDIRECTORY_MAX as usize;
 
 impl<'a> MachO<'a> {
+    /// Updates an ad-hoc signature for `splices`. Refuses a file that is signed with an identity.
     pub(crate) fn seal(&self, splices: &mut Splices) -> Result<(), Refusal> {
         let Some(command) =
             self.commands.iter().find(|command| command.cmd() == macho::LC_CODE_SIGNATURE)
@@ -49,6 +50,7 @@ impl<'a> MachO<'a> {
         Ok(())
     }
 
+    /// Adds to `hashes` the new hash of each page of `directory` that `edits` changes.
     fn rehash(
         &self,
         directory: &CodeDirectory<'a>,
@@ -66,7 +68,10 @@ impl<'a> MachO<'a> {
         let mut pages = BTreeMap::<usize, Vec<u8>>::new();
         for (offset, new) in edits.overwrites() {
             let end = signed.len().min(offset + new.len());
-            for index in (offset / page_len..end.div_ceil(page_len)).filter(|_| offset < end) {
+            if offset >= end {
+                continue;
+            }
+            for index in offset / page_len..end.div_ceil(page_len) {
                 let start = index * page_len;
                 let page = pages
                     .entry(index)

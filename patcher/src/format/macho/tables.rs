@@ -54,7 +54,7 @@ impl<'a> MachO<'a> {
     fn role(&self, section: &Section) -> Option<Role> {
         let (name, segment, kind) =
             (text(section.name()), section.segment_name(), section.section_type(LE));
-        // In a linked file, each thread's zeros take no addresses.
+        // In a linked file, zero-filled thread-local data takes up no addresses.
         if segment == b"__DWARF"
             || kind == macho::S_THREAD_LOCAL_ZEROFILL && self.kind != Kind::Object
         {
@@ -82,10 +82,12 @@ impl<'a> MachO<'a> {
         let stored_name = symbol.name(LE, self.symbols.strings()).unwrap_or_default();
         let section =
             if symbol.is_definition() { usize::from(symbol.n_sect).checked_sub(1) } else { None };
-        let home = section.and_then(|section| self.sections.get(section));
+        let own_section = section.and_then(|section| self.sections.get(section));
         let kind = if stored_name.starts_with(b"ltmp") {
             SymbolKind::Label
-        } else if home.is_some_and(|home| THREAD_LOCAL.contains(&home.section_type(LE))) {
+        } else if own_section
+            .is_some_and(|own_section| THREAD_LOCAL.contains(&own_section.section_type(LE)))
+        {
             SymbolKind::ThreadLocal
         } else {
             SymbolKind::unless_label(stored_name)
@@ -143,7 +145,7 @@ impl<'a> Tables<'a> for MachO<'a> {
                 }
                 let Some((stores, implied)) = meaning(self.arch, &info) else { continue };
                 let explicit = std::mem::take(&mut pending_addend);
-                // One against a section has the right address in its field already.
+                // A relocation against a section already has the right address in its field.
                 if info.r_extern {
                     found.push(RelocationEntry {
                         section,
