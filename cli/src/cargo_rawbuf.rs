@@ -86,7 +86,8 @@ fn cargo(verb: &str, settings: &[OsString]) -> Command {
     cargo
 }
 
-/// `None` if cargo cannot read the workspace, and has said why.
+/// Returns cargo's target folder, or `None` if cargo cannot read the workspace, in which case cargo
+/// has printed why.
 fn target_folder(settings: &[OsString], rest: &[OsString]) -> Option<PathBuf> {
     let given = |option| take(&mut rest.to_vec(), option);
     if let Some(folder) = given("--target-dir").pop() {
@@ -133,7 +134,7 @@ fn run() -> Result<ExitCode, Box<dyn Error>> {
     become_cargo(cargo.args(rest)).map_err(|cause| format!("cannot run cargo: {cause}").into())
 }
 
-/// So that signals, too, reach cargo and come from it.
+/// Replaces this process with cargo, so that signals reach cargo and the caller sees how it ended.
 #[cfg(unix)]
 fn become_cargo(cargo: &mut Command) -> std::io::Result<ExitCode> {
     Err(std::os::unix::process::CommandExt::exec(cargo))

@@ -8,7 +8,7 @@ use rawbuf_patcher::{Error, Line, Report, State, Stub, demangle};
 
 use crate::words::{self, Caller};
 
-/// Shows as text, whatever it holds.
+/// Displays a value with HTML's special characters escaped.
 struct Text<T>(T);
 
 impl<T: Display> Display for Text<T> {
@@ -20,7 +20,8 @@ impl<T: Display> Display for Text<T> {
     }
 }
 
-/// `unread` is why the calls to libc could not be listed, if they could not.
+/// Returns the report as an HTML page. `unread` is the reason why the calls to libc could not be
+/// listed, if they could not.
 pub fn page(path: &Path, report: &Report, unread: Option<&Error>) -> String {
     let mut page = String::new();
     write_page(&mut page, path, report, unread).expect("a String takes every write");
@@ -78,7 +79,7 @@ fn write_page(
     writeln!(page, "</table>\n<script>{}</script>", include_str!("report.js"))
 }
 
-/// Stubs and calls, by the power of two that their size is at most.
+/// Writes a histogram of stubs and calls, with each size rounded up to a power of two.
 fn write_histogram(page: &mut String, report: &Report) -> fmt::Result {
     const RUN_TIME: u32 = u32::MAX;
     let band = |size: Option<u64>| {

@@ -17,9 +17,10 @@ struct Entry<'a> {
     path: String,
     offset: usize,
     layout: &'a Layout,
-    /// What stands for its bytes in the picture, unless its members do.
+    /// The letter that marks the entry's bytes in the picture. A struct has none, because its
+    /// members have their own.
     letter: Option<char>,
-    /// The arrays around it, each as its start, stride and length.
+    /// The start, stride and length of each array that repeats the entry, outermost first.
     repeats: Vec<(usize, usize, usize)>,
 }
 
@@ -174,11 +175,13 @@ impl Entry<'_> {
 }
 
 fn picture(entries: &[Entry<'_>], len: usize) -> Vec<String> {
-    let letter =
-        |at: usize| match entries.iter().find(|entry| entry.letter.is_some() && entry.covers(at)) {
-            _ if at >= len => ' ',
-            entry => entry.and_then(|entry| entry.letter).unwrap_or(PADDING),
-        };
+    let letter = |at: usize| {
+        if at >= len {
+            return ' ';
+        }
+        let entry = entries.iter().find(|entry| entry.letter.is_some() && entry.covers(at));
+        entry.and_then(|entry| entry.letter).unwrap_or(PADDING)
+    };
     let row = |start: usize| {
         let words = (start..start + ROW)
             .step_by(4)

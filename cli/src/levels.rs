@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
 use rawbuf_patcher::{Cpu, Patcher};
 
-/// Listed, so that help and completions have them.
+/// Returns a parser that lists the levels, so that help and completions can show them.
 pub fn levels() -> impl TypedValueParser<Value = Cpu> {
     PossibleValuesParser::new(Cpu::ALL.iter().map(|cpu| cpu.name())).try_map(|name| name.parse())
 }

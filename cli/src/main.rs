@@ -115,7 +115,8 @@ fn write_page(inspector: &mut Inspector, file: &Path, page: &Path) -> Result<(),
         .map_err(|cause| format!("{}: cannot write it: {cause}", page.display()))
 }
 
-/// Goes on after a bad file, and tells whether all were good.
+/// Runs `run` on every file, even after one fails, and prints the reports. Returns whether all
+/// succeeded.
 fn each_file(
     action: Action<'_>,
     files: &[PathBuf],
@@ -143,7 +144,8 @@ fn each_file(
     succeeded
 }
 
-/// A reader that has gone away is no failure, and no reason to leave files unpatched.
+/// Prints `text`, and returns whether that succeeded. A broken pipe counts as success, so that
+/// piping into `head` does not fail the command.
 fn print(text: &str) -> bool {
     let mut stdout = anstream::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {

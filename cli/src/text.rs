@@ -10,7 +10,7 @@ use crate::words::{self, Caller, counted};
 
 const VECTOR: Style = AnsiColor::Cyan.on_default();
 
-/// It has colours, which printing removes where they are not wanted.
+/// Returns the report as text with colour codes, which printing removes where they are not wanted.
 pub fn report(action: Action<'_>, path: &Path, report: &Report) -> String {
     let mut lines =
         vec![format!("{}: {}: {}", path.display(), report.format, summary(action, report))];
@@ -88,16 +88,18 @@ fn summary(action: Action<'_>, report: &Report) -> String {
         if levels.is_empty() { String::new() } else { format!(" for {}", levels.join(" and ")) };
     let unpatched = report.stubs.iter().filter(|stub| stub.state == State::Unpatched).count();
     let patched = counted(report.stubs.len() - unpatched, "stub");
-    let mut parts = vec![match action {
-        Action::Verify if !report.failures.is_empty() => {
-            format!("{}, with {stubs}", counted(report.failures.len(), "failure"))
+    let mut parts = vec![if matches!(action, Action::Verify) && !report.failures.is_empty() {
+        format!("{}, with {stubs}", counted(report.failures.len(), "failure"))
+    } else if report.stubs.is_empty() {
+        "no stubs".into()
+    } else {
+        match action {
+            Action::Patch { .. } if !report.changed => format!("{patched} already patched{levels}"),
+            Action::Patch { dry_run: true, .. } => format!("would patch {patched}{levels}"),
+            Action::Patch { .. } => format!("patched {patched}{levels}"),
+            Action::Verify => format!("verified {stubs}{levels}"),
+            Action::Inspect { .. } => stubs,
         }
-        _ if report.stubs.is_empty() => "no stubs".into(),
-        Action::Patch { .. } if !report.changed => format!("{patched} already patched{levels}"),
-        Action::Patch { dry_run: true, .. } => format!("would patch {patched}{levels}"),
-        Action::Patch { .. } => format!("patched {patched}{levels}"),
-        Action::Verify => format!("verified {stubs}{levels}"),
-        Action::Inspect { .. } => stubs,
     }];
     match report.stubs.iter().filter(|stub| stub.state == State::Declines).count() {
         0 => {}

@@ -57,7 +57,7 @@ pub struct Caller {
     pub calls: String,
 }
 
-/// In the order of their first calls.
+/// Groups `calls` by the calling function, in the order of each function's first call.
 pub fn callers(calls: &[LibcCall]) -> Vec<Caller> {
     let (mut groups, mut indexes) = (Vec::<Vec<&LibcCall>>::new(), HashMap::new());
     for call in calls {

@@ -31,7 +31,7 @@ pub(super) fn arch_with_stubs(arch: &str, system: &str, pointer_width: &str) -> 
     }
 }
 
-/// `None`, after a warning, if the target has no stubs.
+/// Returns the target's architecture, or warns and returns `None` if the target has no stubs.
 pub(super) fn arch_of_target() -> Option<Arch> {
     let [arch, system, width] =
         ["ARCH", "OS", "POINTER_WIDTH"].map(|name| variable(&format!("CARGO_CFG_TARGET_{name}")));
@@ -45,21 +45,25 @@ pub(super) fn arch_of_target() -> Option<Arch> {
     arch
 }
 
+/// Returns the level to patch for. Warns and returns the baseline if `asked` does not apply to the
+/// target.
 pub(super) fn level_for_target(arch: Arch, asked: Option<Cpu>) -> Cpu {
     let target = variable("TARGET");
     let baseline = arch.levels()[0];
-    let problem = match arch.level_for(asked) {
-        _ if asked == Some(Cpu::Native) && variable("HOST") != target => {
-            "in a cross build, `Native` names no CPU".into()
+    let problem = if asked == Some(Cpu::Native) && variable("HOST") != target {
+        "in a cross build, `Native` names no CPU".into()
+    } else {
+        match arch.level_for(asked) {
+            Ok(level) => return level,
+            Err(_) => format!("{} is not a level of {target}", asked.unwrap_or(baseline)),
         }
-        Ok(level) => return level,
-        Err(_) => format!("{} is not a level of {target}", asked.unwrap_or(baseline)),
     };
     warn(format_args!("{problem}; patching for {baseline}"));
     baseline
 }
 
-/// A guess from the files, since cargo does not say. It only decides a warning.
+/// Guesses from the package's files whether it links a binary or shared library, since cargo does
+/// not say. The answer only decides a warning.
 pub(super) fn package_has_linked_output() -> bool {
     let root = PathBuf::from(variable("CARGO_MANIFEST_DIR"));
     let manifest = fs::read_to_string(root.join("Cargo.toml")).unwrap_or_default();
@@ -87,7 +91,7 @@ fn codegen_options(flags: &str) -> Vec<(String, String)> {
 pub(super) struct Linker {
     pub program: String,
     pub is_from_flags: bool,
-    /// Those that the user adds.
+    /// The linker arguments that the user's rustflags add.
     pub arguments: Vec<String>,
 }
 
@@ -98,14 +102,18 @@ impl Linker {
         Self::resolve(&variable("TARGET"), &configured, &flags)
     }
 
-    /// `configured` is empty if cargo's configuration names none.
+    /// Returns the linker that the rustflags name, or else `configured`, or else the target's
+    /// default. `configured` is empty if cargo's configuration names no linker.
     pub(super) fn resolve(target: &str, configured: &str, flags: &str) -> Self {
-        let program = match target.split('-').collect::<Vec<_>>()[..] {
-            _ if !configured.is_empty() => configured.into(),
-            [.., "msvc"] => "link.exe".into(),
-            [arch, .., "windows", "gnu"] => format!("{arch}-w64-mingw32-gcc"),
-            [arch, .., "windows", "gnullvm"] => format!("{arch}-w64-mingw32-clang"),
-            _ => "cc".into(),
+        let program = if configured.is_empty() {
+            match target.split('-').collect::<Vec<_>>()[..] {
+                [.., "msvc"] => "link.exe".into(),
+                [arch, .., "windows", "gnu"] => format!("{arch}-w64-mingw32-gcc"),
+                [arch, .., "windows", "gnullvm"] => format!("{arch}-w64-mingw32-clang"),
+                _ => "cc".into(),
+            }
+        } else {
+            configured.into()
         };
         let mut linker = Self { program, is_from_flags: false, arguments: Vec::new() };
         for (name, value) in codegen_options(flags) {

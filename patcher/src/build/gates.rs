@@ -14,12 +14,12 @@ use crate::support::error::ErrorKind;
 use crate::support::file::Input;
 use crate::support::temporary::Temporary;
 
-/// The end of the path of a folder that holds one binary's gates, in a file of the same name.
+/// The name of the folder that holds one binary's gates, and of the file in it that lists them.
 const FOLDER: &str = "rawbuf-gates";
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Gates {
-    /// With the binary and the function.
+    /// Each gate, with the names of its binary and its function.
     wanted: Vec<(Gate, String, String)>,
     in_every_profile: bool,
 }
@@ -72,7 +72,8 @@ impl Build {
 }
 
 impl Gates {
-    /// `folder` is the hook's, if there is a hook.
+    /// Writes each binary's gates under `folder`, and names their place on that binary's link line.
+    /// `folder` is `None` if no link hook was installed.
     pub(super) fn install(&self, folder: Option<&Path>) -> Result<(), Box<dyn Error>> {
         if self.wanted.is_empty() || cargo::variable("OPT_LEVEL") == "0" && !self.in_every_profile {
             return Ok(());

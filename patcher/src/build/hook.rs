@@ -1,8 +1,8 @@
-//! The second life of a build script or of `cargo rawbuf`: started in the linker's place, it links
-//! and then patches.
+//! The link hook. A copy of a build script or of `cargo rawbuf` is started in the linker's place,
+//! runs the real linker, and then patches its output.
 //!
-//! It takes over before `main`, because a script's `main` expects cargo's variables and may call
-//! `after_link` late or not at all.
+//! The hook takes over before `main`, because a script's `main` expects cargo's variables and may
+//! call `after_link` late or not at all.
 
 use std::error::Error;
 use std::ffi::{OsStr, OsString};
@@ -26,6 +26,8 @@ static RAN_BEFORE_MAIN: AtomicBool = AtomicBool::new(false);
 #[cfg_attr(windows, unsafe(link_section = ".CRT$XCU"))]
 static BEFORE_MAIN: extern "C" fn() = take_over_if_hook;
 
+/// Returns whether this host ran the constructor before `main`, as a copy of this program will
+/// need.
 pub(super) fn can_take_over() -> bool {
     RAN_BEFORE_MAIN.load(Ordering::Relaxed)
 }
@@ -48,11 +50,13 @@ pub(super) fn executable_name(name: impl AsRef<OsStr>) -> PathBuf {
     }
 }
 
+/// Runs the real linker, patches the output if this link is one to patch, and returns the exit
+/// status.
 fn link_and_patch(program: &Path, folder: &Path) -> Result<i32, Box<dyn Error>> {
     let Settings { mut patcher, linker, is_wrapper } = Settings::load(folder)?;
     let arguments = arguments();
     let line = LinkLine::new(&arguments);
-    let marked = line.marked_style().filter(|_| !is_wrapper);
+    let marked = if is_wrapper { None } else { line.marked_style() };
 
     // Windows would look for a bare name in this program's own folder too.
     let linker = linker
@@ -70,13 +74,15 @@ fn link_and_patch(program: &Path, folder: &Path) -> Result<i32, Box<dyn Error>> 
         })
     };
     let status = link(&arguments)?;
+    if !status.success() {
+        return Ok(status.code().unwrap_or(1));
+    }
     let output = match line.output() {
-        _ if !status.success() => return Ok(status.code().unwrap_or(1)),
         Some(output) if marked.is_some() || is_wrapper && !line.is_for_the_build(&output) => output,
         None if marked.is_some() => return Err("the link names no output".into()),
         _ => return Ok(0),
     };
-    if let Some(folder) = line.folder_named(FOLDER).filter(|_| is_wrapper) {
+    if is_wrapper && let Some(folder) = line.folder_named(FOLDER) {
         let script = Settings::load(&folder)?.patcher;
         patcher.cpu = patcher.cpu.or(script.cpu);
         patcher.exact |= script.exact;
@@ -103,12 +109,13 @@ fn arguments() -> Vec<OsString> {
     arguments.into_iter().skip(1).collect()
 }
 
+/// Returns the folders in the search path `variable`, except those that hold a link hook.
 fn folders_without_hooks(variable: &str) -> Vec<PathBuf> {
     let list = env::var_os(variable).unwrap_or_default();
     env::split_paths(&list).filter(|folder| folder_of_programs(folder).is_none()).collect()
 }
 
-/// The program that the hook stands in for.
+/// Finds the real program that the hook stands in for, by searching for the hook's own file name.
 fn find_namesake(program: &Path) -> Result<PathBuf, String> {
     let name = program.file_name().unwrap_or_default();
     let variable =

@@ -13,7 +13,8 @@ use crate::patch::Patcher;
 
 const USE_THE_WRAPPER: &str = "build with `cargo rawbuf`";
 
-/// Gives the folder of the settings, if any link will read them.
+/// Installs the link hook. Returns the folder of its settings, or `None` if the linker cannot be
+/// hooked.
 pub(super) fn install(patcher: Patcher) -> Result<Option<PathBuf>, Box<dyn Error>> {
     if !hook::can_take_over() {
         return Err("this host runs no code before `main`".into());
@@ -31,14 +32,15 @@ pub(super) fn install(patcher: Patcher) -> Result<Option<PathBuf>, Box<dyn Error
         // `cargo rawbuf` is the linker already, and this tells it where the settings are.
         println!("cargo:rustc-link-arg={}{}", style.search(), folder.display());
     } else if path.file_stem().is_some_and(|stem| stem == "link" || stem == "rust-lld") {
-        // rustc finds these two by itself.
+        // rustc locates `link.exe` and `rust-lld` by itself, so the hook cannot take their place.
         warn(format_args!(
             "after_link cannot hook the linker {}, so nothing is patched; {USE_THE_WRAPPER}",
             driver.program
         ));
         return Ok(None);
     } else {
-        // Only the hook says where this library is, so a link that misses the hook fails by its name.
+        // Only the hook passes this library's folder to the linker, so a link that bypasses the
+        // hook fails with the library's name in the error.
         fs::write(folder.join(style.marker_file()), empty_archive(target.contains("-apple-")))?;
         println!("cargo:rustc-link-arg={}", style.marker_argument());
         settings.linker = stand_in(&driver, &folder.join("bin"))?;
@@ -47,7 +49,7 @@ pub(super) fn install(patcher: Patcher) -> Result<Option<PathBuf>, Box<dyn Error
     Ok(Some(folder))
 }
 
-/// Apple's linker wants a symbol index even in this.
+/// Returns an archive without members. Apple's linker requires a symbol index even then.
 fn empty_archive(is_for_apple: bool) -> Vec<u8> {
     let index = format!(
         "{:16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n__.SYMDEF SORTED{}",
@@ -62,36 +64,40 @@ fn empty_archive(is_for_apple: bool) -> Vec<u8> {
     [&object::archive::MAGIC[..], if is_for_apple { index.as_bytes() } else { &[] }].concat()
 }
 
-/// Gives the real linker, where the hook cannot find it by its own name.
+/// Copies this program into `programs` under a name that the link will run. Returns the real
+/// linker's path if the hook could not find it by searching for its own name.
 fn stand_in(driver: &Linker, programs: &Path) -> Result<Option<PathBuf>, Box<dyn Error>> {
     let shim = programs.join(hook::executable_name("collect2"));
     fs::copy(env::current_exe()?, &shim)?;
     let search_here = format!("-B{}/", programs.display());
-    match linker_run_by(&driver.program, &driver.arguments, &search_here) {
-        // gcc. This way needs no change to `PATH`, which would reach `cargo run` too.
-        Some(linker) if linker == shim => println!("cargo:rustc-link-arg={search_here}"),
-        _ if Path::new(&driver.program).components().count() == 1 => {
-            fs::rename(&shim, programs.join(hook::executable_name(&driver.program)))?;
-            let old_path = env::var_os("PATH").unwrap_or_default();
-            let path =
-                env::join_paths([programs.into()].into_iter().chain(env::split_paths(&old_path)))?;
-            println!("cargo:rustc-env=PATH={}", path.to_str().ok_or("PATH is not UTF-8")?);
-            println!("cargo:rerun-if-env-changed=PATH");
-        }
-        // clang by its path. The linker keeps its name, from which clang tells its dialect.
-        Some(linker)
-            if !driver.arguments.iter().any(|argument| argument.starts_with("--ld-path")) =>
-        {
-            let stand_in = programs.join(linker.file_name().ok_or("the linker has no name")?);
-            fs::rename(&shim, &stand_in)?;
-            println!("cargo:rustc-link-arg=--ld-path={}", stand_in.display());
-            return Ok(Some(linker));
-        }
-        // Not an error yet, because `cargo check` links nothing.
-        _ => warn(format_args!(
+    let linker = linker_run_by(&driver.program, &driver.arguments, &search_here);
+    if linker.as_ref() == Some(&shim) {
+        // gcc looks for `collect2` in the `-B` folder. This needs no change to `PATH`, which would
+        // reach `cargo run` too.
+        println!("cargo:rustc-link-arg={search_here}");
+    } else if Path::new(&driver.program).components().count() == 1 {
+        // The driver is named without a folder, so the hook takes its name and goes first on `PATH`.
+        fs::rename(&shim, programs.join(hook::executable_name(&driver.program)))?;
+        let old_path = env::var_os("PATH").unwrap_or_default();
+        let path =
+            env::join_paths([programs.into()].into_iter().chain(env::split_paths(&old_path)))?;
+        println!("cargo:rustc-env=PATH={}", path.to_str().ok_or("PATH is not UTF-8")?);
+        println!("cargo:rerun-if-env-changed=PATH");
+    } else if let Some(linker) = linker
+        && !driver.arguments.iter().any(|argument| argument.starts_with("--ld-path"))
+    {
+        // The driver is clang, named by its path. The hook takes the linker's name, from which
+        // clang tells the linker's dialect.
+        let stand_in = programs.join(linker.file_name().ok_or("the linker has no name")?);
+        fs::rename(&shim, &stand_in)?;
+        println!("cargo:rustc-link-arg=--ld-path={}", stand_in.display());
+        return Ok(Some(linker));
+    } else {
+        // This is only a warning, because `cargo check` links nothing.
+        warn(format_args!(
             "after_link cannot hook the linker {}, so linking will fail; name it without a folder and put it on PATH, or {USE_THE_WRAPPER}",
             driver.program
-        )),
+        ));
     }
     Ok(None)
 }

@@ -42,7 +42,7 @@ impl Style {
     }
 }
 
-/// With response files expanded.
+/// A linker's arguments, with response files expanded.
 pub(super) struct LinkLine(pub Vec<OsString>);
 
 impl LinkLine {
@@ -69,14 +69,16 @@ impl LinkLine {
         gnu.or_else(|| self.values_of("/OUT:").last())
     }
 
-    /// The library folder whose path ends in `name`. That is how a build script speaks to the hook.
+    /// Returns the library folder whose path ends in `name`. A build script passes folders to the
+    /// hook this way.
     pub(super) fn folder_named(&self, name: &str) -> Option<PathBuf> {
         let mut folders =
             self.values_of(Style::Gnu.search()).chain(self.values_of(Style::Microsoft.search()));
         folders.find(|folder| folder.ends_with(name))
     }
 
-    /// A build script or a procedural macro runs here, on a CPU that may lack the level.
+    /// Returns whether the link makes a build script or a procedural macro. Those are not patched,
+    /// because they run on the build machine, whose CPU may lack the level.
     pub(super) fn is_for_the_build(&self, output: &Path) -> bool {
         let starts = |path: &Path, prefix: &str| {
             path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(prefix))

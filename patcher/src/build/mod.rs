@@ -58,8 +58,8 @@ impl Build {
         self
     }
 
-    /// Also leads `memcpy`, `memmove` and `memset` to kernels, in code that never heard of rawbuf.
-    /// On Windows and macOS this is left out, with a cargo warning.
+    /// Also redirects `memcpy`, `memmove` and `memset` to kernels, in code that does not use
+    /// rawbuf. On Windows and macOS this is left out, with a cargo warning.
     pub fn libc(&mut self, libc: bool) -> &mut Self {
         self.patcher.libc(libc);
         self

@@ -3,10 +3,12 @@
 use std::ffi::OsString;
 use std::fs;
 
-/// Deeper than any real build, and an end to a file that names itself.
+/// The limit on nested response files. No real build reaches it, and it stops a file that names
+/// itself.
 const MAX_DEPTH: usize = 16;
 
-/// Replaces each `@file` with the arguments in it. One that cannot be read stays as it is.
+/// Replaces each `@file` with the arguments in that file. If the file cannot be read, the argument
+/// stays as it is.
 pub(super) fn expand(arguments: &[OsString]) -> Vec<OsString> {
     let mut expanded = Vec::new();
     expand_into(&mut expanded, arguments.to_vec(), 0);
@@ -15,7 +17,8 @@ pub(super) fn expand(arguments: &[OsString]) -> Vec<OsString> {
 
 fn expand_into(expanded: &mut Vec<OsString>, arguments: Vec<OsString>, depth: usize) {
     for argument in arguments {
-        let path = argument.as_encoded_bytes().strip_prefix(b"@").filter(|_| depth < MAX_DEPTH);
+        let path =
+            if depth < MAX_DEPTH { argument.as_encoded_bytes().strip_prefix(b"@") } else { None };
         match path.and_then(|path| fs::read(os_string(path.to_vec())).ok()) {
             Some(text) => expand_into(
                 expanded,
@@ -27,7 +30,8 @@ fn expand_into(expanded: &mut Vec<OsString>, arguments: Vec<OsString>, depth: us
     }
 }
 
-/// For Microsoft's linker a file is UTF-16, and has one quoted word a line, with backslashes as they are.
+/// Splits a response file into arguments. A file for Microsoft's linker is UTF-16, with one quoted
+/// argument on each line, and its backslashes escape only quotes.
 fn words_of(file: &[u8]) -> Vec<Vec<u8>> {
     let Some(utf16) = file.strip_prefix(&[0xff, 0xfe]) else { return split(file) };
     let units: Vec<u16> =
@@ -48,15 +52,17 @@ pub(super) fn split(text: &[u8]) -> Vec<Vec<u8>> {
     let mut quote = None;
     let mut bytes = text.iter().copied();
     while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => word.get_or_insert_default().extend(bytes.next()),
-            _ if quote == Some(byte) => quote = None,
-            b'"' | b'\'' if quote.is_none() => {
-                quote = Some(byte);
-                word.get_or_insert_default();
-            }
-            _ if quote.is_none() && byte.is_ascii_whitespace() => words.extend(word.take()),
-            _ => word.get_or_insert_default().push(byte),
+        if byte == b'\\' {
+            word.get_or_insert_default().extend(bytes.next());
+        } else if quote == Some(byte) {
+            quote = None;
+        } else if quote.is_none() && matches!(byte, b'"' | b'\'') {
+            quote = Some(byte);
+            word.get_or_insert_default();
+        } else if quote.is_none() && byte.is_ascii_whitespace() {
+            words.extend(word.take());
+        } else {
+            word.get_or_insert_default().push(byte);
         }
     }
     words.extend(word);

@@ -8,7 +8,8 @@ use crate::model::cpu::{Cpu, ParseCpuError};
 use crate::patch::Patcher;
 use crate::patch::edits::donor::DonorFile;
 
-/// It holds the settings, the donors, the marker library and, under `bin`, the copy.
+/// The name of the hook's folder, which holds the settings, the donors, the marker library and,
+/// under `bin`, the copy of this program.
 pub(super) const FOLDER: &str = "rawbuf-link-hook";
 const FILE: &str = "settings";
 
@@ -16,7 +17,8 @@ pub(super) struct Settings {
     pub patcher: Patcher,
     /// The real linker, where it cannot be found by the copy's own name.
     pub linker: Option<PathBuf>,
-    /// It is cargo's linker, so every link is one to patch.
+    /// Whether `cargo rawbuf` made the copy cargo's linker, so that it patches links that no build
+    /// script has marked.
     pub is_wrapper: bool,
 }
 
@@ -34,7 +36,8 @@ fn parse_level(field: &str) -> Result<Option<Cpu>, ParseCpuError> {
 }
 
 impl Settings {
-    /// Copies the donors too, since a link may come long after.
+    /// Writes the settings into `folder`. The donors are copied too, since a link may come long
+    /// after.
     pub(super) fn save(&self, folder: &Path) -> io::Result<()> {
         let mut fields = vec![
             level_field(self.patcher.cpu),

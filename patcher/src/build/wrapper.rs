@@ -16,7 +16,8 @@ use crate::patch::Patcher;
 use crate::patch::edits::donor::Donors;
 use crate::support::temporary::Temporary;
 
-/// Only cargo knows what all its layers of configuration come to, and it tells a build script.
+/// The files of a package whose build script reports cargo's linker settings. Only cargo can
+/// resolve all its layers of configuration, and it passes the result to build scripts.
 const PROBE: [(&str, &str); 3] = [
     (
         "Cargo.toml",
@@ -65,7 +66,8 @@ impl Patcher {
             }
         }
         let answers = Temporary::folder_in(folder)?;
-        // The check itself fails where a target's library is still to be built.
+        // The exit status is ignored: the check fails if the target's standard library is still to
+        // be built, but the build script answers anyway.
         let checked = check
             .args(["--quiet", "--keep-going"])
             .arg("--manifest-path")
@@ -108,6 +110,8 @@ impl Patcher {
         Ok(wrapped)
     }
 
+    /// Returns the path of a wrapper for `linker` with these settings, and creates it under
+    /// `folder` if it is missing.
     fn wrap(&self, linker: &Path, folder: &Path) -> Result<PathBuf, Box<dyn Error>> {
         let (program, mut hash) = (env::current_exe()?, DefaultHasher::new());
         let level = self.cpu.map(|cpu| cpu.concrete().unwrap_or(cpu));
@@ -126,7 +130,7 @@ impl Patcher {
             let settings =
                 Settings { patcher: self.clone(), linker: Some(linker.into()), is_wrapper: true };
             settings.save(&staged.path().join(FOLDER))?;
-            // Another `cargo rawbuf` may have been quicker.
+            // Another `cargo rawbuf` may have created the same wrapper in the meantime.
             fs::rename(staged.path(), &home)
                 .or_else(|error| if home.join(&inside).exists() { Ok(()) } else { Err(error) })?;
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::arch::{self, RECORD_LEN};
 use crate::check::analysis::copies;
 use crate::check::analysis::lines::Lines;
-use crate::check::decode::{Decoder, Destination, Flow, Simd};
+use crate::check::decode::{BranchTarget, Decoder, Flow, Simd};
 use crate::model::cpu::{Arch, Cpu, Levels};
 use crate::model::record::{Class, Content, Operation};
 use crate::model::report::{Assembly, Line, Report, State, Stub};
@@ -164,7 +164,7 @@ fn reachable(arch: Arch, code: &[u8], address: u64) -> Vec<Line> {
         }
         let instruction = decoder.outline(at);
         lines.insert(at, line(&mut decoder, at));
-        if let Some(Destination::Direct(target)) = instruction.destination {
+        if let Some(BranchTarget::Direct(target)) = instruction.destination {
             pending.push(target);
         }
         if matches!(instruction.flow, Flow::Next | Flow::Branch | Flow::Call) {

@@ -26,7 +26,7 @@ pub(crate) fn apply<'a>(found: &Found<'a>, plan: &Plan<'_, 'a>) -> Result<Output
     splices.over(found.bytes)
 }
 
-/// `bytes` are those of a slice, or of a whole file that has none.
+/// Returns the splices for one slice of a universal file, or for a whole file that has no slices.
 fn apply_to_slice(bytes: &[u8], parts: &[PartPlan<'_, '_>]) -> Result<Splices, Refusal> {
     let (mut splices, mut grown) = (Splices::default(), Vec::new());
     for planned in parts {
@@ -49,7 +49,9 @@ fn apply_to_part(planned: &PartPlan<'_, '_>) -> Result<Splices, Refusal> {
     let part = planned.part;
     let mut splices = Splices::default();
     // The libc edit comes first. Its undo record lists the earlier splices, and must not depend on the level.
-    if let Some(elf) = part.binary.as_elf().filter(|_| !planned.kernels.is_empty()) {
+    if let Some(elf) = part.binary.as_elf()
+        && !planned.kernels.is_empty()
+    {
         libc::redirect(elf, planned, &mut splices)?;
     }
     for (offset, bytes) in &planned.rooms {

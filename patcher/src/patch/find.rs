@@ -1,4 +1,4 @@
-//! Phase one: every stub in a file.
+//! Phase one: finds every stub in a file.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -31,8 +31,8 @@ pub(crate) struct Found<'a> {
     pub parts: Vec<Part<'a>>,
     /// Each architecture that the file has code for.
     pub archs: Vec<Arch>,
-    /// Ordinary functions with the name of a donor's function, and whether the match is exact, and
-    /// not the end of a mangled name.
+    /// The names of donors' functions that ordinary functions also have. The flag is true for an
+    /// exact match, and false for a match with part of a mangled name.
     pub namesakes: BTreeSet<(String, bool)>,
     pub left: Vec<Note>,
     pub warnings: Vec<Note>,

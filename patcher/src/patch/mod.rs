@@ -66,7 +66,8 @@ impl Patcher {
         self
     }
 
-    /// Also leads `memcpy`, `memmove` and `memset` to kernels, in code that never heard of rawbuf.
+    /// Also redirects `memcpy`, `memmove` and `memset` to kernels, in code that does not use
+    /// rawbuf.
     pub fn libc(&mut self, libc: bool) -> &mut Self {
         self.libc = libc;
         self

@@ -38,7 +38,7 @@ pub(crate) struct Room<'a> {
     pub section: Option<&'a [u8]>,
     pub function: Option<&'a [u8]>,
     pub is_comdat: bool,
-    /// Linking keeps the remainder of `address` modulo this.
+    /// The alignment that survives linking: `address` modulo `align` does not change.
     pub align: u64,
 }
 
@@ -48,7 +48,7 @@ impl Room<'_> {
         usize::from(self.record.room) + RECORD_LEN + self.name.map_or(0, stored_len)
     }
 
-    /// The name under which a donor's function replaces it.
+    /// Returns the name that a donor's function must have to replace this stub.
     pub(crate) fn stub_name(&self) -> Option<String> {
         self.name.map(String::from).or_else(|| self.record.shape.symbol())
     }
@@ -66,11 +66,11 @@ pub(crate) struct Undefined<'a> {
 /// One way in which a linked file reaches a routine of libc.
 pub(crate) struct Route {
     pub routine: &'static Routine,
-    pub via: Via,
+    pub via: RouteKind,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Via {
+pub(crate) enum RouteKind {
     /// Code that is entered to reach the routine: a PLT stub's jump, or musl's own routine.
     Entry { offset: usize, address: u64, is_plt: bool },
     /// A dynamic relocation that stores the routine's address.
@@ -80,14 +80,17 @@ pub(crate) enum Via {
 }
 
 impl Part<'_> {
-    /// A report's entry with only what every kind of stub has.
+    /// Returns a report entry with only the fields that every kind of stub has.
     pub(super) fn stub(&self, shape: Shape, state: State, function: Option<&[u8]>) -> Stub {
         Stub {
-            edit: match shape.class {
-                _ if shape.operation == Operation::User => Edit::With,
-                Class::Site => Edit::Site,
-                Class::Body => Edit::Body,
-                Class::Defined => Edit::Define,
+            edit: if shape.operation == Operation::User {
+                Edit::With
+            } else {
+                match shape.class {
+                    Class::Site => Edit::Site,
+                    Class::Body => Edit::Body,
+                    Class::Defined => Edit::Define,
+                }
             },
             operation: shape.operation,
             size: shape.size.map(usize::from),
@@ -126,7 +129,7 @@ impl Part<'_> {
 }
 
 impl Stub {
-    /// The same stub, once it holds one of rawbuf's sequences.
+    /// Returns this entry, updated to say that the stub holds one of rawbuf's sequences.
     pub(crate) fn holding(self, choice: &Choice, level: Cpu) -> Self {
         Self {
             state: if choice.declines { State::Declines } else { State::Patched },
@@ -136,7 +139,7 @@ impl Stub {
         }
     }
 
-    /// The same stub, once it holds a donor's function.
+    /// Returns this entry, updated to say that the stub holds a donor's function.
     pub(crate) fn donated(self, description: String) -> Self {
         Self { edit: Edit::With, state: State::Patched, sequence: Some(description), ..self }
     }

@@ -1,4 +1,4 @@
-//! Phase two: a sequence for every stub.
+//! Phase two: chooses the code for every stub.
 
 use std::collections::HashSet;
 
@@ -65,7 +65,8 @@ pub(crate) fn plan<'f, 'a>(
     for name in donors.names().filter(|name| !planner.used.contains(*name)) {
         let place = printable(name.as_bytes());
         let has_namesake = |is_exact| found.namesakes.contains(&(name.into(), is_exact));
-        // A mangled name may end like this by chance, so it only explains why nothing matched.
+        // A mangled name may match by chance, so such a match is an error only if no donor's
+        // function was used at all.
         if has_namesake(true) || has_namesake(false) && planner.used.is_empty() {
             let cause = "it is an ordinary function, whose callers may have inlined it or rely on the registers that it \
                          really uses; declare it with rawbuf::stub! or RAWBUF_STUB, or leave it undefined";

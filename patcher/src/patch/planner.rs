@@ -20,12 +20,12 @@ use crate::support::error::Refusal;
 pub(crate) struct PartPlan<'f, 'a> {
     pub part: &'f Part<'a>,
     pub levels: Levels,
-    /// What goes over rooms and their records, by offset.
+    /// The new bytes of each room and its record, with the room's offset.
     pub rooms: Vec<(usize, Rc<[u8]>)>,
-    /// One for each of the part's undefined symbols.
+    /// A body for each of the part's undefined symbols, in the same order.
     pub bodies: Vec<Body<'f>>,
     pub calls: Vec<ReplacedCall<'f>>,
-    /// A whole function for each routine that the part's routes lead to.
+    /// A kernel for each libc routine that the part has a route to.
     pub kernels: Vec<(&'static Routine, Body<'f>)>,
     /// Where the kernels find their guard.
     pub guard: Option<GuardPlace>,
@@ -74,16 +74,16 @@ impl Sequences {
     }
 }
 
-/// An added function.
-pub(super) struct Function {
+/// A function that the patcher adds to a file: its prologue, room and record.
+pub(super) struct AddedFunction {
     pub code: Vec<u8>,
     pub guard_field: Option<usize>,
     pub room: u16,
     pub choice: Choice,
 }
 
-impl Function {
-    /// `rest` is the room, and all that follows it.
+impl AddedFunction {
+    /// Puts the prologue before `rest`, which is the room and all that follows it.
     pub(super) fn new(
         set: &dyn InstructionSet,
         shape: Shape,
@@ -115,7 +115,7 @@ impl PartPlan<'_, '_> {
         arch::of(self.part.unit.arch)
     }
 
-    /// `code`, padded to `room` bytes, and a record which says that it is a donor's.
+    /// Returns `code`, padded to `room` bytes and followed by a record that marks it as a donor's.
     pub(super) fn donated(&self, mut code: Vec<u8>, shape: Shape, room: u16) -> Vec<u8> {
         code.resize(code.len().next_multiple_of(self.part.unit.arch.instruction_alignment()), 0);
         code.extend(self.set().traps(usize::from(room) - code.len()));
@@ -123,8 +123,9 @@ impl PartPlan<'_, '_> {
         code
     }
 
-    /// An added function has a guard wherever there are levels to choose between, also where the
-    /// settings do not use it, so that it can be retargeted in place.
+    /// Returns `shape` as an added function has it. The function gets a guard whenever the
+    /// architecture has guards and the file has a place for one, even if the settings do not use
+    /// it, so that it can later be retargeted in place.
     pub(super) fn added(&self, shape: Shape) -> Shape {
         let has_place = self.part.unit.kind == Kind::Object || self.guard.is_some();
         Shape { has_guard: self.part.unit.arch.has_guards() && has_place, ..shape }
@@ -132,12 +133,12 @@ impl PartPlan<'_, '_> {
 }
 
 impl Planner<'_> {
-    /// A whole function to add, which holds rawbuf's sequence for `shape`.
+    /// Returns a function to add to the file, which holds rawbuf's sequence for `shape`.
     pub(super) fn function(
         &mut self,
         planned: &PartPlan<'_, '_>,
         shape: Shape,
-    ) -> Result<Function, Refusal> {
+    ) -> Result<AddedFunction, Refusal> {
         let (arch, shape) = (planned.part.unit.arch, planned.added(shape));
         let room = *self
             .sequences
@@ -145,6 +146,6 @@ impl Planner<'_> {
             .entry((arch, shape))
             .or_insert_with(|| arch::room_to_define(arch, shape));
         let sequence = self.sequences.get(arch, shape, room, planned.levels)?;
-        Ok(Function::new(planned.set(), shape, &sequence.bytes, room, sequence.choice.clone()))
+        Ok(AddedFunction::new(planned.set(), shape, &sequence.bytes, room, sequence.choice.clone()))
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use super::image::Image;
-use crate::check::decode::{Flow, Value, x86_64};
+use crate::check::decode::{Assignment, Flow, x86_64};
 use crate::format::contents;
 use crate::format::tables::Target;
 use crate::model::cpu::Arch;
@@ -24,7 +24,8 @@ fn routine_at(image: &Image<'_>, target: Target<'_>) -> Option<&'static Routine>
     }
 }
 
-/// Most functions name no routine, and a quick look shows it.
+/// Returns whether `function` may call a routine. This quick test spares most functions the full
+/// analysis.
 fn may_call<'a>(
     image: &Image<'a>,
     function: &Range<u64>,
@@ -39,15 +40,16 @@ fn may_call<'a>(
     }
     image.sweep(function.clone()).any(|(at, instruction)| {
         match (instruction.sets, image.named_by(at, &instruction)) {
-            // Half an address shows nothing.
-            (Some((_, Value::Page(_))), _) => true,
+            // A page is only half of an address, so a routine cannot be ruled out.
+            (Some((_, Assignment::Page(_))), _) => true,
             (_, Some(Target::Address(inside))) if function.contains(&inside) => false,
             (_, target) => target.is_some_and(&mut is_routine),
         }
     })
 }
 
-/// Takes functions from `queue` until there are none.
+/// Returns the calls in the functions that this thread takes from `queue`, a shared index of the
+/// next function.
 fn calls_in<'a>(image: &Image<'a>, queue: &AtomicUsize) -> Vec<LibcCall> {
     let (mut calls, mut known) =
         (Vec::new(), HashMap::<Target<'a>, Option<&'static Routine>>::new());
@@ -60,7 +62,7 @@ fn calls_in<'a>(image: &Image<'a>, queue: &AtomicUsize) -> Vec<LibcCall> {
         })
     };
     while let Some(function) = image.functions.get(queue.fetch_add(1, Ordering::Relaxed)) {
-        // A routine's own parts, or the stub that leads to it, are no callers.
+        // Neither a routine itself nor the linker's stub for it counts as a caller.
         if !may_call(image, function, |target| routine(target).is_some())
             || routine(Target::Address(function.start)).is_some()
         {
@@ -89,7 +91,8 @@ fn calls_in<'a>(image: &Image<'a>, queue: &AtomicUsize) -> Vec<LibcCall> {
     calls
 }
 
-/// The largest constant sizes come first, and run-time lengths last.
+/// Returns every call to a routine, with the largest constant sizes first and run-time lengths
+/// last.
 pub(crate) fn find(bytes: &[u8]) -> Result<Vec<LibcCall>, Refusal> {
     const FUNCTIONS_FOR_A_THREAD: usize = 2000;
     let mut calls = Vec::new();

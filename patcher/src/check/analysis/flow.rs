@@ -4,33 +4,36 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::image::Image;
-use crate::check::decode::{Decoder, Destination, Flow, Instruction, Memory, Register, Value};
+use crate::check::decode::{
+    Assignment, BranchTarget, Decoder, Flow, Instruction, MemoryOperand, Register,
+};
 use crate::format::tables::{Role, Target};
 use crate::model::report::Via;
 
+/// What a register is known to hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Known<'a> {
     Unknown,
     Number(u64),
     At(Target<'a>),
-    /// The address of a slot that will hold this.
+    /// The address of a slot that will hold the target's address.
     SlotOf(Target<'a>),
-    /// Half of an address.
+    /// The address of a 4 KiB page, to which a later instruction adds an offset.
     Page(u64),
     /// An address with a variable added, as a `switch` computes where to jump.
     Computed,
 }
 
-/// The integer registers of which anything is known. They are few.
+/// The integer registers of which anything is known. They are few, so a list is enough.
 #[derive(Clone, Default)]
-struct State<'a>(Vec<(Register, Known<'a>)>);
+struct KnownRegisters<'a>(Vec<(Register, Known<'a>)>);
 
-impl<'a> State<'a> {
+impl<'a> KnownRegisters<'a> {
     fn get(&self, register: Register) -> Known<'a> {
         self.0.iter().find(|entry| entry.0 == register).map_or(Known::Unknown, |entry| entry.1)
     }
 
-    /// Keeps what both know, and tells whether that is less than before.
+    /// Keeps only what `other` knows too. Returns whether anything was dropped.
     fn meet(&mut self, other: &Self) -> bool {
         let before = self.0.len();
         self.0.retain(|entry| other.0.contains(entry));
@@ -50,7 +53,8 @@ pub(super) struct Exit<'a> {
 pub(super) struct Step<'a> {
     pub instruction: Instruction,
     pub exit: Option<Exit<'a>>,
-    /// What it accesses or takes the address of, and what a pointer that it loads leads to.
+    /// The place that the instruction accesses or takes the address of, and the target of a pointer
+    /// that it loads or holds as an immediate.
     pub touches: [Option<Target<'a>>; 2],
     /// Where control may go, in the function.
     pub successors: [Option<u64>; 2],
@@ -83,12 +87,13 @@ impl<'a> Image<'a> {
         })
     }
 
-    /// What a relocation of an object puts into the instruction.
+    /// Returns what an object's relocation puts into the instruction at `at`, if one applies to it.
     fn fixup(&self, at: u64, instruction: &Instruction) -> Option<Known<'a>> {
+        if self.fixups.is_empty() {
+            return None;
+        }
         let end = at + instruction.len as u64;
-        let (field, fixup) = (at..end)
-            .filter(|_| !self.fixups.is_empty())
-            .find_map(|field| Some((field, self.fixups.get(&field)?)))?;
+        let (field, fixup) = (at..end).find_map(|field| Some((field, self.fixups.get(&field)?)))?;
         let target = match fixup.target {
             Target::Address(address) if fixup.is_from_end => {
                 Target::Address(address.wrapping_add(end - field))
@@ -116,35 +121,37 @@ impl<'a> Image<'a> {
             instruction.memory,
             instruction.sets,
         ) {
-            (Some(Destination::Direct(address)), ..)
-            | (_, Some(Memory { base: None, offset: address, .. }), _) => Some(address),
-            (.., Some((_, Value::Number(address)))) if self.is_fixed => Some(address),
+            (Some(BranchTarget::Direct(address)), ..)
+            | (_, Some(MemoryOperand { base: None, offset: address, .. }), _) => Some(address),
+            (.., Some((_, Assignment::Number(address)))) if self.is_fixed => Some(address),
             _ => None,
         }
         .map(|address| Known::At(Target::Address(address))))?;
         match instruction.destination {
-            Some(Destination::Direct(_)) => target_of(place),
+            Some(BranchTarget::Direct(_)) => target_of(place),
             _ => target_of(self.load(place)).or(target_of(place)),
         }
     }
 
-    /// The address that an instruction which sets a register to `value` puts there by itself.
+    /// Returns the address that an instruction assigning `value` puts into its register, if the
+    /// address depends on no other register.
     pub(super) fn address_taken(
         &self,
         at: u64,
         instruction: &Instruction,
-        value: Value,
+        value: Assignment,
     ) -> Option<Target<'a>> {
         let named = match (value, instruction.memory) {
-            (Value::Number(address), _) if self.is_fixed => address,
-            (_, Some(Memory { base: None, offset, is_indexed: false })) => offset,
+            (Assignment::Number(address), _) if self.is_fixed => address,
+            (_, Some(MemoryOperand { base: None, offset, is_indexed: false })) => offset,
             _ => return None,
         };
         let place = self.fixup(at, instruction).unwrap_or(Known::At(Target::Address(named)));
-        target_of(if let Value::Loaded = value { self.load(place) } else { place })
+        target_of(if let Assignment::Loaded = value { self.load(place) } else { place })
     }
 
-    /// Sees through a linker's stub, to the function that its slot will hold.
+    /// Returns the function that the linker's stub at `target` jumps to, or `target` itself if it
+    /// is no such stub.
     pub(super) fn behind_stub(&self, target: Target<'a>) -> Target<'a> {
         const LONGEST_STUB: usize = 6;
         let Target::Address(start) = target else { return target };
@@ -153,8 +160,9 @@ impl<'a> Image<'a> {
             _ => return target,
         };
         let (mut decoder, mut at, mut state) =
-            (self.decoder(&(start..start)), start, State::default());
-        // Windows linkers put theirs among the code: on x86-64 one instruction, on AArch64 three.
+            (self.decoder(&(start..start)), start, KnownRegisters::default());
+        // Windows linkers put their stubs among ordinary code. Such a stub is one instruction on
+        // x86-64, and three on AArch64.
         for _ in
             0..if is_in_stubs { LONGEST_STUB } else { 1 + self.arch.instruction_alignment() / 2 }
         {
@@ -179,12 +187,13 @@ impl<'a> Image<'a> {
         target
     }
 
+    /// Applies one instruction to `state`, and returns what it touches and where control goes next.
     fn step(
         &self,
         function: &Range<u64>,
         at: u64,
         instruction: Instruction,
-        state: &mut State<'a>,
+        state: &mut KnownRegisters<'a>,
     ) -> Step<'a> {
         let fixup = self.fixup(at, &instruction);
         let register = |number: Register| state.get(number);
@@ -213,9 +222,9 @@ impl<'a> Image<'a> {
         });
         let loaded = self.load(place);
         let value = instruction.sets.map(|(_, value)| match value {
-            Value::Address if is_exact => place,
-            Value::Loaded if is_exact => loaded,
-            Value::Address | Value::Loaded
+            Assignment::Address if is_exact => place,
+            Assignment::Loaded if is_exact => loaded,
+            Assignment::Address | Assignment::Loaded
                 if instruction.memory.is_some_and(|memory| memory.is_indexed) =>
             {
                 if target_of(loaded).is_some_and(
@@ -226,19 +235,19 @@ impl<'a> Image<'a> {
                     Known::Unknown
                 }
             }
-            Value::Address | Value::Loaded => Known::Unknown,
-            Value::Number(number) if self.is_fixed && self.section(number).is_some() => {
+            Assignment::Address | Assignment::Loaded => Known::Unknown,
+            Assignment::Number(number) if self.is_fixed && self.section(number).is_some() => {
                 address(number)
             }
-            Value::Number(number) => fixup.unwrap_or(Known::Number(number)),
-            Value::Page(page) => fixup.unwrap_or(Known::Page(page)),
-            Value::Copy(from) => register(from),
-            Value::Sum(left, right)
+            Assignment::Number(number) => fixup.unwrap_or(Known::Number(number)),
+            Assignment::Page(page) => fixup.unwrap_or(Known::Page(page)),
+            Assignment::Copy(from) => register(from),
+            Assignment::Sum(left, right)
                 if [left, right].iter().any(|term| matches!(register(*term), Known::At(_))) =>
             {
                 Known::Computed
             }
-            Value::Sum(..) => Known::Unknown,
+            Assignment::Sum(..) => Known::Unknown,
         });
         let constant = instruction
             .immediate
@@ -255,10 +264,10 @@ impl<'a> Image<'a> {
         let touches = [target_of(place).or(named), constant.or(target_of(loaded))];
 
         let (goes_to, via) = match instruction.destination {
-            Some(Destination::Direct(target)) => (fixup.unwrap_or(address(target)), Via::Direct),
-            Some(Destination::Register(number)) => (register(number), Via::Register),
-            _ if is_exact => (loaded, Via::Got),
-            _ => match target_of(loaded) {
+            Some(BranchTarget::Direct(target)) => (fixup.unwrap_or(address(target)), Via::Direct),
+            Some(BranchTarget::Register(number)) => (register(number), Via::Register),
+            Some(BranchTarget::Memory) | None if is_exact => (loaded, Via::Got),
+            Some(BranchTarget::Memory) | None => match target_of(loaded) {
                 Some(Target::Address(label)) if function.contains(&label) => {
                     (Known::Computed, Via::Register)
                 }
@@ -293,15 +302,17 @@ impl<'a> Image<'a> {
         Step { instruction, exit, touches, successors: [next, label], is_switch }
     }
 
-    /// Follows `function` from `entry`, as far as control is seen to reach, or through `everything`.
+    /// Follows `function` from `entry` as far as control is seen to reach. With `everything`, it
+    /// follows the rest of the function too.
     pub(super) fn walk(&self, function: Range<u64>, entry: u64, everything: bool) -> Walk<'a> {
         let mut steps = BTreeMap::new();
         let cases = self.visit(function, entry, everything, |at, step| _ = steps.insert(at, step));
         Walk { steps, cases }
     }
 
-    /// Calls `visitor` for each instruction; again, and for the last time, once less is known there.
-    /// With `everything`, also for code that control is not seen to reach. Gives a `switch`'s cases.
+    /// Calls `visitor` for each instruction, and again whenever less becomes known there, so only
+    /// the last call for an address holds on all paths. With `everything`, it also visits code that
+    /// control is not seen to reach. Returns the addresses of a `switch`'s cases.
     pub(super) fn visit(
         &self,
         function: Range<u64>,
@@ -314,7 +325,7 @@ impl<'a> Image<'a> {
         let index = |at: u64| (at - function.start) as usize;
         for (at, instruction) in self.sweep(function.clone()) {
             marks[index(at)] |= is_start;
-            if let Some(Destination::Direct(target)) = instruction.destination
+            if let Some(BranchTarget::Direct(target)) = instruction.destination
                 && function.contains(&target)
             {
                 marks[index(target)] |= is_label;
@@ -322,18 +333,20 @@ impl<'a> Image<'a> {
         }
         let (mut decoder, mut cases) = (self.decoder(&function), Vec::new());
         let (mut states, mut pending) =
-            (BTreeMap::from([(entry, State::default())]), BTreeSet::from([entry]));
+            (BTreeMap::from([(entry, KnownRegisters::default())]), BTreeSet::from([entry]));
         let (mut at_switches, mut unreached, mut code_end) =
-            (None::<State<'a>>, function.clone(), function.end);
+            (None::<KnownRegisters<'a>>, function.clone(), function.end);
         loop {
             let Some(mut at) = pending.pop_first() else {
                 let case = unreached.find(|at| {
                     marks[index(*at)] & (is_start | is_visited) == is_start && *at < code_end
                 });
-                let Some(case) = case.filter(|_| everything || at_switches.is_some()) else {
+                let Some(case) = case else { return cases };
+                if !everything && at_switches.is_none() {
                     return cases;
-                };
-                // Padding would carry the seed into the code that follows it.
+                }
+                // Padding is not a case: starting there would carry the state at the `switch` into
+                // the code that follows.
                 let Instruction { written, saved, memory, flow, .. } = decoder.detailed(case);
                 if written | saved != 0
                     || memory.is_some()
@@ -354,7 +367,7 @@ impl<'a> Image<'a> {
                     at_switches.get_or_insert_with(|| state.clone()).meet(&state);
                 }
                 // A jump table may follow the code.
-                if let (Some(Memory { is_indexed: true, .. }), Some(Target::Address(table))) =
+                if let (Some(MemoryOperand { is_indexed: true, .. }), Some(Target::Address(table))) =
                     (step.instruction.memory, step.touches[0])
                     && (at..code_end).contains(&table)
                 {
@@ -371,7 +384,10 @@ impl<'a> Image<'a> {
                     };
                     pending.extend(has_changed.then_some(target));
                 }
-                let Some(next) = next.filter(|_| joins.is_none()) else { break };
+                if joins.is_some() {
+                    break;
+                }
+                let Some(next) = next else { break };
                 at = next;
             }
         }

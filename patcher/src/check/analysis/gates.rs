@@ -1,4 +1,4 @@
-//! Promises about the user's own functions.
+//! Gates: checks that the user's own functions are vectorized, make no calls, or touch no globals.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::ops::Range;
@@ -8,13 +8,13 @@ use super::guards::is_guard_name;
 use super::image::Image;
 use super::loops::loops;
 use super::names::{Names, is_cold_part};
-use crate::check::decode::{Flow, Simd, Value};
+use crate::check::decode::{Assignment, Flow, Simd};
 use crate::format::contents;
 use crate::format::tables::{Role, Target};
 use crate::model::report::Note;
 use crate::support::error::{ErrorKind, Refusal, printable};
 
-/// More would bury the first.
+/// The most reasons reported for one function. More would bury the first.
 const MOST_REASONS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,14 +37,16 @@ impl Gate {
 }
 
 /// An image's index, and an address in it.
-type Place = (usize, u64);
+type Location = (usize, u64);
 
-struct Program<'a> {
+struct Binaries<'a> {
     images: Vec<Image<'a>>,
-    /// For each image. A guard only ever gets one value, and no result depends on it.
+    /// The guards of each image. They do not count as globals, because a guard only ever gets one
+    /// value and no result depends on it.
     guards: Vec<HashSet<Target<'a>>>,
-    /// For following an import into another member of the same archive.
-    exports: HashMap<(Option<usize>, &'a str), Place>,
+    /// The global symbols of archive members, by slice and name, so that an import can be followed
+    /// into another member.
+    exports: HashMap<(Option<usize>, &'a str), Location>,
 }
 
 /// Adds a note for each function that passes a gate, and for each reason that one fails.
@@ -57,13 +59,13 @@ pub(crate) fn check(
     if gates.is_empty() {
         return Ok(());
     }
-    let mut program = Program { images: Vec::new(), guards: Vec::new(), exports: HashMap::new() };
+    let mut binaries = Binaries { images: Vec::new(), guards: Vec::new(), exports: HashMap::new() };
     let mut functions = Vec::new();
     for (index, located) in contents::open(bytes, &|_| false)?.binaries.iter().enumerate() {
         let image = Image::of(located).map_err(|refusal| located.blame(refusal))?;
         for symbol in &image.symbols {
             if symbol.is_global && located.member.is_some() {
-                program
+                binaries
                     .exports
                     .entry((image.slice, symbol.name))
                     .or_insert((index, symbol.address));
@@ -72,19 +74,19 @@ pub(crate) fn check(
                 functions.push((Names::of(symbol.name), (index, symbol.address)));
             }
         }
-        program.guards.push(image.guards());
-        program.images.push(image);
+        binaries.guards.push(image.guards());
+        binaries.images.push(image);
     }
     for (gate, asked) in gates {
         for (place, names) in matching(&functions, asked)? {
             let outcome = match gate {
-                Gate::Vectorized => program.vectorized(place),
-                Gate::NoCalls => program.no_calls(place),
-                Gate::NoGlobals => program.no_globals(place),
+                Gate::Vectorized => binaries.vectorized(place),
+                Gate::NoCalls => binaries.no_calls(place),
+                Gate::NoGlobals => binaries.no_globals(place),
             };
             let function = printable(names.full.as_bytes());
             let function = Some(
-                program.images[place.0]
+                binaries.images[place.0]
                     .member
                     .as_ref()
                     .map_or(function.clone(), |member| format!("{member}: {function}")),
@@ -100,11 +102,13 @@ pub(crate) fn check(
     Ok(())
 }
 
+/// Returns the functions that `asked` names, or an error that suggests similar names.
 fn matching<'f, 'a>(
-    functions: &'f [(Names<'a>, Place)],
+    functions: &'f [(Names<'a>, Location)],
     asked: &str,
-) -> Result<BTreeMap<Place, &'f Names<'a>>, Refusal> {
-    // A C function's name is no reason to check every method that is called the same.
+) -> Result<BTreeMap<Location, &'f Names<'a>>, Refusal> {
+    // Exact matches come first, so that naming a C function does not also check every method of
+    // that name.
     for matches in [Names::is_exactly, Names::ends_with] {
         let found: BTreeMap<_, _> = functions
             .iter()
@@ -120,10 +124,15 @@ fn matching<'f, 'a>(
     let mut alike: Vec<_> = paths.into_iter().filter(|path| path.1 > 0.8).collect();
     alike.sort_by(|left, right| right.1.total_cmp(&left.1));
     let alike: Vec<_> = alike.iter().take(5).map(|path| printable(path.0.as_bytes())).collect();
-    let advice = match () {
-        () if functions.is_empty() => "the file has no symbols, so check it before it is stripped".into(),
-        () if alike.is_empty() => "if it was inlined, mark it `#[inline(never)]` or `noinline`; if stripped, check before that".into(),
-        () => format!("did you mean {}? If it was inlined, mark it `#[inline(never)]` or `noinline`", alike.join(", ")),
+    let advice = if functions.is_empty() {
+        "the file has no symbols, so check it before it is stripped".into()
+    } else if alike.is_empty() {
+        "if it was inlined, mark it `#[inline(never)]` or `noinline`; if stripped, check before that".into()
+    } else {
+        format!(
+            "did you mean {}? If it was inlined, mark it `#[inline(never)]` or `noinline`",
+            alike.join(", ")
+        )
     };
     Err(Refusal::new(
         ErrorKind::NoSuchFunction,
@@ -131,6 +140,7 @@ fn matching<'f, 'a>(
     ))
 }
 
+/// The evidence that a function passes a gate, or the reasons why it fails.
 type Outcome = Result<String, Vec<String>>;
 
 impl<'a> Image<'a> {
@@ -140,13 +150,13 @@ impl<'a> Image<'a> {
         Some((function.clone(), self.walk(function, entry, is_cold)))
     }
 
-    /// The start of the function's cold part, if it has a `switch`, whose cases may lie there.
+    /// Returns the start of the function's cold part if the function has a `switch`, whose cases
+    /// may lie there.
     fn cold_cases(&self, function: &Range<u64>, walk: &Walk<'a>) -> Option<u64> {
-        let name = self
-            .symbols_at(function.start)
-            .next()
-            .filter(|_| walk.steps.values().any(|step| step.is_switch))?
-            .name;
+        let name = self.symbols_at(function.start).next()?.name;
+        if !walk.steps.values().any(|step| step.is_switch) {
+            return None;
+        }
         let is_its_part =
             |other: &str| other.strip_prefix(name).is_some_and(|rest| rest.starts_with(".cold"));
         self.symbols
@@ -164,8 +174,8 @@ impl<'a> Image<'a> {
     }
 }
 
-impl<'a> Program<'a> {
-    fn vectorized(&self, (index, entry): Place) -> Outcome {
+impl<'a> Binaries<'a> {
+    fn vectorized(&self, (index, entry): Location) -> Outcome {
         let image = &self.images[index];
         let (_, walk) = image.walk_from(entry).ok_or_else(Vec::new)?;
         let loops = loops(&walk);
@@ -176,10 +186,12 @@ impl<'a> Program<'a> {
                 return Ok(format!("a loop has {}", image.instruction_at(*at)));
             }
         }
+        if loops.is_empty() {
+            return Err(vec!["it has no loop".into()]);
+        }
         let scalar =
             loops.iter().flatten().find(|at| walk.steps[*at].instruction.simd != Simd::None);
         Err(vec![match scalar {
-            _ if loops.is_empty() => "it has no loop".into(),
             Some(at) => format!(
                 "no loop in it does packed arithmetic; vector registers only hold scalars or are moved, as by {}",
                 image.instruction_at(*at)
@@ -188,7 +200,7 @@ impl<'a> Program<'a> {
         }])
     }
 
-    fn no_calls(&self, (index, entry): Place) -> Outcome {
+    fn no_calls(&self, (index, entry): Location) -> Outcome {
         let image = &self.images[index];
         let (mut reasons, mut seen, mut parts) = (Vec::new(), HashSet::from([entry]), vec![entry]);
         while let Some((function, walk)) = parts.pop().and_then(|part| image.walk_from(part)) {
@@ -229,7 +241,7 @@ impl<'a> Program<'a> {
         if reasons.is_empty() { Ok("it calls nothing".into()) } else { Err(reasons) }
     }
 
-    fn locate(&self, index: usize, target: Target<'a>) -> Option<Place> {
+    fn locate(&self, index: usize, target: Target<'a>) -> Option<Location> {
         match target {
             Target::Address(address) => Some((index, address)),
             Target::Import(name) => self.exports.get(&(self.images[index].slice, name)).copied(),
@@ -237,7 +249,7 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// What kind of global `target` is, if it is one that can change.
+    /// Returns the words that describe `target` in a message, if it is a global that may change.
     fn mutable(&self, index: usize, target: Target<'a>) -> Option<&'static str> {
         if self.guards[index].contains(&target)
             || matches!(target, Target::Import(name) if is_guard_name(name))
@@ -256,11 +268,11 @@ impl<'a> Program<'a> {
         }
     }
 
-    fn no_globals(&self, start: Place) -> Outcome {
+    fn no_globals(&self, start: Location) -> Outcome {
         let (mut reasons, mut callers) = (Vec::new(), HashMap::from([(start, start)]));
         let mut pending = VecDeque::from([start]);
-        while let Some(place @ (index, entry)) =
-            pending.pop_front().filter(|_| reasons.len() < MOST_REASONS)
+        while let Some(place @ (index, entry)) = pending.pop_front()
+            && reasons.len() < MOST_REASONS
         {
             let (image, mut problems) = (&self.images[index], Vec::new());
             let (function, walk) = image.walk_from(entry).ok_or_else(Vec::new)?;
@@ -271,7 +283,8 @@ impl<'a> Program<'a> {
                 callers.insert((index, cold), place);
                 pending.push_back((index, cold));
             }
-            // A function's address may be loaded, to call it later.
+            // Code may load a function's address in order to call it later, which does not count as
+            // touching a global.
             let called: HashSet<_> =
                 walk.steps.values().filter_map(|step| step.exit?.target).collect();
             let mut unresolved_page = None;
@@ -299,21 +312,22 @@ impl<'a> Program<'a> {
                     }
                 }
                 for target in step.touches.into_iter().flatten() {
-                    if let Some(kind) =
-                        self.mutable(index, target).filter(|_| !called.contains(&target))
+                    if let Some(kind) = self.mutable(index, target)
+                        && !called.contains(&target)
                     {
                         problems
                             .push((format!("touches {kind} {}", image.describe(target)), shown));
                     }
                 }
+                if step.instruction.is_thread_local {
+                    problems.push(("touches thread-local data".into(), shown));
+                    continue;
+                }
                 match (step.instruction.flow, step.instruction.sets) {
-                    _ if step.instruction.is_thread_local => {
-                        problems.push(("touches thread-local data".into(), shown))
-                    }
                     (Flow::Undecodable, _) => {
                         problems.push(("has an instruction that cannot be decoded".into(), shown))
                     }
-                    (_, Some((_, Value::Page(page))))
+                    (_, Some((_, Assignment::Page(page))))
                         if image.fixups.is_empty()
                             && self.mutable(index, Target::Address(page)).is_some() =>
                     {
@@ -329,7 +343,7 @@ impl<'a> Program<'a> {
                 problems.extend(unresolved_page);
             }
             let chain = std::iter::successors(Some(place), |place| {
-                Some(callers[place]).filter(|_| *place != start)
+                if *place == start { None } else { Some(callers[place]) }
             });
             let mut chain: Vec<_> =
                 chain.filter(|place| *place != start).take(problems.len().min(1) * 64).collect();
@@ -349,8 +363,10 @@ impl<'a> Program<'a> {
                 problems.into_iter().map(|(problem, at)| format!("it {way}{problem}, at {at:#x}")),
             );
         }
+        if !reasons.is_empty() {
+            return Err(reasons);
+        }
         match callers.len() - 1 {
-            _ if !reasons.is_empty() => Err(reasons),
             0 => Ok("it touches no writable static".into()),
             count => Ok(format!(
                 "neither it nor what it calls ({count} in all) touches a writable static"

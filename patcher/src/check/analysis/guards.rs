@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::image::Image;
 use crate::arch;
-use crate::check::decode::Value;
+use crate::check::decode::Assignment;
 use crate::check::decode::x86_64::R11;
 use crate::format::contents::Located;
 use crate::format::tables::{Role, Target};
@@ -25,9 +25,10 @@ impl<'a> Image<'a> {
         let at = room.checked_sub(TAKE_GUARD_LEN)?;
         let instruction = self.decoder(&(at..room)).outline(at);
         match instruction.sets {
-            Some((R11, value @ (Value::Address | Value::Loaded | Value::Number(_))))
-                if instruction.len as u64 == TAKE_GUARD_LEN =>
-            {
+            Some((
+                R11,
+                value @ (Assignment::Address | Assignment::Loaded | Assignment::Number(_)),
+            )) if instruction.len as u64 == TAKE_GUARD_LEN => {
                 self.address_taken(at, &instruction, value)
             }
             _ => None,
@@ -52,7 +53,7 @@ impl<'a> Image<'a> {
     }
 }
 
-/// An image, for the sake of its guards.
+/// An image that is read only as far as is needed to check its guards.
 pub(crate) struct Guards<'a> {
     image: Image<'a>,
     /// The offset, length and address of each section of code, in order.
@@ -70,7 +71,8 @@ impl<'a> Guards<'a> {
         Ok(Self { image, code })
     }
 
-    /// Tells what is wrong with the guard of the body whose room is at `offset` in the file.
+    /// Checks that the body whose room is at `offset` takes the address of a writable, unset guard,
+    /// or of one imported from the library. Otherwise returns the problem.
     pub(crate) fn check(&self, offset: usize) -> Result<(), &'static str> {
         let home = self.code[..self.code.partition_point(|code| code.0 <= offset)].last();
         let room = home

@@ -25,10 +25,10 @@ pub(super) struct Fixup<'a> {
     pub is_from_end: bool,
 }
 
-pub(super) struct Section<'a> {
+pub(super) struct PlacedSection<'a> {
     pub name: &'a str,
     pub range: Range<u64>,
-    /// Empty if it is filled with zeros.
+    /// The section's contents, which are empty if it is zero-filled.
     pub bytes: &'a [u8],
     pub role: Role,
     /// Its offset in the file.
@@ -37,7 +37,7 @@ pub(super) struct Section<'a> {
     pub shift: u64,
 }
 
-pub(super) struct Symbol<'a> {
+pub(super) struct PlacedSymbol<'a> {
     pub name: &'a str,
     pub address: u64,
     pub size: u64,
@@ -49,20 +49,21 @@ pub(super) struct Image<'a> {
     pub abi: Abi,
     pub member: Option<String>,
     pub slice: Option<usize>,
-    /// Its addresses are final, so a plain number in code may be one.
+    /// Whether the image is loaded at a fixed address, so that a plain number in code may be an
+    /// address.
     pub is_fixed: bool,
     /// Sections, symbols and functions are in the order of their addresses.
-    pub sections: Vec<Section<'a>>,
-    pub symbols: Vec<Symbol<'a>>,
+    pub sections: Vec<PlacedSection<'a>>,
+    pub symbols: Vec<PlacedSymbol<'a>>,
     pub functions: Vec<Range<u64>>,
-    /// By the address of the field.
+    /// An object's relocations in code, by the address of the field.
     pub fixups: HashMap<u64, Fixup<'a>>,
     /// What the linker or the loader stores at an address.
     pub pointers: HashMap<u64, Target<'a>>,
 }
 
-/// In the order of their addresses.
-fn loaded_sections<'a>(placement: &Placement<'a>) -> Result<Vec<Section<'a>>, Refusal> {
+/// Returns the sections that are loaded into memory, sorted by address.
+fn loaded_sections<'a>(placement: &Placement<'a>) -> Result<Vec<PlacedSection<'a>>, Refusal> {
     let mut sections = Vec::new();
     for (position, entry) in
         placement.sections.iter().enumerate().filter(|(_, entry)| entry.size > 0)
@@ -74,7 +75,7 @@ fn loaded_sections<'a>(placement: &Placement<'a>) -> Result<Vec<Section<'a>>, Re
         let end = entry.address.checked_add(len).filter(|end| *end < 1 << 63);
         let end = end.ok_or_else(|| Refusal::malformed("a section lies outside memory"))?;
         let shift = placement.shift(position);
-        sections.push(Section {
+        sections.push(PlacedSection {
             name: entry.name,
             range: entry.address..end,
             bytes,
@@ -96,12 +97,13 @@ impl<'a> Image<'a> {
         Ok(image)
     }
 
-    /// Only the sections and what links them, which is much quicker in a large file.
+    /// Reads the sections and relocations but does not look for functions, which is much quicker in
+    /// a large file.
     pub(super) fn without_functions(located: &Located<'a>) -> Result<Self, Refusal> {
         Ok(Self::read(located, &Placement::of(located))?.0)
     }
 
-    /// Also gives the starts of the functions that unwind data lists.
+    /// Returns an image without functions, and the function starts that its unwind data lists.
     fn read(located: &Located<'a>, placement: &Placement<'a>) -> Result<(Self, Vec<u64>), Refusal> {
         if located.unit.code.iter().any(|code| code.name.is_none()) {
             return Err(Refusal::unsupported(
@@ -127,7 +129,7 @@ impl<'a> Image<'a> {
         let data = located.binary.tables().loader_data()?;
         image.is_fixed = data.is_fixed;
         image.pointers.extend(data.pointers);
-        image.symbols.extend(data.exports.into_iter().map(|(name, address)| Symbol {
+        image.symbols.extend(data.exports.into_iter().map(|(name, address)| PlacedSymbol {
             name,
             address,
             size: 0,
@@ -173,13 +175,14 @@ impl<'a> Image<'a> {
         for symbol in located.binary.tables().symbol_entries() {
             let has_address = match symbol.kind {
                 SymbolKind::Ordinary | SymbolKind::Ifunc => true,
-                // In a linked file, its value is an offset in each thread's block.
+                // In a linked file, such a symbol's value is an offset in each thread's block, not
+                // an address.
                 SymbolKind::ThreadLocal => located.unit.kind == Kind::Object,
                 SymbolKind::Label => false,
             };
             if has_address && symbol.section.is_some() && !symbol.name.is_empty() {
                 let address = placement.place(symbol).address;
-                self.symbols.push(Symbol {
+                self.symbols.push(PlacedSymbol {
                     name: symbol.name,
                     address,
                     size: symbol.size,
@@ -200,9 +203,9 @@ impl<'a> Image<'a> {
     fn name_musls_routines(&mut self) {
         for section in self.sections.iter().filter(|section| section.role == Role::Code) {
             for routine in Routine::all() {
-                for at in routine.find_musls(self.arch, section.bytes) {
+                for at in routine.find_in_musl(self.arch, section.bytes) {
                     let address = section.range.start + at as u64;
-                    self.symbols.push(Symbol {
+                    self.symbols.push(PlacedSymbol {
                         name: routine.name,
                         address,
                         size: 0,
@@ -233,12 +236,12 @@ impl<'a> Image<'a> {
         self.functions = starts.windows(2).map(|pair| pair[0]..pair[1]).filter(is_code).collect();
     }
 
-    pub(super) fn section(&self, address: u64) -> Option<&Section<'a>> {
+    pub(super) fn section(&self, address: u64) -> Option<&PlacedSection<'a>> {
         let after = self.sections.partition_point(|section| section.range.start <= address);
         self.sections[..after].last().filter(|section| section.range.contains(&address))
     }
 
-    /// From `address` to the end of its section.
+    /// Returns the bytes from `address` to the end of its section, or none if no section holds it.
     pub(super) fn bytes_at(&self, address: u64) -> &'a [u8] {
         self.section(address)
             .and_then(|section| section.bytes.get((address - section.range.start) as usize..))
@@ -250,29 +253,32 @@ impl<'a> Image<'a> {
         self.functions[..after].last().filter(|function| function.contains(&address)).cloned()
     }
 
-    /// The best name comes first.
-    pub(super) fn symbols_at(&self, address: u64) -> impl Iterator<Item = &Symbol<'a>> {
+    /// Returns the symbols at `address`: global ones first, and then those without a leading
+    /// underscore.
+    pub(super) fn symbols_at(&self, address: u64) -> impl Iterator<Item = &PlacedSymbol<'a>> {
         let first = self.symbols.partition_point(|symbol| symbol.address < address);
         self.symbols[first..].iter().take_while(move |symbol| symbol.address == address)
     }
 
-    /// What the eight bytes at `address` lead to, if they never change and are a pointer.
+    /// Returns the target of the pointer at `address`, if those eight bytes are read-only and hold
+    /// one.
     pub(super) fn pointer(&self, address: u64) -> Option<Target<'a>> {
         let section = self.section(address).filter(|section| section.role != Role::Writable)?;
         self.pointers.get(&address).copied().or_else(|| {
             let stored = u64::from_le_bytes(*self.bytes_at(address).first_chunk()?);
-            // Where addresses start at 0, a small constant would pass for one.
+            // In an image whose addresses start at 0, a small constant could be mistaken for a
+            // pointer.
             let is_plausible = section.role == Role::Pointers || stored >= 1 << 22;
             (is_plausible && self.section(stored).is_some()).then_some(Target::Address(stored))
         })
     }
 
-    /// An address as tools show it.
+    /// Returns `address` as a disassembler shows it, without the shift that [`Placement`] added.
     pub(super) fn shown(&self, address: u64) -> u64 {
         address.wrapping_sub(self.section(address).map_or(0, |section| section.shift))
     }
 
-    /// A symbol's name, demangled, or else the place.
+    /// Returns the demangled name of the symbol at `target`, or else its section and address.
     pub(super) fn describe(&self, target: Target<'a>) -> String {
         let address = match target {
             Target::Import(name) | Target::ThreadLocal(name) => {

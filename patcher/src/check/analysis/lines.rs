@@ -12,7 +12,7 @@ use crate::format::contents::Located;
 use crate::format::tables::Stores;
 use crate::support::error::printable;
 
-/// A compressed section may claim any size.
+/// A compressed section may claim any size, so both its size and its compression ratio are limited.
 const LARGEST_SECTION: u64 = 2 << 30;
 const MOST_COMPRESSION: u64 = 200;
 
@@ -46,7 +46,7 @@ fn load<'a>(located: &Located<'a>, placement: &Placement<'a>, name: &str) -> Opt
 }
 
 impl Lines {
-    /// `None` if the file has no usable debug data.
+    /// Reads the debug data, or returns `None` if the file has none that is usable.
     pub(crate) fn of(located: &Located<'_>) -> Option<Self> {
         located.binary.tables().debug_section(".debug_info")?;
         let placement = Placement::of(located);

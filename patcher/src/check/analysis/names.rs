@@ -30,10 +30,13 @@ fn path_of(name: &str) -> String {
         match character {
             '<' => depth += 1,
             '>' => depth = depth.saturating_sub(1),
-            _ if depth > 0 => {}
-            '(' | '.' | '[' => break,
-            ' ' => path.clear(),
-            _ => path.push(character),
+            '(' | '.' | '[' if depth == 0 => break,
+            ' ' if depth == 0 => path.clear(),
+            _ => {
+                if depth == 0 {
+                    path.push(character);
+                }
+            }
         }
     }
     path.trim_end_matches("::").replace("::::", "::")
@@ -68,7 +71,7 @@ impl<'a> Names<'a> {
             .any(|name| name.strip_suffix(asked).is_some_and(|start| start.ends_with("::")))
     }
 
-    /// From 0 to 1, by the last parts of the paths.
+    /// Returns how similar the last segments of the two paths are, from 0 to 1.
     pub(super) fn likeness(&self, asked: &str) -> f64 {
         let last = |path: &str| {
             path.rsplit("::").next().unwrap_or_default().chars().take(200).collect::<String>()

@@ -4,7 +4,8 @@ use crate::format::contents::Located;
 use crate::format::tables::{SectionEntry, SymbolEntry};
 use crate::format::{Binary, Kind};
 
-/// High enough that a small constant is not taken for an address.
+/// The address of the first section. It is high enough that a small constant is not mistaken for an
+/// address.
 const FIRST_ADDRESS: u64 = 1 << 20;
 
 pub(super) struct Placement<'a> {

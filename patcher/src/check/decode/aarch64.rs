@@ -4,16 +4,17 @@ use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{self, InstDecoder, Opcode, Operand, SIMDSizeCode, SizeCode};
 
 use super::{
-    Debt, Destination, Flow, Instruction, Memory, Register, Simd, VECTORS, Value, starts_with_any,
+    Assignment, BranchTarget, Cleanup, Flow, Instruction, MemoryOperand, Register, Simd, VECTORS,
+    starts_with_any,
 };
 use crate::model::cpu::Cpu;
 
-/// As a base it is the stack pointer, and elsewhere mostly zero.
+/// Register 31 is the stack pointer as a base, and the zero register in most other places.
 pub(crate) const SP_OR_ZERO: u16 = 31;
 const FRAME_POINTER: u16 = 29;
 /// `tpidr_el0` and `tpidrro_el0`.
 const THREAD_POINTERS: [u16; 2] = [0x5e82, 0x5e83];
-/// Windows keeps its thread's block there.
+/// Windows keeps the address of the thread's environment block in `x18`.
 const PLATFORM_REGISTER: u16 = 18;
 
 pub(crate) fn raw(code: &[u8], offset: u64) -> Option<a64::Instruction> {
@@ -24,7 +25,7 @@ pub(crate) fn raw(code: &[u8], offset: u64) -> Option<a64::Instruction> {
         .filter(|raw| raw.opcode != Opcode::Invalid)
 }
 
-/// With addresses, where the decoder gives distances.
+/// Returns the instruction as text, with absolute addresses where the decoder prints distances.
 pub(crate) fn text(raw: Option<a64::Instruction>, at: u64) -> String {
     let Some(raw) = raw else { return "(bad)".into() };
     let text = raw.to_string();
@@ -85,14 +86,14 @@ pub(crate) fn detailed(raw: Option<a64::Instruction>, at: u64) -> Instruction {
     };
     let destination = matches!(flow, Flow::Jump | Flow::Branch | Flow::Call).then(|| {
         match (target(&raw, at), operands[0]) {
-            (None, Operand::Register(_, number)) => Destination::Register(number as Register),
-            (target, _) => Destination::Direct(target.unwrap_or(0)),
+            (None, Operand::Register(_, number)) => BranchTarget::Register(number as Register),
+            (target, _) => BranchTarget::Direct(target.unwrap_or(0)),
         }
     });
 
     let mut instruction = Instruction { len: 4, flow, destination, ..Default::default() };
     let based = |base: u16, offset: i64, is_indexed| {
-        Some(Memory { base: Some(base as Register), offset: offset as u64, is_indexed })
+        Some(MemoryOperand { base: Some(base as Register), offset: offset as u64, is_indexed })
     };
     for operand in operands {
         let (memory, moved_base) = match operand {
@@ -104,7 +105,11 @@ pub(crate) fn detailed(raw: Option<a64::Instruction>, at: u64) -> Instruction {
             }
             Operand::RegRegOffset(base, ..) => (based(base, 0, true), None),
             Operand::PCOffset(_) if flow == Flow::Next && raw.opcode != Opcode::ADRP => (
-                target(&raw, at).map(|offset| Memory { base: None, offset, is_indexed: false }),
+                target(&raw, at).map(|offset| MemoryOperand {
+                    base: None,
+                    offset,
+                    is_indexed: false,
+                }),
                 None,
             ),
             _ => continue,
@@ -125,44 +130,51 @@ pub(crate) fn detailed(raw: Option<a64::Instruction>, at: u64) -> Instruction {
         || matches!(operands[1], Operand::RegPreIndex(PLATFORM_REGISTER, 0x58, false));
     instruction.simd = simd(&raw, &name, &instruction);
     instruction.fence = match raw.opcode {
-        Opcode::STNP => Debt::Incurred,
+        Opcode::STNP => Cleanup::Required,
         // The domain is at least the inner shareable one, and stores are among what is ordered.
-        Opcode::DMB(option) | Opcode::DSB(option) if option & 0b1010 == 0b1010 => Debt::Paid,
-        _ => Debt::Unchanged,
+        Opcode::DMB(option) | Opcode::DSB(option) if option & 0b1010 == 0b1010 => {
+            Cleanup::Performed
+        }
+        _ => Cleanup::Unchanged,
     };
     instruction.level = (!starts_with_any(&name, OPTIONAL)).then_some(Cpu::Armv8A);
     instruction
 }
 
-/// The starts of the names of what Armv8.0 leaves optional, or lacks.
+/// The prefixes of the mnemonics that Armv8.0 lacks or leaves optional.
 const OPTIONAL: &str = "CRC32 AES SHA1 SHA2 SHA5 SM3 SM4 RAX1 BCAX EOR3 XAR CAS SWP LDADD LDCLR LDEOR LDSET LDSM LDUM \
     LDAPR LDAPUR STLUR LDLAR STLLR SDOT UDOT SQRDML FCMLA FCADD FJCVTZS FMLAL FMLSL FRINT32 FRINT64 BFCVT RMIF SETF \
     LDRA BLRA BRA RETA LDG STG STZG ST2G STZ2G";
 
-/// An `add` of a constant becomes the address of a memory operand, like x86's `lea`.
-fn sets(raw: &a64::Instruction, at: u64, memory: &mut Option<Memory>) -> Option<(Register, Value)> {
+/// Returns the integer register that the instruction sets, and to what. An `add` of a constant is
+/// treated like x86's `lea`, and so sets `memory`.
+fn sets(
+    raw: &a64::Instruction,
+    at: u64,
+    memory: &mut Option<MemoryOperand>,
+) -> Option<(Register, Assignment)> {
     use Operand::{ImmShift, Immediate, RegShift, Register as Plain, RegisterOrSP};
     let (Plain(size, to) | RegisterOrSP(size, to)) = raw.operands[0] else { return None };
     let value = match (raw.opcode, raw.operands[1], raw.operands[2]) {
-        (Opcode::MOVZ, ImmShift(value, shift), _) => Value::Number(u64::from(value) << shift),
-        (Opcode::ORR, Plain(_, SP_OR_ZERO), Operand::Imm64(value)) => Value::Number(value),
-        (Opcode::ORR, Plain(_, SP_OR_ZERO), RegShift(_, 0, _, SP_OR_ZERO)) => Value::Number(0),
+        (Opcode::MOVZ, ImmShift(value, shift), _) => Assignment::Number(u64::from(value) << shift),
+        (Opcode::ORR, Plain(_, SP_OR_ZERO), Operand::Imm64(value)) => Assignment::Number(value),
+        (Opcode::ORR, Plain(_, SP_OR_ZERO), RegShift(_, 0, _, SP_OR_ZERO)) => Assignment::Number(0),
         (Opcode::ORR, Plain(_, SP_OR_ZERO), RegShift(_, 0, _, from)) => {
-            Value::Copy(from as Register)
+            Assignment::Copy(from as Register)
         }
-        (Opcode::ADR, ..) => Value::Address,
-        (Opcode::ADRP, ..) => Value::Page(target(raw, at)?),
-        (Opcode::LDR | Opcode::LDUR, ..) if size == SizeCode::X => Value::Loaded,
+        (Opcode::ADR, ..) => Assignment::Address,
+        (Opcode::ADRP, ..) => Assignment::Page(target(raw, at)?),
+        (Opcode::LDR | Opcode::LDUR, ..) if size == SizeCode::X => Assignment::Loaded,
         (Opcode::ADD, RegisterOrSP(_, base), Immediate(offset)) => {
-            *memory = Some(Memory {
+            *memory = Some(MemoryOperand {
                 base: Some(base as Register),
                 offset: offset.into(),
                 is_indexed: false,
             });
-            Value::Address
+            Assignment::Address
         }
         (Opcode::ADD, Plain(_, left) | RegisterOrSP(_, left), RegShift(.., right)) => {
-            Value::Sum(left as Register, right as Register)
+            Assignment::Sum(left as Register, right as Register)
         }
         _ => return None,
     };
@@ -174,29 +186,27 @@ fn simd(raw: &a64::Instruction, name: &str, instruction: &Instruction) -> Simd {
     let is_data = instruction.memory.is_some_and(|memory| {
         memory.base.is_some_and(|base| ![FRAME_POINTER, SP_OR_ZERO].contains(&base.into()))
     });
+    if raw.operands.into_iter().all(|operand| registers(operand) >> VECTORS == 0) {
+        return Simd::None;
+    }
     match first {
-        _ if raw.operands.into_iter().all(|operand| registers(operand) >> VECTORS == 0) => {
-            Simd::None
-        }
         Operand::SIMDRegister(SIMDSizeCode::Q, _) | Operand::SIMDRegisterGroup(..) if is_data => {
             Simd::Transfer
         }
-        Operand::SIMDRegisterElements(size, ..) => match () {
-            () if starts_with_any(
-                name,
-                "DUP MOVI MVNI FMOV INS EXT UZP ZIP TRN TBL TBX REV XTN",
-            ) =>
-            {
+        Operand::SIMDRegisterElements(size, ..) => {
+            let moves_lanes =
+                starts_with_any(name, "DUP MOVI MVNI FMOV INS EXT UZP ZIP TRN TBL TBX REV XTN");
+            let has_equal_inputs = second == third && starts_with_any(name, "ORR EOR AND SUB CMEQ");
+            // Compilers count a scalar's bits with `cnt` on a 64-bit vector.
+            let counts_scalar_bits = raw.opcode == Opcode::CNT && size == SIMDSizeCode::D;
+            if moves_lanes || has_equal_inputs || counts_scalar_bits {
                 Simd::Other
-            }
-            () if second == third && starts_with_any(name, "ORR EOR AND SUB CMEQ") => Simd::Other,
-            // A scalar's bits are counted this way.
-            () if raw.opcode == Opcode::CNT && size == SIMDSizeCode::D => Simd::Other,
-            () if starts_with_any(name, "ORR ORN EOR AND BIC NOT BSL BIT BIF SSHLL USHLL") => {
+            } else if starts_with_any(name, "ORR ORN EOR AND BIC NOT BSL BIT BIF SSHLL USHLL") {
                 Simd::Logic
+            } else {
+                Simd::Arithmetic
             }
-            () => Simd::Arithmetic,
-        },
+        }
         _ => Simd::Other,
     }
 }

@@ -29,18 +29,18 @@ pub(crate) enum Flow {
     Undecodable,
 }
 
-/// Where a jump or call leads.
+/// The target of a jump or call.
 #[derive(Clone, Copy)]
-pub(crate) enum Destination {
+pub(crate) enum BranchTarget {
     Direct(u64),
     Register(Register),
-    /// To what the instruction's memory operand holds.
+    /// The address that the instruction's memory operand holds.
     Memory,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Memory {
-    /// Without one, `offset` is an address.
+pub(crate) struct MemoryOperand {
+    /// The base register. Without one, `offset` is an address.
     pub base: Option<Register>,
     pub offset: u64,
     pub is_indexed: bool,
@@ -48,7 +48,7 @@ pub(crate) struct Memory {
 
 /// What an instruction puts into an integer register, where that is simple.
 #[derive(Clone, Copy)]
-pub(crate) enum Value {
+pub(crate) enum Assignment {
     Number(u64),
     /// The address of the memory operand.
     Address,
@@ -64,42 +64,47 @@ pub(crate) enum Value {
 pub(crate) enum Simd {
     #[default]
     None,
-    /// It uses a vector register, and no lanes: a scalar, a shuffle or a constant.
+    /// The instruction uses a vector register but does no packed arithmetic: it handles a scalar, a
+    /// shuffle or a constant.
     Other,
-    /// It moves a whole register to or from memory that is neither a constant nor the stack.
+    /// The instruction moves a whole register to or from memory that is neither a constant nor the
+    /// stack.
     Transfer,
     /// Bitwise work, which compilers also use for the sign of a scalar.
     Logic,
     Arithmetic,
 }
 
-/// What must be made good before returning: streaming stores, or the upper halves of `ymm`.
+/// An instruction's effect on a cleanup that is due before returning: a fence after streaming
+/// stores, or `vzeroupper` after a write to the upper half of a `ymm` register.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Debt {
+pub(crate) enum Cleanup {
     #[default]
     Unchanged,
-    Incurred,
-    Paid,
+    Required,
+    Performed,
 }
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Instruction {
     pub len: usize,
     pub flow: Flow,
-    pub destination: Option<Destination>,
-    pub memory: Option<Memory>,
-    /// A constant that it moves, adds or pushes, which in fixed code may be an address.
+    pub destination: Option<BranchTarget>,
+    pub memory: Option<MemoryOperand>,
+    /// A constant that the instruction moves, adds or pushes. In position-dependent code it may be
+    /// an address.
     pub immediate: Option<u64>,
-    pub sets: Option<(Register, Value)>,
-    /// The rest is filled in only by [`Decoder::detailed`]. A bit for each register.
+    pub sets: Option<(Register, Assignment)>,
+    /// The registers that the instruction writes, as one bit each. Only [`Decoder::detailed`] is
+    /// sure to fill in this field and those below.
     pub written: u64,
-    /// The registers that it stores to memory.
+    /// The registers that the instruction stores to memory.
     pub saved: u64,
     pub is_thread_local: bool,
     pub simd: Simd,
-    pub fence: Debt,
-    pub upper_halves: Debt,
-    /// The lowest level that has it; `None` if none has.
+    pub fence: Cleanup,
+    pub upper_halves: Cleanup,
+    /// The lowest level that has the instruction, or `None` if no level has it.
     pub level: Option<Cpu>,
 }
 
@@ -117,7 +122,8 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    /// The flow and the operands, which is several times quicker than [`detailed`](Self::detailed).
+    /// Decodes only the flow and the operands. On x86-64 that is several times quicker than
+    /// [`detailed`](Self::detailed).
     pub(crate) fn outline(&mut self, at: u64) -> Instruction {
         match self {
             Self::X86_64(decoder) => x86_64::outline(&decoder.raw(at)),
@@ -163,7 +169,7 @@ pub(crate) struct Abi {
     /// The first three integer arguments.
     pub arguments: [Register; 3],
     pub result: Register,
-    /// What a function must give back as it came, the stack pointer aside.
+    /// The callee-saved registers, apart from the stack pointer.
     pub preserved: u64,
 }
 
@@ -187,7 +193,7 @@ pub(crate) fn abi(arch: Arch, convention: Convention) -> Abi {
     }
 }
 
-/// `prefixes` are separated by spaces.
+/// Returns whether `name` starts with any of the space-separated `prefixes`.
 pub(crate) fn starts_with_any(name: &str, prefixes: &str) -> bool {
     prefixes.split(' ').any(|prefix| name.starts_with(prefix))
 }

@@ -8,8 +8,8 @@ use iced_x86::{
 };
 
 use super::{
-    Debt, Destination, Flow, Instruction, MASKS, Memory, Register, Simd, VECTORS, Value,
-    starts_with_any, x86_features,
+    Assignment, BranchTarget, Cleanup, Flow, Instruction, MASKS, MemoryOperand, Register, Simd,
+    VECTORS, starts_with_any, x86_features,
 };
 
 pub(crate) const RAX: Register = 0;
@@ -42,7 +42,8 @@ pub(crate) fn number(register: iced_x86::Register) -> Option<Register> {
 
 impl<'a> Decoder<'a> {
     pub(crate) fn new(code: &'a [u8], address: u64) -> Self {
-        // Where the two makers differ, AMD's reading is the one that goes wrong.
+        // Intel and AMD decode a few encodings differently, such as a branch with an operand-size
+        // prefix. AMD's reading is the harmful one, so it is the one to check.
         Self {
             decoder: iced_x86::Decoder::new(64, code, DecoderOptions::AMD),
             address,
@@ -94,13 +95,15 @@ impl<'a> Decoder<'a> {
                     && number(raw.op_register(index)) == number(register)
             })
         };
-        // It leaves the lower halves, which are all that any convention preserves.
-        for used in info.used_registers().iter().filter(|_| mnemonic != Mnemonic::Vzeroupper) {
-            let bit = number(used.register()).map_or(0, |number| 1 << number);
-            if is_write(used.access()) {
-                instruction.written |= bit;
-            } else if stores && is_operand(used.register()) {
-                instruction.saved |= bit;
+        // `vzeroupper` keeps the lower halves, which are all that any convention preserves.
+        if mnemonic != Mnemonic::Vzeroupper {
+            for used in info.used_registers() {
+                let bit = number(used.register()).map_or(0, |number| 1 << number);
+                if is_write(used.access()) {
+                    instruction.written |= bit;
+                } else if stores && is_operand(used.register()) {
+                    instruction.saved |= bit;
+                }
             }
         }
         let segment = raw.segment_prefix();
@@ -108,49 +111,55 @@ impl<'a> Decoder<'a> {
             && matches!(segment, iced_x86::Register::FS | iced_x86::Register::GS)
             || matches!(mnemonic, Mnemonic::Rdfsbase | Mnemonic::Rdgsbase);
         instruction.simd = simd(&raw, &instruction);
-        instruction.fence = match mnemonic {
-            Mnemonic::Sfence | Mnemonic::Mfence => Debt::Paid,
-            _ if stores && FAMILIES[mnemonic as usize] == Family::NonTemporal => Debt::Incurred,
-            _ => Debt::Unchanged,
+        instruction.fence = if matches!(mnemonic, Mnemonic::Sfence | Mnemonic::Mfence) {
+            Cleanup::Performed
+        } else if stores && FAMILIES[mnemonic as usize] == Family::NonTemporal {
+            Cleanup::Required
+        } else {
+            Cleanup::Unchanged
         };
         let first = raw.op0_register();
-        instruction.upper_halves = match mnemonic {
-            Mnemonic::Vzeroupper | Mnemonic::Vzeroall => Debt::Paid,
-            _ if (first.is_ymm() || first.is_zmm())
-                && first.number() < 16
-                && is_write(info.op0_access()) =>
-            {
-                Debt::Incurred
-            }
-            _ => Debt::Unchanged,
+        let clears_upper_halves = matches!(mnemonic, Mnemonic::Vzeroupper | Mnemonic::Vzeroall);
+        instruction.upper_halves = if clears_upper_halves {
+            Cleanup::Performed
+        } else if (first.is_ymm() || first.is_zmm())
+            && first.number() < 16
+            && is_write(info.op0_access())
+        {
+            Cleanup::Required
+        } else {
+            Cleanup::Unchanged
         };
         instruction.level = x86_features::level(raw.cpuid_features());
         instruction
     }
 }
 
-/// Without decoding, more than all the addresses that calls, jumps and loads in `code` name.
+/// Returns candidates for the addresses that relative calls, jumps and loads in `code` name. It
+/// scans bytes without decoding, so many candidates are false.
 pub(crate) fn possible_targets(code: &[u8], address: u64) -> impl Iterator<Item = u64> {
     let [call, jump, short_jump, rip_relative] = [0xe8, 0xe9, 0xeb, 0x05];
     (1..code.len()).filter_map(move |at| {
         let (byte, field) = (code[at - 1], &code[at..]);
         let is_conditional = byte & 0xf0 == 0x80 && at >= 2 && code[at - 2] == 0x0f;
-        let (len, distance) = match () {
-            () if byte == call || byte == jump || byte & 0xc7 == rip_relative || is_conditional => {
-                (4, i32::from_le_bytes(*field.first_chunk()?))
-            }
-            () if byte == short_jump => (1, (field[0] as i8).into()),
-            () => return None,
+        let has_long_field =
+            byte == call || byte == jump || byte & 0xc7 == rip_relative || is_conditional;
+        let (len, distance) = if has_long_field {
+            (4, i32::from_le_bytes(*field.first_chunk()?))
+        } else if byte == short_jump {
+            (1, (field[0] as i8).into())
+        } else {
+            return None;
         };
         Some((address + at as u64 + len).wrapping_add_signed(distance.into()))
     })
 }
 
 pub(crate) fn outline(raw: &iced_x86::Instruction) -> Instruction {
+    if raw.is_invalid() {
+        return Instruction { len: 1, flow: Flow::Undecodable, ..Default::default() };
+    }
     let flow = match raw.flow_control() {
-        _ if raw.is_invalid() => {
-            return Instruction { len: 1, flow: Flow::Undecodable, ..Default::default() };
-        }
         FlowControl::UnconditionalBranch | FlowControl::IndirectBranch => Flow::Jump,
         FlowControl::ConditionalBranch => Flow::Branch,
         FlowControl::Call | FlowControl::IndirectCall if raw.op_count() > 0 => Flow::Call,
@@ -161,21 +170,22 @@ pub(crate) fn outline(raw: &iced_x86::Instruction) -> Instruction {
     };
     let has_memory =
         raw.mnemonic() != Mnemonic::Nop && raw.op_kinds().any(|kind| kind == OpKind::Memory);
-    let memory = has_memory.then(|| Memory {
+    let memory = has_memory.then(|| MemoryOperand {
         base: number(raw.memory_base()),
         offset: raw.memory_displacement64(),
         is_indexed: raw.memory_index() != iced_x86::Register::None,
     });
-    let destination =
-        matches!(flow, Flow::Jump | Flow::Branch | Flow::Call).then(|| {
-            match number(raw.op0_register()) {
-                _ if has_memory => Destination::Memory,
-                Some(register) if raw.op0_kind() == OpKind::Register => {
-                    Destination::Register(register)
-                }
-                _ => Destination::Direct(raw.near_branch_target()),
+    let destination = matches!(flow, Flow::Jump | Flow::Branch | Flow::Call).then(|| {
+        if has_memory {
+            return BranchTarget::Memory;
+        }
+        match number(raw.op0_register()) {
+            Some(register) if raw.op0_kind() == OpKind::Register => {
+                BranchTarget::Register(register)
             }
-        });
+            _ => BranchTarget::Direct(raw.near_branch_target()),
+        }
+    });
     let may_hold_address = matches!(raw.mnemonic(), Mnemonic::Mov | Mnemonic::Add | Mnemonic::Push);
     let immediate = may_hold_address.then(|| raw.try_immediate(raw.op_count() - 1).ok()).flatten();
     Instruction {
@@ -189,19 +199,19 @@ pub(crate) fn outline(raw: &iced_x86::Instruction) -> Instruction {
     }
 }
 
-fn sets(raw: &iced_x86::Instruction) -> Option<(Register, Value)> {
+fn sets(raw: &iced_x86::Instruction) -> Option<(Register, Assignment)> {
     let (first, second) = (raw.op0_register(), raw.op1_register());
     if raw.op0_kind() != OpKind::Register || !(first.is_gpr64() || first.is_gpr32()) {
         return None;
     }
     let to = number(first)?;
     let value = match (raw.mnemonic(), raw.op1_kind()) {
-        (Mnemonic::Lea, _) => Value::Address,
-        (Mnemonic::Mov, OpKind::Memory) if first.is_gpr64() => Value::Loaded,
-        (Mnemonic::Mov, OpKind::Register) => Value::Copy(number(second)?),
-        (Mnemonic::Mov, _) => Value::Number(raw.try_immediate(1).ok()?),
-        (Mnemonic::Xor, OpKind::Register) if first == second => Value::Number(0),
-        (Mnemonic::Add, OpKind::Register) => Value::Sum(to, number(second)?),
+        (Mnemonic::Lea, _) => Assignment::Address,
+        (Mnemonic::Mov, OpKind::Memory) if first.is_gpr64() => Assignment::Loaded,
+        (Mnemonic::Mov, OpKind::Register) => Assignment::Copy(number(second)?),
+        (Mnemonic::Mov, _) => Assignment::Number(raw.try_immediate(1).ok()?),
+        (Mnemonic::Xor, OpKind::Register) if first == second => Assignment::Number(0),
+        (Mnemonic::Add, OpKind::Register) => Assignment::Sum(to, number(second)?),
         _ => return None,
     };
     Some((to, value))
@@ -214,36 +224,39 @@ enum Family {
     NonTemporal,
     Logic,
     Arithmetic,
-    /// With the same register twice, it only makes a constant.
+    /// A subtraction or comparison. Given the same register twice, it only makes a constant.
     Difference,
 }
 
-/// By mnemonic. Intel names them regularly, and there are hundreds.
+/// The family of each mnemonic. There are hundreds and Intel names them regularly, so they are
+/// classified by prefix.
 static FAMILIES: LazyLock<Vec<Family>> = LazyLock::new(|| {
     let family = |mnemonic| {
         let name = format!("{mnemonic:?}").to_lowercase();
         let name = name.strip_prefix('v').unwrap_or(&name);
         let starts = |prefixes: &str| starts_with_any(name, prefixes);
         let is_packed_float = ["ps", "pd", "ph"].iter().any(|suffix| name.ends_with(suffix));
-        match () {
-            () if starts("movnt maskmovdqu") => Family::NonTemporal,
-            () if starts("movup movap movdq lddqu") => Family::Move,
-            () if starts("pand por pxor pternlog") || is_packed_float && starts("and or xor") => {
-                Family::Logic
-            }
-            () if starts("psub pcmpeq pcmpgt") => Family::Difference,
-            () if starts("pslldq psrldq") => Family::Other,
-            () if starts(
-                "padd pmul pmadd pmin pmax pavg pabs psad psll psrl psra phadd phsub psign pdp prol pror popcntb popcntw popcntd popcntq plzcnt",
-            ) || starts("cvtdq2 cvtps2 cvtpd2 cvttps2 cvttpd2")
-                || is_packed_float
-                    && starts(
-                        "add sub mul div sqrt rsqrt rcp min max fm fnm hadd hsub dp round rndscale cmp",
-                    ) =>
-            {
-                Family::Arithmetic
-            }
-            () => Family::Other,
+        if starts("movnt maskmovdqu") {
+            Family::NonTemporal
+        } else if starts("movup movap movdq lddqu") {
+            Family::Move
+        } else if starts("pand por pxor pternlog") || is_packed_float && starts("and or xor") {
+            Family::Logic
+        } else if starts("psub pcmpeq pcmpgt") {
+            Family::Difference
+        } else if starts("pslldq psrldq") {
+            Family::Other
+        } else if starts(
+            "padd pmul pmadd pmin pmax pavg pabs psad psll psrl psra phadd phsub psign pdp prol pror popcntb popcntw popcntd popcntq plzcnt",
+        ) || starts("cvtdq2 cvtps2 cvtpd2 cvttps2 cvttpd2")
+            || is_packed_float
+                && starts(
+                    "add sub mul div sqrt rsqrt rcp min max fm fnm hadd hsub dp round rndscale cmp",
+                )
+        {
+            Family::Arithmetic
+        } else {
+            Family::Other
         }
     };
     Mnemonic::values().map(family).collect()
@@ -259,29 +272,35 @@ fn simd(raw: &iced_x86::Instruction, outline: &Instruction) -> Simd {
     let makes_constant =
         count >= 2 && register(count - 1).is_some() && register(count - 1) == register(count - 2);
     // A frame's slots lie below `rbp`.
-    let is_data = |memory: Memory| {
+    let is_data = |memory: MemoryOperand| {
         memory.is_indexed
             || memory
                 .base
                 .is_some_and(|base| base != RSP && (base != RBP || (memory.offset as i64) >= 0))
     };
-    match FAMILIES[raw.mnemonic() as usize] {
+    let family = FAMILIES[raw.mnemonic() as usize];
+    match family {
         Family::Move | Family::NonTemporal if outline.memory.is_some_and(is_data) => Simd::Transfer,
         Family::Logic if outline.memory.is_some_and(is_data) => Simd::Arithmetic,
         Family::Logic if !makes_constant && (count < 4 || register(1) != register(2)) => {
             Simd::Logic
         }
-        // Compilers convert one `u64` with this, so it needs the same evidence as logic.
-        _ if matches!(
-            raw.mnemonic(),
-            Mnemonic::Subpd | Mnemonic::Vsubpd | Mnemonic::Haddpd | Mnemonic::Vhaddpd
-        ) && raw.op0_register().is_xmm()
-            && !outline.memory.is_some_and(is_data) =>
-        {
-            Simd::Logic
+        _ => {
+            // Compilers use these instructions to convert a single `u64` to a float, so, like
+            // bitwise logic, they do not prove vectorization by themselves.
+            let may_convert_scalar = matches!(
+                raw.mnemonic(),
+                Mnemonic::Subpd | Mnemonic::Vsubpd | Mnemonic::Haddpd | Mnemonic::Vhaddpd
+            ) && raw.op0_register().is_xmm()
+                && !outline.memory.is_some_and(is_data);
+            if may_convert_scalar {
+                return Simd::Logic;
+            }
+            match family {
+                Family::Difference if !makes_constant => Simd::Arithmetic,
+                Family::Arithmetic => Simd::Arithmetic,
+                _ => Simd::Other,
+            }
         }
-        Family::Difference if !makes_constant => Simd::Arithmetic,
-        Family::Arithmetic => Simd::Arithmetic,
-        _ => Simd::Other,
     }
 }

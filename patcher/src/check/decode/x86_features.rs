@@ -1,5 +1,5 @@
-//! The psABI's levels as the decoder knows them. The verifier holds a room's detection to this table,
-//! so it is written apart from the one that the patcher writes code from.
+//! The psABI's levels as the decoder knows them. The verifier checks a room's detection against
+//! this table, so it is kept separate from the table that the patcher writes code from.
 
 use iced_x86::CpuidFeature::{self, *};
 
@@ -36,7 +36,7 @@ const BITS: [(Cpu, FeatureWord, u32, Option<CpuidFeature>); 26] = [
     (Cpu::X86_64V4, Xcr0, 7, None),
 ];
 
-/// In `Leaf1Ecx`, it says that `xgetbv` is enabled.
+/// The bit of `Leaf1Ecx` which says that `xgetbv` is enabled.
 pub(crate) const OSXSAVE_BIT: u32 = 27;
 
 /// The bits that a CPU of `level` has, those of lower levels too.

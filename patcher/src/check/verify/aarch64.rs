@@ -5,12 +5,12 @@ use yaxpeax_arm::armv8::a64::{Instruction, Opcode, Operand, SIMDSizeCode, ShiftS
 
 use super::program::{Condition, EQUAL, GREATER, LESS, Op, Sum, TEMPORARY};
 use crate::check::decode::aarch64::{SP_OR_ZERO, detailed, raw};
-use crate::check::decode::{Debt, Register, VECTORS};
+use crate::check::decode::{Cleanup, Register, VECTORS};
 
 const LINK_REGISTER: u16 = 30;
 
-/// The fixed bits of each encoding that may be used, as a mask and a value. The decoder passes over
-/// some bits that a CPU does not.
+/// The fixed bits of each encoding that a sequence may use, as a mask and a value. They are checked
+/// here because the decoder ignores some bits that a CPU does not.
 const FORMS: [(u32, u32); 16] = [
     (0xffff_ffff, 0xd503_201f), // nop
     (0xffff_ffff, 0xd65f_03c0), // ret
@@ -35,7 +35,7 @@ fn is_well_formed(word: u32) -> bool {
     !is_wider_than_q && FORMS.iter().any(|(mask, value)| word & mask == *value)
 }
 
-/// A register that is not the stack pointer.
+/// Returns the general register `number`, or `None` for the stack pointer or zero register.
 fn general(number: u16) -> Option<Register> {
     (number != SP_OR_ZERO).then_some(number as Register)
 }
@@ -62,10 +62,14 @@ fn value(operand: Operand) -> Option<Sum> {
     })
 }
 
+/// Returns the ops of the instruction at `offset`, or `None` if a sequence may not use it.
 pub(super) fn lift(code: &[u8], offset: usize) -> Option<Vec<Op>> {
     use Operand::{Imm64, Immediate, PCOffset, Register as Plain};
     let word = u32::from_le_bytes(*code.get(offset..)?.first_chunk()?);
-    let raw = raw(code, offset as u64).filter(|_| is_well_formed(word))?;
+    let raw = raw(code, offset as u64)?;
+    if !is_well_formed(word) {
+        return None;
+    }
     let [first, second, third, fourth] = raw.operands;
     let branch = |condition, distance: i64| {
         Op::Branch(condition, offset.wrapping_add_signed(distance as isize))
@@ -73,7 +77,7 @@ pub(super) fn lift(code: &[u8], offset: usize) -> Option<Vec<Op>> {
     let op = match (raw.opcode, first, second, third) {
         (Opcode::HINT, Operand::ControlReg(0), Immediate(0), _) => return Some(Vec::new()),
         (Opcode::RET, Plain(X, LINK_REGISTER), ..) => Op::Return,
-        (Opcode::DMB(_), ..) if detailed(Some(raw), 0).fence == Debt::Paid => Op::Fence,
+        (Opcode::DMB(_), ..) if detailed(Some(raw), 0).fence == Cleanup::Performed => Op::Fence,
         (Opcode::B, PCOffset(distance), ..) => branch(Condition::Always, distance),
         (Opcode::Bcc(code), PCOffset(distance), ..) => {
             let [eq, ne, hs, lo, hi, ls] = [0, 1, 2, 3, 8, 9];
@@ -134,6 +138,7 @@ pub(super) fn lift(code: &[u8], offset: usize) -> Option<Vec<Op>> {
     Some(vec![op])
 }
 
+/// Lifts a load or store of vector registers. Returns `None` for any other instruction.
 fn access(raw: &Instruction) -> Option<Vec<Op>> {
     let (loads, count) = match raw.opcode {
         Opcode::LDR | Opcode::LDUR => (true, 1),

@@ -12,13 +12,13 @@ use crate::model::record::Record;
 use crate::patch::find::Found;
 use crate::patch::part::Part;
 
-/// Why goblin cannot read something.
-type Unread = goblin::error::Error;
+/// The reason why goblin cannot read a file.
+type ParseError = goblin::error::Error;
 
 /// What goblin sees in an object or image.
 #[derive(Default)]
 struct View {
-    /// The offsets of code, and the address of the first.
+    /// For each section of code, its range of offsets and its address.
     code: Vec<(Range<u64>, u64)>,
     /// The offsets that the linker will change.
     relocated: Vec<u64>,
@@ -30,7 +30,7 @@ impl View {
     }
 }
 
-fn view_elf(bytes: &[u8]) -> Result<View, Unread> {
+fn view_elf(bytes: &[u8]) -> Result<View, ParseError> {
     let (file, mut view) = (elf::Elf::parse(bytes)?, View::default());
     for section in file
         .section_headers
@@ -46,7 +46,10 @@ fn view_elf(bytes: &[u8]) -> Result<View, Unread> {
             view.add(segment.p_offset, segment.p_filesz, segment.p_vaddr);
         }
     }
-    for (index, entries) in file.shdr_relocs.iter().filter(|_| file.is_object_file()) {
+    if !file.is_object_file() {
+        return Ok(view);
+    }
+    for (index, entries) in file.shdr_relocs.iter() {
         let target = file
             .section_headers
             .get(file.section_headers[*index].sh_info as usize)
@@ -59,24 +62,23 @@ fn view_elf(bytes: &[u8]) -> Result<View, Unread> {
     Ok(view)
 }
 
-fn view_coff(bytes: &[u8], kind: Kind) -> Result<View, Unread> {
-    let (header, mut offset, base) = match bytes {
-        [0, 0, ..] => return Err(Unread::Malformed("it is a bigobj".into())),
-        _ if kind == Kind::Object => {
-            let mut offset = 0;
-            (pe::header::CoffHeader::parse(bytes, &mut offset)?, offset, 0)
-        }
-        _ => {
-            let header = pe::header::Header::parse(bytes)?;
-            let end = header.dos_header.pe_pointer as usize
-                + pe::header::SIZEOF_PE_MAGIC
-                + pe::header::SIZEOF_COFF_HEADER;
-            (
-                header.coff_header,
-                end,
-                header.optional_header.map_or(0, |optional| optional.windows_fields.image_base),
-            )
-        }
+fn view_coff(bytes: &[u8], kind: Kind) -> Result<View, ParseError> {
+    if bytes.starts_with(&[0, 0]) {
+        return Err(ParseError::Malformed("it is a bigobj".into()));
+    }
+    let (header, mut offset, base) = if kind == Kind::Object {
+        let mut offset = 0;
+        (pe::header::CoffHeader::parse(bytes, &mut offset)?, offset, 0)
+    } else {
+        let header = pe::header::Header::parse(bytes)?;
+        let end = header.dos_header.pe_pointer as usize
+            + pe::header::SIZEOF_PE_MAGIC
+            + pe::header::SIZEOF_COFF_HEADER;
+        (
+            header.coff_header,
+            end,
+            header.optional_header.map_or(0, |optional| optional.windows_fields.image_base),
+        )
     };
     offset += usize::from(header.size_of_optional_header);
     let is_code = |section: &&SectionTable| {
@@ -90,7 +92,8 @@ fn view_coff(bytes: &[u8], kind: Kind) -> Result<View, Unread> {
             section.size_of_raw_data.into(),
             base.wrapping_add(section.virtual_address.into()),
         );
-        // With too many to count in the header, the first entry is their number.
+        // If the relocations are too many to count in the header, the first entry holds their
+        // number.
         let counts_itself = section.number_of_relocations == u16::MAX;
         let entries = section.relocations(bytes)?.skip(counts_itself.into());
         view.relocated.extend(entries.map(|entry| start + u64::from(entry.virtual_address)));
@@ -98,7 +101,7 @@ fn view_coff(bytes: &[u8], kind: Kind) -> Result<View, Unread> {
     Ok(view)
 }
 
-fn view_macho(bytes: &[u8]) -> Result<View, Unread> {
+fn view_macho(bytes: &[u8]) -> Result<View, ParseError> {
     let (file, mut view) = (mach::MachO::parse(bytes, 0)?, View::default());
     let context = goblin::container::Ctx::new(
         goblin::container::Container::Big,
@@ -119,13 +122,13 @@ fn view_macho(bytes: &[u8]) -> Result<View, Unread> {
     Ok(view)
 }
 
-/// The file offsets at which goblin starts objects and images.
-fn starts(bytes: &[u8], offset: usize, found: &mut Vec<usize>) -> Result<(), Unread> {
+/// Adds to `found` the file offsets at which goblin finds objects and images.
+fn starts(bytes: &[u8], offset: usize, found: &mut Vec<usize>) -> Result<(), ParseError> {
     if bytes.starts_with(archive::MAGIC) {
         if bytes[archive::SIZEOF_MAGIC..].starts_with(b"/SYM64/")
             || memchr::memmem::find(&bytes[..bytes.len().min(100)], b"__.SYMDEF_64").is_some()
         {
-            return Err(Unread::Malformed("it has a 64-bit index".into()));
+            return Err(ParseError::Malformed("it has a 64-bit index".into()));
         }
         let archive = archive::Archive::parse(bytes)?;
         found.extend(
@@ -135,7 +138,7 @@ fn starts(bytes: &[u8], offset: usize, found: &mut Vec<usize>) -> Result<(), Unr
         );
     } else if offset == 0 && bytes.starts_with(&[0xca, 0xfe, 0xba]) {
         if bytes[3] != 0xbe {
-            return Err(Unread::Malformed("it has a 64-bit header".into()));
+            return Err(ParseError::Malformed("it has a 64-bit header".into()));
         }
         for slice in mach::MultiArch::new(bytes)?.arches()?.iter().filter(|slice| slice.offset != 0)
         {
@@ -152,7 +155,8 @@ pub(super) enum Finding {
     Disagreement(String),
 }
 
-/// Each finding comes with its member, if it has one.
+/// Returns what goblin cannot read or reads differently, each with the name of its archive member,
+/// if any.
 pub(super) fn check(found: &Found<'_>) -> Vec<(Option<String>, Finding)> {
     let (mut findings, mut known) = (Vec::new(), Vec::new());
     let has_starts = starts(found.bytes, 0, &mut known)
@@ -165,28 +169,34 @@ pub(super) fn check(found: &Found<'_>) -> Vec<(Option<String>, Finding)> {
             Binary::Coff(_) => view_coff(part.bytes, part.unit.kind),
             Binary::MachO(_) => view_macho(part.bytes),
         };
-        let finding = match view {
-            _ if has_starts && known.binary_search(&part.start).is_err() => {
-                Some(Finding::Disagreement("a second parser does not find it there".into()))
+        let finding = if has_starts && known.binary_search(&part.start).is_err() {
+            Some(Finding::Disagreement("a second parser does not find it there".into()))
+        } else {
+            match view {
+                Ok(view) => compare(part, view).map(Finding::Disagreement),
+                Err(cause) => Some(Finding::Unread(cause.to_string())),
             }
-            Ok(view) => compare(part, view).map(Finding::Disagreement),
-            Err(cause) => Some(Finding::Unread(cause.to_string())),
         };
         findings.extend(finding.map(|finding| (part.name.clone(), finding)));
     }
     findings
 }
 
+/// Returns the reason if goblin's view gives other rooms than `part` has, or puts a relocation in a
+/// room.
 fn compare(part: &Part<'_>, mut view: View) -> Option<String> {
     view.code.sort_by_key(|code| code.0.start);
     view.relocated.sort_unstable();
     let (mut rooms, mut scanned_to) = (Vec::new(), 0);
     for (range, address) in view.code.iter().filter(|code| !code.0.is_empty()) {
-        // Only an image's last section may be cut short, of its padding.
+        // An image's last section may lack its padding, and so end past the end of the file.
         let end = (range.end as usize).min(part.bytes.len());
-        let Some(code) =
-            part.bytes.get(range.start as usize..end).filter(|_| range.start >= scanned_to)
-        else {
+        let code = if range.start >= scanned_to {
+            part.bytes.get(range.start as usize..end)
+        } else {
+            None
+        };
+        let Some(code) = code else {
             return Some(
                 "a second parser finds code sections that overlap or lie outside it".into(),
             );

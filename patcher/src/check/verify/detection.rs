@@ -1,7 +1,9 @@
 //! Proves the code that sets a guard: that it stores a level only after it has found every feature of
 //! that level, asks only what the CPU can answer, and starts the room again as it was entered.
 //!
-//! It follows every path with the CPU's answers left unknown.
+//! The proof follows every path with the CPU's answers left unknown. A path learns a fact only by
+//! falling through a branch that tests it. Every jump must go forward or to the room's start, so
+//! every path ends.
 
 use iced_x86::{Code, Instruction, Mnemonic, OpKind, Register as Raw};
 
@@ -13,16 +15,19 @@ use crate::model::capabilities::FeatureWord;
 use crate::model::cpu::{Arch, Cpu};
 use crate::model::record::{Convention, GUARD_FULL_WIDTH, level_code};
 
-/// Many times the instructions on all paths of the patcher's own detection.
+/// The limit on instructions over all paths. The patcher's own detection needs far fewer.
 const MOST_STEPS: usize = 4096;
 
+/// What a register is known to hold on one path.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Value {
+enum CpuidValue {
     Unknown,
     /// What this register held on entry.
     Entered(Register),
     Number(u32),
+    /// The highest basic leaf, as `cpuid` leaf 0 returns it.
     HighestLeaf,
+    /// A word of feature bits from `cpuid` or `xgetbv`, or its complement.
     Word {
         word: FeatureWord,
         is_inverted: bool,
@@ -38,24 +43,26 @@ enum Test {
 }
 
 #[derive(Clone)]
-struct Path {
+struct DetectionPath {
     offset: usize,
-    registers: [Value; 64],
+    registers: [CpuidValue; 64],
     test: Test,
     /// The bits that are known to be set.
     found: Vec<(FeatureWord, u32)>,
-    /// The CPU has the leaves up to this one.
+    /// The highest `cpuid` leaf that the CPU is known to have.
     leaves: u32,
     has_stored: bool,
 }
 
-/// Whether `raw` is how detection begins: by saving `rbx`, which `cpuid` overwrites.
+/// Returns whether `raw` is `mov r10, rbx`, with which detection begins because `cpuid` overwrites
+/// `rbx`.
 pub(super) fn begins(raw: &Instruction) -> bool {
     matches!(raw.code(), Code::Mov_rm64_r64 | Code::Mov_r64_rm64)
         && (raw.op0_register(), raw.op1_register()) == (Raw::R10, Raw::RBX)
 }
 
-/// The registers that hold no argument of any function, and that no caller keeps.
+/// Returns the registers that detection may leave changed: they hold no argument of any function,
+/// and no caller expects them to be preserved.
 fn free_registers(convention: Convention) -> u64 {
     match convention {
         Convention::Standard => mask(&[10]) | vectors(8, 15),
@@ -63,11 +70,12 @@ fn free_registers(convention: Convention) -> u64 {
     }
 }
 
-/// `room` is entered at `entry`, with the guard's address in its register.
+/// Proves the detection code at offset `entry` of `room`. The caller has shown that `r11` holds the
+/// guard's address there.
 pub(super) fn check(room: &[u8], entry: usize, convention: Convention) -> Result<(), Fault> {
     let mut decoder = Decoder::new(room, 0);
-    let registers = std::array::from_fn(|register| Value::Entered(register as Register));
-    let mut pending = vec![Path {
+    let registers = std::array::from_fn(|register| CpuidValue::Entered(register as Register));
+    let mut pending = vec![DetectionPath {
         offset: entry,
         registers,
         test: Test::None,
@@ -89,7 +97,7 @@ pub(super) fn check(room: &[u8], entry: usize, convention: Convention) -> Result
             pending.push(path);
             continue;
         }
-        let taken = Path { offset: raw.near_branch_target() as usize, ..path.clone() };
+        let taken = DetectionPath { offset: raw.near_branch_target() as usize, ..path.clone() };
         if taken.offset == 0 {
             taken.finish(convention).map_err(fault)?;
         } else if taken.offset > offset {
@@ -110,66 +118,73 @@ pub(super) fn check(room: &[u8], entry: usize, convention: Convention) -> Result
     Err(Fault { offset: entry, problem: "begins a detection that takes too long to check".into() })
 }
 
-impl Path {
+impl DetectionPath {
     fn has(&self, word: FeatureWord, bit: u32) -> bool {
         self.found.iter().any(|found| found.0 == word && found.1 >> bit & 1 == 1)
     }
 
-    fn get(&self, register: Register) -> Value {
+    fn get(&self, register: Register) -> CpuidValue {
         self.registers[usize::from(register)]
     }
 
-    fn set(&mut self, register: Register, value: Value) {
+    fn set(&mut self, register: Register, value: CpuidValue) {
         self.registers[usize::from(register)] = value;
     }
 
-    /// Runs an instruction that is no jump.
+    /// Runs an instruction other than a jump.
     fn run(&mut self, raw: &Instruction, convention: Convention) -> Result<(), &'static str> {
-        const FOREIGN: &str = "is not an instruction that may be used";
-        let word = |word| Value::Word { word, is_inverted: false };
+        const NOT_ALLOWED: &str = "is not an instruction that may be used";
+        let word = |word| CpuidValue::Word { word, is_inverted: false };
         let register = |index| {
-            number(raw.op_register(index))
-                .filter(|_| raw.op_kind(index) == OpKind::Register)
-                .ok_or(FOREIGN)
+            if raw.op_kind(index) != OpKind::Register {
+                return Err(NOT_ALLOWED);
+            }
+            number(raw.op_register(index)).ok_or(NOT_ALLOWED)
         };
+        if raw.mnemonic() == Mnemonic::Nop {
+            return Ok(());
+        }
         let (to, value) = match raw.code() {
-            _ if raw.mnemonic() == Mnemonic::Nop => return Ok(()),
             Code::Cpuid => {
                 let [eax, ebx, ecx] = match (self.get(RAX), self.get(RCX)) {
-                    (Value::Number(0), _) => [Value::HighestLeaf, Value::Unknown, Value::Unknown],
-                    (Value::Number(1), _) => {
-                        [Value::Unknown, Value::Unknown, word(FeatureWord::Leaf1Ecx)]
+                    (CpuidValue::Number(0), _) => {
+                        [CpuidValue::HighestLeaf, CpuidValue::Unknown, CpuidValue::Unknown]
                     }
-                    (Value::Number(7), Value::Number(0)) if self.leaves >= 7 => {
-                        [Value::Unknown, word(FeatureWord::Leaf7Ebx), word(FeatureWord::Leaf7Ecx)]
+                    (CpuidValue::Number(1), _) => {
+                        [CpuidValue::Unknown, CpuidValue::Unknown, word(FeatureWord::Leaf1Ecx)]
                     }
-                    (Value::Number(0x8000_0001), _) => {
-                        [Value::Unknown, Value::Unknown, word(FeatureWord::ExtendedEcx)]
+                    (CpuidValue::Number(7), CpuidValue::Number(0)) if self.leaves >= 7 => [
+                        CpuidValue::Unknown,
+                        word(FeatureWord::Leaf7Ebx),
+                        word(FeatureWord::Leaf7Ecx),
+                    ],
+                    (CpuidValue::Number(0x8000_0001), _) => {
+                        [CpuidValue::Unknown, CpuidValue::Unknown, word(FeatureWord::ExtendedEcx)]
                     }
-                    _ => [Value::Unknown; 3],
+                    _ => [CpuidValue::Unknown; 3],
                 };
                 for (register, value) in [(RAX, eax), (RBX, ebx), (RCX, ecx)] {
                     self.set(register, value);
                 }
-                (RDX, Value::Unknown)
+                (RDX, CpuidValue::Unknown)
             }
             Code::Xgetbv => {
                 if !self.has(FeatureWord::Leaf1Ecx, OSXSAVE_BIT)
-                    || self.get(RCX) != Value::Number(0)
+                    || self.get(RCX) != CpuidValue::Number(0)
                 {
                     return Err("may be an illegal instruction here");
                 }
-                self.set(RDX, Value::Unknown);
+                self.set(RDX, CpuidValue::Unknown);
                 (RAX, word(FeatureWord::Xcr0))
             }
             Code::Test_rm32_imm32 | Code::Test_EAX_imm32 => {
-                if let Value::Word { word, is_inverted: true } = self.get(register(0)?) {
+                if let CpuidValue::Word { word, is_inverted: true } = self.get(register(0)?) {
                     self.test = Test::Bits(word, raw.immediate32());
                 }
                 return Ok(());
             }
             Code::Cmp_rm32_imm8 => {
-                if self.get(register(0)?) == Value::HighestLeaf {
+                if self.get(register(0)?) == CpuidValue::HighestLeaf {
                     self.test = Test::HighestLeaf(raw.immediate8to32() as u32);
                 }
                 return Ok(());
@@ -180,19 +195,20 @@ impl Path {
             Code::Mov_rm64_r64 | Code::Mov_r64_rm64 | Code::Movq_xmm_rm64 | Code::Movq_rm64_xmm => {
                 (register(0)?, self.get(register(1)?))
             }
-            Code::Mov_r32_imm32 => (register(0)?, Value::Number(raw.immediate32())),
+            Code::Mov_r32_imm32 => (register(0)?, CpuidValue::Number(raw.immediate32())),
             Code::Xor_rm32_r32 | Code::Xor_r32_rm32 if register(0)? == register(1)? => {
-                (register(0)?, Value::Number(0))
+                (register(0)?, CpuidValue::Number(0))
             }
             Code::Not_rm32 => match self.get(register(0)?) {
-                Value::Word { word, is_inverted } => {
-                    (register(0)?, Value::Word { word, is_inverted: !is_inverted })
+                CpuidValue::Word { word, is_inverted } => {
+                    (register(0)?, CpuidValue::Word { word, is_inverted: !is_inverted })
                 }
-                _ => (register(0)?, Value::Unknown),
+                _ => (register(0)?, CpuidValue::Unknown),
             },
-            _ => return Err(FOREIGN),
+            _ => return Err(NOT_ALLOWED),
         };
-        // Only these may change even for a moment: a signal may come, and a vector holds over 64 bits.
+        // No other register may change, even if it is restored later: a signal may arrive in
+        // between, and a 64-bit move does not restore a whole vector.
         if (free_registers(convention) | mask(&[RAX, RBX, RCX, RDX])) >> to & 1 == 0 {
             return Err("changes a register that must be kept");
         }
@@ -200,8 +216,10 @@ impl Path {
         Ok(())
     }
 
+    /// Checks a store of `al` to the guard: the value must be a level all of whose features this
+    /// path has found.
     fn store(&mut self) -> Result<(), &'static str> {
-        let Value::Number(value @ 1..) = self.get(RAX) else {
+        let CpuidValue::Number(value @ 1..) = self.get(RAX) else {
             return Err("sets the guard to no level");
         };
         if value > GUARD_FULL_WIDTH.into() {
@@ -214,8 +232,10 @@ impl Path {
         Ok(())
     }
 
+    /// Checks a jump back to the room's start: the guard must be set, and every register but the
+    /// free ones must hold its value from entry.
     fn finish(&self, convention: Convention) -> Result<(), &'static str> {
-        let is_kept = |register: Register| self.get(register) == Value::Entered(register);
+        let is_kept = |register: Register| self.get(register) == CpuidValue::Entered(register);
         if !self.has_stored {
             return Err("starts again without setting the guard");
         }
@@ -228,7 +248,7 @@ impl Path {
     }
 }
 
-/// The level of every CPU whose guard holds `value`.
+/// Returns the level that every CPU whose guard holds `value` is known to have.
 pub(super) fn level_of(value: u8) -> Cpu {
     let mut levels = Arch::X86_64.levels().iter().rev();
     *levels.find(|level| level_code(**level) <= value.into()).unwrap_or(&Cpu::X86_64)

@@ -5,28 +5,32 @@ use std::collections::{BTreeMap, HashSet};
 use super::guard;
 use super::program::Fault;
 use super::sequence::Verdict;
-use crate::check::decode::{Debt, Decoder, Destination, Flow, Instruction, abi};
+use crate::check::decode::{BranchTarget, Cleanup, Decoder, Flow, Instruction, abi};
 use crate::model::cpu::{Arch, Cpu};
 use crate::model::record::Shape;
 use crate::model::report::Proof;
 
-/// Many times the instructions of the largest room.
+/// The limit on states to visit, which is many times the instructions of the largest room.
 const MOST_PATHS: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Path {
+struct DonorPath {
     offset: usize,
     is_unfenced: bool,
     has_dirty_upper_halves: bool,
-    /// Where the innermost helpers return to. Deeper ones are not followed out.
+    /// The return addresses of the two innermost helper calls, innermost first. Older ones are
+    /// forgotten.
     returns: [Option<usize>; 2],
 }
 
-fn owes(before: bool, debt: Debt) -> bool {
-    if debt == Debt::Unchanged { before } else { debt == Debt::Incurred }
+/// Returns whether a cleanup is pending after an instruction, given whether it was `before`.
+fn is_pending(before: bool, cleanup: Cleanup) -> bool {
+    if cleanup == Cleanup::Unchanged { before } else { cleanup == Cleanup::Required }
 }
 
-/// `fallback` is the offset of the stub's own code, if it has any.
+/// Checks that every path stays in the room and returns with streaming stores fenced and upper
+/// halves clean, that preserved registers are saved if written, and that guarded code needs no more
+/// than its guard shows. `fallback` is the offset of the stub's own code, if it has any.
 pub(super) fn check(
     arch: Arch,
     shape: Shape,
@@ -39,7 +43,7 @@ pub(super) fn check(
     // Only a branch on the guard may go to the fallback, since nothing has changed by then.
     let is_dispatch =
         |offset: usize| guarded.detections.last().is_some_and(|detection| offset < *detection);
-    let mut pending = vec![Path {
+    let mut pending = vec![DonorPath {
         offset: 0,
         is_unfenced: false,
         has_dirty_upper_halves: false,
@@ -56,8 +60,9 @@ pub(super) fn check(
         }
         let instruction = decoder.detailed(offset as u64);
         instructions.insert(offset, instruction);
-        path.is_unfenced = owes(path.is_unfenced, instruction.fence);
-        path.has_dirty_upper_halves = owes(path.has_dirty_upper_halves, instruction.upper_halves);
+        path.is_unfenced = is_pending(path.is_unfenced, instruction.fence);
+        path.has_dirty_upper_halves =
+            is_pending(path.has_dirty_upper_halves, instruction.upper_halves);
         if instruction.memory.is_some_and(|memory| {
             memory.base.is_none() && !memory.is_indexed && memory.offset > room.len() as u64
         }) && !instruction.is_thread_local
@@ -67,7 +72,7 @@ pub(super) fn check(
         match (instruction.flow, instruction.destination) {
             (Flow::Padding | Flow::Undecodable, _) => return fault("is no code to run"),
             (Flow::Return, _) if path.returns[0].is_some() => {
-                pending.extend(path.returns[0].map(|offset| Path {
+                pending.extend(path.returns[0].map(|offset| DonorPath {
                     offset,
                     returns: [path.returns[1], None],
                     ..path
@@ -79,25 +84,26 @@ pub(super) fn check(
             (Flow::Return, _) if path.has_dirty_upper_halves => {
                 return fault("ends with dirty upper halves");
             }
-            (Flow::Call, Some(Destination::Direct(target))) if target < room.len() as u64 => {
+            (Flow::Call, Some(BranchTarget::Direct(target))) if target < room.len() as u64 => {
                 let returns = [Some(offset + instruction.len), path.returns[0]];
-                pending.push(Path { offset: target as usize, returns, ..path });
-                // The helper's return comes back here, unless that forgets a caller.
+                pending.push(DonorPath { offset: target as usize, returns, ..path });
+                // The helper's `ret` will continue after this call. If the call has pushed a return
+                // address out of `returns`, the next instruction is followed directly too.
                 if path.returns[1].is_none() {
                     continue;
                 }
             }
-            (_, Some(Destination::Direct(target))) if target < room.len() as u64 => {
-                pending.push(Path { offset: target as usize, ..path })
+            (_, Some(BranchTarget::Direct(target))) if target < room.len() as u64 => {
+                pending.push(DonorPath { offset: target as usize, ..path })
             }
-            (Flow::Jump | Flow::Branch, Some(Destination::Direct(target)))
+            (Flow::Jump | Flow::Branch, Some(BranchTarget::Direct(target)))
                 if Some(target as usize) == fallback && is_dispatch(offset) => {}
-            (_, Some(Destination::Direct(_))) => return fault("leaves the room"),
+            (_, Some(BranchTarget::Direct(_))) => return fault("leaves the room"),
             (Flow::Jump, _) => return fault("jumps where it cannot be followed"),
             _ => {}
         }
         if matches!(instruction.flow, Flow::Next | Flow::Branch | Flow::Call) {
-            pending.push(Path { offset: offset + instruction.len, ..path });
+            pending.push(DonorPath { offset: offset + instruction.len, ..path });
         }
     }
 
@@ -109,7 +115,8 @@ pub(super) fn check(
             problem: "changes a register that must be kept, and never saves it".into(),
         });
     }
-    // What the guard does not show a CPU to have, every CPU must have.
+    // The unguarded code decides which level every CPU must have. Guarded code may need no more
+    // than that level, or the one that its guard shows.
     let unprotected = |(offset, instruction): &(&usize, &Instruction)| {
         instruction.level.is_none_or(|needed| !arch.runs(guarded.level_at(arch, **offset), needed))
     };

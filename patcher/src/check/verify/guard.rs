@@ -10,17 +10,18 @@ use iced_x86::{Code, ConditionCode, Instruction};
 use super::detection::{self, is_guard, level_of};
 use super::program::Fault;
 use crate::check::decode::x86_64::{Decoder, R11};
-use crate::check::decode::{Destination, Flow};
+use crate::check::decode::{BranchTarget, Flow};
 use crate::model::cpu::{Arch, Cpu};
 use crate::model::record::{GUARD_FULL_WIDTH, GUARD_UNSET, Shape};
 
 #[derive(Default)]
 pub(super) struct Guarded {
-    /// For each offset, the least value that the guard has been seen to hold on any path there.
+    /// For each offset, the minimum over all paths to it of the highest guard value that the path
+    /// has read. The CPU is known to have that value's level there.
     least: HashMap<usize, u8>,
     /// The offsets of the comparisons of the guard, and the value that each compares it with.
     pub tests: HashMap<usize, u8>,
-    /// Where proved code begins that sets the guard and then starts the room again.
+    /// The offsets at which proved detection code begins. It sets the guard and restarts the room.
     pub detections: BTreeSet<usize>,
 }
 
@@ -32,18 +33,19 @@ impl Guarded {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Path {
+struct GuardPath {
     offset: usize,
     /// Whether `r11` still holds the guard's address.
     has_address: bool,
-    /// The highest value that has been read.
+    /// The highest value that this path has read from the guard.
     highest: u8,
     last_read: Option<u8>,
     /// While the flags are those of a test of the guard, the value that it was compared with.
     compared_with: Option<u8>,
 }
 
-/// `code` starts with the room. Whatever leaves it is left to the other checks.
+/// Finds the guard's tests and the level that they show at each offset, and proves any detection
+/// code. `code` starts with the room. Paths that leave it are left to the other checks.
 pub(super) fn check(shape: Shape, code: &[u8]) -> Result<Guarded, Fault> {
     let mut guarded = Guarded::default();
     if !shape.has_guard {
@@ -51,7 +53,7 @@ pub(super) fn check(shape: Shape, code: &[u8]) -> Result<Guarded, Fault> {
     }
     let (mut decoder, mut seen, mut elsewhere) =
         (Decoder::new(code, 0), HashSet::new(), HashSet::new());
-    let mut pending = vec![Path {
+    let mut pending = vec![GuardPath {
         offset: 0,
         has_address: true,
         highest: GUARD_UNSET,
@@ -66,11 +68,11 @@ pub(super) fn check(shape: Shape, code: &[u8]) -> Result<Guarded, Fault> {
         let least = guarded.least.entry(offset).or_insert(path.highest);
         *least = path.highest.min(*least);
         let (raw, instruction) = (decoder.raw(offset as u64), decoder.detailed(offset as u64));
-        let next = Path { offset: offset + instruction.len, ..path };
+        let next = GuardPath { offset: offset + instruction.len, ..path };
 
         if path.has_address && raw.code() == Code::Cmp_rm8_imm8 && is_guard(&raw) {
             guarded.tests.insert(offset, raw.immediate8());
-            pending.extend((GUARD_UNSET..=GUARD_FULL_WIDTH).map(|value| Path {
+            pending.extend((GUARD_UNSET..=GUARD_FULL_WIDTH).map(|value| GuardPath {
                 highest: path.highest.max(value),
                 last_read: Some(value),
                 compared_with: Some(raw.immediate8()),
@@ -87,21 +89,21 @@ pub(super) fn check(shape: Shape, code: &[u8]) -> Result<Guarded, Fault> {
         elsewhere.insert(offset);
 
         let is_jump = raw.is_jcc_short_or_near() || raw.is_jmp_short_or_near();
-        let next = Path {
+        let next = GuardPath {
             has_address: path.has_address
                 && instruction.written >> R11 & 1 == 0
                 && instruction.flow != Flow::Call,
-            compared_with: path.compared_with.filter(|_| is_jump),
+            compared_with: if is_jump { path.compared_with } else { None },
             ..next
         };
         let is_taken = path
             .last_read
             .zip(next.compared_with)
             .and_then(|(left, right)| outcome(&raw, left, right));
-        if let Some(Destination::Direct(target)) = instruction.destination
+        if let Some(BranchTarget::Direct(target)) = instruction.destination
             && is_taken != Some(false)
         {
-            pending.push(Path { offset: target as usize, ..next });
+            pending.push(GuardPath { offset: target as usize, ..next });
         }
         if matches!(instruction.flow, Flow::Next | Flow::Branch | Flow::Call)
             && is_taken != Some(true)
@@ -109,7 +111,8 @@ pub(super) fn check(shape: Shape, code: &[u8]) -> Result<Guarded, Fault> {
             pending.push(next);
         }
     }
-    // The other checks take these offsets for the guard's own, on every path.
+    // The other checks treat these offsets as a guard test or as detection on every path, which is
+    // sound only if no path reaches them as ordinary code.
     let shared =
         guarded.tests.keys().chain(&guarded.detections).filter(|offset| elsewhere.contains(offset));
     match shared.min() {
@@ -121,7 +124,8 @@ pub(super) fn check(shape: Shape, code: &[u8]) -> Result<Guarded, Fault> {
     }
 }
 
-/// Whether a jump is taken after `cmp left, right`. `None` unless it has an unsigned condition.
+/// Returns whether the jump `raw` is taken after `cmp left, right`, or `None` unless its condition
+/// is an unsigned comparison.
 fn outcome(raw: &Instruction, left: u8, right: u8) -> Option<bool> {
     match raw.condition_code() {
         ConditionCode::b => Some(left < right),

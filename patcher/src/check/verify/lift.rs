@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use super::program::{Condition, Fault, Op, Program};
 use super::{aarch64, guard, x86_64};
 use crate::check::decode::x86_64::{R11, RAX, RCX, RDX};
-use crate::check::decode::{Decoder, Destination, Flow, MASKS, Simd, mask, vectors};
+use crate::check::decode::{BranchTarget, Decoder, Flow, MASKS, Simd, mask, vectors};
 use crate::model::cpu::{Arch, Cpu};
 use crate::model::record::{Class, Convention, Shape};
 
@@ -33,7 +33,8 @@ fn scratch(arch: Arch, shape: Shape) -> u64 {
     }
 }
 
-/// `code` is a room and its record.
+/// Lifts `code`, which is a room and its record. Fails at the first reachable instruction that
+/// breaks a rule above, or that a sequence may not use.
 pub(super) fn lift(arch: Arch, shape: Shape, recorded: Cpu, code: &[u8]) -> Result<Program, Fault> {
     let guarded = guard::check(shape, code)?;
     let mut decoder = Decoder::new(arch, code, 0);
@@ -53,25 +54,28 @@ pub(super) fn lift(arch: Arch, shape: Shape, recorded: Cpu, code: &[u8]) -> Resu
             continue;
         }
         let instruction = decoder.detailed(offset as u64);
-        let ops = match &mut decoder {
-            _ if guarded.tests.contains_key(&offset) => {
-                Some(vec![Op::CompareGuard(guarded.tests[&offset])])
+        let ops = if let Some(&value) = guarded.tests.get(&offset) {
+            Some(vec![Op::CompareGuard(value)])
+        } else {
+            match &mut decoder {
+                Decoder::X86_64(decoder) => x86_64::lift(&decoder.raw(offset as u64)),
+                Decoder::AArch64 { .. } => aarch64::lift(code, offset),
             }
-            Decoder::X86_64(decoder) => x86_64::lift(&decoder.raw(offset as u64)),
-            Decoder::AArch64 { .. } => aarch64::lift(code, offset),
         };
+        if matches!(instruction.flow, Flow::Padding | Flow::Trap | Flow::Undecodable) {
+            return Err(fault("is no code to run"));
+        }
         match instruction.level {
-            _ if matches!(instruction.flow, Flow::Padding | Flow::Trap | Flow::Undecodable) => {
-                return Err(fault("is no code to run"));
-            }
             Some(needed) if arch.runs(guarded.level_at(arch, offset), needed) => {}
             Some(needed) if arch.runs(recorded, needed) => level = arch.higher(level, needed),
-            _ if shape.has_guard => {
-                return Err(fault(&format!(
-                    "is above {recorded}, the recorded level, and no test of the guard protects it"
-                )));
+            _ => {
+                if shape.has_guard {
+                    return Err(fault(&format!(
+                        "is above {recorded}, the recorded level, and no test of the guard protects it"
+                    )));
+                }
+                return Err(fault(&format!("is above {recorded}, the recorded level")));
             }
-            _ => return Err(fault(&format!("is above {recorded}, the recorded level"))),
         }
         let ops = ops.ok_or_else(|| fault("is not an instruction that a sequence may use"))?;
         let is_win64_site = shape.convention == Convention::Win64 && shape.class == Class::Site;
@@ -81,7 +85,7 @@ pub(super) fn lift(arch: Arch, shape: Shape, recorded: Cpu, code: &[u8]) -> Resu
             return Err(fault("changes a register that must be kept"));
         }
         match instruction.destination {
-            Some(Destination::Direct(target)) if target <= code.len() as u64 => {
+            Some(BranchTarget::Direct(target)) if target <= code.len() as u64 => {
                 pending.push(target as usize)
             }
             None if instruction.flow != Flow::Return || shape.class != Class::Site => {}
@@ -106,7 +110,8 @@ pub(super) fn lift(arch: Arch, shape: Shape, recorded: Cpu, code: &[u8]) -> Resu
     while let Some((offset, (ops, next))) = rest.next() {
         indexes.insert(offset, program.ops.len());
         program.ops.extend(ops);
-        // Two instructions may overlap.
+        // Instructions may overlap, so the next one by offset need not be the one that runs next.
+        // An explicit branch then goes to the right one.
         let skip = next.filter(|next| rest.peek().map(|entry| entry.0) != Some(*next));
         program.ops.extend(skip.map(|next| Op::Branch(Condition::Always, next)));
         program.offsets.resize(program.ops.len(), offset);

@@ -62,7 +62,7 @@ pub struct Verifier {
     proved: Proved,
 }
 
-/// Equal rooms are checked once.
+/// A cache of verdicts, so that equal rooms are checked once.
 type Verdicts<'a> = HashMap<(Arch, Record, &'a [u8], usize), Result<Verdict, Fault>>;
 
 impl Verifier {
@@ -160,7 +160,7 @@ impl Verifier {
     }
 }
 
-/// Completes `stub`, or gives the reason why it fails.
+/// Checks one room and fills in `stub`, or returns the reason why the room fails.
 fn check_room<'a>(
     part: &Part<'a>,
     room: &Room<'_>,

@@ -3,7 +3,7 @@
 use crate::check::decode::Register;
 use crate::model::cpu::Cpu;
 
-/// Holds what an instruction computes only for the flags.
+/// An extra register, for a result that an instruction computes only to set the flags.
 pub(super) const TEMPORARY: Register = 64;
 
 /// `constant`, plus each register times its factor.
@@ -42,11 +42,11 @@ pub(super) const GREATER: Outcomes = 4;
 pub(super) enum Condition {
     Always,
     Flags(Outcomes),
-    /// The register against zero.
+    /// Compares the register with zero.
     Register(Register, Outcomes),
 }
 
-/// A `width` is in bytes.
+/// One step of a program. Every `width` is in bytes.
 #[derive(Clone, Copy)]
 pub(super) enum Op {
     Compute {
@@ -155,7 +155,7 @@ pub(super) struct Program {
     pub offsets: Vec<usize>,
     pub instructions: usize,
     pub uses_vectors: bool,
-    /// The highest that any instruction needs, of those that no guard protects.
+    /// The highest level that an instruction needs, among those that no guard protects.
     pub level: Cpu,
 }
 

@@ -4,7 +4,8 @@
 use crate::check::analysis::guards::Guards;
 use crate::patch::part::{Part, Room};
 
-/// `Ok(None)` where there is nothing to check, or no section headers to check it by.
+/// The guards of one part. It holds `Ok(None)` if no room has a prologue, or if the file has no
+/// section headers to check them by.
 pub(super) struct Prologues<'a>(Result<Option<Guards<'a>>, String>);
 
 impl<'a> Prologues<'a> {

@@ -12,7 +12,8 @@ use crate::model::cpu::{Arch, Cpu};
 use crate::model::record::{Class, Operation, Shape, level_code};
 use crate::model::report::Proof;
 
-/// Eight passes of the longest loop, so that every way of ending one comes up many times.
+/// Every length up to this one is checked. It is eight passes of the longest loop, so every way of
+/// ending a loop comes up many times.
 const EVERY_LENGTH_TO: u64 = 1024;
 
 /// What a room was found to do.
@@ -21,12 +22,13 @@ pub(super) struct Verdict {
     pub proof: Proof,
     pub declines: bool,
     pub description: String,
-    /// The lowest level that runs all that no guard protects, if there is one.
+    /// The lowest level that can run all the unguarded code, or `None` if no level can.
     pub level: Option<Cpu>,
 }
 
-/// Lengths past the bound: around every large constant in the code, and those whose low
-/// 32 bits look short.
+/// Returns the lengths to check beyond `EVERY_LENGTH_TO`: those around every large constant in the
+/// code, where it may change its method, and those whose low 32 bits look short. They are samples,
+/// and no proof for all longer lengths.
 fn longer_lengths(ops: &[Op]) -> impl Iterator<Item = u64> {
     let thresholds = ops.iter().filter_map(|op| match op {
         Op::Compare { right: Sum { constant, .. }, .. }
@@ -44,12 +46,13 @@ fn longer_lengths(ops: &[Op]) -> impl Iterator<Item = u64> {
 /// All that a verdict depends on.
 type Subject = (Arch, Shape, Cpu, Vec<u8>);
 
-/// The sequences with a run-time length that have passed. They take the time, and recur in every file.
+/// A cache of the sequences with a run-time length that have passed. They are slow to prove, and
+/// recur in every file.
 #[derive(Clone, Default)]
 pub(super) struct Proved(Arc<Mutex<HashMap<Subject, Verdict>>>);
 
 impl Proved {
-    /// `code` is a room and its record.
+    /// Proves `code`, which is a room and its record, unless the cache has its verdict.
     pub fn check(
         &self,
         arch: Arch,
@@ -86,14 +89,18 @@ fn check(arch: Arch, shape: Shape, level: Cpu, code: &[u8]) -> Result<Verdict, F
         budget: BUDGET.into(),
         split: Default::default(),
     };
-    let (proof, lengths): (_, BTreeSet<u64>) = match shape.size {
-        _ if shape.operation == Operation::Level => (Proof::Exact, [0].into()),
-        // A thunk takes any length, and serves one.
-        Some(size) if shape.class != Class::Body => (Proof::Exact, [size.into()].into()),
-        _ => (
+    let (proof, lengths): (_, BTreeSet<u64>) = if shape.operation == Operation::Level {
+        (Proof::Exact, [0].into())
+    } else if let Some(size) = shape.size
+        && shape.class != Class::Body
+    {
+        (Proof::Exact, [size.into()].into())
+    } else {
+        // This includes a thunk, which serves one length but may be called with any.
+        (
             Proof::UpTo(EVERY_LENGTH_TO),
             (0..=EVERY_LENGTH_TO).chain(longer_lengths(&program.ops)).collect(),
-        ),
+        )
     };
     let mut does_work = false;
     for len in lengths.into_iter().filter(|len| len.is_multiple_of(shape.operation.granule())) {
@@ -106,7 +113,8 @@ fn check(arch: Arch, shape: Shape, level: Cpu, code: &[u8]) -> Result<Verdict, F
         (true, false) => format!("{} instructions", program.instructions),
         (true, true) => format!("{} instructions, with vectors", program.instructions),
     };
-    // A thunk that passes everything on to the kernel has not left it to libc.
+    // Only a site counts as declining. A thunk that does no work passes it to the kernel, not to
+    // libc.
     let declines = !does_work && shape.class == Class::Site;
     Ok(Verdict { proof, declines, description, level: Some(program.level) })
 }

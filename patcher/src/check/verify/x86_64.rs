@@ -8,7 +8,7 @@ use crate::check::decode::x86_64::number;
 
 #[derive(Clone, Copy)]
 enum Operand {
-    /// With its width.
+    /// A register, and its width in bytes.
     Register(Register, u8),
     Memory(Sum),
     Immediate(u64),
@@ -22,7 +22,8 @@ fn operand(raw: &Instruction, index: u32) -> Option<Operand> {
         (OpKind::Memory, _) => {
             let term = |register: Raw, factor| match register {
                 Raw::None => Some((0, 0)),
-                _ => Some((number(register).filter(|_| register.is_gpr64())?, factor)),
+                register if register.is_gpr64() => Some((number(register)?, factor)),
+                _ => None,
             };
             let terms = [
                 term(raw.memory_base(), 1)?,
@@ -58,7 +59,7 @@ fn branch(raw: &Instruction) -> Option<Op> {
     Some(Op::Branch(condition, raw.near_branch_target() as usize))
 }
 
-/// A move under a mask. Only one whose mask has a bit for each byte is known.
+/// Lifts a masked move. Only `vmovdqu8` is accepted, because its mask has one bit for each byte.
 fn masked(raw: &Instruction, operands: &[Operand]) -> Option<Op> {
     let mask = number(raw.op_mask())?;
     match (raw.mnemonic(), operands) {
@@ -72,7 +73,8 @@ fn masked(raw: &Instruction, operands: &[Operand]) -> Option<Op> {
     }
 }
 
-/// What computes a mask, and aims an empty one elsewhere.
+/// Lifts the instructions that compute a mask, and the conditional move that changes the address
+/// when a mask is empty.
 fn mask_arithmetic(raw: &Instruction, operands: &[Operand]) -> Option<Vec<Op>> {
     use Operand::{Immediate, Register};
     Some(match (raw.code(), operands) {
@@ -94,18 +96,20 @@ fn mask_arithmetic(raw: &Instruction, operands: &[Operand]) -> Option<Vec<Op>> {
     })
 }
 
+/// Returns the ops of an instruction, or `None` if a sequence may not use it.
 pub(super) fn lift(raw: &Instruction) -> Option<Vec<Op>> {
+    if raw.has_lock_prefix()
+        || !matches!(raw.encoding(), EncodingKind::Legacy | EncodingKind::VEX | EncodingKind::EVEX)
+    {
+        return None;
+    }
+    if raw.op0_kind() == OpKind::NearBranch64 {
+        return Some(vec![branch(raw)?]);
+    }
+    if raw.code() == Code::Retnq {
+        return Some(vec![Op::Return]);
+    }
     match raw.mnemonic() {
-        _ if raw.has_lock_prefix()
-            || !matches!(
-                raw.encoding(),
-                EncodingKind::Legacy | EncodingKind::VEX | EncodingKind::EVEX
-            ) =>
-        {
-            return None;
-        }
-        _ if raw.op0_kind() == OpKind::NearBranch64 => return Some(vec![branch(raw)?]),
-        _ if raw.code() == Code::Retnq => return Some(vec![Op::Return]),
         // A prefetch is a hint: it reads nothing, and cannot fault.
         Mnemonic::Nop | Mnemonic::Endbr64 | Mnemonic::Prefetcht0 | Mnemonic::Prefetchnta => {
             return Some(Vec::new());
@@ -134,7 +138,7 @@ pub(super) fn lift(raw: &Instruction) -> Option<Vec<Op>> {
     Some(ops)
 }
 
-/// What carries the bytes.
+/// Lifts the instructions that load, store or broadcast the bytes being copied or filled.
 fn data(raw: &Instruction, operands: &[Operand]) -> Option<Op> {
     use Mnemonic::*;
     use Operand::{Immediate, Memory, Register};
@@ -171,7 +175,7 @@ fn data(raw: &Instruction, operands: &[Operand]) -> Option<Op> {
     })
 }
 
-/// What computes addresses and tests lengths.
+/// Lifts the instructions that compute addresses and test lengths.
 fn arithmetic(raw: &Instruction, operands: &[Operand]) -> Option<Vec<Op>> {
     let &[Operand::Register(to, width @ (4 | 8)), second] = operands else { return None };
     let (left, compute) = (Sum::of(to), |value| Op::Compute { to, width, value });

@@ -1,4 +1,4 @@
-//! The edits. Each has its part of the three phases here: what it finds, plans and applies.
+//! The edits. Each module holds what one edit does in the find, plan and apply phases.
 
 pub(super) mod define;
 pub(crate) mod donor;

@@ -13,7 +13,7 @@ use crate::patch::part::Room;
 use crate::patch::planner::{PartPlan, Planner};
 use crate::support::error::Refusal;
 
-/// Every room, in file order.
+/// Returns every room, in file order.
 pub(in crate::patch) fn find<'a>(located: &Located<'a>) -> Result<Vec<Room<'a>>, Refusal> {
     let mut rooms = Vec::new();
     for code in &located.unit.code {
@@ -22,7 +22,7 @@ pub(in crate::patch) fn find<'a>(located: &Located<'a>) -> Result<Vec<Room<'a>>,
     if rooms.is_empty() {
         return Ok(rooms);
     }
-    // One pass over the symbols, so that no table of them is built.
+    // Name each room's function in one pass over the symbols, to avoid building a table of them.
     for function in located.binary.functions() {
         let first = rooms.partition_point(|room| room.offset < function.range.start);
         let inside = rooms[first..].iter_mut();
@@ -81,7 +81,8 @@ fn name_at(bytes: &[u8]) -> Option<&str> {
 }
 
 impl PartPlan<'_, '_> {
-    /// A user's room as it was compiled: a jump to the fallback, which lies at that offset.
+    /// Returns a user's room and record in their unpatched form: a jump to the fallback, which lies
+    /// `fallback` bytes from the room's start.
     fn unpatched(&self, record: Record, fallback: usize) -> Vec<u8> {
         let mut code = self.set().jump(0, fallback as u64, false).expect("a room is small");
         code.extend(self.set().traps(usize::from(record.room).saturating_sub(code.len())));
@@ -92,7 +93,8 @@ impl PartPlan<'_, '_> {
 }
 
 impl Planner<'_> {
-    /// Plans a donor's function for the room if one has its name, and else rawbuf's own sequence.
+    /// Plans the room's contents: a donor's function if one has the stub's name, and otherwise
+    /// rawbuf's own sequence. An earlier patch's donated code stays if no donor has the name.
     pub(in crate::patch) fn fill_room(
         &mut self,
         planned: &mut PartPlan<'_, '_>,

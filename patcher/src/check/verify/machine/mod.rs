@@ -1,8 +1,9 @@
 //! Runs a lifted room for one length, on symbolic addresses and symbolic bytes.
 //!
-//! Nothing is known of the two pointers until the code asks. Then the run splits: into each
-//! alignment, each way in which the ranges can lie, or both sides of a branch. So the runs of one
-//! length together cover all pointers and all contents. What cannot be decided is a fault.
+//! Nothing is assumed about the two pointers until the code depends on them. Then the run splits:
+//! into each alignment, each way in which the ranges can overlap, or both sides of a branch. So the
+//! runs of one length together cover all pointers and all contents. Whatever cannot be decided is a
+//! fault, so an unknown value can fail a correct room but cannot pass a wrong one.
 
 mod ranges;
 mod task;
@@ -19,15 +20,19 @@ use crate::model::record::{Class, Operation, Shape, level_code};
 
 const ANY: Outcomes = LESS | EQUAL | GREATER;
 const LARGEST_ALIGNMENT: u64 = 64;
+/// The most undecidable branches that one run may follow both ways.
 const MOST_GUESSES: u8 = 4;
 const MOST_GUARD_TESTS: u8 = 6;
-/// Loops are skipped over, so a run is never much longer than the room.
+/// The limit on steps in one run. `skip_passes` skips most passes of a loop, so a correct run is
+/// never much longer than the room.
 const MOST_STEPS: u32 = 20_000;
-/// For all runs of one room. The largest kernel takes under a tenth of it.
+/// The limit on steps for all runs of one room. The largest kernel takes under a tenth of it.
 pub(super) const BUDGET: u64 = 400_000_000;
-/// No object lies this near either end of memory, so addresses this near one do not wrap.
-const GUARD: i64 = 4096;
+/// No object lies within this many bytes of either end of the address space, so an address this
+/// close to a buffer does not wrap around.
+const ADDRESS_MARGIN: i64 = 4096;
 
+/// What a register is known to hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Value {
     Unknown,
@@ -56,24 +61,24 @@ fn constant(offset: u64) -> Value {
     Value::Number { dst: 0, src: 0, offset }
 }
 
-/// How the destination lies to the source.
+/// How the destination overlaps the source.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Overlap {
     Apart,
     Same,
-    /// It starts inside the source.
+    /// The destination starts inside the source.
     Later,
-    /// The source starts inside it.
+    /// The source starts inside the destination.
     Earlier,
 }
 
-/// Why a run cannot go on as it is.
+/// The reason why a run stops early: a fault, or a question on which `Task::explore` must split it.
 enum Stop {
     Fault(String),
     NeedsAlignment(u64),
     NeedsOverlap,
     NeedsGuess,
-    /// The guard is compared with this.
+    /// The code compares the guard with this value.
     NeedsGuard(u8),
 }
 
@@ -81,31 +86,35 @@ fn fault<T>(problem: impl Into<String>) -> Result<T, Stop> {
     Err(Stop::Fault(problem.into()))
 }
 
+/// The state of one run.
 #[derive(Clone, PartialEq)]
 pub(super) struct Machine {
     len: u64,
     next: usize,
     steps: u32,
     registers: [Value; TEMPORARY as usize + 1],
-    /// What the last comparison may have given, and whether only its zero flag is to be believed.
+    /// The possible outcomes of the last comparison, and whether only its zero flag is valid.
     flags: (Outcomes, bool),
     written: Ranges,
-    /// A load came after a store that would, under that overlap, have changed its bytes.
+    /// Whether a load has followed a store that could have changed its bytes under
+    /// `Overlap::Later`. `breaks_earlier` says the same for `Overlap::Earlier`.
     breaks_later: bool,
     breaks_earlier: bool,
     is_unfenced: bool,
-    /// Whether a store has started anywhere but at the end of the one before.
+    /// Whether any store has started elsewhere than at the end of the bytes written before it.
     is_out_of_order: bool,
     has_dirty_upper_halves: bool,
-    /// The destination's remainder, and the modulus.
+    /// What is known of the destination's address: its remainder, and the modulus.
     alignment: (u64, u64),
     overlap: Option<Overlap>,
     guess: Option<bool>,
     guesses: u8,
-    /// The least and the most that the guard can hold. Once it is not 0, it stays as it is.
+    /// The least and the greatest value that the guard can hold. Another thread may set a guard
+    /// that is 0, but a guard that is set never changes.
     guard: (u8, u8),
     guard_tests: u8,
-    /// The branch that was last taken backwards, and what has been written since.
+    /// The current loop pass: the index of the branch last taken backwards, and the bytes written
+    /// since.
     pass: (usize, Ranges),
 }
 
@@ -139,7 +148,8 @@ impl Machine {
         }
     }
 
-    /// The remainder of the destination plus `offset`.
+    /// Returns the destination plus `offset`, modulo `modulus`, or asks for a split if the
+    /// alignment is not known that far.
     fn remainder(&self, offset: u64, modulus: u64) -> Result<u64, Stop> {
         if self.alignment.1 < modulus {
             return Err(Stop::NeedsAlignment(modulus));
@@ -167,6 +177,8 @@ impl Machine {
         })
     }
 
+    /// Returns every outcome that an unsigned comparison of `left` with `right` may have. `ANY` is
+    /// always a sound answer.
     fn compare(&self, left: Value, right: Value) -> Result<Outcomes, Stop> {
         let (
             Value::Number { dst, src, offset },
@@ -175,12 +187,14 @@ impl Machine {
         else {
             return Ok(ANY);
         };
-        let is_near = |offset: u64| (-GUARD..self.len as i64 + GUARD).contains(&(offset as i64));
+        let is_near = |offset: u64| {
+            (-ADDRESS_MARGIN..self.len as i64 + ADDRESS_MARGIN).contains(&(offset as i64))
+        };
         let (least, most, other) = match ((dst, src), (other_dst, other_src)) {
             ((0, 0), (0, 0)) => (offset, offset, other),
             ((1, 0), (1, 0)) | ((0, 1), (0, 1)) if is_near(offset) && is_near(other) => {
                 let [offset, other] =
-                    [offset, other].map(|offset| offset.wrapping_add_signed(GUARD));
+                    [offset, other].map(|offset| offset.wrapping_add_signed(ADDRESS_MARGIN));
                 (offset, offset, other)
             }
             ((1, -1) | (-1, 1), (0, 0)) if self.len > 0 => {
@@ -207,7 +221,8 @@ impl Machine {
         })
     }
 
-    /// The offset of an access in the source or the destination.
+    /// Returns the offset of a load in the source, or of a store in the destination. Fails unless
+    /// the whole access lies within that buffer.
     fn locate(&self, at: Sum, width: u8, stores: bool) -> Result<u64, Stop> {
         let (verb, noun) = if stores { ("writes", "destination") } else { ("reads", "source") };
         match self.sum(at, 8) {
@@ -226,7 +241,8 @@ impl Machine {
         }
     }
 
-    /// How many bytes a mask lets through, which must be the first ones.
+    /// Returns how many bytes `mask` enables. Fails unless the mask is known and enables only
+    /// leading bytes.
     fn masked_width(&self, mask: Register, width: u8) -> Result<u8, Stop> {
         let Value::Number { dst: 0, src: 0, offset: bits } = self.get(mask) else {
             return fault("has a mask that is not known");
@@ -247,6 +263,8 @@ impl Machine {
         Ok(Value::Source { offset, len: width })
     }
 
+    /// Records a store. Fails unless it writes the fill's byte, or the source's bytes from the same
+    /// offset, so every byte in `written` is known to be right.
     fn store(&mut self, from: Register, width: u8, at: Sum, is_aligned: bool) -> Result<(), Stop> {
         let offset = self.locate(at, width, true)?;
         if is_aligned && self.remainder(offset, width.into())? != 0 {
@@ -264,7 +282,8 @@ impl Machine {
         Ok(())
     }
 
-    /// Runs one op, or changes nothing. At the end, tells whether the work was done.
+    /// Runs one op. Returns `Some` when the run ends, with whether the room did the work. An op
+    /// that asks for a split changes no state, so that each case can run it again.
     fn step(&mut self, task: &Task<'_>) -> Result<Option<bool>, Stop> {
         let Some(left) = task.budget.get().checked_sub(1) else {
             return fault("takes too long to check");
@@ -286,8 +305,13 @@ impl Machine {
                     Value::Pattern { .. } if width == 1 => Value::Byte,
                     Value::Pattern { len } => Value::Pattern { len: len.min(width) },
                     Value::Guard if width == 8 => Value::Guard,
-                    _ if to < VECTORS && width >= 4 => self.sum(Sum::of(from), width),
-                    _ => Value::Unknown,
+                    _ => {
+                        if to < VECTORS && width >= 4 {
+                            self.sum(Sum::of(from), width)
+                        } else {
+                            Value::Unknown
+                        }
+                    }
                 },
             )),
             Op::Multiply { to, from, factor } => {
@@ -342,7 +366,7 @@ impl Machine {
         Ok(None)
     }
 
-    /// The ops that set no register.
+    /// Runs an op that has no destination register.
     fn change_state(&mut self, op: Op) -> Result<(), Stop> {
         match op {
             Op::Compare { width, left, right } => {
@@ -388,12 +412,17 @@ impl Machine {
                 (self.compare(self.get(register), constant(0))?, taken_on)
             }
         };
-        let is_taken = match self.guess.take() {
-            _ if possible & !taken_on == 0 => true,
-            _ if possible & taken_on == 0 => false,
-            Some(guess) => guess,
-            None if self.guesses < MOST_GUESSES => return Err(Stop::NeedsGuess),
-            None => return fault("depends on what is not known"),
+        let guess = self.guess.take();
+        let is_taken = if possible & !taken_on == 0 {
+            true
+        } else if possible & taken_on == 0 {
+            false
+        } else {
+            match guess {
+                Some(guess) => guess,
+                None if self.guesses < MOST_GUESSES => return Err(Stop::NeedsGuess),
+                None => return fault("depends on what is not known"),
+            }
         };
         if is_taken && target <= self.next {
             if self.pass.0 == self.next && matches!(condition, Condition::Flags(_)) {
@@ -409,9 +438,13 @@ impl Machine {
         Ok(())
     }
 
-    /// Skips to the last passes of a loop, of which a whole pass has just run, if its passes differ
-    /// only by a shift: it adds constants to registers, accesses memory, and ends in a comparison.
-    /// All checks are of ranges, so what holds for the first and last pass holds for those between.
+    /// Skips to the last passes of the loop `body`, of which a whole pass has just run. Returns
+    /// `None`, and changes nothing, unless the passes differ only by a constant shift: the body may
+    /// only add constants to registers, access memory with one stride, and end in a comparison.
+    ///
+    /// This is sound because accesses move linearly and are checked against ranges, so what holds
+    /// for the first and last passes, which do run, holds for those between. A pass must write one
+    /// block at least as long as the shift, so the skipped passes leave no gap.
     fn skip_passes(&mut self, body: &[Op]) -> Option<()> {
         let [rest @ .., Op::Compare { width: 8, left, right }] = body else { return None };
         let mut strides = [0_i64; TEMPORARY as usize + 1];
@@ -453,7 +486,7 @@ impl Machine {
         else {
             return None;
         };
-        // The comparison comes out the same for as long as the gap has not closed.
+        // The comparison has the same outcome until its two operands meet.
         let passes = (right_at.wrapping_sub(left_at) as i64)
             .checked_div(stride_of(left) - stride_of(right))?
             .checked_sub(1)?;
@@ -477,7 +510,9 @@ impl Machine {
         Some(())
     }
 
-    /// Starting again is right if nothing has happened yet, since the other runs cover the rest.
+    /// Ends a run that reaches detection, which restarts the room. That is correct if nothing has
+    /// been written and no argument has changed, because the runs in which the guard is set cover
+    /// what happens next.
     fn restart(&self, task: &Task<'_>) -> Result<bool, Stop> {
         let entered = task.arguments(self.len);
         let is_kept = |(now, then): (&Value, &Value)| now == then || *then == Value::Unknown;
@@ -490,6 +525,9 @@ impl Machine {
         fault("begins to detect the CPU after it has changed an argument or the destination")
     }
 
+    /// Checks the state in which a run ends, by a return or by running past the record. Returns
+    /// `true` if the room did its work, and `false` if it declined with the length and the
+    /// destination's bytes unchanged.
     fn finish(&self, task: &Task<'_>, returns: bool) -> Result<bool, Stop> {
         let Shape { class, operation, .. } = task.shape;
         let answer = self.get(task.abi.arguments[2]);
@@ -498,54 +536,61 @@ impl Machine {
             [Range { start: 0, end }, ..] => *end,
             _ => 0,
         };
-        let may_lie = |overlap| {
+        let may_overlap = |overlap| {
             operation == Operation::Move && self.overlap.is_none_or(|known| known == overlap)
         };
         let is_lines = operation == Operation::StreamLines;
-        match () {
-            () if is_lines && self.is_out_of_order => fault("does not store in rising order"),
-            () if self.is_unfenced && !is_lines => {
-                fault("ends without a fence after streaming stores")
-            }
-            () if self.has_dirty_upper_halves => fault("ends with dirty upper halves"),
-            () if operation == Operation::Level && returns => {
-                // It may answer less, as on macOS, where AVX-512 is not used.
-                let shown = task.level_code.max(level_code(level_of(self.guard.0)).into());
-                if (task.level_code..=shown).any(|code| self.get(task.abi.result) == constant(code))
-                {
-                    Ok(true)
-                } else {
-                    fault("answers a level that neither the record nor the guard shows")
-                }
-            }
-            () if operation == Operation::Level
-                && class == Class::Site
-                && answer == constant(task.level_code) =>
-            {
-                Ok(true)
-            }
-            () if operation == Operation::Level => fault("answers another level than the record's"),
-            () if !is_done && class == Class::Defined => {
-                fault("runs past its record, where nothing follows")
-            }
-            () if !is_done && (answer != constant(self.len) || !self.written.0.is_empty()) => {
-                fault("leaves work to the fallback, with the length or the destination changed")
-            }
-            () if !is_done => Ok(false),
-            () if missing < self.len => {
-                fault(format!("ends with byte {missing} of the destination not written"))
-            }
-            () if returns
-                && self.get(task.abi.result) != (Value::Number { dst: 1, src: 0, offset: 0 }) =>
-            {
-                fault("does not return the destination")
-            }
-            () if self.breaks_later && may_lie(Overlap::Later)
-                || self.breaks_earlier && may_lie(Overlap::Earlier) =>
-            {
-                fault("ends after loading bytes that, where the ranges overlap, it had overwritten")
-            }
-            () => Ok(true),
+        if is_lines && self.is_out_of_order {
+            return fault("does not store in rising order");
         }
+        if self.is_unfenced && !is_lines {
+            return fault("ends without a fence after streaming stores");
+        }
+        if self.has_dirty_upper_halves {
+            return fault("ends with dirty upper halves");
+        }
+        if operation == Operation::Level && returns {
+            // A body may answer a lower level than the guard shows, as on macOS, where AVX-512 is
+            // not used.
+            let shown = task.level_code.max(level_code(level_of(self.guard.0)).into());
+            if (task.level_code..=shown).any(|code| self.get(task.abi.result) == constant(code)) {
+                return Ok(true);
+            }
+            return fault("answers a level that neither the record nor the guard shows");
+        }
+        if operation == Operation::Level
+            && class == Class::Site
+            && answer == constant(task.level_code)
+        {
+            return Ok(true);
+        }
+        if operation == Operation::Level {
+            return fault("answers another level than the record's");
+        }
+        if !is_done && class == Class::Defined {
+            return fault("runs past its record, where nothing follows");
+        }
+        if !is_done && (answer != constant(self.len) || !self.written.0.is_empty()) {
+            return fault(
+                "leaves work to the fallback, with the length or the destination changed",
+            );
+        }
+        if !is_done {
+            return Ok(false);
+        }
+        if missing < self.len {
+            return fault(format!("ends with byte {missing} of the destination not written"));
+        }
+        if returns && self.get(task.abi.result) != (Value::Number { dst: 1, src: 0, offset: 0 }) {
+            return fault("does not return the destination");
+        }
+        if self.breaks_later && may_overlap(Overlap::Later)
+            || self.breaks_earlier && may_overlap(Overlap::Earlier)
+        {
+            return fault(
+                "ends after loading bytes that, where the ranges overlap, it had overwritten",
+            );
+        }
+        Ok(true)
     }
 }

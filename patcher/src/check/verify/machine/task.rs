@@ -18,8 +18,8 @@ pub(in crate::check::verify) struct Task<'p> {
     pub level_code: u64,
     /// The steps that are left.
     pub budget: Cell<u64>,
-    /// The states of this length that have been split by alignment. Several values of the guard lead
-    /// to each, and the split is what takes the time.
+    /// The states that have already been split by alignment at this length. Several values of the
+    /// guard reach the same state, and the split is slow, so it is done only once.
     pub split: RefCell<Vec<Machine>>,
 }
 
@@ -44,7 +44,8 @@ impl Task<'_> {
         registers
     }
 
-    /// Whether any run does the work; or the index of the op that is at fault, and how.
+    /// Runs every case of the length `len`. Returns whether any case does the work, or the index of
+    /// the op at fault and the problem.
     pub(in crate::check::verify) fn run(&self, len: u64) -> Result<bool, (usize, String)> {
         self.split.borrow_mut().clear();
         self.explore(Machine {
@@ -69,6 +70,8 @@ impl Task<'_> {
         })
     }
 
+    /// Runs `machine` to its end. Where it needs a fact that is not known, explores every possible
+    /// answer.
     fn explore(&self, mut machine: Machine) -> Result<bool, (usize, String)> {
         let stop = loop {
             match machine.step(self) {
@@ -128,6 +131,8 @@ impl Task<'_> {
                     branch_off(Machine {
                         next: machine.next + 1,
                         flags: (outcome, false),
+                        // A guard that may be 0 can be set before the next test, so no upper bound
+                        // is kept for it.
                         guard: (least, if least == 0 { u8::MAX } else { most }),
                         guard_tests: machine.guard_tests + 1,
                         ..machine.clone()

@@ -11,8 +11,8 @@ use crate::patch::part::{Part, Undefined};
 use crate::support::error::Refusal;
 
 impl<'a> Part<'a> {
-    /// Gives notes on the names that look like stubs and are left alone. `is_own` tells whether
-    /// another member of the archive defines a name.
+    /// Records the part's stub symbols, and returns notes on names that look like stubs but are
+    /// left alone. `is_own` tells whether another member of the archive defines a name.
     pub(in crate::patch) fn add_symbols(
         &mut self,
         donors: &Donors,
@@ -35,6 +35,8 @@ impl<'a> Part<'a> {
         Ok(notes)
     }
 
+    /// Records `symbol` if an earlier patch defined it. Returns the reason for a note if it is an
+    /// ordinary function with a stub's name.
     fn add_defined(&mut self, symbol: &Symbol<'a>) -> Option<&'static str> {
         let is_stub_name = |name| Shape::of_symbol(name, self.unit.convention).is_some();
         if let Some((stub, level)) = symbol.name.split_once('.')
@@ -49,22 +51,28 @@ impl<'a> Part<'a> {
         is_ordinary.then_some("it is an ordinary function, not a stub")
     }
 
+    /// Records `symbol` if it needs a body. Returns the reason for a note if it is named like a
+    /// fixed-size copy but has an invalid size.
     fn add_undefined(&mut self, symbol: &Symbol<'a>, donors: &Donors) -> Option<&'static str> {
         let (name, convention) = (symbol.name, self.unit.convention);
         let is_donated = donors.has(name.as_bytes());
-        let routine = Routine::named(name.as_bytes()).filter(|_| !is_donated);
-        let shape = match routine {
-            _ if is_donated => Some(Shape {
+        let routine = if is_donated { None } else { Routine::named(name.as_bytes()) };
+        let shape = if is_donated {
+            Some(Shape {
                 class: Class::Defined,
                 convention,
                 operation: Operation::User,
                 size: None,
                 has_guard: false,
-            }),
-            // In a linked file, routes lead to it.
-            Some(_) if self.unit.kind != Kind::Object => return None,
-            Some(routine) => Some(routine.shape()),
-            None => Shape::of_symbol(name, convention),
+            })
+        } else if let Some(routine) = routine {
+            // A linked file's libc routines are redirected through their routes instead.
+            if self.unit.kind != Kind::Object {
+                return None;
+            }
+            Some(routine.shape())
+        } else {
+            Shape::of_symbol(name, convention)
         };
         let Some(shape) = shape else {
             let is_sized =
@@ -82,6 +90,7 @@ impl<'a> Part<'a> {
         None
     }
 
+    /// Attaches to each undefined symbol of an object the relocations that refer to it.
     fn add_relocations(&mut self) -> Result<(), Refusal> {
         if self.undefined.is_empty() || self.unit.kind != Kind::Object {
             return Ok(());
@@ -114,7 +123,7 @@ impl<'a> Part<'a> {
         let stub = self.stub(undefined.shape, State::Undefined, Some(undefined.name.as_bytes()));
         Stub {
             edit: if undefined.routine.is_some() { Edit::Libc } else { stub.edit },
-            name: stub.symbol.clone().filter(|_| stub.operation == Operation::User),
+            name: if stub.operation == Operation::User { stub.symbol.clone() } else { None },
             references: (self.unit.kind == Kind::Object).then_some(references),
             ..stub
         }

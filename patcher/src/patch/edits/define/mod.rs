@@ -14,7 +14,7 @@ use crate::support::error::Refusal;
 use crate::support::hash::fnv;
 use crate::support::splice::Splices;
 
-/// Starts the name of the symbol at the end of an added section.
+/// The prefix of the symbol that marks the end of an added section.
 const END_PREFIX: &str = "rawbuf_end_";
 
 pub(in crate::patch) fn apply(

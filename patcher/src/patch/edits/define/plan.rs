@@ -8,12 +8,13 @@ use crate::model::linkage::Relocation;
 use crate::model::record::{DISPATCH_ROOM, Operation, stored_len};
 use crate::patch::edits::donor::Host;
 use crate::patch::part::Undefined;
-use crate::patch::planner::{Body, Function, PartPlan, Planner, ReplacedCall, Thunk};
+use crate::patch::planner::{AddedFunction, Body, PartPlan, Planner, ReplacedCall, Thunk};
 use crate::support::error::Refusal;
 
 /// Past this size a thunk saves nothing.
 const LARGEST_THUNK: u16 = 512;
-/// The room of a symbol that a donor defines is a multiple of this, so that a later version may fit.
+/// A donor-defined symbol's room is rounded up to a multiple of this, so that a larger version of
+/// the donor may fit later.
 const DONATED_ROOM_STEP: usize = 1024;
 
 impl Planner<'_> {
@@ -41,12 +42,13 @@ impl Planner<'_> {
         self.add_thunks(planned, undefined, &mut body)?;
 
         let (set, before) = (planned.set(), planned.calls.len());
-        // Only ELF has a relocation that does nothing.
-        let replaceable = undefined.relocations.iter().filter(|_| part.binary.as_elf().is_some());
-        planned.calls.extend(replaceable.filter_map(|relocation| {
-            let (offset, code) = set.replace_call(part.bytes, relocation, shape)?;
-            Some(ReplacedCall { relocation, offset, code })
-        }));
+        // Replacing a call means disabling its relocation, and only ELF has a no-op relocation.
+        if part.binary.as_elf().is_some() {
+            planned.calls.extend(undefined.relocations.iter().filter_map(|relocation| {
+                let (offset, code) = set.replace_call(part.bytes, relocation, shape)?;
+                Some(ReplacedCall { relocation, offset, code })
+            }));
+        }
         if let Some(references) = &mut stub.references {
             references.replaced = planned.calls.len() - before;
             references.sized = body.thunks.iter().map(|thunk| thunk.callers.len()).sum();
@@ -60,7 +62,7 @@ impl Planner<'_> {
         &mut self,
         planned: &PartPlan<'_, '_>,
         undefined: &Undefined<'_>,
-    ) -> Result<Function, Refusal> {
+    ) -> Result<AddedFunction, Refusal> {
         let (name, shape) = (undefined.name, planned.added(undefined.shape));
         let host = Host {
             arch: planned.part.unit.arch,
@@ -83,10 +85,11 @@ impl Planner<'_> {
         code.extend(name.bytes().chain(std::iter::repeat(0)).take(stored_len(name)));
         self.used.insert(name.into());
         let choice = Choice { description: transplant.description, declines: false };
-        Ok(Function::new(planned.set(), shape, &code, room, choice))
+        Ok(AddedFunction::new(planned.set(), shape, &code, room, choice))
     }
 
-    /// Gives each constant length that a libc routine is called with an entry of its own.
+    /// Adds a thunk for each constant length that a libc routine appears to be called with. A wrong
+    /// guess is harmless, because a thunk passes any other length on to the kernel.
     fn add_thunks<'f>(
         &mut self,
         planned: &PartPlan<'f, '_>,

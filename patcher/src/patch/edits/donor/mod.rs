@@ -21,7 +21,7 @@ use movable::{Cutter, Movable};
 #[derive(Clone, Debug)]
 pub(crate) struct DonorFile {
     pub path: PathBuf,
-    /// What a CPU needs to run it. `None` means the baseline.
+    /// The level that a CPU needs to run the donor's code. `None` means the baseline.
     pub level: Option<Cpu>,
 }
 
@@ -29,11 +29,13 @@ pub(crate) struct DonorFile {
 #[derive(Default)]
 pub(crate) struct Donors(BTreeMap<String, Vec<Donation>>);
 
+/// One global function of one donor.
 struct Donation {
     donor: String,
     target: (Arch, Convention),
     level: Cpu,
-    /// Or why it cannot be moved, which matters only if it is used.
+    /// The function's code, or the reason why it cannot be moved. The reason becomes an error only
+    /// if a stub uses the function.
     code: Result<Movable, &'static str>,
 }
 
@@ -63,6 +65,7 @@ impl Donors {
         Ok(())
     }
 
+    /// Adds the object's global functions, and returns how many there are.
     fn add_object(
         &mut self,
         object: &Located<'_>,
@@ -98,7 +101,7 @@ impl Donors {
             let inside = &functions[from(section.offset)..from(section.range().end)];
             let entries: Vec<usize> =
                 inside.iter().map(|function| function.range.start - section.offset).collect();
-            // The start of a function, or code that no function's size covers.
+            // An offset counts as a label if a function starts there, or if no function covers it.
             let is_label =
                 |at: usize| match inside[..entries.partition_point(|entry| *entry <= at)].last() {
                     Some(function) if function.range.contains(&(section.offset + at)) => {
@@ -110,7 +113,8 @@ impl Donors {
             for (function, &entry) in inside.iter().zip(&entries).filter(|pair| pair.0.is_global) {
                 let Ok(name) = str::from_utf8(function.name) else { continue };
                 let own = entry..entry.saturating_add(function.range.len()).min(bytes.len());
-                // A helper or a constant in the same section comes along.
+                // A function that may use a helper or a constant elsewhere in its section takes the
+                // whole section with it.
                 let leaves = own.len() <= u16::MAX.into()
                     && arch::of(arch).may_leave(bytes, own.clone(), &is_label);
                 let range = if leaves { 0..bytes.len() } else { own.clone() };
@@ -152,13 +156,16 @@ impl Donors {
         self.0.keys().map(String::as_str)
     }
 
-    /// The donated names that functions of `binary` have too, and whether as a whole symbol or only
-    /// as the end of a Rust or C++ one.
+    /// Returns the donated names that functions of `binary` also have. The flag is true if the
+    /// whole symbol matches, and false if only part of a mangled Rust or C++ name does.
     pub(crate) fn namesakes_in(&self, binary: &Binary<'_>) -> Vec<(String, bool)> {
+        if self.0.is_empty() {
+            return Vec::new();
+        }
         let forms: Vec<_> =
             self.names().map(|name| (name, format!("{}{name}", name.len()))).collect();
         let mut found = Vec::new();
-        for function in forms.first().into_iter().flat_map(|_| binary.functions()) {
+        for function in binary.functions() {
             let Ok(symbol) = str::from_utf8(function.name) else { continue };
             let without_hash = symbol.rsplit_once("17h").map_or(symbol, |parts| parts.0);
             let ends_in = |mangled: &str| match symbol.split_at_checked(2) {

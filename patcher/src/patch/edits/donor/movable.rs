@@ -11,27 +11,31 @@ use crate::model::cpu::Arch;
 use crate::model::linkage::{Constant, Relocation, any_within};
 use crate::support::error::Refusal;
 
-/// Bytes of a section, which work wherever they keep their offset's remainder modulo `align`.
+/// A range of a section. It may be moved to any address that equals `range.start` modulo `align`.
 struct Block {
     section: Rc<[u8]>,
     range: Range<usize>,
     align: usize,
 }
 
-/// Code and its constants. Functions that need their whole section share one.
+/// Code cut out of an object, with its constants. Functions that need their whole section share one
+/// `Cut`.
 struct Cut {
     /// The code, and then each section of constants.
     blocks: Vec<Block>,
-    /// Each field's offset in the code, the index of its block, and what it refers to.
+    /// For each relocated field: its offset in the code, the index of the block that it refers to,
+    /// and the constant.
     references: Vec<(usize, usize, Constant)>,
 }
 
+/// A donor's function that can be copied into a room.
 pub(super) struct Movable {
     cut: Rc<Cut>,
     /// The function's offset in the code.
     entry: usize,
 }
 
+/// The reason why code cannot be moved.
 #[derive(Clone, Copy)]
 enum Obstacle {
     /// The field at this offset in the object refers to something other than a constant.
@@ -44,9 +48,9 @@ pub(super) struct Cutter<'o, 'a> {
     object: &'o Located<'a>,
     /// The relocations in code, in order.
     in_code: Vec<Relocation>,
-    /// The offsets of all others, in order.
+    /// The offsets of the relocations outside code, in order.
     in_data: Vec<usize>,
-    /// These two are by offsets in the object.
+    /// `sections` and `cuts` are caches, keyed by the range of offsets in the object.
     sections: HashMap<Range<usize>, Rc<[u8]>>,
     cuts: HashMap<Range<usize>, Result<Rc<Cut>, Obstacle>>,
 }
@@ -61,7 +65,8 @@ impl<'o, 'a> Cutter<'o, 'a> {
         Ok(Self { object, in_code, in_data, sections: HashMap::new(), cuts: HashMap::new() })
     }
 
-    /// Takes `range` of `section` for the function at `own` in it, or says why that cannot be moved.
+    /// Cuts `range` out of `section` for the function at `own`, which lies within `range`. Returns
+    /// the reason if that code cannot be moved.
     pub(super) fn function(
         &mut self,
         section: &Code<'_>,
@@ -141,18 +146,19 @@ impl<'o, 'a> Cutter<'o, 'a> {
 }
 
 impl Movable {
-    /// The bytes of its code and constants, without padding.
+    /// Returns the size of the code and its constants in bytes, without padding.
     pub(super) fn len(&self) -> usize {
         self.cut.blocks.iter().map(|block| block.range.len()).sum()
     }
 
-    /// The alignment without which an instruction that reads a constant may fault.
+    /// Returns the largest alignment among the constants. With less, an instruction that reads a
+    /// constant may fault.
     pub(super) fn constants_align(&self) -> usize {
         self.cut.blocks[1..].iter().map(|block| block.align).max().unwrap_or(1)
     }
 
-    /// Adds it to `room`, which will lie at `address`, so that it is entered at the present end of
-    /// `room`. `None` if an instruction cannot be pointed at its constant.
+    /// Appends the function to `room`, which will lie at `address`, with its entry at the present
+    /// end of `room`. Returns `None` if an instruction cannot be pointed at its constant.
     pub(super) fn append(&self, arch: Arch, room: &mut Vec<u8>, address: u64) -> Option<()> {
         let set = arch::of(arch);
         let place = |block: &Block, from: usize| {

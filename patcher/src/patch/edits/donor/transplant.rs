@@ -13,7 +13,7 @@ pub(crate) struct Host {
     pub levels: Levels,
     pub room: usize,
     pub address: u64,
-    /// Linking keeps the remainder of `address` modulo this.
+    /// The alignment that survives linking: `address` modulo `align` does not change.
     pub align: u64,
     /// The fallback's offset from the room's start, if there is one.
     pub fallback: Option<usize>,
@@ -36,22 +36,22 @@ impl Donation {
 }
 
 impl Donors {
-    /// The functions called `name`, of which there must be one. `None` if each needs a level that
-    /// the room cannot use, and so its fallback is to run.
+    /// Lays out the donors' functions called `name`, of which there must be at least one. Returns
+    /// `None` if each needs a level that the room cannot use, so that the fallback must run.
     pub(crate) fn transplant(
         &self,
         name: &str,
         host: &Host,
     ) -> Result<Option<Transplant>, Refusal> {
         let (arch, shape) = (host.arch, host.shape);
-        let ceiling = host.levels.ceiling.filter(|_| shape.has_guard);
+        let ceiling = if shape.has_guard { host.levels.ceiling } else { None };
         let (guarded, unguarded) = self.choose(name, host, ceiling.is_some())?;
         if guarded.is_empty() && unguarded.is_none() {
             return Ok(None);
         }
         // Sites count on rawbuf's own bodies to set the guard, also after a donor has replaced them.
         let is_users = shape.operation == Operation::User;
-        let ceiling = ceiling.filter(|_| !guarded.is_empty() || !is_users);
+        let ceiling = if guarded.is_empty() && is_users { None } else { ceiling };
         let start = if ceiling.is_some() { DISPATCH_ROOM } else { 0 };
 
         let (mut code, mut words) = (vec![0; start], Vec::new());
@@ -112,7 +112,8 @@ impl Donors {
         Ok(Some(Transplant { code, description: words.join(", else ") }))
     }
 
-    /// The functions to try behind the guard, best first, and the one that runs without a test.
+    /// Returns the functions to try behind the guard, best first, and the function that runs
+    /// without a test, if there is one.
     fn choose(
         &self,
         name: &str,

@@ -11,13 +11,14 @@ use crate::arch;
 use crate::format::elf::Elf;
 use crate::format::{BODY_ALIGN, Function, Kind};
 use crate::model::report::{Edit, Note, State, Stub};
-use crate::patch::part::{Part, Route, Via};
+use crate::patch::part::{Part, Route, RouteKind};
 use crate::patch::planner::{PartPlan, Planner};
 use crate::support::error::Refusal;
 use crate::support::splice::Splices;
 use routine::Routine;
 
-/// The routes that are still to be redirected. An object has none.
+/// Returns the routes that are still to be redirected. An object has none, and neither has a file
+/// that this edit has already changed.
 pub(in crate::patch) fn find(part: &Part<'_>) -> Result<Vec<Route>, Refusal> {
     let Some(elf) = part.binary.as_elf() else {
         return Err(Refusal::unsupported(format!(
@@ -33,7 +34,8 @@ pub(in crate::patch) fn find(part: &Part<'_>) -> Result<Vec<Route>, Refusal> {
 }
 
 impl Part<'_> {
-    /// Describes a routine of a linked file. Its calls are not counted, only where they lead.
+    /// Returns the report's entry for a routine of a linked file, and a phrase that says how the
+    /// routine is reached. Calls are not counted.
     fn describe_routine(&self, routine: &'static Routine) -> (Stub, &'static str) {
         let way = match self
             .routes
@@ -41,8 +43,8 @@ impl Part<'_> {
             .find(|route| route.routine == routine)
             .map(|route| route.via)
         {
-            Some(Via::Entry { is_plt: false, .. }) => "in place of musl's",
-            Some(Via::Resolver { .. }) => "through glibc's IFUNC slots",
+            Some(RouteKind::Entry { is_plt: false, .. }) => "in place of musl's",
+            Some(RouteKind::Resolver { .. }) => "through glibc's IFUNC slots",
             _ => "through the PLT and GOT",
         };
         let stub = self.stub(routine.shape(), State::Undefined, Some(routine.name.as_bytes()));
@@ -110,18 +112,18 @@ pub(in crate::patch) fn redirect(
                 code[field..field + 4].copy_from_slice(&distance.to_le_bytes());
             }
         }
-        // glibc's own resolver stays as it is; its relocations call this one.
+        // glibc's resolver stays as it is. Its relocations are redirected to this new resolver.
         let resolver = base + code.len() as u64;
         code.extend(set.resolver(resolver, kernel));
 
         for route in part.routes.iter().filter(|route| route.routine == *routine) {
             match route.via {
-                Via::Entry { offset, address, is_plt } => {
+                RouteKind::Entry { offset, address, is_plt } => {
                     splices
                         .overwrite(offset, set.jump(address, kernel, is_plt).ok_or_else(too_far)?);
                 }
-                Via::Pointer { entry } => elf.point_relocation_at(entry, kernel, splices),
-                Via::Resolver { entry } => elf.set_resolver(entry, resolver, splices),
+                RouteKind::Pointer { entry } => elf.point_relocation_at(entry, kernel, splices),
+                RouteKind::Resolver { entry } => elf.set_resolver(entry, resolver, splices),
             }
         }
     }

@@ -4,13 +4,13 @@ use super::routine::Routine;
 use crate::arch;
 use crate::format::elf::Elf;
 use crate::format::{Code, IfuncSlot, Kind, Unit};
-use crate::patch::part::{Route, Via};
+use crate::patch::part::{Route, RouteKind};
 use crate::support::error::Refusal;
 
 impl Route {
     fn entry(routine: &'static Routine, code: &Code<'_>, at: usize, is_plt: bool) -> Self {
         let (offset, address) = (code.offset + at, code.address.wrapping_add(at as u64));
-        Self { routine, via: Via::Entry { offset, address, is_plt } }
+        Self { routine, via: RouteKind::Entry { offset, address, is_plt } }
     }
 }
 
@@ -26,7 +26,8 @@ pub(super) fn refuse_sanitizers(elf: &Elf<'_>) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Empty if a dynamically linked file calls none of the routines.
+/// Returns every route to a routine. The list is empty if a dynamically linked file calls none of
+/// the routines; a static program without routes is refused.
 pub(super) fn find(elf: &Elf<'_>, unit: &Unit<'_>) -> Result<Vec<Route>, Refusal> {
     if unit.code.iter().any(|code| code.name.is_none()) {
         return Err(Refusal::unsupported(
@@ -42,10 +43,10 @@ pub(super) fn find(elf: &Elf<'_>, unit: &Unit<'_>) -> Result<Vec<Route>, Refusal
         routes.extend(
             ifunc_relocations(elf, unit, &slots, routine)
                 .into_iter()
-                .map(|entry| Route { routine, via: Via::Resolver { entry } }),
+                .map(|entry| Route { routine, via: RouteKind::Resolver { entry } }),
         );
         for code in &unit.code {
-            let found = routine.find_musls(unit.arch, code.bytes);
+            let found = routine.find_in_musl(unit.arch, code.bytes);
             routes.extend(found.into_iter().map(|at| Route::entry(routine, code, at, false)));
         }
     }
@@ -57,13 +58,14 @@ pub(super) fn find(elf: &Elf<'_>, unit: &Unit<'_>) -> Result<Vec<Route>, Refusal
     Ok(routes)
 }
 
+/// Returns the IFUNC relocations through which a static glibc program reaches `routine`.
 fn ifunc_relocations(
     elf: &Elf<'_>,
     unit: &Unit<'_>,
     slots: &[IfuncSlot],
     routine: &'static Routine,
 ) -> Vec<usize> {
-    /// One PLT entry.
+    /// The length of one PLT entry.
     const STUB_LEN: usize = 16;
 
     let resolver = elf.resolver_address(routine.name);
@@ -89,8 +91,9 @@ fn ifunc_relocations(
     entries
 }
 
+/// Returns the routes to the routines that the file imports from a shared library.
 fn imported(elf: &Elf<'_>, unit: &Unit<'_>) -> Result<Vec<Route>, Refusal> {
-    /// A routine has one for each version of its symbol.
+    /// A routine has one PLT slot for each version of its symbol, so a real file has few.
     const MOST_PLT_SLOTS: usize = 32;
 
     let (mut routes, imports) = (Vec::new(), elf.imports(Routine::named)?);
@@ -99,10 +102,11 @@ fn imported(elf: &Elf<'_>, unit: &Unit<'_>) -> Result<Vec<Route>, Refusal> {
     }
     for (routine, import) in imports {
         let Some(slot) = import.plt_slot else {
-            routes.push(Route { routine, via: Via::Pointer { entry: import.entry } });
+            routes.push(Route { routine, via: RouteKind::Pointer { entry: import.entry } });
             continue;
         };
-        // A lazily bound slot takes no other relocation, so its one user is changed instead.
+        // A lazily bound slot accepts no other type of relocation, so the PLT entry that jumps
+        // through it is redirected instead.
         let before = routes.len();
         for code in
             unit.code.iter().filter(|code| code.name.is_some_and(|name| name.starts_with(b".plt")))

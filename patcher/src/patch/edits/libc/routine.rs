@@ -1,4 +1,4 @@
-//! The routines of libc that can be replaced. A further one is one more entry in [`ROUTINES`].
+//! The routines of libc that can be replaced. To support another, add it to [`ROUTINES`].
 
 use std::ops::Range;
 
@@ -8,13 +8,13 @@ use crate::support::hash::fnv;
 
 #[derive(PartialEq, Eq)]
 pub(crate) struct Routine {
-    /// Its symbol, by which it is recognised wherever a file has symbols.
+    /// The routine's symbol, by which it is recognised in a file that has symbols.
     pub name: &'static str,
-    /// What its replacement is called, before the level is added.
+    /// The name of the kernel that replaces the routine, before the level is appended.
     pub kernel_name: &'static str,
-    /// This decides its signature, and the sequence that replaces it.
+    /// The operation decides the routine's signature, and the sequence that replaces it.
     operation: Operation,
-    /// How it is recognised in a static program.
+    /// The fingerprints by which musl's version is recognised in a static program.
     musl: [(Arch, Fingerprint); 2],
 }
 
@@ -125,7 +125,7 @@ impl Routine {
         Self::all().any(|routine| routine.kernel_name == kernel)
     }
 
-    /// The shape of its kernel.
+    /// Returns the shape of the routine's kernel.
     pub(crate) fn shape(&self) -> Shape {
         Shape {
             class: Class::Defined,
@@ -141,8 +141,8 @@ impl Routine {
         Shape { class: Class::Body, size: Some(size), ..self.shape() }
     }
 
-    /// The offsets at which `code` holds musl's version of it.
-    pub(crate) fn find_musls(&self, arch: Arch, code: &[u8]) -> Vec<usize> {
+    /// Returns the offsets at which `code` holds musl's version of this routine.
+    pub(crate) fn find_in_musl(&self, arch: Arch, code: &[u8]) -> Vec<usize> {
         let known = self.musl.iter().filter(|known| known.0 == arch);
         known.flat_map(|(_, fingerprint)| fingerprint.find(code)).collect()
     }
