@@ -21,13 +21,13 @@ pub struct PatchOptions {
     /// Write that level's code alone, with no guard and nothing wider
     #[arg(long)]
     exact: bool,
-    /// Also lead memcpy, memmove and memset to kernels, in code that never heard of rawbuf
+    /// Also redirect memcpy, memmove and memset to kernels, in code that never heard of rawbuf
     #[arg(long)]
     libc: bool,
     /// Take this object's functions for the stubs and undefined symbols of the same names; may repeat
     #[arg(long, value_name = "DONOR")]
     with: Vec<PathBuf>,
-    /// The same, only on CPUs of this level; the best donor that a CPU can run is chosen
+    /// Like --with, but only on CPUs of this level; the best donor that a CPU can run is chosen
     #[arg(long, num_args = 2, value_names = ["LEVEL", "DONOR"])]
     with_for: Vec<OsString>,
 }
