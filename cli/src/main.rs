@@ -103,15 +103,16 @@ fn write_page(inspector: &mut Inspector, file: &Path, page: &Path) -> Result<(),
     let with_copies = progress::while_running("the page".into(), || {
         inspector.assembly(true).copies(true).inspect(file)
     });
-    // A file without section headers still has stubs to show.
-    let (report, unread) = match with_copies {
+    // The calls to libc cannot be listed without section headers. The page then shows the stubs,
+    // and the reason.
+    let (report, copies_error) = match with_copies {
         Ok(report) => (report, None),
-        Err(unread) => (
+        Err(copies_error) => (
             inspector.copies(false).inspect(file).map_err(|error| error.to_string())?,
-            Some(unread),
+            Some(copies_error),
         ),
     };
-    fs::write(page, html::page(file, &report, unread.as_ref()))
+    fs::write(page, html::page(file, &report, copies_error.as_ref()))
         .map_err(|cause| format!("{}: cannot write it: {cause}", page.display()))
 }
 

@@ -16,6 +16,7 @@ pub enum Cpu {
     Armv8A,
     /// A level from a patcher that is newer than this library. It is never reported as supported.
     Unknown,
+    // New levels go last, so that the others keep their discriminants.
     /// `x86-64-v4`: up to AVX-512 F, BW, CD, DQ and VL.
     X86_64V4,
 }

@@ -56,6 +56,8 @@ fn link_and_patch(program: &Path, folder: &Path) -> Result<i32, Box<dyn Error>> 
     let Settings { mut patcher, linker, is_wrapper } = Settings::load(folder)?;
     let arguments = arguments();
     let line = LinkLine::new(&arguments);
+    // A build script marks its link with an empty library. Only the hook says where that lies, so
+    // a link that bypasses the hook fails.
     let marked = if is_wrapper { None } else { line.marked_style() };
 
     // Windows would look for a bare name in this program's own folder too.
@@ -77,11 +79,13 @@ fn link_and_patch(program: &Path, folder: &Path) -> Result<i32, Box<dyn Error>> 
     if !status.success() {
         return Ok(status.code().unwrap_or(1));
     }
+    // A marked link is patched, and under `cargo rawbuf` every link whose output is shipped.
     let output = match line.output() {
         Some(output) if marked.is_some() || is_wrapper && !line.is_for_the_build(&output) => output,
         None if marked.is_some() => return Err("the link names no output".into()),
         _ => return Ok(0),
     };
+    // The package's build script may have settings too. They fill in what the command leaves open.
     if is_wrapper && let Some(folder) = line.folder_named(FOLDER) {
         let script = Settings::load(&folder)?.patcher;
         patcher.cpu = patcher.cpu.or(script.cpu);

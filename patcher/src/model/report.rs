@@ -19,7 +19,7 @@ pub struct Report {
     pub warnings: Vec<Note>,
     /// What verification found wrong.
     pub failures: Vec<Note>,
-    /// The gates that were passed, each with its evidence.
+    /// The checks on the user's functions (the gates) that passed, each with its evidence.
     pub passed: Vec<Note>,
     /// The calls to libc, largest first, if the inspector was asked for them.
     pub copies: Vec<LibcCall>,
@@ -47,7 +47,7 @@ pub struct Stub {
     pub sequence: Option<String>,
     /// The bytes reserved for the sequence.
     pub room: usize,
-    /// The archive member that holds it, after the slice of a universal file.
+    /// The names of the universal file's slice and the archive member that hold it, if any.
     pub member: Option<String>,
     /// The symbol of the function around it, or its own. Not demangled.
     pub symbol: Option<String>,

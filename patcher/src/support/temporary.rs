@@ -7,7 +7,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// A file or folder that this process created, and removes on drop. Rename it to keep it.
+/// A file or folder that this process created, and removes on drop. To keep it, move it
+/// with `fs::rename` first.
 pub(crate) struct Temporary {
     path: PathBuf,
     remove: fn(&Path) -> io::Result<()>,

@@ -84,8 +84,8 @@ component!(
     }
 );
 
-/// Runs `$step` for each of the up to four `$items`. A loop is unrolled too late to keep them in
-/// registers, and components that are stored one by one can be merged with their neighbours.
+/// Runs `$step` for each of the up to four `$items`. The compiler would unroll a loop too late to
+/// keep the items in registers, or to merge their stores with neighbouring ones.
 macro_rules! unrolled {
     ($items:expr, $len:ident, |$index:ident, $item:ident| $step:expr) => {
         unrolled!($items, $len, $index, $item, $step, 0 1 2 3)
@@ -207,7 +207,8 @@ impl<T: Component, const N: usize> GpuData for Vector<T, N> {
 
     #[inline(always)]
     fn encode<R: Rule>(&self, mut out: Encoder<'_>) {
-        put_vector::<R, T, N>(&self.0, 0, Measured::<R, Self>::PART.0.size, &mut out);
+        let (extent, _) = Measured::<R, Self>::PART;
+        put_vector::<R, T, N>(&self.0, 0, extent.size, &mut out);
     }
 }
 
@@ -245,7 +246,7 @@ macro_rules! matrix {
         {
             #[inline]
             fn decode<R: Rule>(input: Decoder<'_>) -> Result<Self, Error> {
-                let stride = Measured::<R, Self>::PART.1;
+                let (_, stride) = Measured::<R, Self>::PART;
                 try_array(|index| {
                     Vector::decode::<R>(input.at(index * stride)).map(|vector| vector.0)
                 })

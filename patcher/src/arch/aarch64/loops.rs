@@ -12,6 +12,7 @@ impl Emitter {
     /// Sets the source's cursor to the offset that the destination's cursor has.
     fn set_source_cursor(&mut self) {
         let [to, from, _] = SCRATCH;
+        // These count as loads, so that a fill, which has no source, leaves them out.
         self.emit(LoadOrStore::Load, encode::sub(from, SRC, DST, 0));
         self.emit(LoadOrStore::Load, encode::add(from, from, to));
     }
@@ -39,7 +40,7 @@ impl Emitter {
     /// loaded before the loop can overwrite them, and stored after it.
     pub(super) fn aligned_loop(&mut self, direction: Direction) {
         let [cursor, _, stop] = SCRATCH;
-        // A rising cursor is a pair behind the next store.
+        // A rising cursor stays 32 bytes below the next store, since `pass` adds `step` to it.
         let (ends, start, end, step, more): (Vec<_>, _, _, _, _) = match direction {
             Direction::Rising => (
                 tail(PAIR, 2).chain(head(16, 1)).collect(),
@@ -56,6 +57,7 @@ impl Emitter {
                 Condition::Higher,
             ),
         };
+        // The ends wait in the slots from 2 on, since the loop uses slots 0 and 1.
         self.access(LoadOrStore::Load, 2, &ends);
         self.asm.push(encode::add_immediate(cursor, start.0, start.1));
         self.asm.push(encode::round_down(cursor, cursor, 16));

@@ -22,7 +22,7 @@ const MASKED: &str = "AVX-512 masks up to 64 bytes";
 /// room without a guard, `levels` has no ceiling.
 pub(super) fn emit(out: &mut Emitter, levels: Levels) -> Choice {
     let start = out.asm.label_at(0);
-    // A site or a thunk leaves detection to the kernel that it falls back to.
+    // While the guard is unset, a site or a thunk declines. The kernel that it falls back to sets it.
     let is_thunk = out.shape.class == Class::Body && out.shape.size.is_some();
     let unset =
         if out.shape.class == Class::Site || is_thunk { AFTER_RECORD } else { out.asm.label() };
@@ -174,6 +174,8 @@ impl Paths<'_> {
         }
         let is_site = self.out.shape.class == Class::Site;
         if self.is_guarded(AVX512) {
+            // CPUs with AVX2 fall through to `plain`. At `other`, the flags of the same comparison
+            // send older CPUs and an unset guard to `older`, and CPUs with AVX-512 go on.
             let [other, older, plain] = [(); 3].map(|()| self.out.asm.label());
             self.out.asm.branch_on_guard(Condition::NotEqual, value_for(AVX2), other);
             self.out.asm.bind(plain);
@@ -191,10 +193,13 @@ impl Paths<'_> {
         self.descriptions.push(MASKED.into());
         let over_short = if is_site { longer } else { self.out.asm.label() };
         self.out.branch_on_length(8, Condition::Above, SHORT, over_short);
-        // A tenth of the copies that reach a shared kernel are empty, and few of its fills.
-        self.out.masked(self.is_guarded(AVX512) && !is_site && !self.out.shape.operation.fills());
+        // A tenth of the copies that reach a shared kernel are empty, so they handle length 0
+        // without a branch. Fills are rarely empty, and keep the branch.
+        let redirects_empty =
+            self.is_guarded(AVX512) && !is_site && !self.out.shape.operation.fills();
+        self.out.masked(redirects_empty);
         if !is_site {
-            // Up to here, a further test of the guard would cost more than wider moves save.
+            // Up to this length, a further test of the guard would cost more than wider moves save.
             self.out.asm.align(32);
             self.out.asm.bind(over_short);
             self.out.branch_on_length(8, Condition::Above, 2 * SHORT, longer);
@@ -210,7 +215,8 @@ impl Paths<'_> {
         let has_masks = self.descriptions.drain(..).any(|description| description == MASKED);
         self.out.asm.bind(long);
 
-        // Streaming is limited by memory, so it gains nothing from 64-byte moves.
+        // The 64-byte path runs only on CPUs that keep their clock under it, except in an exact
+        // patch, where it is the only long path. Streaming is limited by memory, and has none.
         let has_full_width = self.out.shape.has_guard
             && self.levels.top().capabilities().vector_width == 64
             && !self.out.shape.operation.streams();

@@ -16,6 +16,8 @@ const FRAME_POINTER: u16 = 29;
 const THREAD_POINTERS: [u16; 2] = [0x5e82, 0x5e83];
 /// Windows keeps the address of the thread's environment block in `x18`.
 const PLATFORM_REGISTER: u16 = 18;
+/// The offset, in that block, of the pointer to thread-local storage.
+const TLS_POINTER: i32 = 0x58;
 
 pub(crate) fn raw(code: &[u8], offset: u64) -> Option<a64::Instruction> {
     let word = code.get(offset as usize..)?.get(..4)?;
@@ -118,6 +120,8 @@ pub(crate) fn detailed(raw: Option<a64::Instruction>, at: u64) -> Instruction {
         instruction.written |= moved_base.map_or(0, |base| 1 << base);
     }
     let data = operands.map(registers);
+    // A store only reads its data, except that an exclusive one writes a status. The comparisons
+    // that are named here write only flags.
     if name.starts_with("ST") && !starts_with_any(&name, "STX STLX") {
         instruction.saved = data[0] | data[1];
     } else if instruction.memory.is_some() {
@@ -127,7 +131,7 @@ pub(crate) fn detailed(raw: Option<a64::Instruction>, at: u64) -> Instruction {
     }
     instruction.sets = sets(&raw, at, &mut instruction.memory);
     instruction.is_thread_local = matches!(operands[1], Operand::SystemReg(register) if THREAD_POINTERS.contains(&register))
-        || matches!(operands[1], Operand::RegPreIndex(PLATFORM_REGISTER, 0x58, false));
+        || matches!(operands[1], Operand::RegPreIndex(PLATFORM_REGISTER, TLS_POINTER, false));
     instruction.simd = simd(&raw, &name, &instruction);
     instruction.fence = match raw.opcode {
         Opcode::STNP => Cleanup::Required,
@@ -183,6 +187,7 @@ fn sets(
 
 fn simd(raw: &a64::Instruction, name: &str, instruction: &Instruction) -> Simd {
     let [first, second, third, _] = raw.operands;
+    // An access counts as data unless it goes to the stack or to a constant beside the code.
     let is_data = instruction.memory.is_some_and(|memory| {
         memory.base.is_some_and(|base| ![FRAME_POINTER, SP_OR_ZERO].contains(&base.into()))
     });
@@ -196,6 +201,7 @@ fn simd(raw: &a64::Instruction, name: &str, instruction: &Instruction) -> Simd {
         Operand::SIMDRegisterElements(size, ..) => {
             let moves_lanes =
                 starts_with_any(name, "DUP MOVI MVNI FMOV INS EXT UZP ZIP TRN TBL TBX REV XTN");
+            // With both inputs the same, these only copy a register or make a constant.
             let has_equal_inputs = second == third && starts_with_any(name, "ORR EOR AND SUB CMEQ");
             // Compilers count a scalar's bits with `cnt` on a 64-bit vector.
             let counts_scalar_bits = raw.opcode == Opcode::CNT && size == SIMDSizeCode::D;

@@ -91,7 +91,8 @@ impl<'e, 'a> Growth<'e, 'a> {
     }
 
     /// Returns the offset of `name` in the symbols' string table. If it is not there yet, this
-    /// appends all of `alternatives`, which must include `name`.
+    /// appends all of `alternatives`, which must include `name`. They are the names that the symbol
+    /// may get later, so that patching for another level changes only an offset.
     pub(super) fn intern(&mut self, name: &str, alternatives: &[String]) -> Result<u32, Refusal> {
         let table = self.elf.symbols.string_section().0;
         let (old, needle) = (self.old_range(table)?, format!("{name}\0"));
@@ -279,7 +280,8 @@ impl<'e, 'a> Growth<'e, 'a> {
         Ok(index)
     }
 
-    /// Changes an old symbol. No symbol may be added after this.
+    /// Changes an old symbol. No symbol may be added after this: that would copy the table's
+    /// original bytes, without the change.
     pub(super) fn set_symbol(
         &mut self,
         index: usize,
