@@ -30,6 +30,12 @@ pub enum Command {
     #[command(after_help = format!("A FUNCTION is a symbol, a demangled name, or the end of one from any :: on. Gates may repeat.\n\n\
         Examples:\n  rawbuf verify game --cpu x86-64-v2\n  rawbuf verify game --vectorized physics::integrate\n\n{EXIT_STATUS}"))]
     Verify(Verify),
+    /// Undo --libc on a linked file, which gets back its original bytes
+    #[command(after_help = format!(
+        "A file that has changed since it was patched, as by strip, is refused and stays as it is.\n\n\
+         Example:\n  rawbuf restore server -o server.original\n\n{EXIT_STATUS}"
+    ))]
+    Restore(Restore),
     /// List a file's stubs, with where they are and what they hold
     #[command(
         after_help = "Examples:\n  rawbuf inspect game --asm\n  rawbuf inspect libvendor.so --copies | head"
@@ -71,6 +77,19 @@ pub struct Patch {
     /// Report what would be done, and write nothing
     #[arg(long)]
     pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Restore {
+    /// Executables or shared libraries
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// Write the result here, and leave the one input as it is
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

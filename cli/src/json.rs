@@ -12,6 +12,7 @@ const VERSION: u32 = 1;
 pub fn document(action: Action<'_>, succeeded: bool, files: Vec<Value>) -> Value {
     let command = match action {
         Action::Patch { .. } => "patch",
+        Action::Restore { .. } => "restore",
         Action::Verify => "verify",
         Action::Inspect { .. } => "inspect",
     };
@@ -37,6 +38,9 @@ pub fn file(action: Action<'_>, path: &Path, outcome: &Result<Report, Error>) ->
             entry["changed"] = report.changed.into();
             entry["dry_run"] = dry_run.into();
             entry["output"] = output.map_or(path, Path::to_string_lossy).into();
+        }
+        Action::Restore { output } => {
+            entry["output"] = output.map_or(path, Path::to_string_lossy).into()
         }
         Action::Verify => {
             entry["failures"] = notes(&report.failures);
@@ -74,6 +78,7 @@ fn stub(stub: &Stub) -> Value {
         "proof": stub.proof.map(|proof| match proof {
             Proof::Exact => json!({ "kind": "exact", "bound": null }),
             Proof::UpTo(bound) => json!({ "kind": "bounded", "bound": bound }),
+            Proof::Tested => json!({ "kind": "tested", "bound": null }),
             _ => json!({ "kind": "form", "bound": null }),
         }),
         "assembly": stub.assembly.as_ref().map(|assembly| json!({

@@ -21,7 +21,7 @@ pub struct PatchOptions {
     /// Write that level's code alone, with no guard and nothing wider
     #[arg(long)]
     exact: bool,
-    /// Also redirect memcpy, memmove and memset to kernels, in code that never heard of rawbuf
+    /// Also redirect memcpy, memmove and memset, and on musl memcmp, bcmp, strlen and memchr, to kernels
     #[arg(long)]
     libc: bool,
     /// Take this object's functions for the stubs and undefined symbols of the same names; may repeat

@@ -15,13 +15,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use rawbuf_patcher::{Error, Inspector, Report, Verifier};
+use rawbuf_patcher::{Error, Inspector, Patcher, Report, Verifier};
 
 use arguments::{Arguments, Command};
 
 #[derive(Clone, Copy)]
 enum Action<'a> {
     Patch { dry_run: bool, output: Option<&'a Path> },
+    Restore { output: Option<&'a Path> },
     Verify,
     Inspect { copies: bool },
 }
@@ -29,6 +30,7 @@ enum Action<'a> {
 fn main() -> ExitCode {
     let succeeded = match Arguments::parse().command {
         Command::Patch(arguments) => patch(&arguments),
+        Command::Restore(arguments) => restore(&arguments),
         Command::Verify(arguments) => verify(&arguments),
         Command::Inspect(arguments) => inspect(&arguments),
         Command::Layout { shader } => match rawbuf::gpu::Shader::load(&shader) {
@@ -49,12 +51,25 @@ fn main() -> ExitCode {
     if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn patch(arguments: &arguments::Patch) -> bool {
-    let arguments::Patch { inputs, output, options, dry_run } = arguments;
-    if output.is_some() && inputs.files.len() > 1 {
-        let message = format!("--output takes one input, and {} were given", inputs.files.len());
+fn require_one_input(output: Option<&Path>, files: &[PathBuf]) {
+    if output.is_some() && files.len() > 1 {
+        let message = format!("--output takes one input, and {} were given", files.len());
         Arguments::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
     }
+}
+
+fn restore(arguments: &arguments::Restore) -> bool {
+    let (files, output) = (&arguments.files, arguments.output.as_deref());
+    require_one_input(output, files);
+    each_file(Action::Restore { output }, files, arguments.json, |file| match output {
+        Some(output) => Patcher::new().restore_to(file, output),
+        None => Patcher::new().restore(file),
+    })
+}
+
+fn patch(arguments: &arguments::Patch) -> bool {
+    let arguments::Patch { inputs, output, options, dry_run } = arguments;
+    require_one_input(output.as_deref(), &inputs.files);
     let mut patcher = options.patcher().unwrap_or_else(|error| error.exit());
     patcher.dry_run(*dry_run).allow_no_stubs(inputs.allow_no_stubs);
     let action = Action::Patch { dry_run: *dry_run, output: output.as_deref() };

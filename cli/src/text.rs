@@ -48,6 +48,9 @@ fn proofs(stubs: &[Stub]) -> Vec<String> {
         (stubs, Proof::UpTo(bound)) => format!(
             "  {stubs} of a run-time length: proved for every length up to {bound}, and some longer ones"
         ),
+        (stubs, Proof::Tested) => format!(
+            "  {stubs} for comparing or searching: not proved, but interpreted beside a plain loop, on cases that take every branch both ways"
+        ),
         (stubs, _) => format!("  {stubs} from a donor: checked for form only"),
     };
     counts.into_iter().map(line).collect()
@@ -90,13 +93,14 @@ fn summary(action: Action<'_>, report: &Report) -> String {
     let patched = counted(report.stubs.len() - unpatched, "stub");
     let mut parts = vec![if matches!(action, Action::Verify) && !report.failures.is_empty() {
         format!("{}, with {stubs}", counted(report.failures.len(), "failure"))
-    } else if report.stubs.is_empty() {
+    } else if report.stubs.is_empty() && !matches!(action, Action::Restore { .. }) {
         "no stubs".into()
     } else {
         match action {
             Action::Patch { .. } if !report.changed => format!("{patched} already patched{levels}"),
             Action::Patch { dry_run: true, .. } => format!("would patch {patched}{levels}"),
             Action::Patch { .. } => format!("patched {patched}{levels}"),
+            Action::Restore { .. } => "restored".into(),
             Action::Verify => format!("verified {stubs}{levels}"),
             Action::Inspect { .. } => stubs,
         }
@@ -108,7 +112,9 @@ fn summary(action: Action<'_>, report: &Report) -> String {
     if unpatched > 0 && matches!(action, Action::Patch { .. }) {
         parts.push(format!("{unpatched} waiting for a donor"));
     }
-    if let Action::Patch { dry_run: false, output: Some(output) } = action {
+    if let Action::Patch { dry_run: false, output: Some(output) }
+    | Action::Restore { output: Some(output) } = action
+    {
         parts.push(format!("written to {}", output.display()));
     }
     if !report.warnings.is_empty() {

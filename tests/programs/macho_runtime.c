@@ -17,3 +17,6 @@ void *memset(void *dst, int byte, size_t n) {
     while (n--) ((volatile char *)dst)[n] = (char)byte;
     return dst;
 }
+
+/* Compilers for Apple's systems call this to fill with zeros. */
+void bzero(void *dst, size_t n) { memset(dst, 0, n); }

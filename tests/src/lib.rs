@@ -1,6 +1,7 @@
 //! Scratch folders and tool runners for the end-to-end tests. Every failure is a panic.
 
 pub mod blocks;
+pub mod elf;
 pub mod listing;
 pub mod mutants;
 pub mod oracle;
@@ -161,10 +162,15 @@ impl Scratch {
         self.patch_with(Patcher::new().exact(true), name, cpu)
     }
 
-    /// As [`patch`](Self::patch), with the libc edit.
+    /// As [`patch`](Self::patch), with the libc edit, which must take nothing from a linked file.
     #[track_caller]
     pub fn patch_libc(&self, name: &str, cpu: Cpu) -> Report {
-        self.patch_with(Patcher::new().libc(true), name, cpu)
+        let before = self.read(name);
+        let report = self.patch_with(Patcher::new().libc(true), name, cpu);
+        if !report.format.contains("object") && before.starts_with(b"\x7fELF") {
+            assert_eq!(elf::losses(&before, &self.read(name)), [""; 0], "{name}");
+        }
+        report
     }
 
     #[track_caller]

@@ -3,7 +3,7 @@
 use rawbuf_patcher::{Cpu, Edit, Operation};
 
 use crate::oracle::{Platform, declined_share};
-use crate::verifier;
+use crate::{Scratch, verifier};
 
 const RECORD_LEN: usize = 24;
 const ORIGINALS: &str = r#"
@@ -48,10 +48,7 @@ pub fn reject_or_run(
     for stub in &stubs {
         let code = &file[stub.offset.expect("a room") as usize..][..stub.room + RECORD_LEN];
         let padding = if cpu == Cpu::Armv8A { &[0, 0, 0x20, 0xd4][..] } else { &[0xcc] };
-        let used = stub.room
-            - code[..stub.room].rchunks(padding.len()).take_while(|unit| *unit == padding).count()
-                * padding.len();
-        for at in (0..used).step_by(step) {
+        for at in (0..used_len(&code[..stub.room], padding)).step_by(step) {
             let mut mutant = code.to_vec();
             mutant[at] ^= 1 << ((at * 5 + at / 8) % 8);
             let bytes: Vec<_> = mutant.iter().map(u8::to_string).collect();
@@ -111,4 +108,38 @@ pub fn reject_or_run(
         declined_share(&scratch, &format!("{runner} ./oracle.exe quick"));
     }
     (subjects.len() - survivors.len(), survivors.len())
+}
+
+/// Flips one bit in every `step`th byte of the scans in `program`, a patched build of scans.c. Gives
+/// the numbers of mutants that were rejected, and that ran as equivalent under `runner`.
+pub fn of_scans(scratch: &Scratch, runner: &str, step: usize) -> (usize, usize) {
+    let (file, report) =
+        (scratch.read("program"), verifier().verify(scratch.path("program")).expect("a report"));
+    let padding = if report.format.contains("AArch64") { &[0, 0, 0x20, 0xd4][..] } else { &[0xcc] };
+    let (mut rejected, mut survived) = (0, 0);
+    for operation in [Operation::Compare, Operation::Length, Operation::Find] {
+        let stub = report.stubs.iter().find(|stub| stub.operation == operation).expect("a kernel");
+        let start = stub.offset.expect("a room") as usize;
+        for at in (0..used_len(&file[start..][..stub.room], padding)).step_by(step) {
+            let mut mutant = file.clone();
+            mutant[start + at] ^= 1 << ((at * 5 + at / 8) % 8);
+            if !verifier().verify_bytes(&mutant).is_ok_and(|report| report.failures.is_empty()) {
+                rejected += 1;
+                continue;
+            }
+            scratch.write("program", mutant);
+            assert_eq!(
+                scratch.run(&format!("{runner} ./program quick")),
+                "1111",
+                "{operation:?}, byte {at}"
+            );
+            survived += 1;
+        }
+    }
+    (rejected, survived)
+}
+
+fn used_len(room: &[u8], padding: &[u8]) -> usize {
+    room.len()
+        - room.rchunks(padding.len()).take_while(|unit| *unit == padding).count() * padding.len()
 }

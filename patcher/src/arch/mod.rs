@@ -98,6 +98,14 @@ pub(crate) trait InstructionSet {
     /// The offsets of every jump through `slot`, in code that is loaded at `address`.
     fn jumps_through(&self, code: &[u8], address: u64, slot: u64) -> Vec<usize>;
 
+    /// Returns the landing pad that must stay at the start of `function` when a jump replaces its
+    /// code. It is empty if the function has none.
+    fn landing_pad(&self, function: &[u8]) -> Vec<u8>;
+
+    /// Whether `code`, loaded at `address`, appears to take the address of one of `targets`, which
+    /// are few. No decoder is available here, so chance may give a false positive.
+    fn refers_to(&self, code: &[u8], address: u64, targets: &Range<u64>) -> bool;
+
     /// Encodes an IFUNC resolver, to be loaded at `address`, that returns the nearby `target`.
     fn resolver(&self, address: u64, target: u64) -> Vec<u8>;
 

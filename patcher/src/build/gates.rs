@@ -1,18 +1,14 @@
 //! Gates from a build script: set there, and checked by the link hook.
 
 use std::error::Error;
-use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
-use std::process::ExitStatus;
 
 use super::link_line::{LinkLine, Style};
 use super::{Build, cargo};
 use crate::check::analysis::gates::{self, Gate};
-use crate::patch::Patcher;
 use crate::support::error::ErrorKind;
 use crate::support::file::Input;
-use crate::support::temporary::Temporary;
 
 /// The name of the folder that holds one binary's gates, and of the file in it that lists them.
 const FOLDER: &str = "rawbuf-gates";
@@ -105,13 +101,14 @@ impl Gates {
     }
 }
 
-/// Checks the gates that `line` names, if any. `link` runs the real linker.
-pub(super) fn check(
-    line: &LinkLine,
-    output: &Path,
-    patcher: &Patcher,
-    link: impl Fn(&[OsString]) -> Result<ExitStatus, Box<dyn Error>>,
-) -> Result<(), Box<dyn Error>> {
+/// Whether `line` names any gates.
+pub(super) fn are_named(line: &LinkLine) -> bool {
+    line.folder_named(FOLDER).is_some()
+}
+
+/// Checks the gates that `line` names, if any, on `checked`: the link's `output`, or a copy of it with
+/// symbols.
+pub(super) fn check(line: &LinkLine, output: &Path, checked: &Path) -> Result<(), Box<dyn Error>> {
     let Some(folder) = line.folder_named(FOLDER) else { return Ok(()) };
     let text = fs::read_to_string(folder.join(FOLDER))?;
     let fields: Vec<_> = text.split('\0').collect();
@@ -120,29 +117,7 @@ pub(super) fn check(
     };
     let wanted: Vec<_> = fields.as_chunks().0.iter().filter_map(gate).collect();
 
-    // Gates need symbols, so a binary that the linker strips is linked once more, with them.
-    let strips = |argument: &&OsString| {
-        ["-Wl,--strip-all", "--strip-all", "-s"].iter().any(|flag| *argument == *flag)
-    };
-    let spare = Temporary::folder_in(&folder)?;
-    let mut checked = output.to_owned();
-    if line.0.iter().any(|argument| strips(&argument)) {
-        checked = spare.path().join(output.file_name().unwrap_or_default());
-        let kept = line.0.iter().filter(|argument| !strips(argument));
-        let arguments: Vec<_> = kept
-            .map(
-                |argument| {
-                    if argument == output { checked.clone().into() } else { argument.clone() }
-                },
-            )
-            .collect();
-        if !link(&arguments)?.success() {
-            return Err("cannot link a copy with symbols, for the gates".into());
-        }
-        patcher.patch(&checked)?;
-    }
-
-    let input = Input::open(&checked).map_err(|refusal| refusal.in_file(output))?;
+    let input = Input::open(checked).map_err(|refusal| refusal.in_file(output))?;
     let mut failures = Vec::new();
     // Cargo gives the binary's unit tests the same arguments, and they may not use the function.
     let is_test = memchr::memmem::find(&input.bytes, b"RUST_TEST_THREADS").is_some();

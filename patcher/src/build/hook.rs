@@ -7,13 +7,15 @@
 use std::error::Error;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::{self, Command};
+use std::process::{self, Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, fs};
 
 use super::link_line::LinkLine;
 use super::settings::{FOLDER, Settings, folder_of_programs};
 use super::{cargo, response_file};
+use crate::patch::Patcher;
+use crate::support::temporary::Temporary;
 
 static RAN_BEFORE_MAIN: AtomicBool = AtomicBool::new(false);
 
@@ -95,10 +97,44 @@ fn link_and_patch(program: &Path, folder: &Path) -> Result<i32, Box<dyn Error>> 
             patcher.donors = script.donors;
         }
     }
-    patcher.allow_no_stubs(true).patch(&output)?;
-    #[cfg(feature = "decode")]
-    super::gates::check(&line, &output, &patcher, link)?;
+    patch_and_check(&line, &output, patcher, link)?;
     Ok(0)
+}
+
+/// Patches a link's output, and checks its gates. `link` runs the real linker.
+fn patch_and_check(
+    line: &LinkLine,
+    output: &Path,
+    mut patcher: Patcher,
+    link: impl Fn(&[OsString]) -> Result<ExitStatus, Box<dyn Error>>,
+) -> Result<(), Box<dyn Error>> {
+    // Gates need symbols, and so does the libc edit of a static program. If the linker strips them,
+    // the program is linked once more, with them.
+    let needs_symbols = patcher.libc && line.is_static();
+    #[cfg(feature = "decode")]
+    let needs_symbols = needs_symbols || super::gates::are_named(line);
+    let spare = needs_symbols
+        .then(|| Temporary::folder_in(output.parent().unwrap_or(Path::new("."))))
+        .transpose()?;
+    if let Some(spare) = &spare {
+        let copy = spare.path().join(output.file_name().unwrap_or_default());
+        if let Some(arguments) = line.unstripped(output, &copy) {
+            if !link(&arguments)?.success() {
+                return Err("cannot link a copy with symbols".into());
+            }
+            patcher.unstripped = Some(copy);
+        }
+    }
+    patcher.allow_no_stubs(true).patch(output)?;
+    #[cfg(feature = "decode")]
+    if super::gates::are_named(line) {
+        let copy = patcher.unstripped.take();
+        if let Some(copy) = &copy {
+            patcher.patch(copy)?;
+        }
+        super::gates::check(line, output, copy.as_deref().unwrap_or(output))?;
+    }
+    Ok(())
 }
 
 fn arguments() -> Vec<OsString> {

@@ -69,6 +69,24 @@ impl LinkLine {
         gnu.or_else(|| self.values_of("/OUT:").last())
     }
 
+    pub(super) fn is_static(&self) -> bool {
+        self.0.iter().any(|argument| argument == "-static" || argument == "-static-pie")
+    }
+
+    /// Returns the arguments that make the same link at `copy`, with its symbols. `None` if this
+    /// link keeps them anyway.
+    pub(super) fn unstripped(&self, output: &Path, copy: &Path) -> Option<Vec<OsString>> {
+        let strips = |argument: &&OsString| {
+            ["-Wl,--strip-all", "--strip-all", "-Wl,-s", "-s"].iter().any(|flag| *argument == *flag)
+        };
+        self.0.iter().find(strips)?;
+        let kept = self.0.iter().filter(|argument| !strips(argument));
+        Some(
+            kept.map(|argument| if argument == output { copy.into() } else { argument.clone() })
+                .collect(),
+        )
+    }
+
     /// Returns the library folder whose path ends in `name`. A build script passes folders to the
     /// hook this way.
     pub(super) fn folder_named(&self, name: &str) -> Option<PathBuf> {

@@ -10,7 +10,7 @@ use crate::check::decode::{BranchTarget, Decoder, Flow, Simd};
 use crate::model::cpu::{Arch, Cpu, Levels};
 use crate::model::record::{Class, Content, Operation};
 use crate::model::report::{Assembly, Line, Report, State, Stub};
-use crate::patch::find::{Found, Wanted, find};
+use crate::patch::find::{Found, own_stubs};
 use crate::patch::part::{Part, Room};
 use crate::patch::plan::levels_for;
 use crate::patch::planner::Sequences;
@@ -72,7 +72,7 @@ impl Inspector {
     }
 
     fn read(&self, bytes: &[u8]) -> Result<Report, Refusal> {
-        let found = find(bytes, Wanted { libc: false, donors: &Default::default() })?;
+        let found = own_stubs(bytes)?;
         let (mut report, mut sequences) = (found.report(), Sequences::default());
         for part in &found.parts {
             let levels = levels_for(&found, part, self.cpu, false)?;

@@ -150,8 +150,18 @@ pub(crate) struct Name {
 pub(crate) struct Import {
     /// The offset of the relocation's own entry.
     pub entry: usize,
-    /// The address of the slot, if only the PLT uses it.
-    pub plt_slot: Option<u64>,
+    /// The address that it fills.
+    pub slot: u64,
+    /// Whether only the PLT uses the slot.
+    pub is_plt: bool,
+}
+
+/// A function symbol of a linked file.
+pub(crate) struct LinkedFunction<'a> {
+    pub name: &'a [u8],
+    pub address: u64,
+    /// 0 if the symbol does not say.
+    pub len: u64,
 }
 
 /// A slot that the loader fills with what a resolver returns.

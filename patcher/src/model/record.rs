@@ -39,6 +39,12 @@ pub enum Operation {
     User,
     /// A copy of whole, aligned cache lines in rising order, for a batch. Its caller fences.
     StreamLines,
+    /// As `memcmp`.
+    Compare,
+    /// As `strlen`.
+    Length,
+    /// As `memchr`.
+    Find,
 }
 
 /// How a room is entered and left, and which registers it may change.
@@ -93,7 +99,7 @@ pub(crate) struct Record {
     pub content: Content,
 }
 
-const OPERATIONS: [(u32, Operation); 8] = [
+const OPERATIONS: [(u32, Operation); 11] = [
     (1, Operation::Copy),
     (2, Operation::Move),
     (3, Operation::Fill),
@@ -102,6 +108,9 @@ const OPERATIONS: [(u32, Operation); 8] = [
     (6, Operation::Level),
     (7, Operation::User),
     (8, Operation::StreamLines),
+    (9, Operation::Compare),
+    (10, Operation::Length),
+    (11, Operation::Find),
 ];
 const CLASSES: [(u32, (Class, Convention)); 6] = [
     (1, (Class::Site, Convention::Standard)),
@@ -203,6 +212,10 @@ impl Shape {
 
     /// Whether the record format allows this combination of class, operation and size.
     fn is_known(self) -> bool {
+        if self.operation.scans() {
+            return (self.class, self.convention, self.size)
+                == (Class::Defined, Convention::Standard, None);
+        }
         match (self.class, self.operation) {
             (Class::Site, Operation::Copy | Operation::Fill)
             | (Class::Defined, Operation::Copy) => true,
@@ -221,7 +234,9 @@ impl Shape {
 
     /// The stub symbol that this body stands for: the reverse of [`Self::of_symbol`].
     pub(crate) fn symbol(self) -> Option<String> {
-        if matches!(self.operation, Operation::Level | Operation::StreamLines) {
+        if matches!(self.operation, Operation::Level | Operation::StreamLines)
+            || self.operation.scans()
+        {
             return None;
         }
         let operation = self.operation.name().replace('-', "_");
@@ -263,6 +278,9 @@ impl Operation {
             Self::Level => "level",
             Self::User => "user",
             Self::StreamLines => "stream-lines",
+            Self::Compare => "compare",
+            Self::Length => "length",
+            Self::Find => "find",
         }
     }
 
@@ -276,6 +294,11 @@ impl Operation {
     #[cfg(feature = "decode")]
     pub(crate) fn granule(self) -> u64 {
         if self == Self::StreamLines { 64 } else { 1 }
+    }
+
+    /// Whether the operation only reads, up to the first byte that ends it.
+    pub(crate) fn scans(self) -> bool {
+        matches!(self, Self::Compare | Self::Length | Self::Find)
     }
 
     pub(crate) fn fills(self) -> bool {

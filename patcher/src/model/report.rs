@@ -77,6 +77,9 @@ pub enum Proof {
     UpTo(u64),
     /// It is a donor's function, so only its form is checked and not what it computes.
     Form,
+    /// It compares or searches. Its form is proved, and its answers are tested: an interpreter runs
+    /// it beside a plain loop, on cases that take every branch both ways.
+    Tested,
 }
 
 /// A stub's code.
@@ -158,7 +161,7 @@ pub enum Edit {
     Body,
     /// An undefined stub symbol gets a body.
     Define,
-    /// `memcpy`, `memmove` or `memset` is redirected to a kernel.
+    /// One of libc's routines is redirected to a kernel.
     Libc,
     /// A donor's function is written into a stub's room, or defines a symbol.
     With,

@@ -6,9 +6,9 @@ use super::edits::donor::Donors;
 use super::edits::libc::routine::Routine;
 use super::edits::{libc, room};
 use super::part::Part;
-use crate::format::Kind;
 use crate::format::contents::{self, Contents, PATCH_THE_IMAGE};
 use crate::format::universal::Slice;
+use crate::format::{Kind, Symbol};
 use crate::model::cpu::Arch;
 use crate::model::linkage::any_within;
 use crate::model::record::Class;
@@ -20,6 +20,13 @@ use crate::support::error::{ErrorKind, Refusal};
 pub(crate) struct Wanted<'d> {
     pub libc: bool,
     pub donors: &'d Donors,
+    /// The same link with its symbols, for the libc edit of a stripped file.
+    pub unstripped: Option<&'d [u8]>,
+}
+
+/// Finds rawbuf's own stubs, and no others.
+pub(crate) fn own_stubs(bytes: &[u8]) -> Result<Found<'_>, Refusal> {
+    find(bytes, Wanted { libc: false, donors: &Donors::default(), unstripped: None })
 }
 
 pub(crate) struct Found<'a> {
@@ -41,7 +48,7 @@ pub(crate) struct Found<'a> {
 pub(crate) fn find<'a>(bytes: &'a [u8], wanted: Wanted<'_>) -> Result<Found<'a>, Refusal> {
     let is_wanted = |name: &[u8]| {
         name.starts_with(b"rawbuf_")
-            || wanted.libc && Routine::named(name).is_some()
+            || wanted.libc && Routine::for_any_libc(name).is_some()
             || wanted.donors.has(name)
     };
     let Contents { format, slices, binaries, left, warnings } = contents::open(bytes, &is_wanted)?;
@@ -63,6 +70,20 @@ pub(crate) fn find<'a>(bytes: &'a [u8], wanted: Wanted<'_>) -> Result<Found<'a>,
             defined.map(|symbol| (located.slice, symbol.name))
         })
         .collect();
+    for routine in Routine::all().filter(|routine| own_functions.contains(&(None, routine.name))) {
+        let calls = |symbol: &Symbol<'_>| symbol.name == routine.name && !symbol.is_defined;
+        let callers =
+            binaries.iter().filter(|located| located.unit.symbols.iter().any(calls)).count();
+        let reason = match callers {
+            0 => "the file defines it itself, and an ordinary function is not replaced".into(),
+            _ => format!(
+                "the archive defines it itself, so the {callers} members that call it keep that one; use --libc on the linked program"
+            ),
+        };
+        if wanted.libc {
+            found.left.push(Note::new(Some(routine.name.into()), reason));
+        }
+    }
     for located in binaries {
         if !found.archs.contains(&located.unit.arch) {
             found.archs.push(located.unit.arch);
@@ -89,7 +110,7 @@ impl<'a> Found<'a> {
     ) -> Result<(), Refusal> {
         part.rooms = room::find(part)?;
         if wanted.libc {
-            part.routes = libc::find(part)?;
+            part.routes = libc::find(part, wanted.unstripped, &mut self.left)?;
         }
         self.left.extend(part.add_symbols(wanted.donors, is_own)?);
         self.namesakes.extend(wanted.donors.namesakes_in(&part.binary));
@@ -138,7 +159,13 @@ impl<'a> Found<'a> {
 
 impl<'a> Part<'a> {
     fn has_stubs(&self) -> bool {
+        // An added segment counts even if its records are lost, so that `verify` sees the damage.
         !(self.rooms.is_empty() && self.undefined.is_empty() && self.routes.is_empty())
+            || self.binary.as_elf().is_some_and(|elf| {
+                self.unit.kind != Kind::Object
+                    && !self.unit.code.is_empty()
+                    && elf.has_added_segment()
+            })
     }
 
     /// The COMDAT functions that hold a site, or call a body that is patched for this object alone.

@@ -9,7 +9,7 @@ pub(crate) mod part;
 pub(crate) mod plan;
 pub(crate) mod planner;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::model::cpu::Cpu;
 use crate::model::report::{Note, Report};
@@ -18,6 +18,7 @@ use crate::support::file::{Destination, Input};
 use crate::support::splice::Output;
 use apply::apply;
 use edits::donor::{DonorFile, Donors};
+use edits::libc::restore::restored;
 use find::{Wanted, find};
 use plan::plan;
 
@@ -43,6 +44,8 @@ pub struct Patcher {
     pub(crate) exact: bool,
     pub(crate) libc: bool,
     pub(crate) donors: Vec<DonorFile>,
+    /// The link hook sets this to a copy of a stripped file that still has its symbols.
+    pub(crate) unstripped: Option<PathBuf>,
     dry_run: bool,
     allow_no_stubs: bool,
 }
@@ -67,7 +70,7 @@ impl Patcher {
     }
 
     /// Also redirects `memcpy`, `memmove` and `memset` to kernels, in code that does not use
-    /// rawbuf.
+    /// rawbuf, and on musl `memcmp`, `bcmp`, `strlen` and `memchr` too.
     pub fn libc(&mut self, libc: bool) -> &mut Self {
         self.libc = libc;
         self
@@ -124,12 +127,30 @@ impl Patcher {
         Ok((patched, report))
     }
 
+    /// Replaces a linked file that [`libc`](Self::libc) has edited with the bytes that it had before.
+    /// It fails, with the reason, if the file has no undo record or has changed since. Of the
+    /// settings, only [`dry_run`](Self::dry_run) counts.
+    pub fn restore(&self, path: impl AsRef<Path>) -> Result<Report, Error> {
+        self.rewrite(path.as_ref(), None, restored)
+    }
+
+    /// As [`restore`](Self::restore), but writes the original to `output`.
+    pub fn restore_to(
+        &self,
+        input: impl AsRef<Path>,
+        output: impl AsRef<Path>,
+    ) -> Result<Report, Error> {
+        self.rewrite(input.as_ref(), Some(output.as_ref()), restored)
+    }
+
     fn prepare<'a>(
         &self,
         bytes: &'a [u8],
         donors: &Donors,
     ) -> Result<(Output<'a>, Report), Refusal> {
-        let found = find(bytes, Wanted { libc: self.libc, donors })?;
+        let twin = self.unstripped.as_deref().map(Input::open).transpose()?;
+        let unstripped = twin.as_ref().map(|twin| &twin.bytes[..]);
+        let found = find(bytes, Wanted { libc: self.libc, donors, unstripped })?;
         let plan = plan(&found, self.cpu, self.exact, donors)?;
         if !self.allow_no_stubs {
             let names: Vec<_> =
@@ -149,10 +170,19 @@ impl Patcher {
     }
 
     fn patch_file(&self, path: &Path, copy: Option<&Path>) -> Result<Report, Error> {
+        let donors = Donors::load(&self.donors)?;
+        self.rewrite(path, copy, |bytes| self.prepare(bytes, &donors))
+    }
+
+    /// Replaces `copy`, or else the file at `path`, with what `edit` makes of that file.
+    fn rewrite(
+        &self,
+        path: &Path,
+        copy: Option<&Path>,
+        edit: impl FnOnce(&[u8]) -> Result<(Output<'_>, Report), Refusal>,
+    ) -> Result<Report, Error> {
         let input = Input::open(path).map_err(|refusal| refusal.in_file(path))?;
-        let (output, mut report) = self
-            .prepare(&input.bytes, &Donors::load(&self.donors)?)
-            .map_err(|refusal| refusal.in_file(path))?;
+        let (output, mut report) = edit(&input.bytes).map_err(|refusal| refusal.in_file(path))?;
         if !report.changed && copy.is_none() {
             return Ok(report);
         }

@@ -67,16 +67,22 @@ pub(crate) struct Undefined<'a> {
 pub(crate) struct Route {
     pub routine: &'static Routine,
     pub via: RouteKind,
+    /// The offset of the code, or of the relocation's own entry.
+    pub offset: usize,
+    /// The address of the code, or of the slot that the relocation fills.
+    pub address: u64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum RouteKind {
-    /// Code that is entered to reach the routine: a PLT stub's jump, or musl's own routine.
-    Entry { offset: usize, address: u64, is_plt: bool },
+    /// A PLT stub's jump.
+    Plt,
+    /// The start of musl's own routine, which is `len` bytes long.
+    Entry { len: usize },
     /// A dynamic relocation that stores the routine's address.
-    Pointer { entry: usize },
+    Pointer,
     /// A dynamic relocation that stores what a resolver returns: glibc's IFUNC.
-    Resolver { entry: usize },
+    Resolver,
 }
 
 impl Part<'_> {

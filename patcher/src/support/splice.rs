@@ -53,6 +53,23 @@ impl Splices {
         }));
     }
 
+    /// Removes the overwrites inside `range`, and returns that range of `original` with them
+    /// applied. This is for bytes that move elsewhere.
+    pub(crate) fn take(&mut self, range: Range<usize>, original: &[u8]) -> Vec<u8> {
+        let mut taken = original[range.clone()].to_vec();
+        self.0.retain(|splice| {
+            let at = splice.offset.checked_sub(range.start);
+            match (&splice.inserted, at.and_then(|at| taken.get_mut(at..at + splice.removed))) {
+                (Piece::New(bytes), Some(place)) if splice.removed > 0 => {
+                    place.copy_from_slice(bytes);
+                    false
+                }
+                _ => true,
+            }
+        });
+        taken
+    }
+
     /// Returns the original range that each change replaces. An insertion's range is empty.
     pub(crate) fn overwritten(&self) -> impl Iterator<Item = Range<usize>> {
         self.0.iter().map(|splice| splice.offset..splice.offset + splice.removed)
@@ -106,6 +123,12 @@ pub(crate) struct Output<'a> {
 }
 
 impl Output<'_> {
+    /// A file that keeps nothing of the original.
+    pub(crate) fn replaced_by(bytes: Vec<u8>) -> Self {
+        let splice = Splice { offset: 0, removed: 0, inserted: Piece::New(bytes.into()) };
+        Self { original: &[], splices: vec![splice] }
+    }
+
     pub(crate) fn is_changed(&self) -> bool {
         !self.splices.is_empty()
     }

@@ -11,7 +11,7 @@ macro_rules! pushes {
             let size = super::size_with::<R, T>(count);
             let (ring, offset) = self.place(size)?;
             ring.encoder(offset, size)?.block::<R, T>(value);
-            Ok(ring.commit(offset, size, count)?)
+            ring.commit(offset, size, count).map_err(<$error>::from)
         }
 
         /// As [`push`](Self::push), with the zeros that make its range a valid storage binding. See
@@ -25,7 +25,7 @@ macro_rules! pushes {
             let size = super::storage_size_with::<R, T>(count);
             let (ring, offset) = self.place(size)?;
             super::encode_storage::<R, T>(value, count, ring.encoder(offset, size)?);
-            Ok(ring.commit(offset, size, count)?)
+            ring.commit(offset, size, count).map_err(<$error>::from)
         }
 
         /// Writes the items as one array in the layout `R`, without collecting them first. If there
@@ -41,7 +41,7 @@ macro_rules! pushes {
             let (ring, offset) = self.place(size)?;
             let count =
                 super::data::encode_many::<R, T>(items, announced, ring.encoder(offset, size)?);
-            Ok(ring.commit(offset, count * stride, count)?)
+            ring.commit(offset, count * stride, count).map_err(<$error>::from)
         }
 
         /// Copies a block that is already in its layout. Over 128 bytes this is a stub.
@@ -53,7 +53,7 @@ macro_rules! pushes {
             } else {
                 ring.encoder(offset, size_of::<T>())?.put_from(block);
             }
-            Ok(ring.commit(offset, size_of::<T>(), 0)?)
+            ring.commit(offset, size_of::<T>(), 0).map_err(<$error>::from)
         }
 
         /// Copies bytes, vertices, indices or the [`as_bytes`](super::ConstantBuffer::as_bytes) of
@@ -63,7 +63,7 @@ macro_rules! pushes {
             let size = size_of_val(items).max(size_of::<T>()).max(1).next_multiple_of(super::WORD);
             let (ring, offset) = self.place(size)?;
             ring.encoder(offset, size)?.put_bytes(bytemuck::cast_slice(items));
-            Ok(ring.commit(offset, size, items.len())?)
+            ring.commit(offset, size, items.len()).map_err(<$error>::from)
         }
 
         /// Writes each item in the layout `R` at an aligned offset of its own, in one piece of
@@ -81,7 +81,8 @@ macro_rules! pushes {
             let items = items.into_iter();
             let plan = Batch::plan(items.len(), super::batch::item_size::<R, T>(), self.alignment);
             let (ring, offset) = self.place(plan.len)?;
-            Ok(ring.write_batch(plan, offset, |batch, out| batch.encode::<R, T>(items, out))?)
+            ring.write_batch(plan, offset, |batch, out| batch.encode::<R, T>(items, out))
+                .map_err(<$error>::from)
         }
 
         /// As [`push_each`](Self::push_each), for blocks that are already in their layout.
@@ -93,7 +94,8 @@ macro_rules! pushes {
             let blocks = blocks.into_iter();
             let plan = Batch::plan(blocks.len(), size_of::<T>(), self.alignment);
             let (ring, offset) = self.place(plan.len)?;
-            Ok(ring.write_batch(plan, offset, |batch, out| batch.copy(blocks, out))?)
+            ring.write_batch(plan, offset, |batch, out| batch.copy(blocks, out))
+                .map_err(<$error>::from)
         }
 
         /// Reserves `count` slots of `size` bytes, each at an aligned offset of its own.
@@ -101,7 +103,7 @@ macro_rules! pushes {
             let plan = Batch::plan(count, size, self.alignment);
             let (ring, offset) = self.place(plan.len)?;
             let batch = plan.placed(ring.page, offset, ring.capacity());
-            Ok(ring.lend(batch)?)
+            ring.lend(batch).map_err(<$error>::from)
         }
 
         /// Reserves the elements of one array in the layout `R`. The range of its batch is a valid
@@ -114,7 +116,7 @@ macro_rules! pushes {
             let len = super::alignment::round_up(count.max(1).saturating_mul(stride), super::WORD);
             let (ring, start) = self.place(len)?;
             let batch = Batch { page: ring.page, start, len, count, stride, binding_size: stride };
-            Ok(ring.lend(batch)?)
+            ring.lend(batch).map_err(<$error>::from)
         }
     };
 }

@@ -79,6 +79,9 @@ pub(super) fn bytes(memory: WriteOnlyBuffer<'_>, bytes: &[u8]) {
 
 /// Writes the items that `fill` encodes, and gives their number. The bytes of a stride that `fill`
 /// never writes are zero. The last stride is cut off where `memory` ends.
+// Inlined, so that only programs which stream get the large stack frame. On Windows it needs
+// `__chkstk`, which a program without the C runtime lacks.
+#[inline]
 pub(super) fn items(memory: WriteOnlyBuffer<'_>, stride: usize, fill: Fill<'_>) -> usize {
     if stride <= CHUNK {
         through_scratch::<{ LINE + CHUNK }>(memory, stride, fill)

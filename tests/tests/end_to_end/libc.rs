@@ -56,7 +56,8 @@ fn redirect(link: &str, run: &str, strips: &[&str]) {
         .run(&format!("{link}; printf payload >> program; cp program once; cp program original"));
     assert_eq!(scratch.run(&format!("UNPATCHED=1 {run}")), "0000", "{link}");
 
-    assert_eq!(scratch.patch_libc("program", Cpu::X86_64V3).stubs.len(), 3, "{link}");
+    let stubs = scratch.patch_libc("program", Cpu::X86_64V3).stubs;
+    assert_eq!(stubs.len() > 3, link.contains("musl") && link.contains("-static"), "{link}");
     scratch.patch_libc("program", Cpu::X86_64);
     scratch.patch_libc("once", Cpu::X86_64);
     assert!(scratch.read("program") == scratch.read("once"), "{link}: patches stack");
@@ -67,6 +68,9 @@ fn redirect(link: &str, run: &str, strips: &[&str]) {
         !headers.contains("RWE") && !headers.contains("Warning") && !headers.contains("Error"),
         "{link}\n{headers}"
     );
+
+    Patcher::new().restore_to(scratch.path("program"), scratch.path("restored")).unwrap();
+    assert!(scratch.read("restored") == scratch.read("original"), "{link}");
 
     // llvm-strip refuses some static programs as the linker made them.
     let accepts = |strip: &&&str| {
@@ -137,7 +141,7 @@ fn musl_programs() {
     let static_pie = format!(
         "musl-gcc -O1 -fno-builtin -fPIE -c faults.c; cc -static-pie -nostdlib {musl}/rcrt1.o {musl}/crti.o faults.o {musl}/libc.a {musl}/crtn.o -o program"
     );
-    let plain = ["-static", "-static -s", "-Wl,--build-id"]
+    let plain = ["-static", "-static -s -Wl,-z,noseparate-code", "", "-Wl,--build-id"]
         .map(|flags| format!("musl-gcc -O1 -fno-builtin {flags} faults.c -o program"));
     for link in plain.iter().chain([&static_pie]) {
         redirect(link, "./program", &["strip", "llvm-strip-19"]);
@@ -205,4 +209,11 @@ fn a_damaged_byte_never_causes_a_panic() {
         });
         assert!((20..original.len() / 2).contains(&refused.count()));
     }
+}
+
+#[test]
+#[ignore = "needs musl-gcc"]
+fn libc_itself_is_not_said_to_have_no_calls() {
+    let error = Patcher::new().libc(true).dry_run(true).patch("/usr/lib/x86_64-linux-musl/libc.a");
+    assert_mentions(&error.unwrap_err().to_string(), &["defines", "memcpy"]);
 }

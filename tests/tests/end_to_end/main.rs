@@ -15,9 +15,12 @@ mod gates;
 mod header;
 mod hook;
 mod libc;
+mod published;
 mod real_software;
 mod records;
 mod rust;
+mod scans;
+mod segments;
 mod sequences;
 mod verifier;
 

@@ -123,30 +123,50 @@ fn indirect_calls_land_where_bti_is_enforced() {
     assert_mentions(&scratch.run("readelf -n bti"), &["BTI"]);
 }
 
+/// Returns a command that links `source` statically.
+fn link_with_musl(scratch: &Scratch, source: &str) -> String {
+    std::os::unix::fs::symlink(tool("musl-arm64/usr"), scratch.path("musl")).unwrap();
+    let lib = "musl/lib/aarch64-linux-musl";
+    format!(
+        "{GCC} -static -nostdlib -nostdinc -Imusl/include/aarch64-linux-musl {lib}/crt1.o {lib}/crti.o {source} {lib}/libc.a -lgcc {lib}/crtn.o"
+    )
+}
+
+#[test]
+#[ignore = "needs aarch64-linux-gnu-gcc, musl for arm64 and qemu-aarch64"]
+fn the_scans_pass_the_oracle_and_their_mutants_are_rejected() {
+    let scratch = Scratch::default();
+    scratch.run(&format!("{} -O2 -fno-builtin -s -o program", link_with_musl(&scratch, "scans.c")));
+    scratch.patch_libc("program", Armv8A);
+    assert_eq!(scratch.run("qemu-aarch64 ./program"), "1111");
+    let (rejected, survived) = rawbuf_tests::mutants::of_scans(&scratch, "qemu-aarch64", 7);
+    assert!(rejected > 50 && rejected > 4 * survived, "{rejected} rejected, {survived} survived");
+}
+
 #[test]
 #[ignore = "needs aarch64-linux-gnu-gcc, musl for arm64, clang-19, lld and qemu-aarch64"]
 fn the_libc_edit_on_linked_files() {
     let scratch = Scratch::default();
     // So much memory lies between the code and the kernels that `b` cannot reach them.
     scratch.write("far.c", "char far[200 << 20];");
-    std::os::unix::fs::symlink(tool("musl-arm64/usr"), scratch.path("musl")).unwrap();
-    let lib = "musl/lib/aarch64-linux-musl";
-    let musl = format!(
-        "{GCC} -static -nostdlib -nostdinc -Imusl/include/aarch64-linux-musl {lib}/crt1.o {lib}/crti.o faults.c {lib}/libc.a -lgcc {lib}/crtn.o"
-    );
+    let musl = link_with_musl(&scratch, "faults.c");
     let glibc = [GCC, CLANG].map(|compiler| format!("{compiler} -DUNWIND faults.c"));
     for link in [
         format!("{musl} -s"),
         format!("{musl} far.c"),
         format!("{} -static -Wl,--eh-frame-hdr", glibc[0]),
-        format!("{} -static -UUNWIND", glibc[0]),
+        format!("{} -static", glibc[0]),
         format!("{} -static-pie far.c", glibc[0]),
         format!("{} -static", glibc[1]),
         format!("{} -Wl,-z,now far.c", glibc[0]),
         glibc[1].clone(),
     ] {
         scratch.run(&format!("{link} -O1 -fno-builtin -o program"));
-        assert_eq!(scratch.patch_libc("program", Armv8A).stubs.len(), 3, "{link}");
+        assert_eq!(
+            scratch.patch_libc("program", Armv8A).stubs.len() > 3,
+            link.contains("musl"),
+            "{link}"
+        );
         assert!(!scratch.patch_libc("program", Armv8A).changed);
         let runs = format!("{QEMU} ./program; aarch64-linux-gnu-strip program; {QEMU} ./program");
         assert_eq!(scratch.run(&runs), "11111111", "{link}");

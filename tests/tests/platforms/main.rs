@@ -21,7 +21,21 @@ fn build_rust_subjects(scratch: &Scratch, target: &str) {
         "[lib]\npath = 'rust_subjects.rs'\ncrate-type = ['staticlib']\n[profile.release]\npanic = 'abort'\n[dependencies]
         rawbuf = { path = '$REPOSITORY/rawbuf', default-features = false, features = ['stubs'] }",
     );
-    succeed(scratch.cross_cargo().args(["build", "--release", "--target", target]));
+    let mut cargo = scratch.cross_cargo();
+    // The oracle checks x18, which Windows and macOS reserve, and compiled code on Linux may use.
+    if target == "aarch64-unknown-linux-gnu" {
+        cargo.env("RUSTC_BOOTSTRAP", "1").args([
+            "rustc",
+            "--release",
+            "--target",
+            target,
+            "--",
+            "-Zfixed-x18",
+        ]);
+    } else {
+        cargo.args(["build", "--release", "--target", target]);
+    }
+    succeed(&mut cargo);
     let file =
         if target.ends_with("msvc") { format!("{name}.lib") } else { format!("lib{name}.a") };
     std::fs::copy(

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use rawbuf_patcher::{ErrorKind, Inspector, Patcher};
-use rawbuf_tests::tool;
+use rawbuf_tests::{elf, tool, verifier};
 
 fn binaries_under(folder: &Path, found: &mut Vec<PathBuf>) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
@@ -66,4 +66,51 @@ fn no_ordinary_file_is_refused() {
         "{read} of {}: {refused:#?}",
         files.len()
     );
+}
+
+/// Patches a copy of every program and library. `RAWBUF_SURVEY` lists other folders.
+#[test]
+#[ignore = "takes minutes"]
+fn the_libc_edit_takes_nothing_from_any_file_before_release() {
+    let folders = env::var_os("RAWBUF_SURVEY").unwrap_or("/usr:/opt".into());
+    let mut files = Vec::new();
+    env::split_paths(&folders).for_each(|folder| binaries_under(&folder, &mut files));
+    let scratch = tempfile::tempdir().unwrap();
+    let (copy, mut edited, mut faults) = (scratch.path().join("copy"), 0, Vec::new());
+    for file in &files {
+        let old = fs::read(file).unwrap();
+        let is_linked = old.starts_with(b"\x7fELF") && matches!(old.get(16), Some(2 | 3));
+        if !is_linked {
+            continue;
+        }
+        let mut problems = match Patcher::new().libc(true).patch_bytes(&old) {
+            Ok((new, _)) => {
+                edited += 1;
+                let mut problems = elf::losses(&old, &new);
+                problems.extend(
+                    verifier()
+                        .verify_bytes(&new)
+                        .unwrap()
+                        .failures
+                        .into_iter()
+                        .map(|note| note.reason),
+                );
+                fs::write(&copy, new).unwrap();
+                if Patcher::new().restore(&copy).is_err() || fs::read(&copy).unwrap() != old {
+                    problems.push("it is not restored".into());
+                }
+                problems
+            }
+            // These have nothing to redirect, are for another CPU, or are documented refusals.
+            Err(error)
+                if error.kind() == ErrorKind::NoStubs || error.reason().starts_with("it is ") =>
+            {
+                Vec::new()
+            }
+            Err(error) => vec![error.reason().into()],
+        };
+        faults.extend(problems.drain(..).map(|problem| format!("{}: {problem}", file.display())));
+    }
+    println!("{edited} files edited");
+    assert!(faults.is_empty() && edited > 500, "{edited} edited: {faults:#?}");
 }

@@ -7,7 +7,9 @@ use rawbuf::gpu::{self, GpuData, Matrix, Vector};
 use rawbuf::{Cursor, SafeRawBuffer};
 use rawbuf_patcher::{Cpu, Inspector, Patcher, State};
 use rawbuf_tests::oracle::{HOST, Platform, declined_share};
-use rawbuf_tests::{LEVELS, Scratch, assert_verifies, repository, runner, verifier};
+use rawbuf_tests::{
+    LEVELS, Scratch, assert_mentions, assert_verifies, repository, runner, verifier,
+};
 
 const FILES: [&str; 5] =
     ["elf-ARCH.o", "linked-ARCH.so", "rust-ARCH.o", "coff-ARCH.o", "macho-ARCH.o"];
@@ -108,6 +110,22 @@ fn a_stored_libc_edit_is_replaced_and_not_stacked() {
             let stored = fixture(&format!("{version}/{file}"));
             let (again, _) = Patcher::new().libc(true).cpu(levels[0]).patch_bytes(&stored).unwrap();
             assert_eq!((again.len(), stubs(&again).0), (stored.len(), stubs(&stored).0), "{file}");
+        }
+    }
+}
+
+#[test]
+fn a_stored_libc_edit_is_restored() {
+    let scratch = Scratch::default();
+    for version in ["v1", "v2"] {
+        for name in ["dynamic", "static"] {
+            scratch.write(name, fixture(&format!("{version}/libc/{name}.patched")));
+            assert_verifies(&scratch.path(name), Cpu::X86_64);
+            scratch.patch(name, Cpu::X86_64V3);
+            let passed = verifier().verify(scratch.path(name)).unwrap().passed;
+            assert_mentions(&format!("{passed:?}"), &["every route reaches its kernel"]);
+            Patcher::new().restore(scratch.path(name)).unwrap();
+            assert!(scratch.read(name) == fixture(&format!("v1/libc/{name}")), "{version} {name}");
         }
     }
 }

@@ -71,6 +71,35 @@ pub(super) fn jumps_through(code: &[u8], address: u64, slot: u64) -> Vec<usize> 
     (0..code.len().saturating_sub(11)).step_by(4).filter(is_entry).collect()
 }
 
+/// Whether an `adr`, or an `adrp` with an instruction soon after it, addresses one of `targets`.
+pub(super) fn refers_to(code: &[u8], address: u64, targets: &Range<u64>) -> bool {
+    /// Compilers may schedule other work between the two instructions.
+    const WINDOW: usize = 32;
+    let words = code.as_chunks().0;
+    let word = |bytes: &[u8; 4]| u32::from_le_bytes(*bytes);
+    words.iter().map(word).enumerate().any(|(index, instruction)| {
+        if !is_adr(instruction) && !is_adrp(instruction) {
+            return false;
+        }
+        let at = address.wrapping_add(4 * index as u64);
+        let distance = signed_field(instruction, 5, 19) << 2 | i64::from(instruction >> 29 & 3);
+        if is_adr(instruction) {
+            return targets.contains(&at.wrapping_add_signed(distance));
+        }
+        let page = (at / PAGE).wrapping_add_signed(distance).wrapping_mul(PAGE);
+        let completes = |next: u32| {
+            let has_offset = next & 0xffc0_0000 == 0x9100_0000 || next & 0x3b00_0000 == 0x3900_0000;
+            let offset = (next >> 10 & 0xfff) << access_shift(next);
+            has_offset
+                && next >> 5 & 31 == instruction & 31
+                && targets.contains(&page.wrapping_add(offset.into()))
+        };
+        page < targets.end
+            && targets.start < page + PAGE
+            && words[index + 1..].iter().take(WINDOW).map(word).any(completes)
+    })
+}
+
 /// Encodes a `b`, which reaches 128 MiB, or else three instructions that branch through `x16`. The
 /// ABI reserves `x16` for such veneers, and `bti c` accepts a branch through it.
 pub(super) fn jump(from: u64, to: u64) -> Option<Vec<u8>> {

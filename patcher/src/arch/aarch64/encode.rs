@@ -46,6 +46,7 @@ pub(super) enum PairMode {
 pub(super) enum Condition {
     Equal = 0,
     NotEqual = 1,
+    HigherOrSame = 2,
     Lower = 3,
     Higher = 8,
     LowerOrSame = 9,
@@ -54,6 +55,8 @@ pub(super) enum Condition {
 pub(super) const NOP: u32 = 0xd503_201f;
 pub(super) const BRK: u32 = 0xd420_0000;
 pub(super) const BTI_C: u32 = 0xd503_245f;
+/// `bti jc`, `paciasp` and `pacibsp`, at which an indirect call may land too.
+pub(super) const OTHER_LANDING_PADS: [u32; 3] = [0xd503_24df, 0xd503_233f, 0xd503_237f];
 pub(super) const RET: u32 = 0xd65f_03c0;
 pub(super) const DMB_ISHST: u32 = 0xd503_3abf;
 
@@ -107,6 +110,50 @@ pub(super) fn round_down(to: Gpr, from: Gpr, boundary: u32) -> u32 {
 /// `tst` of the bits below `boundary`, a power of two.
 pub(super) fn test_alignment(register: Gpr, boundary: u32) -> u32 {
     0xf240_0000 | (boundary.ilog2() - 1) << 10 | register.0 << 5 | ZERO.0
+}
+
+/// `and` that keeps the bits below `boundary`, a power of two.
+pub(super) fn low_bits(to: Gpr, from: Gpr, boundary: u32) -> u32 {
+    0x9240_0000 | (boundary.ilog2() - 1) << 10 | from.0 << 5 | to.0
+}
+
+pub(super) fn csel(to: Gpr, then: Gpr, otherwise: Gpr, condition: Condition) -> u32 {
+    with_register(0x9a80_0000 | (condition as u32) << 12, to, then, otherwise)
+}
+
+pub(super) fn rbit(to: Gpr, from: Gpr) -> u32 {
+    0xdac0_0000 | from.0 << 5 | to.0
+}
+
+pub(super) fn clz(to: Gpr, from: Gpr) -> u32 {
+    0xdac0_1000 | from.0 << 5 | to.0
+}
+
+/// Shifts by the low six bits of `count`.
+pub(super) fn lsrv(to: Gpr, from: Gpr, count: Gpr) -> u32 {
+    with_register(0x9ac0_2400, to, from, count)
+}
+
+pub(super) fn ldrb(to: Gpr, base: Gpr, index: Gpr) -> u32 {
+    with_register(0x3860_6800, to, base, index)
+}
+
+/// Sets each of sixteen bytes to all ones where the two vectors have the same.
+pub(super) fn cmeq_bytes(to: Vector, left: Vector, right: Vector) -> u32 {
+    0x6e20_8c00 | right.0 << 16 | left.0 << 5 | to.0
+}
+
+pub(super) fn not_bytes(to: Vector, from: Vector) -> u32 {
+    0x6e20_5800 | from.0 << 5 | to.0
+}
+
+/// `shrn` by four bits, which leaves four bits of each of sixteen bytes.
+pub(super) fn narrow_to_nibbles(to: Vector, from: Vector) -> u32 {
+    0x0f0c_8400 | from.0 << 5 | to.0
+}
+
+pub(super) fn fmov(to: Gpr, from: Vector) -> u32 {
+    0x9e66_0000 | from.0 << 5 | to.0
 }
 
 pub(super) fn lsr(to: Gpr, from: Gpr, bits: u32) -> u32 {

@@ -1,5 +1,5 @@
 //! AArch64. `encode` and `assemble` know instructions, `moves` and `loops` build blocks from them,
-//! and `policy` says which block serves which length.
+//! `policy` says which block serves which length, and `scans` has the kernels that only read.
 
 mod assemble;
 mod calls;
@@ -7,6 +7,7 @@ mod encode;
 mod loops;
 mod moves;
 mod policy;
+mod scans;
 mod source;
 
 use std::ops::Range;
@@ -85,6 +86,16 @@ impl InstructionSet for AArch64 {
 
     fn jumps_through(&self, code: &[u8], address: u64, slot: u64) -> Vec<usize> {
         calls::jumps_through(code, address, slot)
+    }
+
+    fn landing_pad(&self, function: &[u8]) -> Vec<u8> {
+        let mut pads = encode::OTHER_LANDING_PADS.into_iter().chain([BTI_C]);
+        let has_pad = pads.any(|pad| function.starts_with(&pad.to_le_bytes()));
+        bytes_of(has_pad.then_some(BTI_C))
+    }
+
+    fn refers_to(&self, code: &[u8], address: u64, targets: &Range<u64>) -> bool {
+        calls::refers_to(code, address, targets)
     }
 
     fn resolver(&self, address: u64, target: u64) -> Vec<u8> {

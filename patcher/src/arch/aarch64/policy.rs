@@ -20,6 +20,10 @@ pub(super) fn emit(out: &mut Emitter, level: Cpu) -> Choice {
         out.asm.branch(When::Always, AFTER_RECORD);
         return Choice { description: "answers the level".into(), declines: false };
     }
+    if out.shape.operation.scans() {
+        super::scans::emit(&mut out.asm, out.shape.operation);
+        return Choice { description: "NEON scan".into(), declines: false };
+    }
     if out.shape.operation == Operation::StreamLines {
         out.line_loop();
         return Choice { description: "NEON streamed lines".into(), declines: false };

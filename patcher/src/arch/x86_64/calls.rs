@@ -80,6 +80,39 @@ pub(super) fn jumps_through(code: &[u8], address: u64, slot: u64) -> Vec<usize> 
         .collect()
 }
 
+/// Whether an instruction may address one of `targets`, from `rip` or as a 32-bit constant.
+pub(super) fn refers_to(code: &[u8], address: u64, targets: &Range<u64>) -> bool {
+    const CHUNK: usize = 32 << 10;
+    const MOV_IMMEDIATE: std::ops::RangeInclusive<u8> = 0xb8..=0xbf;
+    let is_reference = |field: usize| {
+        let (Some(before), Some(value)) = (field.checked_sub(1), code[field..].first_chunk())
+        else {
+            return false;
+        };
+        let value = i64::from(i32::from_le_bytes(*value));
+        // Only a program at a fixed address has such constants, and it lies above 64 KiB.
+        if MOV_IMMEDIATE.contains(&code[before]) {
+            return targets.start > 1 << 16 && targets.contains(&(value as u64));
+        }
+        code[before] & 0xc7 == 0x05
+            && targets.contains(&address.wrapping_add(field as u64 + 4).wrapping_add_signed(value))
+    };
+    // Within a chunk, the upper half of such a field has few possible values, which are quick to find.
+    (0..code.len()).step_by(CHUNK).any(|start| {
+        let chunk = &code[start..code.len().min(start + CHUNK + 4)];
+        let from = address.wrapping_add(start as u64 + 4);
+        let farthest = targets.start.wrapping_sub(from).wrapping_sub(CHUNK as u64);
+        let mut halves = vec![farthest, targets.end.wrapping_sub(from)];
+        halves.extend((targets.start > 1 << 16).then_some(targets.start));
+        halves.into_iter().any(|value| {
+            let half = ((value >> 16) as u16).to_le_bytes();
+            // Matches may overlap, and the search reports only the first of two.
+            let mut found = memchr::memmem::find_iter(chunk, &half).flat_map(|at| [at, at + 1]);
+            found.any(|at| at >= 2 && is_reference(start + at - 2))
+        })
+    })
+}
+
 /// Encodes a near jump. With `replaces_indirect`, a NOP pads it to the length of `jmp [rip + ...]`.
 pub(super) fn jump(from: u64, to: u64, replaces_indirect: bool) -> Option<Vec<u8>> {
     let mut code = Vec::new();

@@ -49,10 +49,21 @@ enum Operand {
 #[derive(Clone, Copy)]
 pub(super) enum Alu {
     Add = 0,
+    Or = 1,
     And = 4,
     Sub = 5,
     Xor = 6,
     Cmp = 7,
+}
+
+/// An operation on each byte of two vectors, by its opcode.
+#[derive(Clone, Copy)]
+pub(super) enum Lanes {
+    Equal = 0x74,
+    Minimum = 0xda,
+    And = 0xdb,
+    Or = 0xeb,
+    Xor = 0xef,
 }
 
 /// Unsigned conditions.
@@ -319,6 +330,25 @@ pub(super) trait Encoder {
         self.code().extend((bits != 1).then_some(bits));
     }
 
+    /// Shifts 32 bits by the low five bits of `rcx`.
+    fn shr_by_rcx(&mut self, register: Gpr) {
+        legacy(self.code(), 4, &[0xd3], 5, Operand::Register(register.0));
+    }
+
+    fn bts(&mut self, bits: Gpr, index: Gpr) {
+        legacy(self.code(), 4, &[ESCAPE, 0xab], index.0, Operand::Register(bits.0));
+    }
+
+    /// The result is not defined if no bit is set.
+    fn bsf(&mut self, to: Gpr, from: Gpr) {
+        legacy(self.code(), 4, &[ESCAPE, 0xbc], to.0, Operand::Register(from.0));
+    }
+
+    fn tzcnt(&mut self, to: Gpr, from: Gpr) {
+        self.code().push(0xf3);
+        self.bsf(to, from);
+    }
+
     fn prefetcht0(&mut self, address: MemoryOperand) {
         legacy(self.code(), 4, &[ESCAPE, 0x18], 1, Operand::Memory(address));
     }
@@ -431,8 +461,32 @@ pub(super) trait Encoder {
         self.code().push(order);
     }
 
-    fn pxor(&mut self, left: Vector, right: Vector) {
-        vector(self.code(), Form::Sse, true, &[0xef], left.0, 0, Operand::Register(right.0));
+    fn lanes(&mut self, operation: Lanes, form: Form, left: Vector, right: Vector) {
+        vector(
+            self.code(),
+            form,
+            true,
+            &[operation as u8],
+            left.0,
+            left.0,
+            Operand::Register(right.0),
+        );
+    }
+
+    /// Only VEX has a separate destination, and takes an operand that is not aligned.
+    fn lanes_with_memory(
+        &mut self,
+        operation: Lanes,
+        form: Form,
+        to: Vector,
+        left: Vector,
+        right: MemoryOperand,
+    ) {
+        vector(self.code(), form, true, &[operation as u8], to.0, left.0, Operand::Memory(right));
+    }
+
+    fn pmovmskb(&mut self, form: Form, to: Gpr, from: Vector) {
+        vector(self.code(), form, true, &[0xd7], to.0, 0, Operand::Register(from.0));
     }
 
     fn pshufb(&mut self, bytes: Vector, order: Vector) {

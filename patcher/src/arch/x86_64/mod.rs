@@ -1,5 +1,5 @@
 //! x86-64. `encode` and `assemble` know instructions, `moves` and `loops` build blocks from them,
-//! `policy` says which block serves which length, and `paths` which levels get code behind the `guard`.
+//! `policy` says which block serves which length, `scans` has the kernels that only read, and `paths` which levels get code behind the `guard`.
 
 mod assemble;
 mod calls;
@@ -9,6 +9,7 @@ mod loops;
 mod moves;
 mod paths;
 mod policy;
+mod scans;
 mod source;
 
 use std::ops::Range;
@@ -67,7 +68,7 @@ impl InstructionSet for X86_64 {
     }
 
     fn body_room(&self, shape: Shape) -> u16 {
-        match (shape.has_guard, shape.operation.streams()) {
+        match (shape.has_guard, shape.operation.streams() || shape.operation.scans()) {
             (false, _) | (true, true) => 1280,
             (true, false) => 3072,
         }
@@ -122,6 +123,15 @@ impl InstructionSet for X86_64 {
 
     fn jumps_through(&self, code: &[u8], address: u64, slot: u64) -> Vec<usize> {
         calls::jumps_through(code, address, slot)
+    }
+
+    fn landing_pad(&self, function: &[u8]) -> Vec<u8> {
+        let pad = self.prologue(false);
+        if function.starts_with(&pad) { pad } else { Vec::new() }
+    }
+
+    fn refers_to(&self, code: &[u8], address: u64, targets: &Range<u64>) -> bool {
+        calls::refers_to(code, address, targets)
     }
 
     fn resolver(&self, address: u64, target: u64) -> Vec<u8> {

@@ -8,6 +8,7 @@ use super::encode::{Condition, Encoder, RAX};
 use super::guard::{GUARD, value_for};
 use super::moves::Emitter;
 use super::policy::{self, SHORT};
+use super::scans;
 use crate::arch::Choice;
 use crate::model::capabilities::Capabilities;
 use crate::model::cpu::{Arch, Cpu, Levels};
@@ -31,6 +32,8 @@ pub(super) fn emit(out: &mut Emitter, levels: Levels) -> Choice {
     let shape = paths.out.shape;
     if shape.operation == Operation::Level {
         paths.level(shape.class);
+    } else if shape.operation.scans() {
+        paths.with_and_without_avx2(scans::emit);
     } else {
         match (shape.class, shape.size.map(usize::from)) {
             (Class::Body, None) if shape.operation == Operation::StreamLines => {

@@ -1,6 +1,6 @@
 //! The two sources of a sequence's bytes: memory for a copy, and a repeated byte for a fill.
 
-use super::encode::{Alu, Encoder, Form, Mask, MemoryOperand, Vector};
+use super::encode::{Alu, Encoder, Form, Lanes, Mask, MemoryOperand, Vector};
 use super::moves::{Emitter, Source};
 use crate::model::record::Operation;
 
@@ -77,7 +77,7 @@ impl Source for Pattern {
         match out.form(width) {
             Form::Sse if out.capabilities.has_byte_shuffle => {
                 out.asm.movd(Form::Sse, PATTERN, out.src);
-                out.asm.pxor(Vector(1), Vector(1));
+                out.asm.lanes(Lanes::Xor, Form::Sse, Vector(1), Vector(1));
                 out.asm.pshufb(PATTERN, Vector(1));
             }
             Form::Sse => {

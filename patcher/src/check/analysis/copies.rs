@@ -16,7 +16,7 @@ use crate::patch::edits::libc::routine::Routine;
 use crate::support::error::{Refusal, printable};
 
 fn routine_at(image: &Image<'_>, target: Target<'_>) -> Option<&'static Routine> {
-    let named = |name: &str| Routine::named(name.as_bytes());
+    let named = |name: &str| Routine::for_any_libc(name.as_bytes());
     match target {
         Target::Address(address) => image.symbols_at(address).find_map(|symbol| named(symbol.name)),
         Target::Import(name) => named(name),

@@ -12,7 +12,7 @@ use crate::model::record::{GUARD_UNSET, Record};
 use crate::support::error::Refusal;
 
 /// Every form of the instruction that takes a guard's address has this length.
-const TAKE_GUARD_LEN: u64 = 7;
+pub(crate) const TAKE_GUARD_LEN: u64 = 7;
 
 /// Whether a symbol that another file defines is a guard of the Rust library.
 pub(super) fn is_guard_name(name: &str) -> bool {

@@ -11,7 +11,7 @@ use crate::format::Kind;
 use crate::format::contents::Located;
 use crate::format::tables::{Role, Stores, SymbolKind, Target};
 use crate::model::cpu::Arch;
-use crate::patch::edits::libc::routine::Routine;
+use crate::patch::edits::libc::musl;
 use crate::support::error::{Refusal, printable};
 
 /// An object's relocation in code.
@@ -202,16 +202,9 @@ impl<'a> Image<'a> {
     /// A stripped static program has no symbols, so musl's routines are known by their bytes.
     fn name_musls_routines(&mut self) {
         for section in self.sections.iter().filter(|section| section.role == Role::Code) {
-            for routine in Routine::all() {
-                for at in routine.find_in_musl(self.arch, section.bytes) {
-                    let address = section.range.start + at as u64;
-                    self.symbols.push(PlacedSymbol {
-                        name: routine.name,
-                        address,
-                        size: 0,
-                        is_global: true,
-                    });
-                }
+            for found in musl::by_bytes(self.arch, section.bytes, section.range.start) {
+                let (name, address) = (found.routine.name, found.address);
+                self.symbols.push(PlacedSymbol { name, address, size: 0, is_global: true });
             }
         }
     }

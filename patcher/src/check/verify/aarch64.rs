@@ -3,7 +3,7 @@
 use yaxpeax_arm::armv8::a64::SizeCode::{W, X};
 use yaxpeax_arm::armv8::a64::{Instruction, Opcode, Operand, SIMDSizeCode, ShiftStyle};
 
-use super::program::{Condition, EQUAL, GREATER, LESS, Op, Sum, TEMPORARY};
+use super::program::{Condition, EQUAL, GREATER, LESS, Op, Outcomes, Sum, TEMPORARY};
 use crate::check::decode::aarch64::{SP_OR_ZERO, detailed, raw};
 use crate::check::decode::{Cleanup, Register, VECTORS};
 
@@ -36,7 +36,7 @@ fn is_well_formed(word: u32) -> bool {
 }
 
 /// Returns the general register `number`, or `None` for the stack pointer or zero register.
-fn general(number: u16) -> Option<Register> {
+pub(super) fn general(number: u16) -> Option<Register> {
     (number != SP_OR_ZERO).then_some(number as Register)
 }
 
@@ -62,6 +62,20 @@ fn value(operand: Operand) -> Option<Sum> {
     })
 }
 
+/// The outcomes on which the condition `code` holds.
+pub(super) fn taken_on(code: u8) -> Option<Outcomes> {
+    let [eq, ne, hs, lo, hi, ls] = [0, 1, 2, 3, 8, 9];
+    let table = [
+        (eq, EQUAL),
+        (ne, LESS | GREATER),
+        (hs, EQUAL | GREATER),
+        (lo, LESS),
+        (hi, GREATER),
+        (ls, LESS | EQUAL),
+    ];
+    Some(table.into_iter().find(|row| row.0 == code)?.1)
+}
+
 /// Returns the ops of the instruction at `offset`, or `None` if a sequence may not use it.
 pub(super) fn lift(code: &[u8], offset: usize) -> Option<Vec<Op>> {
     use Operand::{Imm64, Immediate, PCOffset, Register as Plain};
@@ -80,16 +94,7 @@ pub(super) fn lift(code: &[u8], offset: usize) -> Option<Vec<Op>> {
         (Opcode::DMB(_), ..) if detailed(Some(raw), 0).fence == Cleanup::Performed => Op::Fence,
         (Opcode::B, PCOffset(distance), ..) => branch(Condition::Always, distance),
         (Opcode::Bcc(code), PCOffset(distance), ..) => {
-            let [eq, ne, hs, lo, hi, ls] = [0, 1, 2, 3, 8, 9];
-            let table = [
-                (eq, EQUAL),
-                (ne, LESS | GREATER),
-                (hs, EQUAL | GREATER),
-                (lo, LESS),
-                (hi, GREATER),
-                (ls, LESS | EQUAL),
-            ];
-            branch(Condition::Flags(table.into_iter().find(|row| row.0 == code)?.1), distance)
+            branch(Condition::Flags(taken_on(code)?), distance)
         }
         (Opcode::CBZ, Plain(X, number), PCOffset(distance), _) => {
             branch(Condition::Register(general(number)?, EQUAL), distance)

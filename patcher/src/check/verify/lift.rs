@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::program::{Condition, Fault, Op, Program};
-use super::{aarch64, guard, x86_64};
+use super::{aarch64, guard, scan, x86_64};
 use crate::check::decode::x86_64::{R11, RAX, RCX, RDX};
 use crate::check::decode::{BranchTarget, Decoder, Flow, MASKS, Simd, mask, vectors};
 use crate::model::cpu::{Arch, Cpu};
@@ -28,7 +28,12 @@ fn scratch(arch: Arch, shape: Shape) -> u64 {
         }
         (Arch::X86_64, Convention::Win64) => mask(&[RAX, 8, 9, 10]) | vectors(0, 5) | from_version,
         (Arch::AArch64, _) => {
-            mask(&[2, 3, 4, 5, 6, 7]) | vectors(0, 7) | if is_site { 0 } else { vectors(16, 31) }
+            // The others return their destination, which `x0` already holds.
+            let result = if shape.operation.scans() { mask(&[0]) } else { 0 };
+            result
+                | mask(&[2, 3, 4, 5, 6, 7])
+                | vectors(0, 7)
+                | if is_site { 0 } else { vectors(16, 31) }
         }
     }
 }
@@ -37,7 +42,7 @@ fn scratch(arch: Arch, shape: Shape) -> u64 {
 /// breaks a rule above, or that a sequence may not use.
 pub(super) fn lift(arch: Arch, shape: Shape, recorded: Cpu, code: &[u8]) -> Result<Program, Fault> {
     let guarded = guard::check(shape, code)?;
-    let mut decoder = Decoder::new(arch, code, 0);
+    let (mut decoder, scans) = (Decoder::new(arch, code, 0), shape.operation.scans());
     let (mut level, mut uses_vectors) = (arch.levels()[0], false);
     let mut lifted = BTreeMap::from([(code.len(), (vec![Op::Leave], None))]);
     let mut pending = vec![0];
@@ -58,6 +63,8 @@ pub(super) fn lift(arch: Arch, shape: Shape, recorded: Cpu, code: &[u8]) -> Resu
             Some(vec![Op::CompareGuard(value)])
         } else {
             match &mut decoder {
+                Decoder::X86_64(decoder) if scans => scan::lift_x86_64(&decoder.raw(offset as u64)),
+                Decoder::AArch64 { .. } if scans => scan::lift_aarch64(code, offset),
                 Decoder::X86_64(decoder) => x86_64::lift(&decoder.raw(offset as u64)),
                 Decoder::AArch64 { .. } => aarch64::lift(code, offset),
             }

@@ -3,17 +3,21 @@
 //!
 //! `lift`, with `x86_64` and `aarch64`, turns instructions into a `program`. `machine` runs that over symbolic
 //! bytes, and `sequence` says for which lengths. `prologue`, `guard` and `detection` show that wider
-//! code runs only on a CPU that has it. `cross_check` reads the containers again.
+//! code runs only on a CPU that has it. `scan` tests the kernels that compare or search, and `libc` checks
+//! what leads to them. `damage` looks for broken records, and `cross_check` reads the containers again.
 
 mod aarch64;
 mod cross_check;
+mod damage;
 mod detection;
 mod donated;
 mod guard;
+mod libc;
 mod lift;
 mod machine;
 mod program;
 mod prologue;
+mod scan;
 mod sequence;
 mod x86_64;
 
@@ -26,11 +30,12 @@ use crate::check::decode::Decoder;
 use crate::model::cpu::{Arch, Cpu};
 use crate::model::record::{Class, Content, Record};
 use crate::model::report::{Note, Report, State, Stub};
-use crate::patch::find::{Wanted, find};
+use crate::patch::find::own_stubs;
 use crate::patch::part::{Part, Room};
 use crate::support::error::{Error, Refusal, printable};
 use crate::support::file::Input;
 use cross_check::Finding;
+use damage::damaged_records;
 use program::Fault;
 use prologue::Prologues;
 use sequence::{Proved, Verdict};
@@ -116,12 +121,15 @@ impl Verifier {
     }
 
     fn check(&self, bytes: &[u8]) -> Result<Report, Refusal> {
-        let found = find(bytes, Wanted { libc: false, donors: &Default::default() })?;
-        if !self.allow_no_stubs && self.gates.is_empty() {
+        let found = own_stubs(bytes)?;
+        let damaged = damaged_records(bytes)?;
+        if !self.allow_no_stubs && self.gates.is_empty() && damaged.is_empty() {
             found.require_stubs()?;
         }
         let (mut report, mut verdicts) = (found.report(), Verdicts::new());
+        report.failures = damaged;
         for part in &found.parts {
+            libc::check(part, &mut report)?;
             let limit = self
                 .cpu
                 .map(|cpu| part.unit.arch.level_among(&found.archs, Some(cpu)))
@@ -130,8 +138,13 @@ impl Verifier {
             for room in &part.rooms {
                 let mut stub = part.describe_room(room);
                 if let Err(reason) =
-                    check_room(part, room, limit, &mut verdicts, &self.proved, &mut stub)
-                        .and_then(|()| prologues.check(room).inspect_err(|_| stub.proof = None))
+                    check_room(part, room, limit, &mut verdicts, &self.proved, &mut stub).and_then(
+                        |()| {
+                            let entered = prologue::check_entry(part, room)
+                                .and_then(|()| prologues.check(room));
+                            entered.inspect_err(|_| stub.proof = None)
+                        },
+                    )
                 {
                     report.failures.push(Note::new(Some(stub.place()), reason));
                 }

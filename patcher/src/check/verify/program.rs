@@ -46,6 +46,34 @@ pub(super) enum Condition {
     Register(Register, Outcomes),
 }
 
+/// The register that holds an operand from memory, or a constant.
+pub(super) const OPERAND: Register = 65;
+
+/// What an [`Op::Scan`] computes. Those of one input take the first.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ScanOp {
+    Zero,
+    And,
+    Or,
+    Xor,
+    Not,
+    /// Sets each byte to all ones where the inputs are equal, and else to zero.
+    EqualBytes,
+    LeastBytes,
+    /// Gathers the top bit of each byte.
+    SignBits,
+    /// Keeps the middle eight bits of each pair of bytes.
+    Nibbles,
+    /// The second input counts modulo the bits in the width, here and for `SetBit`.
+    ShiftRight,
+    SetBit,
+    ReverseBits,
+    LeadingZeros,
+    TrailingZeros,
+    /// As `TrailingZeros`, but not defined for zero.
+    FirstBit,
+}
+
 /// One step of a program. Every `width` is in bytes.
 #[derive(Clone, Copy)]
 pub(super) enum Op {
@@ -134,6 +162,13 @@ pub(super) enum Op {
         mask: Register,
         width: u8,
         at: Sum,
+    },
+    /// A step that only kernels which compare or search may take.
+    Scan {
+        kind: ScanOp,
+        to: Register,
+        from: [Register; 2],
+        width: u8,
     },
     /// Compares the guard with this value.
     CompareGuard(u8),

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::lift::lift;
 use super::machine::{BUDGET, Task};
 use super::program::{Fault, Op, Sum};
+use super::scan;
 use crate::check::decode::abi;
 use crate::model::cpu::{Arch, Cpu};
 use crate::model::record::{Class, Operation, Shape, level_code};
@@ -81,6 +82,16 @@ impl fmt::Debug for Proved {
 
 fn check(arch: Arch, shape: Shape, level: Cpu, code: &[u8]) -> Result<Verdict, Fault> {
     let program = lift(arch, shape, level, code)?;
+    if shape.operation.scans() {
+        let cases = scan::test(&program, shape, &abi(arch, shape.convention))?;
+        let description = format!("{} instructions, right in {cases} cases", program.instructions);
+        return Ok(Verdict {
+            proof: Proof::Tested,
+            declines: false,
+            description,
+            level: Some(program.level),
+        });
+    }
     let task = Task {
         program: &program,
         shape,

@@ -7,14 +7,14 @@ use crate::check::decode::Register;
 use crate::check::decode::x86_64::number;
 
 #[derive(Clone, Copy)]
-enum Operand {
+pub(super) enum Operand {
     /// A register, and its width in bytes.
     Register(Register, u8),
     Memory(Sum),
     Immediate(u64),
 }
 
-fn operand(raw: &Instruction, index: u32) -> Option<Operand> {
+pub(super) fn operand(raw: &Instruction, index: u32) -> Option<Operand> {
     Some(match (raw.op_kind(index), raw.op_register(index)) {
         (OpKind::Register, Raw::AH | Raw::BH | Raw::CH | Raw::DH) => return None,
         (OpKind::Register, register) => Operand::Register(number(register)?, register.size() as u8),
@@ -36,7 +36,7 @@ fn operand(raw: &Instruction, index: u32) -> Option<Operand> {
 }
 
 /// The outcomes on which the instruction's condition holds.
-fn taken_on(raw: &Instruction) -> Option<Outcomes> {
+pub(super) fn taken_on(raw: &Instruction) -> Option<Outcomes> {
     Some(match raw.condition_code() {
         ConditionCode::b => LESS,
         ConditionCode::be => LESS | EQUAL,

@@ -37,6 +37,8 @@ pub(super) struct Growth<'e, 'a> {
     tail: Vec<Piece>,
     tail_len: usize,
     end: usize,
+    /// The bytes that go in front of the file, and so are added to every offset.
+    shift: usize,
 }
 
 impl<'e, 'a> Growth<'e, 'a> {
@@ -51,14 +53,27 @@ impl<'e, 'a> Growth<'e, 'a> {
             tail: Vec::new(),
             tail_len: 0,
             end,
+            shift: 0,
         }
     }
 
+    pub(super) fn shifted(mut self, shift: usize) -> Self {
+        for section in self.sections.iter_mut().skip(1) {
+            section.sh_offset = U64::new(LE, section.sh_offset(LE).wrapping_add(shift as u64));
+        }
+        Self { shift, ..self }
+    }
+
+    /// The offset that the next piece will have in the new file.
+    fn position(&self) -> usize {
+        self.shift + self.end + self.tail_len
+    }
+
     fn old_range(&self, section: usize) -> Result<Range<usize>, Refusal> {
-        if section == 0 || section >= self.sections.len() {
+        if section == 0 || section >= self.elf.sections.len() {
             return Err(Refusal::malformed("a string table is missing"));
         }
-        let header = &self.sections[section];
+        let header = self.elf.section(section);
         let len = header.data(LE, self.elf.bytes)?.len();
         let start = if len == 0 { 0 } else { header.sh_offset(LE) as usize };
         Ok(start..start + len)
@@ -144,10 +159,7 @@ impl<'e, 'a> Growth<'e, 'a> {
     ) -> Result<usize, Refusal> {
         let flags = elf::SHF_ALLOC | elf::SHF_WRITE;
         let index = self.add_section(name, elf::SHT_NOBITS, flags, GUARD_LEN as u64, Vec::new())?;
-        self.contents.remove(&index);
-        let Section { sh_offset, sh_addr, sh_size, .. } = &mut self.sections[index];
-        [*sh_offset, *sh_addr, *sh_size] =
-            [offset, address, GUARD_LEN as u64].map(|value| U64::new(LE, value));
+        self.set_place(index, offset, address, GUARD_LEN as u64);
         Ok(index)
     }
 
@@ -171,21 +183,17 @@ impl<'e, 'a> Growth<'e, 'a> {
         Ok(())
     }
 
-    /// Adds a section of a linked file, at an `offset` past all that were added before.
-    pub(super) fn add_loaded(
-        &mut self,
-        name: &str,
-        flags: elf::SectionFlags,
-        align: u64,
-        offset: u64,
-        address: u64,
-        contents: Vec<u8>,
-    ) -> Result<usize, Refusal> {
-        let index =
-            self.add_section(name, elf::SHT_PROGBITS, flags | elf::SHF_ALLOC, align, contents)?;
-        self.sections[index].sh_addr = U64::new(LE, address);
-        self.place(index, offset as usize);
-        Ok(index)
+    /// Gives a section a place whose bytes the caller provides.
+    pub(super) fn set_place(&mut self, section: usize, offset: u64, address: u64, len: u64) {
+        self.contents.remove(&section);
+        let Section { sh_offset, sh_addr, sh_size, .. } = &mut self.sections[section];
+        [*sh_offset, *sh_addr, *sh_size] = [offset, address, len].map(|value| U64::new(LE, value));
+    }
+
+    /// Writes to the tail, at an `offset` past all that was written before.
+    pub(super) fn write_at(&mut self, offset: u64, bytes: &[u8]) {
+        self.pad_to(offset as usize);
+        self.push(Piece::New(bytes.into()));
     }
 
     /// Writes a pending section to the tail, at the file offset `offset`.
@@ -206,7 +214,7 @@ impl<'e, 'a> Growth<'e, 'a> {
     }
 
     fn pad_to(&mut self, offset: usize) {
-        self.push(Piece::New(vec![0; offset - self.end - self.tail_len].into()));
+        self.push(Piece::New(vec![0; offset - self.position()].into()));
     }
 
     /// Returns the entry that makes symbol number `index` a function, and records an extended
@@ -303,20 +311,32 @@ impl<'e, 'a> Growth<'e, 'a> {
         if self.contents.is_empty() {
             return;
         }
-        let next = |growth: &Self| (growth.end + growth.tail_len).next_multiple_of(8);
+        self.add_section_table();
+        // An archive's later members keep their alignment.
+        self.pad_to(self.end + self.tail_len.next_multiple_of(8));
+        splices.overwrite(0, bytes_of(&self.header));
+        self.tail.into_iter().for_each(|piece| splices.insert(self.end, piece));
+    }
+
+    /// As [`finish`](Self::finish), but ends with the section table, and returns the file header for
+    /// the caller to write.
+    pub(super) fn finish_tail(mut self, splices: &mut Splices) -> Header {
+        self.add_section_table();
+        self.tail.into_iter().for_each(|piece| splices.insert(self.end, piece));
+        self.header
+    }
+
+    fn add_section_table(&mut self) {
+        let next = |growth: &Self| growth.position().next_multiple_of(8);
         while let Some(&section) = self.contents.keys().next() {
-            self.place(section, next(&self));
+            self.place(section, next(self));
         }
         let count = self.sections.len();
         let fits = count < usize::from(elf::SHN_LORESERVE);
         self.header.e_shnum = U16::new(LE, if fits { count as u16 } else { 0 });
         self.sections[0].sh_size = U64::new(LE, if fits { 0 } else { count as u64 });
-        self.header.e_shoff = U64::new(LE, next(&self) as u64);
-        self.pad_to(next(&self));
+        self.header.e_shoff = U64::new(LE, next(self) as u64);
+        self.pad_to(next(self));
         self.push(Piece::New(bytes_of_slice(&self.sections).into()));
-        // An archive's later members keep their alignment.
-        self.pad_to(self.end + self.tail_len.next_multiple_of(8));
-        splices.overwrite(0, bytes_of(&self.header));
-        self.tail.into_iter().for_each(|piece| splices.insert(self.end, piece));
     }
 }

@@ -1,13 +1,13 @@
-//! The dynamic relocations of a linked file.
+//! The dynamic relocations and tags of a linked file.
 
 use std::mem::offset_of;
 
 use object::elf::{self, Rela64};
-use object::read::elf::{Dyn, Rela, SectionHeader, Sym};
+use object::read::elf::{Dyn, FileHeader, Rela, SectionHeader, Sym};
 use object::{LittleEndian, SectionIndex, SymbolIndex};
 
 use super::{Elf, LE};
-use crate::format::{Budget, IfuncSlot, Import};
+use crate::format::{Budget, IfuncSlot, Import, LinkedFunction};
 use crate::support::error::Refusal;
 use crate::support::splice::Splices;
 
@@ -20,6 +20,85 @@ impl<'a> Elf<'a> {
 
     pub(crate) fn needs_libraries(&self) -> Result<bool, Refusal> {
         Ok(self.dynamic_entries()?.iter().any(|entry| entry.d_tag(LE) == elf::DT_NEEDED))
+    }
+
+    /// Whether the file has an entry point, and exports no function but `_init` and `_fini`.
+    pub(crate) fn is_self_contained_program(&self) -> Result<bool, Refusal> {
+        let symbols = self.sections.symbols(LE, self.bytes, elf::SHT_DYNSYM)?;
+        let is_export = |symbol: &elf::Sym64<_>| {
+            symbol.st_type() == elf::STT_FUNC
+                && !symbol.is_undefined(LE)
+                && symbols
+                    .symbol_name(LE, symbol)
+                    .is_ok_and(|name| name != b"_init" && name != b"_fini")
+        };
+        Ok(self.header.e_entry(LE) != 0 && !symbols.iter().any(is_export))
+    }
+
+    /// Whether the file is linked to musl's shared library. Android's has the same name, but its
+    /// files have a note that says so.
+    pub(crate) fn needs_musl(&self) -> Result<bool, Refusal> {
+        let strings = self.sections.symbols(LE, self.bytes, elf::SHT_DYNSYM)?.strings();
+        let is_android = self.section_named(".note.android.ident").is_some();
+        let needed =
+            self.dynamic_entries()?.iter().filter(|entry| entry.d_tag(LE) == elf::DT_NEEDED);
+        Ok(needed.filter_map(|entry| entry.string(LE, strings).ok()).any(|name| {
+            name.starts_with(b"libc.musl-")
+                || name.starts_with(b"ld-musl-")
+                || name == b"libc.so" && !is_android
+        }))
+    }
+
+    /// Returns the compilers' and the linker's names, if the file has kept them.
+    pub(crate) fn comment(&self) -> Option<&'a [u8]> {
+        self.section_named(".comment")?.data(LE, self.bytes).ok()
+    }
+
+    /// Returns the functions of the full symbol table that other objects of the link could call,
+    /// if `wanted` accepts their names. A linker may have made a hidden one local.
+    pub(crate) fn shared_functions(
+        &self,
+        wanted: impl Fn(&[u8]) -> bool,
+    ) -> Vec<LinkedFunction<'a>> {
+        let functions = self
+            .symbols
+            .iter()
+            .filter(|symbol| symbol.st_type() == elf::STT_FUNC && !symbol.is_undefined(LE));
+        let named = functions.filter_map(|symbol| {
+            let name = self.symbols.symbol_name(LE, symbol).ok()?;
+            let is_shared =
+                symbol.st_bind() != elf::STB_LOCAL || symbol.st_visibility() != elf::STV_DEFAULT;
+            (is_shared && wanted(name)).then(|| LinkedFunction {
+                name,
+                address: symbol.st_value(LE),
+                len: symbol.st_size(LE),
+            })
+        });
+        named.collect()
+    }
+
+    pub(super) fn set_dynamic_value(
+        &self,
+        entry: usize,
+        value: u64,
+        splices: &mut Splices,
+    ) -> Result<(), Refusal> {
+        let field = std::ptr::from_ref(&self.dynamic_entries()?[entry].d_val);
+        splices.overwrite(field.addr() - self.bytes.as_ptr().addr(), value.to_le_bytes());
+        Ok(())
+    }
+
+    /// Returns each address that a `RELATIVE` or `IRELATIVE` relocation fills, with its addend and
+    /// whether that is a resolver.
+    #[cfg(feature = "decode")]
+    pub(crate) fn local_pointers(&self) -> Result<impl Iterator<Item = (u64, u64, bool)>, Refusal> {
+        let (rebased, resolved) = (self.machine.rebased, self.machine.resolved);
+        Ok(self.dynamic_relocations()?.filter_map(move |(_, entry, _)| {
+            let kind = entry.r_type(LE, false);
+            [rebased, resolved]
+                .contains(&kind)
+                .then(|| (entry.r_offset(LE), entry.r_addend(LE) as u64, kind == resolved))
+        }))
     }
 
     /// Every relocation that the loader applies, with its offset and its symbol table.
@@ -59,15 +138,12 @@ impl<'a> Elf<'a> {
             if !symbol.is_undefined(LE) {
                 continue;
             }
-            let plt_slot = match relocation.r_type(LE, false) {
-                kind if kind == self.machine.plt_slot => Some(relocation.r_offset(LE)),
-                kind if self.machine.pointers.contains(&kind) && relocation.r_addend(LE) == 0 => {
-                    None
-                }
-                // Any other relocation stays bound to libc's routine, which gives the same result.
-                _ => continue,
-            };
-            imports.push((known, Import { entry, plt_slot }));
+            let kind = relocation.r_type(LE, false);
+            let is_plt = kind == self.machine.plt_slot;
+            // Any other relocation stays bound to libc's routine, which gives the same result.
+            if is_plt || self.machine.pointers.contains(&kind) && relocation.r_addend(LE) == 0 {
+                imports.push((known, Import { entry, slot: relocation.r_offset(LE), is_plt }));
+            }
         }
         Ok(imports)
     }

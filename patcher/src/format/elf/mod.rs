@@ -3,26 +3,35 @@
 mod define;
 mod growth;
 mod guard;
+mod headers;
 mod linked;
+#[cfg(feature = "decode")]
+mod loaded;
 mod machine;
+mod movable;
 mod read;
 mod segment;
 #[cfg(feature = "decode")]
 mod tables;
+mod undo;
 mod unwind;
 
 use object::LittleEndian;
-use object::elf::{self, FileHeader64, SectionHeader64};
-use object::read::elf::{FileHeader, SectionTable, SymbolTable};
+use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
+use object::read::elf::{FileHeader, ProgramHeader, SectionTable, SymbolTable};
 
 pub(crate) use guard::GuardPlace;
+pub(crate) use segment::{CODE_SECTION, SegmentContents};
 
 use super::foreign;
-use crate::support::error::Refusal;
+use crate::support::error::{Refusal, printable};
 
 type Header = FileHeader64<LittleEndian>;
 type Section = SectionHeader64<LittleEndian>;
+type Segment = ProgramHeader64<LittleEndian>;
 const LE: LittleEndian = LittleEndian;
+/// The smallest page size.
+const PAGE: u64 = 4096;
 
 pub(crate) struct Elf<'a> {
     bytes: &'a [u8],
@@ -58,5 +67,36 @@ impl<'a> Elf<'a> {
 
     fn is_object(&self) -> bool {
         self.header.e_type(LE) == elf::ET_REL
+    }
+
+    fn segments(&self) -> Result<&'a [Segment], Refusal> {
+        Ok(self.header.program_headers(LE, self.bytes)?)
+    }
+
+    fn loads(&self) -> Result<impl Iterator<Item = &'a Segment> + use<'a>, Refusal> {
+        Ok(self.segments()?.iter().filter(|segment| segment.p_type(LE) == elf::PT_LOAD))
+    }
+
+    /// The largest alignment of a loaded segment, and so the largest page size that the file allows.
+    fn load_alignment(&self) -> Result<u64, Refusal> {
+        const LARGEST: u64 = 1 << 28;
+        let align = self.loads()?.map(|load| load.p_align(LE)).fold(PAGE, u64::max);
+        if !LARGEST.is_multiple_of(align) {
+            return Err(Refusal::malformed(format_args!("a segment has the alignment {align:#x}")));
+        }
+        Ok(align)
+    }
+
+    /// Returns a section whose index comes from the section table itself.
+    fn section(&self, index: usize) -> &'a Section {
+        &self.sections.iter().as_slice()[index]
+    }
+
+    fn section_named(&self, name: &str) -> Option<&'a Section> {
+        Some(self.sections.section_by_name(LE, name.as_bytes())?.1)
+    }
+
+    fn name_of(&self, index: usize) -> String {
+        printable(self.sections.section_name(LE, self.section(index)).unwrap_or_default())
     }
 }

@@ -1,28 +1,59 @@
-//! Adds an executable segment to a linked file.
+//! Adds an executable segment to a linked file, and takes nothing away.
 //!
-//! The program headers stay where they are, since strip and old kernels expect them there. Every
-//! added byte is in a section, since strip keeps nothing else.
+//! ```text
+//! table grows in place:  image | appended data | added segment, section table | appended data
+//! with a new first page: new page | image | added segment, section table | appended data
+//! ```
+//!
+//! Programs find appended data by its offset, from the end of the file, or after the section table,
+//! so it is kept in both places. If a file with appended data needs a new first page, that page is
+//! the start of a whole copy of the old file. Every added byte is in a section, since strip keeps
+//! nothing else.
 
-use object::elf::{self, ProgramHeader64};
-use object::pod::bytes_of_slice;
+use std::ops::Range;
+
+use object::elf;
+use object::pod::{bytes_of, bytes_of_slice};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
-use object::{LittleEndian, U16, U32, U64};
+use object::{U16, U32, U64};
 
 use super::growth::Growth;
-use super::{Elf, GuardPlace, LE, unwind};
+use super::headers::{HeaderRoom, IsReferenced, addresses_of};
+use super::movable::{Block, LARGEST_ALIGN, follows_its_section};
+use super::{Elf, GuardPlace, LE, PAGE, Segment, undo, unwind};
 use crate::format::Function;
 use crate::model::linkage::LeafFrame;
 use crate::support::error::Refusal;
-use crate::support::splice::Splices;
+use crate::support::splice::{Piece, Splices};
 
-type Segment = ProgramHeader64<LittleEndian>;
+pub(crate) const CODE_SECTION: &str = ".rawbuf.text";
+pub(super) const ROUTES_SECTION: &str = ".rawbuf.routes";
+pub(super) const GUARD_SECTION: &str = ".rawbuf.guard";
+/// Covers the old file header after a new first page, for code that reads `__ehdr_start`.
+const OLD_HEADERS_SECTION: &str = ".rawbuf.old_headers";
 
-pub(super) const CODE_SECTION: &str = ".rawbuf.text";
-const GUARD_SECTION: &str = ".rawbuf.guard";
-const UNDO_SECTION: &str = ".rawbuf.undo";
-const UNDO_VERSION: u64 = 1;
-/// The program headers must end within this many bytes of the start of the file.
-const FIRST_PAGE: u64 = 4096;
+/// Where a segment will be added.
+pub(crate) struct SegmentPlace {
+    pub address: u64,
+    offset: u64,
+    guard: Option<GuardPlace>,
+    room: HeaderRoom,
+    /// Whether there is room for a `PT_GNU_EH_FRAME`, which the file lacks.
+    adds_index: bool,
+    /// How far the old image moves in the file.
+    shift: u64,
+}
+
+/// What the segment is to hold.
+pub(crate) struct SegmentContents<'c> {
+    pub code: Vec<u8>,
+    /// The functions, as offsets in `code`.
+    pub functions: &'c [Function<'c>],
+    pub frame: LeafFrame,
+    pub routes: Vec<u8>,
+    /// The ranges that later patches may overwrite, whose old bytes the undo record keeps too.
+    pub rooms: Vec<Range<usize>>,
+}
 
 fn is(segment: &Segment, kind: elf::ProgramType) -> bool {
     segment.p_type(LE) == kind
@@ -33,132 +64,127 @@ fn set_extent(segment: &mut Segment, offset: u64, address: u64, len: u64) {
         [offset, address, address, len, len].map(|value| U64::new(LE, value));
 }
 
+fn new_segment(kind: elf::ProgramType, flags: elf::ProgramFlags, align: u64) -> Segment {
+    let zero = U64::new(LE, 0);
+    Segment {
+        p_type: U32::new(LE, kind),
+        p_flags: U32::new(LE, flags),
+        p_align: U64::new(LE, align),
+        p_offset: zero,
+        p_vaddr: zero,
+        p_paddr: zero,
+        p_filesz: zero,
+        p_memsz: zero,
+    }
+}
+
 impl Elf<'_> {
     pub(crate) fn has_added_segment(&self) -> bool {
-        self.sections.section_by_name(LE, CODE_SECTION.as_bytes()).is_some()
+        self.section_named(CODE_SECTION).is_some()
     }
 
-    /// The first page after everything that is loaded, and after `guard`.
-    pub(crate) fn free_address(&self, guard: Option<GuardPlace>) -> Result<u64, Refusal> {
-        let loads = self
-            .header
-            .program_headers(LE, self.bytes)?
-            .iter()
-            .filter(|segment| is(segment, elf::PT_LOAD));
-        let end = loads
-            .map(|segment| segment.p_vaddr(LE).saturating_add(segment.p_memsz(LE)))
-            .chain(guard.map(GuardPlace::end))
-            .max();
-        end.filter(|end| *end < 1 << 47)
-            .map(|end| end.next_multiple_of(self.machine.page))
-            .ok_or_else(|| Refusal::malformed("its segments lie outside memory"))
+    /// Returns the table of routes. A segment of format version 1 has none.
+    pub(crate) fn routes_table(&self) -> Result<Option<&[u8]>, Refusal> {
+        Ok(self
+            .section_named(ROUTES_SECTION)
+            .map(|table| table.data(LE, self.bytes))
+            .transpose()?)
     }
 
-    /// The ranges of the file that a section or the section table takes.
-    fn occupied(&self) -> impl Iterator<Item = (u64, u64)> {
+    /// Returns the data that was appended to the file, after all that its headers describe.
+    pub(crate) fn appended(&self) -> Range<usize> {
         let table = (self.header.e_shoff(LE), size_of_val(self.sections.iter().as_slice()) as u64);
-        let ranges =
-            self.sections.iter().filter_map(|section| section.file_range(LE)).chain([table]);
-        ranges.filter(|range| range.1 > 0).map(|(start, len)| (start, start.saturating_add(len)))
+        let segments = self.segments().unwrap_or_default();
+        let described = (self.sections.iter().filter_map(|section| section.file_range(LE)))
+            .chain(segments.iter().map(|segment| segment.file_range(LE)))
+            .chain([table, (self.header.e_phoff(LE), size_of_val(segments) as u64)]);
+        let ends =
+            described.filter(|range| range.1 > 0).map(|(start, len)| start.saturating_add(len));
+        (ends.max().unwrap_or(0) as usize).min(self.bytes.len())..self.bytes.len()
     }
 
-    /// Makes room for one more program header, besides `promised` that are not listed yet. It grows
-    /// the table into padding, or else drops a header that the loader does not need. Returns
-    /// `false` if neither is possible.
-    fn make_room(&self, segments: &mut Vec<Segment>, promised: usize) -> bool {
-        let (start, entry) = (self.header.e_phoff(LE), size_of::<Segment>() as u64);
-        let end = start + (segments.len() + promised) as u64 * entry;
-        let ends_with_table = |segment: &Segment| {
-            segment.p_offset(LE).saturating_add(segment.p_filesz(LE)) == end
-                && segment.p_memsz(LE) == segment.p_filesz(LE)
+    /// Chooses the place of a segment: above everything that is loaded, and above `guard`.
+    pub(crate) fn place_segment(
+        &self,
+        guard: Option<GuardPlace>,
+        is_referenced: IsReferenced<'_>,
+    ) -> Result<SegmentPlace, Refusal> {
+        let ends = self.loads()?.map(|load| load.p_vaddr(LE).saturating_add(load.p_memsz(LE)));
+        let top = ends.chain(guard.map(GuardPlace::end)).max().filter(|top| *top < 1 << 47);
+        let top = top.ok_or_else(|| Refusal::malformed("its segments lie outside memory"))?;
+
+        // The kernels run without unwind data, so an index is no reason to refuse the file.
+        let has_index = self.segments()?.iter().any(|segment| is(segment, elf::PT_GNU_EH_FRAME));
+        let with_index = if has_index { None } else { self.header_room(2, is_referenced).ok() };
+        let adds_index = with_index.is_some();
+        let room = with_index.map_or_else(|| self.header_room(1, is_referenced), Ok)?;
+
+        let (align, appended) = (self.load_alignment()?, self.appended());
+        let (shift, end) = match room.new_page {
+            None => (0, appended.end),
+            Some(_) if appended.is_empty() => (align, appended.start),
+            Some(_) => ((appended.end as u64).next_multiple_of(align), appended.start),
         };
-        let is_followed_by_padding = end + entry <= FIRST_PAGE.min(self.bytes.len() as u64)
-            && self.occupied().all(|(from, to)| to <= end || from >= end + entry)
-            && segments.iter().any(|segment| is(segment, elf::PT_LOAD) && ends_with_table(segment));
-        if is_followed_by_padding {
-            for segment in segments.iter_mut().filter(|segment| ends_with_table(segment)) {
-                set_extent(
-                    segment,
-                    segment.p_offset(LE),
-                    segment.p_vaddr(LE),
-                    segment.p_filesz(LE) + entry,
-                );
-            }
-            return true;
-        }
-        // The loader needs no PT_NOTE, and the note's section stays in the file. Prefer to drop a
-        // note that PT_GNU_PROPERTY also describes.
-        let is_duplicate = |note: &Segment| {
-            segments.iter().any(|other| {
-                is(other, elf::PT_GNU_PROPERTY) && other.file_range(LE) == note.file_range(LE)
-            })
-        };
-        // Only an interpreter needs PT_PHDR, to find the program that it is to start.
-        let is_library = self.header.e_entry(LE) == 0
-            && !segments.iter().any(|segment| is(segment, elf::PT_INTERP));
-        let spare = (segments.iter().position(|segment| is(segment, elf::PT_NULL)))
-            .or_else(|| {
-                segments
-                    .iter()
-                    .position(|segment| is(segment, elf::PT_NOTE) && is_duplicate(segment))
-            })
-            .or_else(|| segments.iter().position(|segment| is(segment, elf::PT_PHDR) && is_library))
-            .or_else(|| segments.iter().position(|segment| is(segment, elf::PT_NOTE)));
-        spare.map(|spare| segments.remove(spare)).is_some()
+        let offset = (shift + end as u64).next_multiple_of(PAGE);
+        let address = top.next_multiple_of(align) + offset % align;
+        Ok(SegmentPlace { address, offset, guard, room, adds_index, shift })
     }
 
-    /// The end of what the headers describe. Data that was appended to the program lies after it.
-    fn described_end(&self, segments: &[Segment]) -> u64 {
-        let loaded = segments
-            .iter()
-            .map(|segment| segment.p_offset(LE).saturating_add(segment.p_filesz(LE)));
-        let end = self.occupied().map(|range| range.1).chain(loaded).max().unwrap_or(0);
-        end.min(self.bytes.len() as u64)
-    }
-
-    /// Loads `code` at `address`, which must be [`Self::free_address`]. `functions` are offsets in
-    /// `code`. `splices` must already hold the edits that redirect calls to it, so that the undo
-    /// record can keep the bytes they overwrite.
+    /// Adds the segment. `splices` must already hold the edits that redirect calls to it, so that
+    /// the undo record can keep the bytes which they overwrite.
     pub(crate) fn add_segment(
         &self,
-        address: u64,
-        guard: Option<GuardPlace>,
-        code: Vec<u8>,
-        functions: &[Function<'_>],
-        frame: LeafFrame,
+        place: &SegmentPlace,
+        contents: SegmentContents<'_>,
         splices: &mut Splices,
     ) -> Result<(), Refusal> {
-        let old_segments = self.header.program_headers(LE, self.bytes)?;
-        let end = self.described_end(old_segments);
+        let appended = self.appended();
+        let end = if place.shift == 0 { appended.end } else { appended.start };
+        let old_segments = self.segments()?.iter().filter(|segment| !is(segment, elf::PT_NULL));
         let mut addition = Addition {
             elf: self,
-            growth: Growth::at(self, end as usize),
-            segments: old_segments.to_vec(),
-            offset: end.next_multiple_of(self.machine.page),
-            address,
-            len: code.len() as u64,
+            place,
+            growth: Growth::at(self, end).shifted(place.shift as usize),
+            segments: old_segments.copied().collect(),
+            len: 0,
         };
-        if let Some(guard) = guard {
+        if let Some(guard) = place.guard {
             addition.add_guard(guard)?;
         }
-        if !self.make_room(&mut addition.segments, 0) {
-            return Err(Refusal::unsupported(
-                "it has no program header to spare for the kernels; link it with -Wl,--build-id",
-            ));
+        addition.segments.iter_mut().filter(|segment| !is(segment, elf::PT_GNU_STACK)).for_each(
+            |segment| {
+                segment.p_offset = U64::new(LE, segment.p_offset(LE).wrapping_add(place.shift));
+            },
+        );
+        let text = addition.add_section(CODE_SECTION, elf::SHF_EXECINSTR, 64, contents.code)?;
+        addition.add_unwind_data(contents.frame)?;
+        addition.add_section(ROUTES_SECTION, elf::SectionFlags(0), 8, contents.routes)?;
+        let mut front = addition.move_blocks(splices)?;
+        let table = addition.program_headers()?;
+        front[..table.len()].copy_from_slice(&table);
+        addition.add_symbols(text, contents.functions)?;
+
+        let Addition { mut growth, .. } = addition;
+        if place.shift == 0 {
+            splices.overwrite(place.room.front.start as usize, front.as_slice());
         }
-        let text = addition.growth.add_loaded(
-            CODE_SECTION,
-            elf::SHF_EXECINSTR,
-            64,
-            addition.offset,
-            address,
-            code,
-        )?;
-        addition.add_unwind_data(frame)?;
-        addition.write_program_headers(splices)?;
-        addition.add_symbols(text, functions)?;
-        addition.add_undo_record(splices)?;
-        addition.growth.finish(splices);
+        let record = undo::record(self, place.shift, splices.overwritten().chain(contents.rooms))?;
+        growth.add_section(undo::SECTION, elf::SHT_PROGBITS, elf::SectionFlags(0), 1, record)?;
+        let header = growth.finish_tail(splices);
+        if place.shift == 0 {
+            splices.overwrite(0, bytes_of(&header));
+            splices.insert(end, Piece::Original(appended));
+            return Ok(());
+        }
+        let page = [bytes_of(&header), &front].concat();
+        let kept = if appended.is_empty() { 0..0 } else { page.len()..appended.end };
+        if !appended.is_empty() && page.len() > appended.start {
+            return Err(Refusal::unsupported("it is too small to take more program headers"));
+        }
+        let padding = vec![0; place.shift as usize - page.len() - kept.len()];
+        for piece in [Piece::New(page.into()), Piece::Original(kept), Piece::New(padding.into())] {
+            splices.insert(0, piece);
+        }
         Ok(())
     }
 }
@@ -166,95 +192,209 @@ impl Elf<'_> {
 /// A segment while it is being added.
 struct Addition<'e, 'a> {
     elf: &'e Elf<'a>,
+    place: &'e SegmentPlace,
     growth: Growth<'e, 'a>,
     /// The file's program headers as they will be, without the new segment's until it is complete.
     segments: Vec<Segment>,
-    offset: u64,
-    address: u64,
     len: u64,
 }
 
 impl Addition<'_, '_> {
     /// Extends a writable segment's zeros over the guard.
     fn add_guard(&mut self, guard: GuardPlace) -> Result<(), Refusal> {
-        let segment = &mut self.segments[guard.segment];
-        segment.p_memsz = U64::new(LE, guard.end() - segment.p_vaddr(LE));
-        let (start, len) = segment.file_range(LE);
-        self.growth.add_guard(GUARD_SECTION, start.saturating_add(len), guard.address)?;
+        let old = &self.elf.segments()?[guard.segment];
+        for segment in
+            self.segments.iter_mut().filter(|segment| bytes_of(*segment) == bytes_of(old))
+        {
+            segment.p_memsz = U64::new(LE, guard.end() - segment.p_vaddr(LE));
+        }
+        let (start, len) = old.file_range(LE);
+        let offset = start.saturating_add(len).saturating_add(self.place.shift);
+        self.growth.add_guard(GUARD_SECTION, offset, guard.address)?;
         Ok(())
     }
 
-    /// Returns the unwind index to extend: the file's own, or else a new one for `frames`. Returns
-    /// `None` if the file's index cannot be parsed, or if a new one can get no program header.
-    fn unwind_index(&mut self, frames: u64) -> Result<Option<unwind::Index>, Refusal> {
-        if let Some(header) = self.segments.iter().find(|segment| is(segment, elf::PT_GNU_EH_FRAME))
-        {
-            let bytes = header
-                .data(LE, self.elf.bytes)
-                .map_err(|_| Refusal::malformed("its unwind index is cut short"))?;
-            return Ok(unwind::Index::parse(bytes, header.p_vaddr(LE)));
-        }
-        // A static program registers its own frames, and the unwinder tries an index after those.
-        if !self.elf.make_room(&mut self.segments, 1) {
-            return Ok(None);
-        }
-        self.segments.push(Segment {
-            p_type: U32::new(LE, elf::PT_GNU_EH_FRAME),
-            p_flags: U32::new(LE, elf::PF_R),
-            p_align: U64::new(LE, 4),
-            ..self.elf.header.program_headers(LE, self.elf.bytes)?[0]
-        });
-        Ok(Some(unwind::Index { frames, entries: Vec::new() }))
+    /// Appends a section to the segment, and returns its index.
+    fn add_section(
+        &mut self,
+        name: &str,
+        flags: elf::SectionFlags,
+        align: u64,
+        bytes: Vec<u8>,
+    ) -> Result<usize, Refusal> {
+        let at = self.len.next_multiple_of(align);
+        self.len = at + bytes.len() as u64;
+        let index = self.growth.add_section(
+            name,
+            elf::SHT_PROGBITS,
+            flags | elf::SHF_ALLOC,
+            align,
+            Vec::new(),
+        )?;
+        self.growth.write_at(self.place.offset + at, &bytes);
+        self.growth.set_place(
+            index,
+            self.place.offset + at,
+            self.place.address + at,
+            bytes.len() as u64,
+        );
+        Ok(index)
     }
 
-    /// Appends the code's unwind data, and a new index that covers the whole file. If no index can
-    /// be extended, neither is added: the code runs without them.
+    /// Appends the code's unwind data, and a new index that covers the whole file. If the file's
+    /// index is of an unknown form, neither is added: the code runs without them.
     fn add_unwind_data(&mut self, frame: LeafFrame) -> Result<(), Refusal> {
-        let (offset, address) = (self.offset, self.address);
+        let SegmentPlace { offset, address, .. } = *self.place;
         let frames_at = self.len.next_multiple_of(8);
         let (frames, fde) = unwind::frames(frame, address + frames_at, address, self.len);
         let index_at = frames_at + frames.len() as u64;
-        let Some(mut index) = self.unwind_index(address + frames_at)? else { return Ok(()) };
+        let index =
+            match self.elf.segments()?.iter().find(|segment| is(segment, elf::PT_GNU_EH_FRAME)) {
+                Some(header) => {
+                    let bytes = header
+                        .data(LE, self.elf.bytes)
+                        .map_err(|_| Refusal::malformed("its unwind index is cut short"))?;
+                    unwind::Index::parse(bytes, header.p_vaddr(LE))
+                }
+                // A static program registers its own frames, and the unwinder tries an index after those.
+                None => self
+                    .place
+                    .adds_index
+                    .then(|| unwind::Index { frames: address + frames_at, entries: Vec::new() }),
+            };
+        let Some(mut index) = index else { return Ok(()) };
         // The added code lies above all the rest, so the entries stay in order.
         index.entries.push(unwind::IndexEntry { code: address, fde });
         let Some(index) = index.to_bytes(address + index_at) else { return Ok(()) };
 
-        self.len = index_at + index.len() as u64;
+        if self.place.adds_index {
+            self.segments.push(new_segment(elf::PT_GNU_EH_FRAME, elf::PF_R, 4));
+        }
         for segment in self.segments.iter_mut().filter(|segment| is(segment, elf::PT_GNU_EH_FRAME))
         {
             set_extent(segment, offset + index_at, address + index_at, index.len() as u64);
         }
-        for (name, align, at, bytes) in [
-            (".rawbuf.eh_frame", 8, frames_at, frames),
-            (".rawbuf.eh_frame_hdr", 4, index_at, index),
-        ] {
-            self.growth.add_loaded(
-                name,
-                elf::SectionFlags(0),
-                align,
-                offset + at,
-                address + at,
-                bytes,
+        self.add_section(".rawbuf.eh_frame", elf::SectionFlags(0), 8, frames)?;
+        self.add_section(".rawbuf.eh_frame_hdr", elf::SectionFlags(0), 4, index)?;
+        Ok(())
+    }
+
+    /// Returns the address of the program headers, if they are loaded.
+    fn table_address(&self) -> Result<Option<u64>, Refusal> {
+        let HeaderRoom { front, new_page, .. } = &self.place.room;
+        if let Some(page) = new_page {
+            return Ok(Some(page + front.start));
+        }
+        let addresses = self
+            .elf
+            .segment_with_table()?
+            .and_then(|load| addresses_of(load, &(front.start..front.start)));
+        Ok(addresses.map(|addresses| addresses.start))
+    }
+
+    /// Moves what is in the table's way. Returns the bytes of the room's front, with zeros for the
+    /// table.
+    fn move_blocks(&mut self, splices: &mut Splices) -> Result<Vec<u8>, Refusal> {
+        let SegmentPlace { room, offset, address, shift, .. } = self.place;
+        let mut front = vec![0; (room.front.end - room.front.start) as usize];
+        let table_address = self.table_address()?.unwrap_or(0);
+        for (block, to) in &room.moves {
+            let mut bytes =
+                splices.take(block.range.start as usize..block.range.end as usize, self.elf.bytes);
+            let in_segment = block.place_from(self.len.next_multiple_of(LARGEST_ALIGN));
+            let (offset, address) = match to {
+                Some(to) => (*to, table_address + (to - room.front.start)),
+                None => (offset + in_segment, address + in_segment),
+            };
+            let old = self.elf.loads()?.find_map(|load| addresses_of(load, &block.range));
+            let old = old.expect("only loaded blocks move").start;
+            self.elf.relocate_notes(block, &mut bytes, address.wrapping_sub(old));
+            if let Some(to) = to {
+                front[(to - room.front.start) as usize..][..bytes.len()].copy_from_slice(&bytes);
+            } else {
+                self.growth.write_at(offset, &bytes);
+                self.len = in_segment + block.len();
+            }
+            self.point_at(block, offset, address, splices)?;
+        }
+        if let Some(first) =
+            self.elf.loads()?.next().filter(|first| *shift > 0 && first.p_offset(LE) == 0)
+        {
+            let table_end = self.elf.header.e_phoff(LE) + size_of_val(self.elf.segments()?) as u64;
+            let len = room.moves.last().map_or(table_end, |(block, _)| block.range.end);
+            let index = self.growth.add_section(
+                OLD_HEADERS_SECTION,
+                elf::SHT_PROGBITS,
+                elf::SHF_ALLOC,
+                8,
+                Vec::new(),
             )?;
+            self.growth.set_place(index, *shift, first.p_vaddr(LE), len.min(first.p_filesz(LE)));
+        }
+        Ok(front)
+    }
+
+    /// Makes every header and dynamic tag that leads to `block` lead to its new place.
+    fn point_at(
+        &mut self,
+        block: &Block,
+        offset: u64,
+        address: u64,
+        splices: &mut Splices,
+    ) -> Result<(), Refusal> {
+        for &index in &block.sections {
+            let section = self.elf.section(index);
+            let inside = section.sh_offset(LE) - block.range.start;
+            self.growth.set_place(index, offset + inside, address + inside, section.sh_size(LE));
+            if let Some(entry) = self.elf.tag_of(section)? {
+                self.elf.set_dynamic_value(entry, address + inside, splices)?;
+            }
+        }
+        // The old headers are matched, since a block's new place may be another's old one.
+        let old_segments = self.elf.segments()?.iter().filter(|segment| !is(segment, elf::PT_NULL));
+        for (old, new) in old_segments.zip(&mut self.segments) {
+            if follows_its_section(old) && block.range.contains(&old.p_offset(LE)) {
+                let inside = old.p_offset(LE) - block.range.start;
+                set_extent(new, offset + inside, address + inside, old.p_filesz(LE));
+            }
         }
         Ok(())
     }
 
-    fn write_program_headers(&mut self, splices: &mut Splices) -> Result<(), Refusal> {
+    /// Completes the table, and returns its bytes.
+    fn program_headers(&mut self) -> Result<Vec<u8>, Refusal> {
+        let (align, front) = (self.elf.load_alignment()?, &self.place.room.front);
+        let is_load = |segment: &Segment| is(segment, elf::PT_LOAD);
         // Loadable segments must be listed in rising order.
-        let last = self.segments.iter().rposition(|segment| is(segment, elf::PT_LOAD));
-        let last = last.ok_or_else(|| Refusal::malformed("it loads nothing"))?;
-        let mut added = Segment {
-            p_flags: U32::new(LE, elf::PF_R | elf::PF_X),
-            p_align: U64::new(LE, self.elf.machine.page),
-            ..self.segments[last]
-        };
-        set_extent(&mut added, self.offset, self.address, self.len);
-        self.segments.insert(last + 1, added);
-        self.growth.header.e_phnum =
-            U16::new(LE, u16::try_from(self.segments.len()).map_err(Refusal::malformed)?);
-        splices.overwrite(self.elf.header.e_phoff(LE) as usize, bytes_of_slice(&self.segments));
-        Ok(())
+        let mut added = new_segment(elf::PT_LOAD, elf::PF_R | elf::PF_X, align);
+        set_extent(&mut added, self.place.offset, self.place.address, self.len);
+        let last = self.segments.iter().rposition(is_load);
+        self.segments
+            .insert(last.ok_or_else(|| Refusal::malformed("it loads nothing"))? + 1, added);
+        if let Some(address) = self.place.room.new_page {
+            let mut page = new_segment(elf::PT_LOAD, elf::PF_R, align);
+            set_extent(&mut page, 0, address, front.end);
+            self.segments.insert(self.segments.iter().position(is_load).unwrap_or(0), page);
+        } else if let Some(old) = self.elf.segment_with_table()? {
+            let len = front.end - old.p_offset(LE);
+            for load in self
+                .segments
+                .iter_mut()
+                .filter(|load| is_load(load) && load.p_vaddr(LE) == old.p_vaddr(LE))
+            {
+                load.p_filesz = U64::new(LE, load.p_filesz(LE).max(len));
+                load.p_memsz = U64::new(LE, load.p_memsz(LE).max(len));
+            }
+        }
+        let len = size_of_val(self.segments.as_slice()) as u64;
+        if let Some(address) = self.table_address()? {
+            for segment in self.segments.iter_mut().filter(|segment| is(segment, elf::PT_PHDR)) {
+                set_extent(segment, front.start, address, len);
+            }
+        }
+        self.growth.header.e_phoff = U64::new(LE, front.start);
+        self.growth.header.e_phnum = U16::new(LE, self.segments.len() as u16);
+        Ok(bytes_of_slice(&self.segments).to_vec())
     }
 
     /// Names the functions in the section `text`, for profilers, unless the file is stripped.
@@ -272,28 +412,13 @@ impl Addition<'_, '_> {
             let name = self
                 .growth
                 .append_string(symbols.string_section().0, &String::from_utf8_lossy(name))?;
-            self.growth.add_function(name, text, self.address + range.start as u64, range.len())?;
+            self.growth.add_function(
+                name,
+                text,
+                self.place.address + range.start as u64,
+                range.len(),
+            )?;
         }
-        Ok(())
-    }
-
-    /// Keeps the old bytes of the file header, and of all that `splices` overwrites.
-    fn add_undo_record(&mut self, splices: &Splices) -> Result<(), Refusal> {
-        let mut undo = UNDO_VERSION.to_le_bytes().to_vec();
-        for range in std::iter::once(0..size_of_val(self.elf.header)).chain(splices.overwritten()) {
-            undo.extend(
-                [range.start, range.len()]
-                    .into_iter()
-                    .flat_map(|value| (value as u64).to_le_bytes()),
-            );
-            undo.extend(
-                self.elf
-                    .bytes
-                    .get(range)
-                    .ok_or_else(|| Refusal::malformed("an edit lies outside the file"))?,
-            );
-        }
-        self.growth.add_section(UNDO_SECTION, elf::SHT_PROGBITS, elf::SectionFlags(0), 1, undo)?;
         Ok(())
     }
 }

@@ -350,6 +350,7 @@ impl Machine {
                 return fault("tests the guard too often to check");
             }
             Op::CompareGuard(value) => return Err(Stop::NeedsGuard(value)),
+            Op::Scan { .. } => return fault("is not an instruction that a sequence may use"),
             Op::Detect => return self.restart(task).map(Some),
             Op::Branch(condition, target) => {
                 return self.branch(task, condition, target).map(|()| None);

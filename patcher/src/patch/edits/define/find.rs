@@ -56,7 +56,7 @@ impl<'a> Part<'a> {
     fn add_undefined(&mut self, symbol: &Symbol<'a>, donors: &Donors) -> Option<&'static str> {
         let (name, convention) = (symbol.name, self.unit.convention);
         let is_donated = donors.has(name.as_bytes());
-        let routine = if is_donated { None } else { Routine::named(name.as_bytes()) };
+        let routine = if is_donated { None } else { Routine::for_any_libc(name.as_bytes()) };
         let shape = if is_donated {
             Some(Shape {
                 class: Class::Defined,

@@ -1,36 +1,93 @@
-//! The libc edit: `memcpy`, `memmove` and `memset` as stubs, in code that never heard of rawbuf.
+//! The libc edit: libc's memory routines as stubs, in code that never heard of rawbuf.
 //!
 //! In an object they are undefined symbols, and the define edit does the work. In a linked file,
 //! `routes` finds how they are reached, and each route is redirected to a kernel in an added segment.
-//! Only the kernels' rooms depend on the level, so a later patch is a body edit.
+//! Only the kernels' rooms depend on the level, so a later patch is a body edit. `restore` undoes it.
 
-mod routes;
+mod fingerprints;
+pub(crate) mod musl;
+pub(in crate::patch) mod restore;
+pub(crate) mod routes;
 pub(crate) mod routine;
+pub(crate) mod table;
 
-use crate::arch;
-use crate::format::elf::Elf;
-use crate::format::{BODY_ALIGN, Function, Kind};
+use std::ops::Range;
+
+use crate::arch::{self, RECORD_LEN};
+use crate::format::elf::{Elf, SegmentContents};
+use crate::format::{BODY_ALIGN, Function, Kind, Unit};
 use crate::model::report::{Edit, Note, State, Stub};
 use crate::patch::part::{Part, Route, RouteKind};
 use crate::patch::planner::{PartPlan, Planner};
 use crate::support::error::Refusal;
 use crate::support::splice::Splices;
+use routes::Routes;
 use routine::Routine;
+use table::Row;
 
-/// Returns the routes that are still to be redirected. An object has none, and neither has a file
-/// that this edit has already changed.
-pub(in crate::patch) fn find(part: &Part<'_>) -> Result<Vec<Route>, Refusal> {
+/// Returns the routes that are still to be redirected, and adds to `left` what will not be. An
+/// object has no routes, and neither has a file that this edit has already changed. `unstripped` is
+/// the same link with its symbols, if the link hook has made one.
+pub(in crate::patch) fn find(
+    part: &Part<'_>,
+    unstripped: Option<&[u8]>,
+    left: &mut Vec<Note>,
+) -> Result<Vec<Route>, Refusal> {
     let Some(elf) = part.binary.as_elf() else {
         return Err(Refusal::unsupported(format!(
             "it is {}, and --libc is for ELF only",
             part.unit.format
         )));
     };
-    routes::refuse_sanitizers(elf)?;
+    let twin = unstripped.and_then(|bytes| Elf::parse(bytes).ok());
+    let symbols = twin.as_ref().filter(|twin| has_same_code(twin, &part.unit)).unwrap_or(elf);
+    routes::refuse_sanitizers(symbols)?;
     if part.unit.kind == Kind::Object || elf.has_added_segment() {
         return Ok(Vec::new());
     }
-    routes::find(elf, &part.unit)
+    if part.member.is_some() {
+        left.push(Note::new(
+            part.place(None),
+            "it is a linked file inside an archive, where it cannot get a segment",
+        ));
+        return Ok(Vec::new());
+    }
+    let Routes { routes, missing } = routes::find(elf, symbols, &part.unit)?;
+    for routine in missing {
+        let reason = if routine.name == "bcmp"
+            && routes.iter().any(|route| route.routine.name == "memcmp")
+        {
+            "it was not found; musl's goes on to memcmp, which was"
+        } else if symbols.function_address(routine.name).is_some() {
+            "it is not replaced, since it may be the program's own function, whose callers may rely on the registers that it really uses"
+        } else {
+            "it was not found: the program has none, or an unknown build of it without a symbol"
+        };
+        left.push(Note::new(Some(routine.name.into()), reason));
+    }
+    let own = Routine::all().filter(|routine| {
+        routine.is_for_any_libc()
+            && elf.function_address(routine.name).is_some_and(|address| address != 0)
+    });
+    if routes.is_empty() {
+        left.extend(own.map(|routine| {
+            Note::new(
+                Some(routine.name.into()),
+                "the file defines it itself, and a library's own functions are not replaced",
+            )
+        }));
+    }
+    Ok(routes)
+}
+
+fn has_same_code(twin: &Elf<'_>, unit: &Unit<'_>) -> bool {
+    let same = |twin: Unit<'_>| {
+        twin.code
+            .iter()
+            .map(|code| (code.address, code.bytes))
+            .eq(unit.code.iter().map(|code| (code.address, code.bytes)))
+    };
+    twin.unit(&|_| false).is_ok_and(same)
 }
 
 impl Part<'_> {
@@ -43,8 +100,8 @@ impl Part<'_> {
             .find(|route| route.routine == routine)
             .map(|route| route.via)
         {
-            Some(RouteKind::Entry { is_plt: false, .. }) => "in place of musl's",
-            Some(RouteKind::Resolver { .. }) => "through glibc's IFUNC slots",
+            Some(RouteKind::Entry { .. }) => "in place of musl's",
+            Some(RouteKind::Resolver) => "through glibc's IFUNC slots",
             _ => "through the PLT and GOT",
         };
         let stub = self.stub(routine.shape(), State::Undefined, Some(routine.name.as_bytes()));
@@ -69,6 +126,13 @@ impl Planner<'_> {
                 self.report.left.push(Note::new(part.place(None), reason));
             }
         }
+        let appended = part.binary.as_elf().map_or(0, |elf| elf.appended().len());
+        if !part.routes.is_empty() && appended > 0 {
+            let reason = format!(
+                "its {appended} appended bytes stay at their offset, and are repeated at the end"
+            );
+            self.report.left.push(Note::new(part.place(None), reason));
+        }
         for routine in Routine::all()
             .filter(|routine| part.routes.iter().any(|route| route.routine == *routine))
         {
@@ -91,9 +155,13 @@ pub(in crate::patch) fn redirect(
 ) -> Result<(), Refusal> {
     let PartPlan { part, ref kernels, guard, .. } = *planned;
     let set = arch::of(part.unit.arch);
-    let base = elf.free_address(guard)?;
+    let is_referenced = |targets: &Range<u64>| {
+        part.unit.code.iter().any(|code| set.refers_to(code.bytes, code.address, targets))
+    };
+    let place = elf.place_segment(guard, &is_referenced)?;
+    let base = place.address;
     let too_far = || Refusal::unsupported("it spans gigabytes, more than a jump can cross");
-    let (mut code, mut functions) = (Vec::new(), Vec::new());
+    let (mut code, mut functions, mut rows) = (Vec::new(), Vec::new(), Vec::new());
     for (routine, function) in kernels {
         code.resize(code.len().next_multiple_of(BODY_ALIGN), 0);
         let kernel = base + code.len() as u64;
@@ -117,15 +185,40 @@ pub(in crate::patch) fn redirect(
         code.extend(set.resolver(resolver, kernel));
 
         for route in part.routes.iter().filter(|route| route.routine == *routine) {
+            let mut row = Row::of(route);
             match route.via {
-                RouteKind::Entry { offset, address, is_plt } => {
-                    splices
-                        .overwrite(offset, set.jump(address, kernel, is_plt).ok_or_else(too_far)?);
+                RouteKind::Plt => {
+                    splices.overwrite(
+                        route.offset,
+                        set.jump(route.address, kernel, true).ok_or_else(too_far)?,
+                    );
                 }
-                RouteKind::Pointer { entry } => elf.point_relocation_at(entry, kernel, splices),
-                RouteKind::Resolver { entry } => elf.set_resolver(entry, resolver, splices),
+                RouteKind::Entry { len } => {
+                    let mut entry = set.landing_pad(&part.bytes[route.offset..][..len]);
+                    row.address += entry.len() as u64;
+                    entry.extend(set.jump(row.address, kernel, false).ok_or_else(too_far)?);
+                    // So short a routine is itself a jump to another, such as `bcmp` to `memcmp`.
+                    if entry.len() > len {
+                        continue;
+                    }
+                    splices.overwrite(route.offset, entry);
+                }
+                RouteKind::Pointer => elf.point_relocation_at(route.offset, kernel, splices),
+                RouteKind::Resolver => elf.set_resolver(route.offset, resolver, splices),
             }
+            rows.push(row);
         }
     }
-    elf.add_segment(base, guard, code, &functions, set.leaf_frame(), splices)
+    let rooms = part
+        .rooms
+        .iter()
+        .map(|room| room.offset..room.offset + usize::from(room.record.room) + RECORD_LEN);
+    let contents = SegmentContents {
+        code,
+        functions: &functions,
+        frame: set.leaf_frame(),
+        routes: table::write(&rows),
+        rooms: rooms.collect(),
+    };
+    elf.add_segment(&place, contents, splices)
 }

@@ -1,17 +1,17 @@
 //! How a linked file reaches libc's routines.
 
+use super::musl;
 use super::routine::Routine;
 use crate::arch;
 use crate::format::elf::Elf;
-use crate::format::{Code, IfuncSlot, Kind, Unit};
+use crate::format::{IfuncSlot, Kind, Unit};
 use crate::patch::part::{Route, RouteKind};
 use crate::support::error::Refusal;
 
-impl Route {
-    fn entry(routine: &'static Routine, code: &Code<'_>, at: usize, is_plt: bool) -> Self {
-        let (offset, address) = (code.offset + at, code.address.wrapping_add(at as u64));
-        Self { routine, via: RouteKind::Entry { offset, address, is_plt } }
-    }
+pub(crate) struct Routes {
+    pub routes: Vec<Route>,
+    /// The routines that a static program could gain from, and that were not found in it.
+    pub missing: Vec<&'static Routine>,
 }
 
 pub(super) fn refuse_sanitizers(elf: &Elf<'_>) -> Result<(), Refusal> {
@@ -26,51 +26,66 @@ pub(super) fn refuse_sanitizers(elf: &Elf<'_>) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Returns every route to a routine. The list is empty if a dynamically linked file calls none of
-/// the routines; a static program without routes is refused.
-pub(super) fn find(elf: &Elf<'_>, unit: &Unit<'_>) -> Result<Vec<Route>, Refusal> {
+/// Returns every route to a routine. There are none if a dynamically linked file calls none of the
+/// routines; a static program without routes is refused. `symbols` is `elf`, or the same link before
+/// it was stripped.
+pub(crate) fn find(elf: &Elf<'_>, symbols: &Elf<'_>, unit: &Unit<'_>) -> Result<Routes, Refusal> {
     if unit.code.iter().any(|code| code.name.is_none()) {
         return Err(Refusal::unsupported(
             "it has no section headers, as a packed file has none; use --libc before packing or stripping them",
         ));
     }
     let mut routes = imported(elf, unit)?;
-    if !routes.is_empty() || unit.kind == Kind::SharedLibrary || elf.needs_libraries()? {
-        return Ok(routes);
+    // Older linkers do not mark a static PIE as an executable. Unlike a loader, it exports nothing.
+    let is_library = unit.kind == Kind::SharedLibrary && !elf.is_self_contained_program()?;
+    if !routes.is_empty() || is_library || elf.needs_libraries()? {
+        return Ok(Routes { routes, missing: Vec::new() });
     }
     let slots = elf.ifunc_slots()?;
-    for routine in Routine::all() {
-        routes.extend(
-            ifunc_relocations(elf, unit, &slots, routine)
-                .into_iter()
-                .map(|entry| Route { routine, via: RouteKind::Resolver { entry } }),
-        );
-        for code in &unit.code {
-            let found = routine.find_in_musl(unit.arch, code.bytes);
-            routes.extend(found.into_iter().map(|at| Route::entry(routine, code, at, false)));
+    for routine in Routine::all().filter(|routine| routine.is_for_any_libc()) {
+        routes.extend(resolved_slots(symbols, unit, &slots, routine).into_iter().map(|slot| {
+            Route { routine, via: RouteKind::Resolver, offset: slot.entry, address: slot.address }
+        }));
+    }
+    let is_glibc = !routes.is_empty();
+    if !is_glibc {
+        for musl::Located { routine, address, len } in musl::find(symbols, unit.arch, &unit.code) {
+            let offset = unit.code.iter().find_map(|code| {
+                let start = address.checked_sub(code.address)? as usize;
+                code.bytes.get(start..start.checked_add(len)?).map(|_| code.offset + start)
+            });
+            routes.extend(offset.map(|offset| Route {
+                routine,
+                via: RouteKind::Entry { len },
+                offset,
+                address,
+            }));
         }
     }
     if routes.is_empty() {
         return Err(Refusal::unsupported(
-            "it is statically linked, and has neither musl's memcpy, memmove or memset nor glibc's symbols for them; patch it before stripping, or patch its objects",
+            "it is statically linked, and has neither a known build of musl's routines nor the symbols of musl's or glibc's; patch it before stripping, or patch its objects",
         ));
     }
-    Ok(routes)
+    let is_missing = |routine: &&Routine| {
+        (!is_glibc || routine.is_for_any_libc())
+            && routes.iter().all(|route| route.routine != *routine)
+    };
+    Ok(Routes { missing: Routine::all().filter(is_missing).collect(), routes })
 }
 
-/// Returns the IFUNC relocations through which a static glibc program reaches `routine`.
-fn ifunc_relocations(
+/// Returns the IFUNC slots through which a static glibc program reaches `routine`.
+fn resolved_slots<'s>(
     elf: &Elf<'_>,
     unit: &Unit<'_>,
-    slots: &[IfuncSlot],
+    slots: &'s [IfuncSlot],
     routine: &'static Routine,
-) -> Vec<usize> {
+) -> Vec<&'s IfuncSlot> {
     /// The length of one PLT entry.
     const STUB_LEN: usize = 16;
 
     let resolver = elf.resolver_address(routine.name);
-    let resolved = slots.iter().filter(|slot| Some(slot.resolver) == resolver);
-    let mut entries: Vec<usize> = resolved.map(|slot| slot.entry).collect();
+    let mut found: Vec<_> = slots.iter().filter(|slot| Some(slot.resolver) == resolver).collect();
     // Where the address is taken, lld and mold make the symbol an ordinary one for the PLT stub.
     let stub = elf.function_address(routine.name).and_then(|address| {
         let mut plts =
@@ -86,9 +101,9 @@ fn ifunc_relocations(
         let is_used = |slot: &&IfuncSlot| {
             !arch::of(unit.arch).jumps_through(bytes, address, slot.address).is_empty()
         };
-        entries.extend(slots.iter().find(is_used).map(|slot| slot.entry));
+        found.extend(slots.iter().find(is_used));
     }
-    entries
+    found
 }
 
 /// Returns the routes to the routines that the file imports from a shared library.
@@ -96,23 +111,34 @@ fn imported(elf: &Elf<'_>, unit: &Unit<'_>) -> Result<Vec<Route>, Refusal> {
     /// A routine has one PLT slot for each version of its symbol, so a real file has few.
     const MOST_PLT_SLOTS: usize = 32;
 
-    let (mut routes, imports) = (Vec::new(), elf.imports(Routine::named)?);
-    if imports.iter().filter(|import| import.1.plt_slot.is_some()).count() > MOST_PLT_SLOTS {
+    let identify = if elf.needs_musl()? { Routine::named } else { Routine::for_any_libc };
+    let (mut routes, imports) = (Vec::new(), elf.imports(identify)?);
+    if imports.iter().filter(|import| import.1.is_plt).count() > MOST_PLT_SLOTS {
         return Err(Refusal::malformed("it has too many PLT slots for one function"));
     }
     for (routine, import) in imports {
-        let Some(slot) = import.plt_slot else {
-            routes.push(Route { routine, via: RouteKind::Pointer { entry: import.entry } });
+        if !import.is_plt {
+            routes.push(Route {
+                routine,
+                via: RouteKind::Pointer,
+                offset: import.entry,
+                address: import.slot,
+            });
             continue;
-        };
+        }
         // A lazily bound slot accepts no other type of relocation, so the PLT entry that jumps
         // through it is redirected instead.
         let before = routes.len();
         for code in
             unit.code.iter().filter(|code| code.name.is_some_and(|name| name.starts_with(b".plt")))
         {
-            let found = arch::of(unit.arch).jumps_through(code.bytes, code.address, slot);
-            routes.extend(found.into_iter().map(|at| Route::entry(routine, code, at, true)));
+            let found = arch::of(unit.arch).jumps_through(code.bytes, code.address, import.slot);
+            routes.extend(found.into_iter().map(|at| Route {
+                routine,
+                via: RouteKind::Plt,
+                offset: code.offset + at,
+                address: code.address.wrapping_add(at as u64),
+            }));
         }
         if routes.len() == before {
             return Err(Refusal::unsupported(format!(

@@ -1,10 +1,7 @@
-//! The routines of libc that can be replaced. To support another, add it to [`ROUTINES`].
+//! The routines of libc that can be replaced. To support another, add it to [`ROUTINES`], and its
+//! known builds to `fingerprints.rs`.
 
-use std::ops::Range;
-
-use crate::model::cpu::Arch;
 use crate::model::record::{Class, Convention, Operation, Shape};
-use crate::support::hash::fnv;
 
 #[derive(PartialEq, Eq)]
 pub(crate) struct Routine {
@@ -13,99 +10,24 @@ pub(crate) struct Routine {
     /// The name of the kernel that replaces the routine, before the level is appended.
     pub kernel_name: &'static str,
     /// The operation decides the routine's signature, and the sequence that replaces it.
-    operation: Operation,
-    /// The fingerprints by which musl's version is recognised in a static program.
-    musl: [(Arch, Fingerprint); 2],
+    pub operation: Operation,
 }
 
-/// A routine as Debian builds musl 1.2.3. All its bytes must match.
-#[derive(PartialEq, Eq)]
-struct Fingerprint {
-    start: &'static [u8],
-    len: usize,
-    /// The bytes that the linker fills in. They count as zeros.
-    relocated: Range<usize>,
-    /// FNV-1a of the whole routine.
-    hash: u64,
+const fn routine(name: &'static str, kernel_name: &'static str, operation: Operation) -> Routine {
+    Routine { name, kernel_name, operation }
 }
 
-static ROUTINES: [Routine; 3] = [
+/// A routine's place in this list is stored in patched files, so new ones go last.
+static ROUTINES: [Routine; 7] = [
     // glibc's `memcpy` copies overlapping ranges correctly, and programs have come to rely on that.
-    Routine {
-        name: "memcpy",
-        kernel_name: "rawbuf_memcpy",
-        operation: Operation::Move,
-        musl: [
-            (
-                Arch::X86_64,
-                Fingerprint {
-                    start: b"\x48\x89\xf8\x48\x83\xfa\x08",
-                    len: 50,
-                    relocated: 0..0,
-                    hash: 0xc932_35ac_3edb_7219,
-                },
-            ),
-            (
-                Arch::AArch64,
-                Fingerprint {
-                    start: b"\x24\x00\x02\x8b\x05\x00\x02\x8b",
-                    len: 396,
-                    relocated: 0..0,
-                    hash: 0x5ba0_aec8_af5c_ba41,
-                },
-            ),
-        ],
-    },
-    Routine {
-        name: "memmove",
-        kernel_name: "rawbuf_memmove",
-        operation: Operation::Move,
-        musl: [
-            (
-                Arch::X86_64,
-                Fingerprint {
-                    start: b"\x48\x89\xf8\x48\x29\xf0",
-                    len: 37,
-                    relocated: 11..15,
-                    hash: 0x7843_67da_9660_6d9d,
-                },
-            ),
-            (
-                Arch::AArch64,
-                Fingerprint {
-                    start: b"\xe7\x03\x00\xaa\xe4\x03\x01\xaa",
-                    len: 372,
-                    relocated: 332..336,
-                    hash: 0x13f1_8b0a_aa8d_3eab,
-                },
-            ),
-        ],
-    },
-    Routine {
-        name: "memset",
-        kernel_name: "rawbuf_memset",
-        operation: Operation::Fill,
-        musl: [
-            (
-                Arch::X86_64,
-                Fingerprint {
-                    start: b"\x48\x0f\xb6\xc6\x49\xb8",
-                    len: 196,
-                    relocated: 0..0,
-                    hash: 0x8c37_9262_89e2_ca9d,
-                },
-            ),
-            (
-                Arch::AArch64,
-                Fingerprint {
-                    start: b"\x20\x0c\x01\x4e\x04\x00\x02\x8b",
-                    len: 260,
-                    relocated: 0..0,
-                    hash: 0x78ad_d6d5_bd07_f0c5,
-                },
-            ),
-        ],
-    },
+    routine("memcpy", "rawbuf_memcpy", Operation::Move),
+    routine("memmove", "rawbuf_memmove", Operation::Move),
+    routine("memset", "rawbuf_memset", Operation::Fill),
+    routine("memcmp", "rawbuf_memcmp", Operation::Compare),
+    // musl's `bcmp` answers as `memcmp` does, and a program can tell.
+    routine("bcmp", "rawbuf_bcmp", Operation::Compare),
+    routine("strlen", "rawbuf_strlen", Operation::Length),
+    routine("memchr", "rawbuf_memchr", Operation::Find),
 ];
 
 impl Routine {
@@ -115,6 +37,22 @@ impl Routine {
 
     pub(crate) fn named(name: &[u8]) -> Option<&'static Self> {
         Self::all().find(|routine| routine.name.as_bytes() == name)
+    }
+
+    /// The number that stands for the routine in a table of routes.
+    pub(crate) fn code(&self) -> u32 {
+        Self::all().position(|routine| routine == self).expect("every routine is listed") as u32
+    }
+
+    /// Whether the kernel is meant for every libc. glibc's scans are as fast as the kernels, so those
+    /// are replaced only where the libc is known to be musl.
+    pub(crate) fn is_for_any_libc(&self) -> bool {
+        !self.operation.scans()
+    }
+
+    /// Returns `memcpy`, `memmove` or `memset`.
+    pub(crate) fn for_any_libc(name: &[u8]) -> Option<&'static Self> {
+        Self::named(name).filter(|routine| routine.is_for_any_libc())
     }
 
     /// Whether an added symbol, without its level, is a routine's kernel or one of its thunks.
@@ -139,24 +77,5 @@ impl Routine {
     /// The shape of a thunk: a body that does one length itself, and passes any other on to the kernel.
     pub(crate) fn thunk(&self, size: u16) -> Shape {
         Shape { class: Class::Body, size: Some(size), ..self.shape() }
-    }
-
-    /// Returns the offsets at which `code` holds musl's version of this routine.
-    pub(crate) fn find_in_musl(&self, arch: Arch, code: &[u8]) -> Vec<usize> {
-        let known = self.musl.iter().filter(|known| known.0 == arch);
-        known.flat_map(|(_, fingerprint)| fingerprint.find(code)).collect()
-    }
-}
-
-impl Fingerprint {
-    fn find(&self, code: &[u8]) -> impl Iterator<Item = usize> {
-        let hash_of = |bytes: &[u8]| {
-            fnv(bytes
-                .iter()
-                .enumerate()
-                .map(|(at, byte)| if self.relocated.contains(&at) { 0 } else { *byte }))
-        };
-        memchr::memmem::find_iter(code, self.start)
-            .filter(move |at| code.get(*at..at + self.len).map(hash_of) == Some(self.hash))
     }
 }

@@ -1,0 +1,200 @@
+//! The segment that the libc edit adds: what the file keeps, what `verify` notices, and `restore`.
+
+use goblin::elf::Elf;
+use goblin::elf::program_header::PT_LOAD;
+use rawbuf_patcher::{Cpu, Patcher};
+use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, verifier};
+
+/// Prints its own notes, and what it finds at the offset in its argument and at its end.
+const SELF_AWARE: &str = r#"
+    #define _GNU_SOURCE
+    #include <link.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <string.h>
+    __asm__(".section .note.payload, \"a\", @note; .balign 4; .long 4, 8, 1; .asciz \"SEA\"; .asciz \"payload\"; .previous");
+    volatile size_t five = 5;
+    static int notes(struct dl_phdr_info *info, size_t size, void *data) {
+        for (const ElfW(Phdr) *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum; header++)
+            for (size_t at = 0; header->p_type == PT_NOTE && at < header->p_memsz; at++)
+                printf("%02x", *(unsigned char *)(info->dlpi_addr + header->p_vaddr + at));
+        return 1;
+    }
+    int main(int count, char **arguments) {
+        char read[8] = "", copy[8] = "";
+        FILE *self = fopen(arguments[0], "rb");
+        dl_iterate_phdr(notes, 0);
+        for (int i = 1; i < count; i++) {
+            fseek(self, atol(arguments[i]), arguments[i][0] == '-' ? SEEK_END : SEEK_SET);
+            if (fread(read, 1, 5, self) == 5) printf(" %s", (char *)memcpy(copy, read, five));
+        }
+    }"#;
+
+fn self_aware(link: &str) -> Scratch {
+    let scratch = Scratch::default();
+    scratch.write("self.c", SELF_AWARE);
+    scratch.run(&format!("{link} -O1 -fno-builtin self.c -o program; cp program original"));
+    scratch
+}
+
+fn keeps_notes_and_appended_data(link: &str) {
+    let scratch = self_aware(link);
+    let run = format!("./program {} -5", scratch.read("program").len());
+    let before =
+        scratch.run(&format!("printf first-----final >> program; cp program original; {run}"));
+    assert!(before.contains("7061796c6f6164") && before.ends_with(" first final"), "{before}");
+    scratch.patch_libc("program", Cpu::X86_64);
+    assert_eq!(scratch.run(&run), before, "{link}");
+    Patcher::new().restore(scratch.path("program")).unwrap();
+    assert!(scratch.read("program") == scratch.read("original"), "{link}");
+}
+
+#[test]
+fn a_program_still_finds_its_notes_and_appended_data() {
+    for flags in ["", "-no-pie", "-s -Wl,-z,noseparate-code", "-Wl,-z,max-page-size=65536"] {
+        keeps_notes_and_appended_data(&format!("cc {flags}"));
+    }
+}
+
+const LINKS: [&str; 11] = [
+    "cc",
+    "cc -no-pie",
+    "cc -static",
+    "cc -static-pie",
+    "cc -fuse-ld=gold -static",
+    "clang-19 -fuse-ld=lld",
+    "clang-19 -fuse-ld=lld -static",
+    "clang-19 -fuse-ld=mold -no-pie",
+    "musl-gcc",
+    "musl-gcc -static",
+    "musl-gcc -static -Wl,-z,noseparate-code,--build-id=none",
+];
+
+#[test]
+#[ignore = "needs static glibc, musl-gcc, clang-19, other linkers, llvm-objcopy-19 and patchelf"]
+fn the_result_survives_other_tools() {
+    for link in LINKS {
+        keeps_notes_and_appended_data(link);
+        let scratch = self_aware(&format!("{link} -g"));
+        let notes = scratch.run("objcopy --only-keep-debug program debug; ./program");
+        let mut tools = vec![
+            "strip",
+            "llvm-strip-19",
+            "objcopy --strip-debug --add-gnu-debuglink=debug",
+            "llvm-objcopy-19 --strip-debug --add-gnu-debuglink=debug",
+        ];
+        if !link.contains("-static") {
+            tools.extend([
+                "patchelf --set-rpath /a/rather/long/path/to/libraries",
+                "patchelf --add-needed $LIBC",
+            ]);
+        }
+        let libc = if link.contains("musl") { "libc.so" } else { "libm.so.6" };
+        let sorted = |text: &str| {
+            let mut digits: Vec<_> = text.chars().filter(|digit| *digit != '0').collect();
+            digits.sort_unstable();
+            digits
+        };
+        for tool in tools {
+            let line = format!("LIBC={libc}; {tool} program; ./program");
+            // A tool may refuse or break a file as its linker made it.
+            if scratch
+                .run(&format!("cp original program; (set -e; {line}) 2> log || true"))
+                .is_empty()
+            {
+                continue;
+            }
+            scratch.run("cp original program");
+            scratch.patch_libc("program", Cpu::X86_64);
+            // patchelf may reorder notes.
+            assert_eq!(sorted(&scratch.run(&line)), sorted(&notes), "{link}; {tool}");
+            assert_verifies(&scratch.path("program"), Cpu::X86_64);
+
+            scratch.run(&format!("cp original program; {line}"));
+            scratch.patch_libc("program", Cpu::X86_64);
+            assert_eq!(sorted(&scratch.run("./program")), sorted(&notes), "{link}; first {tool}");
+        }
+    }
+}
+
+#[test]
+fn restore_says_why_it_cannot() {
+    let scratch = self_aware("cc");
+    scratch.patch_libc("program", Cpu::X86_64);
+    scratch.run("cp program longer; echo more >> longer; strip program -o stripped; objcopy -R .rawbuf.undo program bare");
+    for (name, reason) in [
+        ("original", "no undo record"),
+        ("longer", "has changed"),
+        ("stripped", "strip"),
+        ("bare", "was removed"),
+    ] {
+        let before = scratch.read(name);
+        assert_mentions(
+            &Patcher::new().restore(scratch.path(name)).unwrap_err().to_string(),
+            &[name, reason],
+        );
+        assert!(scratch.read(name) == before);
+    }
+}
+
+#[test]
+fn restore_gives_back_the_programs_own_stubs_too() {
+    let scratch = Scratch::default();
+    scratch.run("cc -O1 -fno-builtin stage.c -o program; cp program original");
+    scratch.patch_libc("program", Cpu::X86_64V3);
+    scratch.patch("program", Cpu::X86_64V2);
+    Patcher::new().restore(scratch.path("program")).unwrap();
+    assert!(scratch.read("program") == scratch.read("original"));
+}
+
+#[test]
+fn verify_notices_damage_to_any_part_of_the_edit() {
+    let scratch = Scratch::default();
+    scratch.run("cc -O1 -fno-builtin faults.c -o program");
+    let original = scratch.read("program");
+    scratch.patch_libc("program", Cpu::X86_64);
+    let (file, report) =
+        (scratch.read("program"), verifier().verify(scratch.path("program")).unwrap());
+    assert_mentions(&format!("{:?}", report.passed), &["every route reaches its kernel"]);
+
+    let elf = Elf::parse(&file).unwrap();
+    let index = elf.program_headers.iter().rposition(|header| header.p_type == PT_LOAD).unwrap();
+    let header = elf.header.e_phoff as usize + 56 * index;
+    let changed_in = |prefix: &str| -> Vec<usize> {
+        let sections = elf
+            .section_headers
+            .iter()
+            .filter(|section| elf.shdr_strtab[section.sh_name].starts_with(prefix));
+        sections
+            .flat_map(|section| section.file_range().unwrap())
+            .filter(|at| original.get(*at) != Some(&file[*at]))
+            .collect()
+    };
+    let (room, room_len) = (report.stubs[0].offset.unwrap() as usize, report.stubs[0].room);
+    let entry = elf.program_headers[index].p_offset as usize;
+    // The bytes of a PLT entry after its new jump never run.
+    let jumps = changed_in(".plt")
+        .into_iter()
+        .filter(|at| file[at - 4..=*at].contains(&0xe9) && file[*at] != 0xcc);
+    let parts: [(&str, Vec<usize>); 6] = [
+        (
+            "the segment's type, flags, offset or address",
+            [0, 4, 9, 17].map(|field| header + field).into(),
+        ),
+        ("the entry", (entry..room).collect()),
+        ("a jump", jumps.collect()),
+        ("a slot", changed_in(".rela.dyn")),
+        ("a record", (room + room_len..room + room_len + 24).collect()),
+        ("the table of routes", changed_in(".rawbuf.routes")),
+    ];
+    for (part, offsets) in parts {
+        assert!(!offsets.is_empty(), "{part}");
+        for at in offsets {
+            let mut damaged = file.clone();
+            damaged[at] ^= 0x41;
+            let is_accepted =
+                verifier().verify_bytes(&damaged).is_ok_and(|report| report.failures.is_empty());
+            assert!(!is_accepted, "{part}, at {at:#x}");
+        }
+    }
+}
