@@ -40,7 +40,7 @@ enum Suite {
     Sites,
     /// Called kernels and inline sites, against glibc, musl, llvm-libc and rep movsb
     Kernels,
-    /// A sized thunk, and SQLite on musl and glibc; needs musl-gcc
+    /// A sized thunk, the scans, and whole programs on musl and glibc; needs musl-gcc and pip
     Libc,
     /// Instruction counts on AArch64, against glibc; needs aarch64-linux-gnu-gcc and qemu-aarch64
     Arm,

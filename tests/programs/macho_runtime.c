@@ -18,5 +18,6 @@ void *memset(void *dst, int byte, size_t n) {
     return dst;
 }
 
-/* Compilers for Apple's systems call this to fill with zeros. */
+/* Compilers for Apple's systems call these to fill with zeros. */
 void bzero(void *dst, size_t n) { memset(dst, 0, n); }
+void __bzero(void *dst, size_t n) { memset(dst, 0, n); }

@@ -75,6 +75,9 @@ static void try_to_the_guard(byte *left, byte *right, size_t length) {
     require(!memcmp((void *)a, (void *)b, length) && !memcmp((void *)b, (void *)a, length), "memcmp", length, length, a);
 }
 
+#ifdef __x86_64__
+__attribute__((force_align_arg_pointer)) /* qemu 7 enters a handler with the stack misaligned. */
+#endif
 static void on_fault(int number, siginfo_t *info, void *context) {
 #ifdef __aarch64__
     const byte *code = (void *)((ucontext_t *)context)->uc_mcontext.pc;

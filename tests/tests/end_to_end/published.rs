@@ -3,7 +3,7 @@
 use rawbuf_patcher::{Cpu, Patcher};
 use rawbuf_tests::{Scratch, repository, tool};
 
-/// Each program, and work for it. Most exit with 1 when they have findings.
+/// Each program, and work for it. With findings, typos exits with 2 and the others with 1.
 const WORK: [(&str, &str); 8] = [
     (
         "ruff",
@@ -33,7 +33,8 @@ fn patch_and_compare(architecture: &str, cpu: Cpu, runner: &str, work: &[(&str, 
             docs.display()
         );
         let expected = scratch.run(&run);
-        assert!(expected.len() > 20 && !expected.contains("status 2"), "{name}: {expected}");
+        let did_work = expected.len() > 20 && (*name == "typos" || !expected.contains("status 2"));
+        assert!(did_work, "{name}: {expected}");
 
         let report = scratch.patch_libc("program", cpu);
         let found: Vec<_> = report.stubs.iter().filter_map(|stub| stub.symbol.as_deref()).collect();

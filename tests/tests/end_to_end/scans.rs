@@ -63,7 +63,7 @@ fn a_programs_own_routine_is_left_alone() {
             printf("%g %g", sum, product);
         }"#,
     );
-    for flags in ["", "-flto", "-s"] {
+    for flags in ["", "-flto", "-s", "-lc", "-ffunction-sections -Wl,--sort-section=name"] {
         scratch.run(&format!("musl-gcc -O2 -fno-builtin -static {flags} own.c -o own"));
         let report = scratch.patch_libc("own", Cpu::X86_64);
         assert!(
@@ -87,7 +87,7 @@ fn an_unknown_build_is_found_by_its_symbol_or_named() {
         }",
     );
     scratch.run(&format!(
-        "cc -O1 -w -fno-builtin -c other.c -o memcmp.lo; cp /usr/lib/x86_64-linux-musl/libc.a .; ar r libc.a memcmp.lo
+        "cc -O1 -w -fno-builtin -fno-asynchronous-unwind-tables -c other.c -o memcmp.lo; cp /usr/lib/x86_64-linux-musl/libc.a .; ar r libc.a memcmp.lo
         {BUILD} -static libc.a; strip program -o stripped"
     ));
     let left = scratch.patch_libc("stripped", Cpu::X86_64).left;
@@ -107,4 +107,14 @@ fn verify_rejects_a_mutant_that_answers_wrongly() {
     Patcher::new().libc(true).exact(true).cpu(cpu).patch(scratch.path("program")).unwrap();
     let (rejected, survived) = rawbuf_tests::mutants::of_scans(&scratch, "", 5);
     assert!(rejected > 100 && rejected > 4 * survived, "{rejected} rejected, {survived} survived");
+}
+
+#[test]
+#[ignore = "needs clang-19"]
+fn a_program_without_libc_is_not_taken_for_musl() {
+    let scratch = Scratch::default();
+    scratch.write("bare.c", "long strlen(char *s) { long n = 0; while (s && s[n]) n++; return n; } void _start(void) { for (;;); }");
+    scratch.run("clang-19 -w -ffreestanding -nostdlib -static bare.c -o bare");
+    let error = Patcher::new().libc(true).patch(scratch.path("bare")).unwrap_err();
+    assert_mentions(&error.to_string(), &["neither a known build of musl"]);
 }

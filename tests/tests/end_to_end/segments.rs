@@ -118,6 +118,32 @@ fn the_result_survives_other_tools() {
 }
 
 #[test]
+fn a_note_that_the_program_points_at_is_not_moved_away() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "note.c",
+        r#"#include <stdio.h>
+        #include <string.h>
+        __attribute__((section(".note.version"), aligned(4))) const struct { int sizes[3]; char owner[4], text[8]; } note = {{4, 8, 1}, "FDO", "1.2.3"};
+        const char *volatile pointer = note.text;
+        int show(void) { char text[8]; return fputs(memcpy(text, TEXT, sizeof text), stdout) < 0; }"#,
+    );
+    scratch.write("main.c", "int show(void); int main(void) { return show(); }");
+    for (link, file) in [
+        ("-DTEXT=note.text -fPIC -shared note.c -o library; cc main.c ./library", "library"),
+        ("-DTEXT=pointer note.c main.c -Wl,-z,pack-relative-relocs", "program"),
+        ("-DTEXT=pointer note.c main.c -fno-pie -no-pie", "program"),
+    ] {
+        scratch.run(&format!("cc -w -O1 -fno-builtin {link} -o program"));
+        // To refuse the file is right too, if it says why.
+        if let Err(error) = Patcher::new().libc(true).patch(scratch.path(file)) {
+            assert_mentions(&error.to_string(), &["uses the address of .note"]);
+        }
+        assert_eq!(scratch.run("./program"), "1.2.3", "{link}");
+    }
+}
+
+#[test]
 fn restore_says_why_it_cannot() {
     let scratch = self_aware("cc");
     scratch.patch_libc("program", Cpu::X86_64);

@@ -154,8 +154,9 @@ fn the_libc_edit_on_linked_files() {
     for link in [
         format!("{musl} -s"),
         format!("{musl} far.c"),
-        format!("{} -static -Wl,--eh-frame-hdr", glibc[0]),
-        format!("{} -static", glibc[0]),
+        // These get a new first page, and this glibc reads the old headers.
+        format!("{} -static -Wl,--eh-frame-hdr -UUNWIND", glibc[0]),
+        format!("{} -static -UUNWIND", glibc[0]),
         format!("{} -static-pie far.c", glibc[0]),
         format!("{} -static", glibc[1]),
         format!("{} -Wl,-z,now far.c", glibc[0]),

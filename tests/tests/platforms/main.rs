@@ -31,6 +31,7 @@ fn build_rust_subjects(scratch: &Scratch, target: &str) {
             target,
             "--",
             "-Zfixed-x18",
+            "-Cunsafe-allow-abi-mismatch=fixed-x18",
         ]);
     } else {
         cargo.args(["build", "--release", "--target", target]);

@@ -118,7 +118,7 @@ fn a_stored_libc_edit_is_replaced_and_not_stacked() {
 fn a_stored_libc_edit_is_restored() {
     let scratch = Scratch::default();
     for version in ["v1", "v2"] {
-        for name in ["dynamic", "static"] {
+        for name in ["library", "program"] {
             scratch.write(name, fixture(&format!("{version}/libc/{name}.patched")));
             assert_verifies(&scratch.path(name), Cpu::X86_64);
             scratch.patch(name, Cpu::X86_64V3);

@@ -84,6 +84,9 @@ pub(super) fn jumps_through(code: &[u8], address: u64, slot: u64) -> Vec<usize> 
 pub(super) fn refers_to(code: &[u8], address: u64, targets: &Range<u64>) -> bool {
     const CHUNK: usize = 32 << 10;
     const MOV_IMMEDIATE: std::ops::RangeInclusive<u8> = 0xb8..=0xbf;
+    /// The last opcode byte of `lea`, `cmp`, and the moves from memory: plain, extending and vector.
+    const LOADS: [u8; 15] =
+        [0x8d, 0x39, 0x3b, 0x63, 0x8a, 0x8b, 0xb6, 0xb7, 0xbe, 0xbf, 0x10, 0x28, 0x6e, 0x6f, 0x7e];
     let is_reference = |field: usize| {
         let (Some(before), Some(value)) = (field.checked_sub(1), code[field..].first_chunk())
         else {
@@ -95,6 +98,7 @@ pub(super) fn refers_to(code: &[u8], address: u64, targets: &Range<u64>) -> bool
             return targets.start > 1 << 16 && targets.contains(&(value as u64));
         }
         code[before] & 0xc7 == 0x05
+            && before.checked_sub(1).is_some_and(|opcode| LOADS.contains(&code[opcode]))
             && targets.contains(&address.wrapping_add(field as u64 + 4).wrapping_add_signed(value))
     };
     // Within a chunk, the upper half of such a field has few possible values, which are quick to find.

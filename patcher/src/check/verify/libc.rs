@@ -41,6 +41,16 @@ pub(super) fn check(part: &Part<'_>, report: &mut Report) -> Result<(), Refusal>
     let added = part.rooms.iter().filter(|room| room.section == Some(CODE_SECTION.as_bytes()));
     let kernels: HashMap<_, _> =
         added.map(|room| (entry_of(room), room.record.shape.operation)).collect();
+    // Each kernel's guard is checked with its room, but any zeroed byte would pass there.
+    let guard_of = |entry: &u64| {
+        let at = entry.wrapping_add(LANDING_PAD_LEN);
+        decoder_at(part, at)?.detailed(at).memory.map(|memory| memory.offset)
+    };
+    if let Some(guard) = elf.added_guard()
+        && kernels.keys().any(|entry| guard_of(entry) != Some(guard))
+    {
+        faults.push(Note::new(None, "a kernel takes its guard from the program's own data"));
+    }
     for Row { routine, redirect, address } in &rows {
         let (what, target) = match (redirect, pointers.get(address)) {
             (Redirect::Jump, _) => ("jump", jump_target(part, *address)),

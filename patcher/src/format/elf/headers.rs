@@ -97,7 +97,7 @@ impl Elf<'_> {
                 break;
             };
             if block.mobility != Mobility::Table
-                && (is_referenced(&addresses) || self.has_relocation_for(&addresses)?)
+                && (is_referenced(&addresses) || self.has_pointer_to(&addresses)?)
             {
                 block.mobility = Mobility::Fixed;
                 break;

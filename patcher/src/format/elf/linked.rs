@@ -77,6 +77,17 @@ impl<'a> Elf<'a> {
         named.collect()
     }
 
+    /// Whether `.eh_frame` has a field that leads to `function`, as its unwind entry would.
+    pub(crate) fn has_unwind_entry(&self, function: u64) -> bool {
+        self.section_named(".eh_frame").is_some_and(|section| {
+            let distance = function.wrapping_sub(section.sh_addr(LE)) as u32;
+            let fields = section.data(LE, self.bytes).unwrap_or_default().as_chunks().0.iter();
+            fields.enumerate().any(|(index, field)| {
+                u32::from_le_bytes(*field) == distance.wrapping_sub(4 * index as u32)
+            })
+        })
+    }
+
     pub(super) fn set_dynamic_value(
         &self,
         entry: usize,

@@ -88,7 +88,11 @@ fn section_fault(section: &Section, loads: &[&Segment]) -> Option<&'static str> 
         return None;
     }
     let Some(load) = loads.iter().find(|load| holds(load, address, len)) else {
-        return Some("is not loaded");
+        // patchelf may leave one of the loader's tables across two segments that adjoin.
+        let ends = [address, address.wrapping_add(len - 1)];
+        let is_split = section.sh_type(LE) != elf::SHT_PROGBITS
+            && ends.iter().all(|end| loads.iter().any(|load| holds(load, *end, 1)));
+        return (!is_split).then_some("is not loaded");
     };
     let is_in_place = section.file_range(LE).is_none_or(|(start, len)| {
         addresses_of(load, &(start..start.saturating_add(len)))

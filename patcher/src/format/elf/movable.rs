@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use object::elf;
-use object::read::elf::{Dyn, ProgramHeader, Rela, SectionHeader};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader, Rela, SectionHeader, Sym};
 
 use super::{Elf, LE, Section, Segment};
 use crate::support::error::Refusal;
@@ -30,6 +30,8 @@ const KNOWN_OWNERS: [&[u8]; 7] =
     [b"GNU", b"Go", b"FDO", b"Android", b"FreeBSD", b"NetBSD", b"OpenBSD"];
 /// This owner's note holds the distance from itself to a variable, which a move must correct.
 const CRASHPAD: &[u8] = b"Crashpad";
+/// A smaller number in a note cannot lead from there to code or data.
+const LEAST_DISTANCE: u64 = 64;
 /// Nothing that may move needs more alignment than this.
 pub(super) const LARGEST_ALIGN: u64 = 64;
 
@@ -41,7 +43,8 @@ pub(super) enum Mobility {
     /// The interpreter's name or notes. Core dumps and profilers look for a build id in the first
     /// page only, so these stay in it if they can.
     Note,
-    /// A note of an unknown owner, which might depend on its own address. It moves as a last resort.
+    /// A note of an unknown owner, with a number that could be the distance from there to something
+    /// else. It moves as a last resort.
     ForeignNote,
     Fixed,
 }
@@ -139,8 +142,17 @@ impl Elf<'_> {
         }
         if let Ok(Some(mut notes)) = section.notes(LE, self.bytes) {
             let is_known = |owner: &[u8]| owner == CRASHPAD || KNOWN_OWNERS.contains(&owner);
-            let are_known = notes.all(|note| note.is_ok_and(|note| is_known(note.name())));
-            return Ok(if are_known { Mobility::Note } else { Mobility::ForeignNote });
+            let ends = self.loads()?.map(|load| load.p_vaddr(LE).saturating_add(load.p_memsz(LE)));
+            let distances =
+                LEAST_DISTANCE..ends.max().unwrap_or(0).saturating_sub(section.sh_addr(LE));
+            let is_distance =
+                |field: &[u8; 4]| distances.contains(&u32::from_le_bytes(*field).into());
+            let are_free = notes.all(|note| {
+                note.is_ok_and(|note| {
+                    is_known(note.name()) || !note.desc().as_chunks().0.iter().any(is_distance)
+                })
+            });
+            return Ok(if are_free { Mobility::Note } else { Mobility::ForeignNote });
         }
         let is_interpreter = |segment: &Segment| {
             segment.p_type(LE) == elf::PT_INTERP && segment.p_offset(LE) == section.sh_offset(LE)
@@ -167,13 +179,42 @@ impl Elf<'_> {
         }))
     }
 
-    /// Whether a dynamic relocation changes one of `addresses`, or makes a pointer to one.
-    pub(super) fn has_relocation_for(&self, addresses: &Range<u64>) -> Result<bool, Refusal> {
-        Ok(self.dynamic_relocations()?.any(|(_, entry, _)| {
+    /// Whether anything but code leads to one of `addresses`: a dynamic symbol, a relocation, or a
+    /// pointer in data.
+    pub(super) fn has_pointer_to(&self, addresses: &Range<u64>) -> Result<bool, Refusal> {
+        let is_relocated = self.dynamic_relocations()?.any(|(_, entry, _)| {
             let is_pointer = entry.r_type(LE, false) == self.machine.rebased;
             addresses.contains(&entry.r_offset(LE))
                 || is_pointer && addresses.contains(&(entry.r_addend(LE) as u64))
-        }))
+        });
+        let is_exported =
+            self.sections.symbols(LE, self.bytes, elf::SHT_DYNSYM)?.iter().any(|symbol| {
+                !symbol.is_local()
+                    && symbol.st_type() != elf::STT_TLS
+                    && addresses.contains(&symbol.st_value(LE))
+            });
+        // At a fixed address, any word may be a pointer. Elsewhere, only those that RELR lists are.
+        let mut packed = Vec::new();
+        for section in self.sections.iter() {
+            packed.extend(section.relr(LE, self.bytes)?.into_iter().flatten());
+        }
+        let is_fixed = self.header.e_type(LE) == elf::ET_EXEC;
+        let is_data = |section: &&Section| {
+            section.sh_type(LE) == elf::SHT_PROGBITS
+                && section.sh_flags(LE) & (elf::SHF_ALLOC | elf::SHF_EXECINSTR) == elf::SHF_ALLOC
+                && (is_fixed || !packed.is_empty() && section.sh_flags(LE).contains(elf::SHF_WRITE))
+        };
+        let is_stored = self.sections.iter().filter(is_data).any(|section| {
+            let words = section.data(LE, self.bytes).unwrap_or_default().as_chunks().0.iter();
+            words.enumerate().any(|(index, word)| {
+                addresses.contains(&u64::from_le_bytes(*word))
+                    && (is_fixed
+                        || packed
+                            .binary_search(&section.sh_addr(LE).wrapping_add(8 * index as u64))
+                            .is_ok())
+            })
+        });
+        Ok(is_relocated || is_exported || is_stored)
     }
 
     /// Corrects `bytes`, a copy of `block`, for an address that is higher by `distance`.

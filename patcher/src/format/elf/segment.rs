@@ -31,6 +31,12 @@ pub(super) const ROUTES_SECTION: &str = ".rawbuf.routes";
 pub(super) const GUARD_SECTION: &str = ".rawbuf.guard";
 /// Covers the old file header after a new first page, for code that reads `__ehdr_start`.
 const OLD_HEADERS_SECTION: &str = ".rawbuf.old_headers";
+/// Covers the free bytes after the table, in a program at a fixed address. Old versions of patchelf
+/// would move `.dynamic` there, into a segment that cannot be written.
+const SPARE_SECTION: &str = ".rawbuf.spare";
+
+/// The most zeros that are added to a file so that a segment's offset equals its address.
+const MOST_PADDING: u64 = 1 << 20;
 
 /// Where a segment will be added.
 pub(crate) struct SegmentPlace {
@@ -84,11 +90,18 @@ impl Elf<'_> {
     }
 
     /// Returns the table of routes. A segment of format version 1 has none.
+    #[cfg(feature = "decode")]
     pub(crate) fn routes_table(&self) -> Result<Option<&[u8]>, Refusal> {
         Ok(self
             .section_named(ROUTES_SECTION)
             .map(|table| table.data(LE, self.bytes))
             .transpose()?)
+    }
+
+    /// Returns the address of the kernels' guard, if they have one.
+    #[cfg(feature = "decode")]
+    pub(crate) fn added_guard(&self) -> Option<u64> {
+        self.section_named(GUARD_SECTION).map(|section| section.sh_addr(LE))
     }
 
     /// Returns the data that was appended to the file, after all that its headers describe.
@@ -125,8 +138,16 @@ impl Elf<'_> {
             Some(_) if appended.is_empty() => (align, appended.start),
             Some(_) => ((appended.end as u64).next_multiple_of(align), appended.start),
         };
-        let offset = (shift + end as u64).next_multiple_of(PAGE);
-        let address = top.next_multiple_of(align) + offset % align;
+        let mut offset = (shift + end as u64).next_multiple_of(PAGE);
+        let mut address = top.next_multiple_of(align) + offset % align;
+        // An old ldconfig takes the address of a library's strings for their offset.
+        let mut evicted = room.moves.iter().flat_map(|(block, _)| &block.sections);
+        if evicted.any(|index| self.section(*index).sh_type(LE) == elf::SHT_STRTAB)
+            && address < offset + MOST_PADDING
+        {
+            address = address.max(offset);
+            offset = address;
+        }
         Ok(SegmentPlace { address, offset, guard, room, adds_index, shift })
     }
 
@@ -162,6 +183,7 @@ impl Elf<'_> {
         let mut front = addition.move_blocks(splices)?;
         let table = addition.program_headers()?;
         front[..table.len()].copy_from_slice(&table);
+        addition.cover_spare_bytes(table.len() as u64)?;
         addition.add_symbols(text, contents.functions)?;
 
         let Addition { mut growth, .. } = addition;
@@ -395,6 +417,27 @@ impl Addition<'_, '_> {
         self.growth.header.e_phoff = U64::new(LE, front.start);
         self.growth.header.e_phnum = U16::new(LE, self.segments.len() as u16);
         Ok(bytes_of_slice(&self.segments).to_vec())
+    }
+
+    fn cover_spare_bytes(&mut self, table_len: u64) -> Result<(), Refusal> {
+        let HeaderRoom { front, moves, .. } = &self.place.room;
+        let start = front.start + table_len;
+        let end = moves.iter().find_map(|(_, to)| *to).unwrap_or(front.end);
+        if self.elf.header.e_type(LE) == elf::ET_EXEC
+            && self.elf.needs_libraries()?
+            && start < end
+            && let Some(table) = self.table_address()?
+        {
+            let index = self.growth.add_section(
+                SPARE_SECTION,
+                elf::SHT_PROGBITS,
+                elf::SHF_ALLOC,
+                1,
+                Vec::new(),
+            )?;
+            self.growth.set_place(index, start, table + table_len, end - start);
+        }
+        Ok(())
     }
 
     /// Names the functions in the section `text`, for profilers, unless the file is stripped.

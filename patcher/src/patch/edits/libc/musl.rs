@@ -4,6 +4,7 @@
 //! may keep values in registers that the callee happens to leave alone, and a kernel would destroy
 //! them. A program's own copy of `strlen` is such a callee. So a function that GCC may have compiled
 //! counts only if it lies after `__init_libc`: linkers put libc's members after the program's objects.
+//! A link can be ordered otherwise, so a symbol needs one more sign that the function is musl's.
 
 use std::ops::Range;
 
@@ -73,6 +74,11 @@ pub(crate) fn by_bytes(arch: Arch, code: &[u8], address: u64) -> Vec<Located> {
 
 /// Returns the routines that the symbols of `elf` name, if they are safe to replace.
 fn by_symbol(elf: &Elf<'_>) -> Vec<Located> {
+    let is_musls =
+        |name: &[u8]| [&b"__init_libc"[..], b"libc_start_main_stage2", b"__libc"].contains(&name);
+    if !elf.has_symbol(is_musls) {
+        return Vec::new();
+    }
     let has_no_gcc_code = elf.comment().is_some_and(|comment| {
         memmem::find(comment, b"clang").is_some() && memmem::find(comment, b"GCC").is_none()
     });
@@ -82,7 +88,12 @@ fn by_symbol(elf: &Elf<'_>) -> Vec<Located> {
         .filter(|_| !elf.has_symbol(|name| name == b"<artificial>"));
     let functions = elf.shared_functions(|name| Routine::named(name).is_some()).into_iter();
     let safe = functions.filter(|function| {
-        has_no_gcc_code || init_libc.is_some_and(|start| start < function.address)
+        // musl has a source file for each routine, and is built without unwind tables.
+        let is_its_file =
+            |name: &[u8]| matches!(name.strip_prefix(function.name), Some(b".c" | b".lo"));
+        has_no_gcc_code
+            || init_libc.is_some_and(|start| start < function.address)
+                && (!elf.has_unwind_entry(function.address) || elf.has_symbol(is_its_file))
     });
     safe.filter_map(|function| {
         Some(Located {

@@ -1,4 +1,7 @@
-//! The libc edit: a sized thunk, and SQLite as a whole program.
+//! The libc edit: a sized thunk, the scans, and whole programs.
+
+mod published;
+mod scans;
 
 use std::fs;
 use std::process::Command;
@@ -93,5 +96,7 @@ fn sqlite() -> Result {
 
 pub fn report() -> Result {
     thunk()?;
-    sqlite()
+    scans::report()?;
+    sqlite()?;
+    published::report()
 }
