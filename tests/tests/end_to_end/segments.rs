@@ -110,6 +110,10 @@ fn the_result_survives_other_tools() {
             assert_eq!(sorted(&scratch.run(&line)), sorted(&notes), "{link}; {tool}");
             assert_verifies(&scratch.path("program"), Cpu::X86_64);
 
+            // Static glibc cannot be patched without its symbols.
+            if tool.contains("strip") && link.contains("-static") && !link.contains("musl") {
+                continue;
+            }
             scratch.run(&format!("cp original program; {line}"));
             scratch.patch_libc("program", Cpu::X86_64);
             assert_eq!(sorted(&scratch.run("./program")), sorted(&notes), "{link}; first {tool}");
@@ -202,6 +206,9 @@ fn verify_notices_damage_to_any_part_of_the_edit() {
     let jumps = changed_in(".plt")
         .into_iter()
         .filter(|at| file[at - 4..=*at].contains(&0xe9) && file[*at] != 0xcc);
+    // A loader ignores the symbol of a relative relocation, in bytes 12 to 15.
+    let table = elf.dynamic.as_ref().unwrap().info.rela;
+    let slots = changed_in(".rela.dyn").into_iter().filter(|at| (at - table) % 24 / 4 != 3);
     let parts: [(&str, Vec<usize>); 6] = [
         (
             "the segment's type, flags, offset or address",
@@ -209,7 +216,7 @@ fn verify_notices_damage_to_any_part_of_the_edit() {
         ),
         ("the entry", (entry..room).collect()),
         ("a jump", jumps.collect()),
-        ("a slot", changed_in(".rela.dyn")),
+        ("a slot", slots.collect()),
         ("a record", (room + room_len..room + room_len + 24).collect()),
         ("the table of routes", changed_in(".rawbuf.routes")),
     ];
