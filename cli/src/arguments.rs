@@ -48,7 +48,17 @@ pub enum Command {
     Layout {
         /// WGSL source or a SPIR-V module
         shader: PathBuf,
+        #[command(flatten)]
+        imports: Imports,
+        /// Print one JSON document
+        #[arg(long)]
+        json: bool,
     },
+    /// Write the structs, bindings and constants of shaders as Rust, or as a header for C and C++
+    #[command(
+        after_help = "Examples:\n  rawbuf generate shaders/*.wgsl --lang rust --math glam -o src/shaders.rs\n  rawbuf generate mesh.vert.spv mesh.frag.spv --lang c -o mesh.h"
+    )]
+    Generate(Generate),
     /// Print rawbuf.h, which gives C and C++ the stubs
     #[command(after_help = "Example:\n  rawbuf header > rawbuf.h")]
     Header,
@@ -172,4 +182,53 @@ pub fn manual() -> String {
     };
     render().expect("a Vec takes every write");
     String::from_utf8_lossy(&page).into_owned()
+}
+
+#[derive(clap::Args)]
+pub struct Generate {
+    /// WGSL sources or SPIR-V modules
+    #[arg(required = true)]
+    pub shaders: Vec<PathBuf>,
+    /// The language to write
+    #[arg(long)]
+    pub lang: Language,
+    /// Whose vectors and matrices the Rust uses
+    #[arg(long, default_value = "rawbuf")]
+    pub math: Math,
+    /// Write this file, and not standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub imports: Imports,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Language {
+    Rust,
+    C,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Math {
+    Rawbuf,
+    Glam,
+    Mint,
+    Nalgebra,
+}
+
+#[derive(clap::Args)]
+pub struct Imports {
+    /// A folder of WGSL modules; for WESL, the one that holds the shader is `package::`
+    #[arg(short = 'I', long, value_name = "FOLDER")]
+    pub include: Vec<PathBuf>,
+    /// The folder of a package that WESL imports as `NAME::`
+    #[arg(long, value_name = "NAME=FOLDER", value_parser = name_and_folder)]
+    pub package: Vec<(String, PathBuf)>,
+    /// Define a name for conditions, as true, or as the given boolean or integer
+    #[arg(short = 'D', long, value_name = "NAME[=VALUE]")]
+    pub define: Vec<String>,
+}
+
+fn name_and_folder(text: &str) -> Result<(String, PathBuf), &'static str> {
+    text.split_once('=').map(|(name, folder)| (name.into(), folder.into())).ok_or("it has no `=`")
 }

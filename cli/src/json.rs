@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{Action, words};
 
-const VERSION: u32 = 1;
+pub const VERSION: u32 = 1;
 
 pub fn document(action: Action<'_>, succeeded: bool, files: Vec<Value>) -> Value {
     let command = match action {

@@ -42,7 +42,9 @@ fn describe_block(block: &Block) -> String {
     let space = match block.space {
         Space::Uniform => "uniform",
         Space::Storage => "storage",
-        _ => "push constants",
+        Space::PushConstant => "push constants",
+        Space::ShaderRecord => "shader record",
+        _ => "by address",
     };
     let binding = block
         .binding

@@ -6,6 +6,7 @@ mod json;
 mod layout;
 mod levels;
 mod progress;
+mod shaders;
 mod text;
 mod words;
 
@@ -33,13 +34,8 @@ fn main() -> ExitCode {
         Command::Restore(arguments) => restore(&arguments),
         Command::Verify(arguments) => verify(&arguments),
         Command::Inspect(arguments) => inspect(&arguments),
-        Command::Layout { shader } => match rawbuf::gpu::Shader::load(&shader) {
-            Ok(loaded) => print(&layout::describe(&shader, &loaded)),
-            Err(error) => {
-                complain(error);
-                false
-            }
-        },
+        Command::Layout { shader, imports, json } => shaders::layout(&shader, &imports, json),
+        Command::Generate(arguments) => shaders::generate(&arguments),
         Command::Header => print(rawbuf_patcher::HEADER),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -18,7 +18,7 @@ fn has_signed_repr(input: &DeriveInput) -> bool {
 }
 
 pub fn expand(input: &DeriveInput, data: &DataEnum) -> Result<TokenStream> {
-    let rawbuf = Options::parse(&input.attrs, &["crate"])?.rawbuf();
+    let rawbuf = Options::parse("gpu", &input.attrs, &["crate"])?.rawbuf();
     let ident = &input.ident;
     if let Some(variant) =
         data.variants.iter().find(|variant| !matches!(variant.fields, Fields::Unit))

@@ -1,8 +1,11 @@
-//! The derive macro of `rawbuf::gpu`. Use it through that crate.
+//! The derive macros of `rawbuf::gpu`. Use them through that crate.
 
 mod attributes;
 mod enums;
+mod field;
 mod structs;
+mod transparent;
+mod vertex;
 
 use proc_macro::TokenStream;
 use syn::{Data, DeriveInput, Error};
@@ -15,6 +18,9 @@ use syn::{Data, DeriveInput, Error};
 /// | `#[gpu(offset = N)]` | a field | puts it at that offset |
 /// | `#[gpu(align = N)]` | a field or a struct | raises its alignment |
 /// | `#[gpu(size = N)]` | a field | pads it to that size |
+/// | `#[gpu(as = Vector<f32, 3>)]` | a field | lays another library's type out as that one, through its conversion into an array |
+/// | `#[gpu(as = ..., with = path)]` | a field | the same, through a function that takes a reference; the struct cannot be read back |
+/// | `#[gpu(transparent)]` | a struct of one field, or one inside `bitflags!` | gives it the layout of that field |
 /// | `#[gpu(crate = path)]` | a struct or an enum | names `rawbuf`, where that is renamed or re-exported |
 ///
 /// A last field of `Vec<T>`, `&[T]` or `Box<[T]>` is a run-time-length array. An enum is a `u32`, or
@@ -30,4 +36,22 @@ pub fn derive_gpu_data(input: TokenStream) -> TokenStream {
         }
     };
     expanded.unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Implements `Vertex` for a struct, from its layout in memory.
+///
+/// | Attribute | On | Effect |
+/// |---|---|---|
+/// | `#[vertex(location = N)]` | a field | sets its location; by default that follows the field before it, from 0 |
+/// | `#[vertex(format = Unorm8x4)]` | a field | sets its `VertexFormat`; by default that is the plain one of its type |
+/// | `#[vertex(skip)]` | a field | gives it no attribute |
+/// | `#[vertex(pod)]` | the struct | also implements bytemuck's `Pod`, if it has no padding |
+/// | `#[vertex(crate = path)]` | the struct | names `rawbuf`, where that is renamed or re-exported |
+///
+/// A matrix, or an array of vectors, takes one location for each.
+#[proc_macro_derive(Vertex, attributes(vertex))]
+pub fn derive_vertex(input: TokenStream) -> TokenStream {
+    vertex::expand(&syn::parse_macro_input!(input as DeriveInput))
+        .unwrap_or_else(Error::into_compile_error)
+        .into()
 }

@@ -231,12 +231,12 @@ impl<'a> Encoder<'a> {
 }
 
 #[doc(hidden)]
-pub struct StructEncoder<'a, R, S: ?Sized>(Encoder<'a>, PhantomData<R>, PhantomData<S>);
+pub struct StructEncoder<'a, R, S: ?Sized>(Encoder<'a>, &'a S, PhantomData<R>);
 
 impl<'a, R: Rule, S: GpuData + ?Sized> StructEncoder<'a, R, S> {
     #[inline(always)]
-    pub fn new(encoder: Encoder<'a>) -> Self {
-        Self(encoder, PhantomData, PhantomData)
+    pub fn new(encoder: Encoder<'a>, value: &'a S) -> Self {
+        Self(encoder, value, PhantomData)
     }
 
     #[inline(always)]
@@ -249,7 +249,12 @@ impl<'a, R: Rule, S: GpuData + ?Sized> StructEncoder<'a, R, S> {
             true => (slot.extent.size, const { Measured::<R, S>::start_of(INDEX + 1) }),
             false => (self.0.len.wrapping_sub(slot.offset), self.0.len),
         };
-        self.0.padded(slot.offset, size, end, |out| value.encode::<R>(out));
+        if const { S::SHAPE.is_length(INDEX) } {
+            let len = u32::try_from(self.1.runtime_len()).expect("an `ArrayLength` has 32 bits");
+            self.0.padded(slot.offset, size, end, |mut out| out.put(0, len));
+        } else {
+            self.0.padded(slot.offset, size, end, |out| value.encode::<R>(out));
+        }
     }
 }
 
@@ -304,6 +309,17 @@ impl<'a, R: Rule, S: GpuData> StructDecoder<'a, R, S> {
 
     #[inline(always)]
     pub fn field<const INDEX: usize, T: GpuRead>(&self) -> Result<T, Error> {
-        T::decode::<R>(self.0.at(const { Measured::<R, S>::slot(INDEX).offset }))
+        let slot = const { Measured::<R, S>::slot(INDEX) };
+        let mut input = self.0.at(slot.offset);
+        if const { !Measured::<R, S>::slot(INDEX).extent.is_sized() }
+            && let Some(index) = const { S::SHAPE.length_field() }
+        {
+            let count: u32 = self.0.at(Measured::<R, S>::slot(index).offset).get()?;
+            let (stride, len) = (slot.extent.tail_stride, input.bytes.len());
+            let elements =
+                bounds::check(AccessKind::Read, input.offset, count as usize, stride, len)?;
+            input.bytes = &input.bytes[..elements.end];
+        }
+        T::decode::<R>(input)
     }
 }

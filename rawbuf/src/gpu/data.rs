@@ -25,8 +25,9 @@ use crate::{Error, prefetch};
 /// A wrong implementation can write wrong bytes or panic, and nothing worse.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no shader layout",
-    note = "use f32, i32, u32, bool, f64, f16, `Vector`, `Matrix`, an array, or a type that derives `GpuData`",
-    note = "mark a field that the shader does not see with #[gpu(skip)]; glam, mint and half need rawbuf's features"
+    note = "use a float, an integer of up to 64 bits, bool, `Vector`, `Matrix`, an array, or a type that derives `GpuData`",
+    note = "mark a field that the shader does not see with #[gpu(skip)]; glam, mint, nalgebra and half need rawbuf's features",
+    note = "for another library's type, write #[gpu(as = Vector<f32, 3>)] or the like on the field; for a newtype or bitflags, derive with #[gpu(transparent)]"
 )]
 pub trait GpuData {
     /// The type's structure.
@@ -177,5 +178,35 @@ impl<T: GpuRead> GpuRead for alloc::vec::Vec<T> {
             items.push(T::decode::<R>(input.at(index * stride))?);
         }
         Ok(items)
+    }
+}
+
+/// A field that the shader sees as a `u32`: the length of the run-time-length array at the end of the
+/// same struct. [`read`](super::read) then takes that many elements.
+///
+/// ```
+/// use rawbuf::gpu::{self, ArrayLength, GpuData, Wgsl};
+///
+/// #[derive(GpuData)]
+/// struct Weights { count: ArrayLength, values: Vec<f32> }
+///
+/// let bytes = gpu::to_bytes::<Wgsl, _>(&Weights { count: ArrayLength, values: vec![0.5; 3] });
+/// assert_eq!(bytes[..4], 3_u32.to_ne_bytes());
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ArrayLength;
+
+impl GpuData for ArrayLength {
+    const SHAPE: Shape = Shape(Form::Length);
+
+    /// The struct around it writes the length. Alone, it has no array to count.
+    fn encode<R: Rule>(&self, out: Encoder<'_>) {
+        0_u32.encode::<R>(out);
+    }
+}
+
+impl GpuRead for ArrayLength {
+    fn decode<R: Rule>(_: Decoder<'_>) -> Result<Self, Error> {
+        Ok(Self)
     }
 }

@@ -3,6 +3,8 @@
 use core::array;
 use core::ops::{Deref, DerefMut};
 
+use bytemuck::{Pod, Zeroable};
+
 use super::data::try_array;
 use super::shape::{Form, Measured, Shape};
 use super::{Decoder, Encoder, GpuData, GpuRead, Rule, RuleKind, ScalarType};
@@ -18,7 +20,7 @@ pub(super) mod private {
     }
 }
 
-/// What a [`Vector`] holds: `f32`, `i32`, `u32`, `bool`, `f64` or `half::f16`. Sealed.
+/// What a [`Vector`] holds: a float, `bool`, or an integer of up to 64 bits. Sealed.
 pub trait Component: private::Sealed + GpuRead {}
 
 /// What a [`Matrix`] holds: `f32`, `f64` or `half::f16`. Sealed.
@@ -64,6 +66,12 @@ component!(f32, F32);
 component!(f64, F64);
 component!(i32, I32);
 component!(u32, U32);
+component!(i8, I8);
+component!(u8, U8);
+component!(i16, I16);
+component!(u16, U16);
+component!(i64, I64);
+component!(u64, U64);
 #[cfg(feature = "half")]
 component!(
     half::f16,
@@ -165,6 +173,12 @@ macro_rules! array_wrapper {
                 &mut self.0
             }
         }
+
+        // SAFETY: the type is a transparent wrapper of an array of `T`, with no invariant of its own.
+        unsafe impl<T: Zeroable, $(const $len: usize),*> Zeroable for $name<T, $($len),*> {}
+
+        // SAFETY: as above, and an array of `Pod` values has no padding.
+        unsafe impl<T: Pod, $(const $len: usize),*> Pod for $name<T, $($len),*> {}
 
         /// All zeros.
         impl<T: Copy + Default, $(const $len: usize),*> Default for $name<T, $($len),*> {

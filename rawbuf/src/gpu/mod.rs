@@ -31,7 +31,10 @@ mod batch;
 mod codec;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 mod constant_buffer;
+mod convert;
 mod data;
+#[cfg(any(feature = "wgsl", feature = "spirv"))]
+mod generate;
 mod interop;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 mod layout;
@@ -46,6 +49,7 @@ mod rules;
 mod shader;
 mod shape;
 mod stream;
+mod vertex;
 
 use core::ops::Range;
 
@@ -54,22 +58,28 @@ pub use batch::{Batch, write_each, write_each_encoded};
 pub use codec::{Decoder, Encoder};
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 pub use constant_buffer::{ArrayParameter, ConstantBuffer, Dropped, Parameter};
-pub use data::{GpuData, GpuRead};
+pub use data::{ArrayLength, GpuData, GpuRead};
+#[cfg(any(feature = "wgsl", feature = "spirv"))]
+pub use generate::{Generator, Math};
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-pub use layout::{Layout, LayoutError, LayoutErrorKind, LayoutKind, Member, StructBuilder};
+pub use layout::{
+    Layout, LayoutError, LayoutErrorKind, LayoutKind, Member, ShaderAccess, StructBuilder,
+};
 pub use math::{Component, Float, Matrix, RowMatrix, Vector};
 #[cfg(feature = "alloc")]
 pub use pages::UploadPages;
 #[cfg(feature = "derive")]
-pub use rawbuf_derive::GpuData;
+pub use rawbuf_derive::{GpuData, Vertex};
 pub use reservation::Reservation;
 pub use ring::UploadRing;
 pub use rules::{
-    Hlsl, Metal, Placement, Rule, RuleKind, Scalar, ScalarType, Std140, Std430, Wgsl, WgslUniform,
+    Hlsl, Metal, Placement, Rule, RuleKind, Scalar, ScalarType, Std140, Std430, Structured, Wgsl,
+    WgslUniform,
 };
 #[cfg(any(feature = "wgsl", feature = "spirv"))]
-pub use shader::{Block, Shader, Space};
+pub use shader::{Block, Shader, ShaderLoader, Space};
 pub use shape::Shape;
+pub use vertex::{Vertex, VertexAttribute, VertexFormat};
 
 use crate::error::{AccessKind, Error};
 use crate::{Readable, Writable, bounds};
@@ -83,7 +93,9 @@ const WORD: usize = 4;
 #[doc(hidden)]
 pub mod __private {
     pub use super::codec::{StructDecoder, StructEncoder, invalid_variant};
+    pub use super::convert::{As, DecodeTo, Decoded, EncodeFrom};
     pub use super::shape::{Field, structure};
+    pub use super::vertex::{FormatSource, VertexField, attributes, count_attributes};
 }
 
 /// Where a value was written: what to bind.
@@ -169,6 +181,16 @@ pub const fn binding_size_of<R: Rule, T: GpuData + ?Sized>() -> usize {
 /// If `T` has no such field. In a constant, that is a compile error.
 pub const fn offset_of<R: Rule, T: GpuData + ?Sized>(field: &str) -> usize {
     Measured::<R, T>::offset_of(field)
+}
+
+/// Asserts that the struct `T` takes `size` bytes under `R`, as a member, and has its fields at
+/// `offsets`. Generated code calls it in a constant, so that a difference is a compile error.
+///
+/// # Panics
+/// If it does not, with the first field that differs.
+pub const fn assert_layout<R: Rule, T: GpuData + ?Sized>(size: usize, offsets: &[usize]) {
+    Measured::<R, T>::assert_offsets(offsets);
+    assert!(Measured::<R, T>::EXTENT.size == size, "the struct has another size than the shader's");
 }
 
 #[inline(always)]

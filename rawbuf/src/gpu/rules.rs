@@ -72,6 +72,9 @@ rules! {
     Hlsl,
     /// Metal: C's rules over vectors whose size is a power of two. A `bool` is one byte.
     Metal,
+    /// Direct3D's structured buffers, and DXC's C-like layout: as [`Scalar`], with each struct padded
+    /// to its alignment.
+    Structured,
 }
 
 /// The type of a scalar, or of a vector's or matrix's components.
@@ -178,6 +181,17 @@ impl RuleKind {
         if matches!(self, Self::Std140 | Self::Hlsl) { ROW } else { 1 }
     }
 
+    /// Refuses a Rust type's component if the rule's language lacks it.
+    pub(super) const fn require(self, scalar: ScalarType) -> Result<(), Violation> {
+        match (self, scalar) {
+            (
+                Self::Wgsl | Self::WgslUniform | Self::Hlsl | Self::Structured,
+                ScalarType::I8 | ScalarType::U8,
+            ) => Err("WGSL and HLSL have no 8-bit integers; pack four into a u32"),
+            _ => Ok(()),
+        }
+    }
+
     /// Returns the extent of a vector of `len` components. A scalar is a vector of one.
     pub(super) const fn vector(self, scalar: ScalarType, len: usize) -> Result<Extent, Violation> {
         if matches!((self, scalar), (Self::Metal, ScalarType::F64)) {
@@ -186,7 +200,7 @@ impl RuleKind {
         let component = scalar.size(self);
         let padded = component * len.next_power_of_two();
         let (size, align) = match self {
-            Self::Scalar | Self::Hlsl => (component * len, component),
+            Self::Scalar | Self::Hlsl | Self::Structured => (component * len, component),
             Self::Metal => (padded, padded),
             Self::Std140 | Self::Std430 | Self::Wgsl | Self::WgslUniform => {
                 (component * len, padded)

@@ -16,9 +16,16 @@ pub struct Shape(pub(super) Form);
 pub(super) enum Form {
     Scalar(ScalarType),
     Vector(ScalarType, usize),
-    Matrix { scalar: ScalarType, columns: usize, rows: usize, row_major: bool },
+    Matrix {
+        scalar: ScalarType,
+        columns: usize,
+        rows: usize,
+        row_major: bool,
+    },
     Array(&'static Shape, Option<usize>),
     Struct(&'static str, &'static [Field]),
+    /// A `u32` that holds the length of its struct's run-time-length array.
+    Length,
 }
 
 #[doc(hidden)]
@@ -30,10 +37,17 @@ pub const fn structure(name: &'static str, fields: &'static [Field]) -> Shape {
     Shape(Form::Struct(name, fields))
 }
 
+/// Ends a sentence that starts "if `Name".
+pub(super) const TRANSPARENT: &str = "` stands for its one field, add #[gpu(transparent)] to it";
+pub(super) const NO_ARRAY_TO_COUNT: Violation =
+    "it has an `ArrayLength`, and does not end in a run-time-length array; use a u32";
+
 /// A violation, with the innermost struct and field that have it.
 struct Refusal {
     place: Option<(&'static str, &'static str)>,
     violation: Violation,
+    /// A struct of one field at or before that place, which may be meant as its field.
+    newtype: Option<&'static str>,
 }
 
 /// Where a field lies.
@@ -46,14 +60,18 @@ pub(super) struct Slot {
 const fn unplaced<T: Copy>(result: Result<T, Violation>) -> Result<T, Refusal> {
     match result {
         Ok(value) => Ok(value),
-        Err(violation) => Err(Refusal { place: None, violation }),
+        Err(violation) => Err(Refusal { place: None, violation, newtype: None }),
     }
 }
 
 impl Shape {
     /// The extent, and the stride of an array's elements or a matrix's vectors.
     const fn measure(&self, rule: RuleKind) -> Result<(Extent, usize), Refusal> {
+        if let Form::Scalar(scalar) | Form::Vector(scalar, _) = self.0 {
+            attempt!(unplaced(rule.require(scalar)));
+        }
         match self.0 {
+            Form::Length => Ok((attempt!(unplaced(rule.vector(ScalarType::U32, 1))), 0)),
             Form::Scalar(scalar) => Ok((attempt!(unplaced(rule.vector(scalar, 1))), 0)),
             Form::Vector(scalar, len) => {
                 Ok((attempt!(unplaced(rule.vector(scalar, attempt!(unplaced(dimension(len)))))), 0))
@@ -68,8 +86,17 @@ impl Shape {
             Form::Struct(name, fields) => {
                 let (packer, _) = attempt!(self.place_fields(rule, fields.len()));
                 match packer.finish() {
+                    Ok(extent) if extent.is_sized() && self.length_field().is_some() => {
+                        Err(Refusal {
+                            place: Some((name, "")),
+                            violation: NO_ARRAY_TO_COUNT,
+                            newtype: None,
+                        })
+                    }
                     Ok(extent) => Ok((extent, 0)),
-                    Err(violation) => Err(Refusal { place: Some((name, "")), violation }),
+                    Err(violation) => {
+                        Err(Refusal { place: Some((name, "")), violation, newtype: None })
+                    }
                 }
             }
         }
@@ -80,6 +107,26 @@ impl Shape {
             Form::Struct(name, fields) => (name, fields),
             _ => ("", &[]),
         }
+    }
+
+    /// Returns the index of the first field that is an `ArrayLength`.
+    pub(super) const fn length_field(&self) -> Option<usize> {
+        let mut index = 0;
+        while index < self.fields().1.len() {
+            if self.is_length(index) {
+                return Some(index);
+            }
+            index += 1;
+        }
+        None
+    }
+
+    pub(super) const fn is_length(&self, index: usize) -> bool {
+        matches!(self.fields().1[index].1.0, Form::Length)
+    }
+
+    const fn newtype(&self) -> Option<&'static str> {
+        if let (name, [_]) = self.fields() { Some(name) } else { None }
     }
 
     /// Places the first `count` fields, and gives the last one's slot.
@@ -93,14 +140,20 @@ impl Shape {
             let placed = match shape.measure(rule) {
                 Ok((extent, _)) => match packer.place(extent, placement) {
                     Ok(offset) => Ok(Slot { offset, extent }),
-                    Err(violation) => Err(Refusal { place: None, violation }),
+                    Err(violation) => {
+                        let newtype = match shape.newtype() {
+                            None if index > 0 => fields[index - 1].1.newtype(),
+                            own => own,
+                        };
+                        Err(Refusal { place: None, violation, newtype })
+                    }
                 },
                 Err(refusal) => Err(refusal),
             };
             slot = match placed {
                 Ok(slot) => slot,
-                Err(Refusal { place: None, violation }) => {
-                    return Err(Refusal { place: Some((name, field)), violation });
+                Err(refusal @ Refusal { place: None, .. }) => {
+                    return Err(Refusal { place: Some((name, field)), ..refusal });
                 }
                 Err(refusal) => return Err(refusal),
             };
@@ -131,13 +184,27 @@ impl<R: Rule, T: GpuData + ?Sized> Measured<R, T> {
     /// that the compiler reports a fault once. Every entry point uses it for the outermost type.
     pub(super) const EXTENT: Extent = match T::SHAPE.measure(R::KIND) {
         Ok((extent, _)) => extent,
-        Err(Refusal { place: Some((name, field)), violation }) if field.is_empty() => {
+        Err(Refusal { place: Some((name, field)), violation, newtype: Some(newtype) }) => {
+            refuse(&[
+                R::KIND.name(),
+                " forbids `",
+                name,
+                ".",
+                field,
+                "`: ",
+                violation,
+                "; if `",
+                newtype,
+                TRANSPARENT,
+            ])
+        }
+        Err(Refusal { place: Some((name, field)), violation, .. }) if field.is_empty() => {
             refuse(&[R::KIND.name(), " forbids `", name, "`: ", violation])
         }
-        Err(Refusal { place: Some((name, field)), violation }) => {
+        Err(Refusal { place: Some((name, field)), violation, .. }) => {
             refuse(&[R::KIND.name(), " forbids `", name, ".", field, "`: ", violation])
         }
-        Err(Refusal { place: None, violation }) => {
+        Err(Refusal { place: None, violation, .. }) => {
             refuse(&[R::KIND.name(), " forbids this type: ", violation])
         }
     };
@@ -159,6 +226,36 @@ impl<R: Rule, T: GpuData + ?Sized> Measured<R, T> {
     /// Where a field starts; past the last field, where the struct ends.
     pub(super) const fn start_of(index: usize) -> usize {
         if index < T::SHAPE.fields().1.len() { Self::slot(index).offset } else { Self::PART.0.size }
+    }
+
+    /// Panics unless the fields lie at `offsets`. It places each field once.
+    pub(super) const fn assert_offsets(offsets: &[usize]) {
+        let (name, fields) = T::SHAPE.fields();
+        if fields.len() != offsets.len() {
+            refuse(&["`", name, "` has another number of fields than the shader's struct"]);
+        }
+        let (mut packer, mut index) = (Packer::new(R::KIND), 0);
+        while index < fields.len() {
+            let Field(field, shape, placement) = fields[index];
+            let is_right = match shape.measure(R::KIND) {
+                Ok((extent, _)) => {
+                    matches!(packer.place(extent, placement), Ok(offset) if offset == offsets[index])
+                }
+                Err(_) => false,
+            };
+            if !is_right {
+                refuse(&[
+                    "under ",
+                    R::KIND.name(),
+                    ", `",
+                    name,
+                    ".",
+                    field,
+                    "` is not at the shader's offset",
+                ]);
+            }
+            index += 1;
+        }
     }
 
     pub(super) const fn offset_of(field: &str) -> usize {
@@ -183,7 +280,7 @@ const fn equal(left: &[u8], right: &[u8]) -> bool {
 }
 
 /// Panics with the parts joined, since a constant cannot format.
-const fn refuse(mut parts: &[&str]) -> ! {
+pub(super) const fn refuse(mut parts: &[&str]) -> ! {
     let mut text = [0; 1024];
     let mut len = 0;
     while let [part, rest @ ..] = parts {

@@ -14,7 +14,7 @@ use bytemuck::Pod;
 
 pub use read_only::ReadOnlyBuffer;
 pub use writable::Writable;
-#[cfg(any(feature = "alloc", feature = "wgpu"))]
+#[cfg(any(feature = "alloc", feature = "wgpu", feature = "wgpu-30"))]
 pub(crate) use writable::implement;
 pub use write_only::WriteOnlyBuffer;
 

@@ -52,7 +52,7 @@ macro_rules! implement {
     (@$absent:ident $generics:tt $type:ty, $this:ident) => {};
 }
 
-#[cfg(any(feature = "alloc", feature = "wgpu"))]
+#[cfg(any(feature = "alloc", feature = "wgpu", feature = "wgpu-30"))]
 pub(crate) use implement;
 
 implement!([] RawBuffer<'_>, |b| len: b.len(), read: b.as_bytes(); write: WriteOnlyBuffer::reborrow(b), only: false);

@@ -24,7 +24,9 @@ fn build_rust_subjects(scratch: &Scratch, target: &str) {
     let mut cargo = scratch.cross_cargo();
     // The oracle checks x18, which Windows and macOS reserve, and compiled code on Linux may use.
     if target == "aarch64-unknown-linux-gnu" {
-        cargo.env("RUSTC_BOOTSTRAP", "1").env("RUSTFLAGS", "-Zfixed-x18 -Cunsafe-allow-abi-mismatch=fixed-x18");
+        cargo
+            .env("RUSTC_BOOTSTRAP", "1")
+            .env("RUSTFLAGS", "-Zfixed-x18 -Cunsafe-allow-abi-mismatch=fixed-x18");
     }
     succeed(cargo.args(["build", "--release", "--target", target]));
     let file =

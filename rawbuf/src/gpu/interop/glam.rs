@@ -1,8 +1,7 @@
 //! glam's vectors, quaternions and matrices.
 
-use glam::*;
-
-use super::laid_out_as;
+use super::glam::*;
+use crate::gpu::interop::laid_out_as;
 use crate::gpu::{Matrix, Vector};
 
 macro_rules! vectors {

@@ -1,14 +1,41 @@
-//! Other crates' types, each behind its feature.
+//! Other crates' types, each behind its feature. One file serves every version of a crate.
+#![allow(clippy::duplicate_mod)]
 
 #[cfg(feature = "glam")]
-mod glam;
+#[path = "."]
+mod glam_0_34 {
+    use ::glam;
+    #[path = "glam.rs"]
+    mod types;
+}
+#[cfg(feature = "glam-0-33")]
+#[path = "."]
+mod glam_0_33 {
+    use ::glam_0_33 as glam;
+    #[path = "glam.rs"]
+    mod types;
+}
 #[cfg(feature = "mint")]
 mod mint;
+#[cfg(feature = "nalgebra")]
+mod nalgebra;
 #[cfg(feature = "wgpu")]
-mod wgpu;
+#[path = "."]
+mod wgpu_31 {
+    use ::wgpu;
+    #[path = "wgpu.rs"]
+    mod types;
+}
+#[cfg(feature = "wgpu-30")]
+#[path = "."]
+mod wgpu_30 {
+    use ::wgpu_30 as wgpu;
+    #[path = "wgpu.rs"]
+    mod types;
+}
 
 /// Lays `$type` out as `$own`, which wraps the array that `$to` makes and `$from` takes.
-#[cfg(any(feature = "glam", feature = "mint"))]
+#[cfg(any(feature = "glam", feature = "glam-0-33", feature = "mint", feature = "nalgebra"))]
 macro_rules! laid_out_as {
     ([$($generics:tt)*] $type:ty => $own:ty, $to:expr, $from:expr) => {
         impl<$($generics)*> $crate::gpu::GpuData for $type {
@@ -31,5 +58,5 @@ macro_rules! laid_out_as {
     };
 }
 
-#[cfg(any(feature = "glam", feature = "mint"))]
+#[cfg(any(feature = "glam", feature = "glam-0-33", feature = "mint", feature = "nalgebra"))]
 use laid_out_as;

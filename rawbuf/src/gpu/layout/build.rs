@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use super::error::forbidden;
 use super::{Layout, LayoutError, LayoutErrorKind, LayoutKind, Member};
 use crate::gpu::rules::{Packer, dimension};
-use crate::gpu::shape::{Field, Form};
+use crate::gpu::shape::{Field, Form, NO_ARRAY_TO_COUNT};
 use crate::gpu::{GpuData, Placement, Rule, RuleKind, ScalarType, Shape};
 
 impl Layout {
@@ -18,7 +18,11 @@ impl Layout {
     }
 
     fn of_shape(rule: RuleKind, shape: &Shape) -> Result<Self, LayoutError> {
+        if let Form::Scalar(scalar) | Form::Vector(scalar, _) = shape.0 {
+            rule.require(scalar).map_err(forbidden)?;
+        }
         match shape.0 {
+            Form::Length => Self::scalar(rule, ScalarType::U32),
             Form::Scalar(scalar) => Self::scalar(rule, scalar),
             Form::Vector(scalar, len) => Self::vector(rule, scalar, len),
             Form::Matrix { scalar, columns, rows, row_major } => {
@@ -29,7 +33,11 @@ impl Layout {
                 let add = |builder: StructBuilder, Field(name, shape, placement): &Field| {
                     builder.add(name, Self::of_shape(rule, shape), *placement)
                 };
-                fields.iter().fold(Self::builder(rule, name), add).build()
+                let layout = fields.iter().fold(Self::builder(rule, name), add).build()?;
+                if shape.length_field().is_some() && layout.runtime_stride().is_none() {
+                    return Err(forbidden(format!("`{name}`: {NO_ARRAY_TO_COUNT}")));
+                }
+                Ok(layout)
             }
         }
     }
@@ -101,7 +109,7 @@ impl Layout {
         Self::new(LayoutKind::Array { element: self.clone(), len, stride }, extent, Some(rule))
     }
 
-    pub(super) fn rule(&self) -> Result<RuleKind, LayoutError> {
+    pub(in crate::gpu) fn rule(&self) -> Result<RuleKind, LayoutError> {
         self.0.rule.ok_or_else(|| {
             forbidden("this layout comes from a shader, and has no rule to build on or declare by")
         })

@@ -6,6 +6,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::{Layout, LayoutError, LayoutErrorKind, LayoutKind, Member};
+use crate::gpu::shape::TRANSPARENT;
 use crate::gpu::{GpuData, Rule, RuleKind, ScalarType};
 
 /// A shader's members that start like this are padding.
@@ -20,14 +21,18 @@ impl Layout {
     ///
     /// Members are matched in order, by offset, type and stride. Names may differ, but a name that
     /// both have, in any case style, must be in the same place. Members named `_pad...` are ignored.
-    /// A `bool` matches a `u32`, and a fixed array matches one of run-time length.
+    /// A `bool` matches a 32-bit integer, and a fixed array one of run-time length. An array matches a
+    /// vector or a matrix of the same bytes.
     pub fn check<R: Rule, T: GpuData + ?Sized>(&self) -> Result<(), LayoutError> {
         self.check_layout(&Self::of::<R, T>()?)
     }
 
     /// As [`check`](Self::check), for a layout that was built at run time.
     pub fn check_layout(&self, rust: &Self) -> Result<(), LayoutError> {
-        self.check_at(&format!("{rust}"), 0, rust)?;
+        let path = format!("{rust}");
+        self.check_at(&path, 0, rust).or_else(|error| {
+            self.as_compiled().and_then(|old| old.check_at(&path, 0, rust).ok()).ok_or(error)
+        })?;
         if self.runtime_stride().is_none() && rust.binding_size() < self.size() {
             let message = format!(
                 "`{rust}` takes {} bytes, and the shader's padding makes it {}; add #[gpu(size = ...)] to the last field",
@@ -60,12 +65,54 @@ fn describe(side: Option<Placed<'_>>) -> String {
 }
 
 fn differs(path: &str, rust: Option<Placed<'_>>, shader: Option<Placed<'_>>) -> LayoutError {
-    let message = format!(
+    let mut message = format!(
         "`{path}` differs: Rust has {}, and the shader has {}",
         describe(rust),
         describe(shader)
     );
+    if let (Some(rust), Some(shader)) = (rust, shader)
+        && let LayoutKind::Struct { name, members } = innermost(rust.0).kind()
+        && members.len() == 1
+        && !matches!(innermost(shader.0).kind(), LayoutKind::Struct { .. })
+    {
+        message += &format!("; if `{name}{TRANSPARENT}");
+    }
     LayoutError::new(LayoutErrorKind::Mismatch, message)
+}
+
+fn innermost(layout: &Layout) -> &Layout {
+    match layout.kind() {
+        LayoutKind::Array { element, .. } => innermost(element),
+        _ => layout,
+    }
+}
+
+/// Returns the component of a vector, or of an array of scalars without gaps, and their number.
+fn as_vector(layout: &Layout) -> Option<(ScalarType, usize)> {
+    match layout.kind() {
+        LayoutKind::Vector { scalar, len } => Some((layout.stored(*scalar), *len)),
+        LayoutKind::Array { element, len: Some(len), stride } => match element.kind() {
+            LayoutKind::Scalar(scalar) if *stride == element.size() => {
+                Some((element.stored(*scalar), *len))
+            }
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// Returns the vector that a matrix or an array repeats, how often, and at which stride.
+fn as_vectors(layout: &Layout) -> Option<((ScalarType, usize), usize, usize)> {
+    match *layout.kind() {
+        LayoutKind::Matrix { scalar, columns: count, rows: len, row_major: false, stride }
+        | LayoutKind::Matrix { scalar, columns: len, rows: count, row_major: true, stride } => {
+            Some(((scalar, len), count, stride))
+        }
+        LayoutKind::Array { ref element, len: Some(count), stride } => {
+            Some((as_vector(element)?, count, stride))
+        }
+        _ => None,
+    }
 }
 
 fn compare(path: &str, rust: Placed<'_>, shader: Placed<'_>) -> Result<(), LayoutError> {
@@ -85,14 +132,25 @@ fn compare(path: &str, rust: Placed<'_>, shader: Placed<'_>) -> Result<(), Layou
     if rust.1 != shader.1 {
         return Err(differs(path, Some(rust), Some(shader)));
     }
-    let same_scalar =
-        |ours: &ScalarType, theirs: &ScalarType| rust.0.stored(*ours) == shader.0.stored(*theirs);
+    // Slang stores a `bool` as a signed integer, and the others as an unsigned one.
+    let same_scalar = |ours: &ScalarType, theirs: &ScalarType| {
+        let (stored, theirs) = (rust.0.stored(*ours), shader.0.stored(*theirs));
+        stored == theirs
+            || (*ours, stored, theirs) == (ScalarType::Bool, ScalarType::U32, ScalarType::I32)
+    };
     let same = match (rust.0.kind(), shader.0.kind()) {
         (LayoutKind::Scalar(ours), LayoutKind::Scalar(theirs)) => same_scalar(ours, theirs),
         (
             LayoutKind::Vector { scalar, len },
             LayoutKind::Vector { scalar: theirs, len: their_len },
         ) => same_scalar(scalar, theirs) && len == their_len,
+        (LayoutKind::Array { .. }, LayoutKind::Vector { .. }) => {
+            as_vector(rust.0) == as_vector(shader.0)
+        }
+        (LayoutKind::Array { .. }, LayoutKind::Matrix { .. })
+        | (LayoutKind::Matrix { .. }, LayoutKind::Array { .. }) => {
+            as_vectors(rust.0) == as_vectors(shader.0)
+        }
         (ours @ &LayoutKind::Matrix { scalar, columns, rows, row_major, stride }, theirs) => {
             let sees_transpose = matches!(
                 rust.0.0.rule,

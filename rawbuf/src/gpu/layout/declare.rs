@@ -35,13 +35,44 @@ struct Printer {
     text: String,
 }
 
+/// What a shader may do with a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ShaderAccess {
+    /// It only reads.
+    Read,
+    /// It reads and writes, so the buffer is a storage buffer.
+    ReadWrite,
+}
+
 impl Layout {
     /// Declares this struct as a buffer at `binding`, in the language of its rule: GLSL for `Std140`
-    /// (a uniform), `Std430` and `Scalar`; HLSL for `Hlsl`; WGSL for `Wgsl` and `WgslUniform`.
+    /// (a uniform), `Std430` and `Scalar`; HLSL for `Hlsl` and `Structured`; WGSL for `Wgsl` and
+    /// `WgslUniform`.
     ///
     /// The variable is the struct's name with a small first letter. A reserved word gets a `_`.
     pub fn declaration(&self, binding: u32) -> Result<String, LayoutError> {
-        let rule = self.rule()?;
+        self.declaration_in(0, binding, ShaderAccess::Read)
+    }
+
+    /// As [`declaration`](Self::declaration), in a group, descriptor set or register space.
+    pub fn declaration_in(
+        &self,
+        group: u32,
+        binding: u32,
+        access: ShaderAccess,
+    ) -> Result<String, LayoutError> {
+        let (rule, writes) = (self.rule()?, access == ShaderAccess::ReadWrite);
+        if writes && matches!(rule, RuleKind::Hlsl | RuleKind::WgslUniform) {
+            return Err(forbidden(
+                "a shader cannot write a constant buffer; use the rule `Structured` or `Wgsl`",
+            ));
+        }
+        if rule == RuleKind::Structured && self.runtime_stride().is_some() {
+            return Err(forbidden(
+                "a structured buffer is an array of one struct; declare its element",
+            ));
+        }
         let LayoutKind::Struct { name, members } = self.kind() else {
             return Err(forbidden(format!(
                 "`{self}` is not a struct; declare one that has it as a field"
@@ -66,23 +97,38 @@ impl Layout {
                 .chain(letters)
                 .collect::<String>(),
         );
-        let (body, _) = printer.body(self, members, true)?;
+        let (body, _) = printer.body(self, members, rule != RuleKind::Structured)?;
+        let [space, set] = [format!(", space{group}"), format!(", set = {group}")]
+            .map(|text| if group == 0 { String::new() } else { text });
         let block = match rule {
-            RuleKind::Hlsl => format!("cbuffer {name} : register(b{binding}) {{\n{body}}};\n"),
-            RuleKind::Wgsl | RuleKind::WgslUniform => {
-                let space = if rule == RuleKind::Wgsl { "storage, read" } else { "uniform" };
+            RuleKind::Hlsl => {
+                format!("cbuffer {name} : register(b{binding}{space}) {{\n{body}}};\n")
+            }
+            RuleKind::Structured => {
+                let (kind, register) = if writes { ("RW", 'u') } else { ("", 't') };
                 format!(
-                    "struct {name} {{\n{body}}}\n\n@group(0) @binding({binding}) var<{space}> {variable}: {name};\n"
+                    "struct {name} {{\n{body}}};\n\n{kind}StructuredBuffer<{name}> {variable} : register({register}{binding}{space});\n"
+                )
+            }
+            RuleKind::Wgsl | RuleKind::WgslUniform => {
+                let space = match (rule, writes) {
+                    (RuleKind::WgslUniform, _) => "uniform",
+                    (_, false) => "storage, read",
+                    (_, true) => "storage, read_write",
+                };
+                format!(
+                    "struct {name} {{\n{body}}}\n\n@group({group}) @binding({binding}) var<{space}> {variable}: {name};\n"
                 )
             }
             _ => {
-                let storage = if rule == RuleKind::Std140 && self.runtime_stride().is_none() {
-                    "uniform"
-                } else {
-                    "readonly buffer"
-                };
+                let storage =
+                    match (writes, rule == RuleKind::Std140 && self.runtime_stride().is_none()) {
+                        (true, _) => "buffer",
+                        (false, true) => "uniform",
+                        (false, false) => "readonly buffer",
+                    };
                 format!(
-                    "layout({}, binding = {binding}) {storage} {name} {{\n{body}}} {variable};\n",
+                    "layout({}{set}, binding = {binding}) {storage} {name} {{\n{body}}} {variable};\n",
                     rule.name().to_lowercase()
                 )
             }
@@ -106,10 +152,10 @@ impl Layout {
 }
 
 /// The names in use, each with the last number that was added to it.
-type Names = BTreeMap<String, usize>;
+pub(in crate::gpu) type Names = BTreeMap<String, usize>;
 
 /// Adds `_2`, `_3` and so on until the name is new. Instances of a generic struct share a name.
-fn unique_in(names: &mut Names, name: String) -> String {
+pub(in crate::gpu) fn unique_in(names: &mut Names, name: String) -> String {
     let mut candidate = name.clone();
     while names.contains_key(&candidate) {
         let number = names.entry(name.clone()).and_modify(|number| *number += 1).or_insert(2);
@@ -213,7 +259,10 @@ impl Printer {
             4.. if end.is_multiple_of(4) && body.align >= 4 => {
                 Layout::scalar(rule, ScalarType::U32)
             }
-            _ => Layout::scalar(rule, ScalarType::F16),
+            2.. if end.is_multiple_of(2) && body.align >= 2 => {
+                Layout::scalar(rule, ScalarType::F16)
+            }
+            _ => Layout::scalar(rule, ScalarType::U8),
         };
         let declared = self.declare(&filler?)?;
         body.add(self.language, &format!("{PADDING_PREFIX}{end}"), &declared)

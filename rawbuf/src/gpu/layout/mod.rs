@@ -7,6 +7,7 @@ mod error;
 #[cfg(any(feature = "wgsl", feature = "spirv"))]
 mod explicit;
 mod path;
+mod pod;
 mod spell;
 
 use alloc::string::String;
@@ -17,9 +18,12 @@ use core::hash::{Hash, Hasher};
 
 pub use build::StructBuilder;
 pub(super) use check::without_padding;
+pub use declare::ShaderAccess;
+#[cfg(any(feature = "wgsl", feature = "spirv"))]
+pub(super) use declare::{Names, unique_in};
 pub use error::{LayoutError, LayoutErrorKind};
 #[cfg(any(feature = "wgsl", feature = "spirv"))]
-pub(super) use path::unknown_name;
+pub(super) use {path::unknown_name, spell::is_listed};
 
 use super::rules::{Extent, MAX_SIZE};
 use super::{RuleKind, ScalarType};
@@ -49,7 +53,7 @@ const MAX_MEMBERS: usize = 65_536;
 #[derive(Clone, PartialEq, Eq)]
 pub struct Layout(Arc<Node>);
 
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 struct Node {
     kind: LayoutKind,
     extent: Extent,
@@ -60,6 +64,9 @@ struct Node {
     depth: usize,
     members: usize,
     fingerprint: u64,
+    /// A block with the wrappers and names that its compiler gave it, if those were removed. Paths
+    /// and checks that were written against that form fall back on it.
+    as_compiled: Option<Layout>,
 }
 
 /// What a [`Layout`] is.
@@ -147,6 +154,7 @@ impl Layout {
             depth,
             members,
             fingerprint: fingerprint.finish(),
+            as_compiled: None,
         })))
     }
 
@@ -183,6 +191,15 @@ impl Layout {
             ScalarType::Bool => ScalarType::U32,
             other => other,
         }
+    }
+
+    #[cfg(any(feature = "wgsl", feature = "spirv"))]
+    pub(super) fn extent(&self) -> Extent {
+        self.0.extent
+    }
+
+    pub(super) fn as_compiled(&self) -> Option<&Self> {
+        self.0.as_compiled.as_ref()
     }
 
     pub(super) fn fingerprint(&self) -> u64 {

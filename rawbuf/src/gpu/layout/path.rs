@@ -39,6 +39,11 @@ impl Layout {
     }
 
     pub(in crate::gpu) fn locate(&self, path: &str) -> Result<Located<'_>, LayoutError> {
+        self.follow(path)
+            .or_else(|error| self.as_compiled().and_then(|old| old.follow(path).ok()).ok_or(error))
+    }
+
+    fn follow(&self, path: &str) -> Result<Located<'_>, LayoutError> {
         LayoutError::within("bytes", path.len(), MAX_PATH)
             .map_err(|error| error.prefixed("the path is too long: "))?;
         let mut here = Located { layout: self, offset: 0, limit: usize::MAX };

@@ -1,25 +1,30 @@
 //! The buffer layouts that a shader declares.
 
+mod inputs;
+mod load;
 #[cfg(feature = "spirv")]
 mod spirv;
 #[cfg(feature = "wgsl")]
 mod wgsl;
-#[cfg(feature = "wgsl")]
-mod wgsl_limits;
+mod wrappers;
 
+use std::collections::BTreeMap;
 use std::format;
-use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::string::{String, ToString};
 use std::vec::Vec;
 
+pub(super) use inputs::{Input, VertexStage};
+pub use load::ShaderLoader;
+
 use super::layout::unknown_name;
+use super::vertex::Number;
 use super::{Layout, LayoutError, LayoutErrorKind};
 
 const MAX_FILE: usize = 64 << 20;
 const SPIRV_MAGIC: u32 = 0x0723_0203;
 
-/// The uniform, storage and push-constant blocks of a shader. Needs the feature `wgsl` or `spirv`.
+/// The blocks, structs and vertex inputs of a shader. Needs the feature `wgsl` or `spirv`.
 ///
 /// ```
 /// # #[cfg(feature = "wgsl")] {
@@ -33,8 +38,25 @@ const SPIRV_MAGIC: u32 = 0x0723_0203;
 /// # Ok::<(), rawbuf::gpu::LayoutError>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Shader {
-    blocks: Vec<Block>,
+pub struct Shader(pub(super) Contents);
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Contents {
+    pub blocks: Vec<Block>,
+    /// The name of each block that could not be read, and the reason.
+    pub unreadable: Vec<(String, LayoutError)>,
+    /// Every struct that has a layout, whether or not a block uses it.
+    pub structs: Vec<Layout>,
+    pub vertex_stages: Vec<VertexStage>,
+    /// The named constants that size an array.
+    pub lengths: Vec<(String, u32)>,
+    pub warnings: Vec<String>,
+    /// The shader's own file, and then the files and folders that its imports came from.
+    pub files: Vec<PathBuf>,
+    /// For a block that Slang renamed, its name in the source.
+    pub compiled_names: BTreeMap<String, String>,
+    pub is_wgsl: bool,
+    pub has_entry_points: bool,
 }
 
 /// One buffer of a [`Shader`].
@@ -45,7 +67,7 @@ pub struct Block {
     pub name: String,
     /// What kind of buffer it is.
     pub space: Space,
-    /// Its group or descriptor set, and its binding.
+    /// Its group or descriptor set, and its binding. A buffer in a descriptor heap has none.
     pub binding: Option<(u32, u32)>,
     /// Its layout.
     pub layout: Layout,
@@ -61,6 +83,10 @@ pub enum Space {
     Storage,
     /// Push constants, or WGSL's immediates.
     PushConstant,
+    /// The data of a record in a ray-tracing shader binding table.
+    ShaderRecord,
+    /// What a buffer address points at.
+    Address,
 }
 
 fn syntax(message: impl ToString) -> LayoutError {
@@ -69,86 +95,103 @@ fn syntax(message: impl ToString) -> LayoutError {
 
 impl Shader {
     /// Reads a file of at most 64 MiB: SPIR-V if it starts like it, and WGSL otherwise. An error
-    /// starts with the path and, for WGSL, the line and column.
+    /// starts with the path and, for WGSL, the line and column. For imports from other folders, or
+    /// conditions, use a [`ShaderLoader`].
     pub fn load(path: impl AsRef<Path>) -> Result<Self, LayoutError> {
-        let path = path.as_ref();
-        let mut bytes = Vec::new();
-        let read = std::fs::File::open(path)
-            .and_then(|file| file.take(MAX_FILE as u64 + 1).read_to_end(&mut bytes));
-        let shader = read
-            .map_err(|error| {
-                LayoutError::new(LayoutErrorKind::Io, format!("cannot read it: {error}"))
-            })
-            .and_then(|_| Self::from_file(path, &bytes));
-        shader.map_err(|error| {
-            let has_line =
-                error.to_string().starts_with(|character: char| character.is_ascii_digit());
-            error.prefixed(format_args!("{}:{}", path.display(), if has_line { "" } else { " " }))
-        })
-    }
-
-    fn from_file(path: &Path, bytes: &[u8]) -> Result<Self, LayoutError> {
-        LayoutError::within("bytes", bytes.len(), MAX_FILE)?;
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        if extension == "spv"
-            || [SPIRV_MAGIC.to_le_bytes(), SPIRV_MAGIC.to_be_bytes()]
-                .iter()
-                .any(|magic| bytes.starts_with(magic))
-        {
-            #[cfg(feature = "spirv")]
-            return Self::from_spirv(bytes);
-            #[cfg(not(feature = "spirv"))]
-            return Err(syntax("it is SPIR-V, which needs rawbuf's feature `spirv`"));
-        }
-        if ["glsl", "vert", "frag", "comp", "geom", "tesc", "tese", "hlsl", "slang", "metal"]
-            .contains(&&*extension)
-        {
-            return Err(syntax("only WGSL and SPIR-V can be read; compile it to SPIR-V first"));
-        }
-        #[cfg(feature = "wgsl")]
-        return Self::from_wgsl(&wgsl::decode(bytes)?);
-        #[cfg(not(feature = "wgsl"))]
-        return Err(syntax("it is not SPIR-V, and WGSL needs rawbuf's feature `wgsl`"));
+        ShaderLoader::new().load(path)
     }
 
     /// Reads up to 2 MiB of WGSL, which must be valid. An error in it starts with `line:column`.
     #[cfg(feature = "wgsl")]
     pub fn from_wgsl(source: &str) -> Result<Self, LayoutError> {
-        wgsl::blocks(source).map(|blocks| Self { blocks })
+        Self::new(wgsl::on_large_stack(|| wgsl::read(&wgsl::normalize(source)))?)
     }
 
     /// Reads a SPIR-V module, in either byte order. Offsets and strides are its own decorations.
     #[cfg(feature = "spirv")]
     pub fn from_spirv(bytes: &[u8]) -> Result<Self, LayoutError> {
         LayoutError::within("bytes", bytes.len(), MAX_FILE)?;
-        spirv::blocks(bytes).map(|blocks| Self { blocks })
+        Self::new(spirv::read(bytes)?)
     }
 
-    /// Every block, in the shader's order.
+    fn new(contents: Contents) -> Result<Self, LayoutError> {
+        match contents.unreadable.first() {
+            Some((_, error)) if contents.blocks.is_empty() => Err(error.clone()),
+            _ => Ok(Self(contents)),
+        }
+    }
+
+    /// Every block that could be read: the variables in the shader's order, and then what it reaches
+    /// by address or through a descriptor heap.
     pub fn blocks(&self) -> &[Block] {
-        &self.blocks
+        &self.0.blocks
+    }
+
+    /// For each block that could not be read, the reason. If no block could, loading fails.
+    pub fn unreadable(&self) -> impl Iterator<Item = &LayoutError> {
+        self.0.unreadable.iter().map(|(_, error)| error)
+    }
+
+    /// Where compilers disagree about the shader, such as an offset that naga and the WGSL
+    /// specification give differently.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.0.warnings.iter().map(String::as_str)
     }
 
     /// The block with this variable name or, failing that, this type name.
     pub fn block(&self, name: &str) -> Result<&Block, LayoutError> {
-        let named = self.blocks.iter().find(|block| block.name == name);
-        let found =
-            named.or_else(|| self.blocks.iter().find(|block| block.layout.to_string() == name));
+        let Contents { blocks, unreadable, .. } = &self.0;
+        let is_named = |layout: &Layout| layout.to_string() == name;
+        let mut found = blocks.iter().find(|block| block.name == name);
+        if let (None, Some((_, error))) = (found, unreadable.iter().find(|block| block.0 == name)) {
+            return Err(error.clone());
+        }
+        found = found.or_else(|| blocks.iter().find(|block| is_named(&block.layout)));
+        // These are the names as Slang or DXC wrote them.
+        found = found.or_else(|| {
+            blocks.iter().find(|block| block.layout.as_compiled().is_some_and(is_named))
+        });
+        found = found.or_else(|| {
+            blocks.iter().find(|block| self.0.compiled_names.get(name) == Some(&block.name))
+        });
         found.ok_or_else(|| {
-            unknown_name("the shader", "block", name, self.blocks.iter().map(|block| &*block.name))
+            unknown_name("the shader", "block", name, blocks.iter().map(|block| &*block.name))
         })
+    }
+
+    /// The layout of the struct with this name, whether or not a block uses it. SPIR-V has a struct's
+    /// offsets only if a block does, and may have several layouts of one; this gives the first.
+    pub fn struct_layout(&self, name: &str) -> Result<&Layout, LayoutError> {
+        let names: Vec<String> = self.0.structs.iter().map(Layout::to_string).collect();
+        match names.iter().position(|known| known == name) {
+            Some(index) => Ok(&self.0.structs[index]),
+            None => Err(unknown_name(
+                "the shader",
+                "struct that a buffer can hold named",
+                name,
+                names.iter().map(String::as_str),
+            )),
+        }
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Number {
-    Float,
-    Signed,
-    Unsigned,
+impl Contents {
+    fn add_block(
+        &mut self,
+        name: String,
+        space: Space,
+        binding: Option<(u32, u32)>,
+        layout: Result<Layout, LayoutError>,
+    ) {
+        match layout {
+            Ok(layout) => self.blocks.push(Block { name, space, binding, layout }),
+            Err(error) => self.unreadable.push((name, error)),
+        }
+    }
 }
 
 impl Number {
-    fn of_bits(self, bits: u32) -> Result<super::ScalarType, LayoutError> {
+    pub(super) fn of_bits(self, bits: u32) -> Result<super::ScalarType, LayoutError> {
         use super::ScalarType::*;
         Ok(match (self, bits) {
             (Self::Float, 16) => F16,

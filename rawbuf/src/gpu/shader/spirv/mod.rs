@@ -2,14 +2,18 @@
 //!
 //! naga's reader refuses some valid layouts, such as a `std140` `mat2`, so this reads them itself.
 
-use std::collections::HashMap;
+mod constants;
+mod inputs;
+
+use std::collections::{HashMap, HashSet};
 use std::format;
 use std::string::String;
 use std::vec::Vec;
 
-use super::{Block, Number, SPIRV_MAGIC, Space, syntax};
+use super::{Contents, Number, SPIRV_MAGIC, Space, syntax, wrappers};
 use crate::gpu::layout::MAX_DEPTH;
 use crate::gpu::{Layout, LayoutError, LayoutKind, Member, ScalarType};
+use constants::Constants;
 
 const HEADER_WORDS: usize = 5;
 /// Names are cut to this many bytes, because a name is copied for each use of its type.
@@ -23,6 +27,8 @@ const MAX_TYPE_USES: usize = 1 << 18;
 const OP_SOURCE: u32 = 3;
 const OP_NAME: u32 = 5;
 const OP_MEMBER_NAME: u32 = 6;
+const OP_ENTRY_POINT: u32 = 15;
+const OP_TYPE_BOOL: u32 = 20;
 const OP_TYPE_INT: u32 = 21;
 const OP_TYPE_FLOAT: u32 = 22;
 const OP_TYPE_VECTOR: u32 = 23;
@@ -31,15 +37,15 @@ const OP_TYPE_ARRAY: u32 = 28;
 const OP_TYPE_RUNTIME_ARRAY: u32 = 29;
 const OP_TYPE_STRUCT: u32 = 30;
 const OP_TYPE_POINTER: u32 = 32;
-const OP_CONSTANT: u32 = 43;
-const OP_SPEC_CONSTANT: u32 = 50;
 const OP_VARIABLE: u32 = 59;
 const OP_DECORATE: u32 = 71;
 const OP_MEMBER_DECORATE: u32 = 72;
+const OP_UNTYPED_VARIABLE: u32 = 4418;
 
 const SOURCE_HLSL: u32 = 5;
 const SOURCE_SLANG: u32 = 11;
 
+const BLOCK: u32 = 2;
 const BUFFER_BLOCK: u32 = 3;
 const ROW_MAJOR: u32 = 4;
 const ARRAY_STRIDE: u32 = 6;
@@ -51,6 +57,8 @@ const OFFSET: u32 = 35;
 const UNIFORM: u32 = 2;
 const PUSH_CONSTANT: u32 = 9;
 const STORAGE_BUFFER: u32 = 12;
+const SHADER_RECORD_BUFFER: u32 = 5343;
+const PHYSICAL_STORAGE_BUFFER: u32 = 5349;
 
 /// An id, or one member of the struct with that id.
 type Target = (u32, Option<u32>);
@@ -62,16 +70,21 @@ struct Module<'a> {
     decorations: HashMap<(Target, u32), u32>,
     /// For each type id, the opcode and the operands that follow the id.
     types: HashMap<u32, (u32, &'a [u32])>,
-    constants: HashMap<u32, &'a [u32]>,
-    /// The pointer type, id and storage class of each buffer variable.
+    constants: Constants<'a>,
+    /// The type that each variable holds, its id and its storage class.
     variables: Vec<[u32; 3]>,
+    /// The operands of each `OpEntryPoint`.
+    entry_points: Vec<&'a [u32]>,
+    /// The ids of the structs, in the module's order.
+    struct_ids: Vec<u32>,
     structs: HashMap<u32, Layout>,
     type_uses: usize,
     /// HLSL compilers emit every matrix transposed, with the opposite order.
     is_from_hlsl: bool,
+    is_from_slang: bool,
 }
 
-pub(super) fn blocks(bytes: &[u8]) -> Result<Vec<Block>, LayoutError> {
+pub(super) fn read(bytes: &[u8]) -> Result<Contents, LayoutError> {
     let (chunks, rest) = bytes.as_chunks();
     let word = match chunks.first() {
         Some(magic) if u32::from_le_bytes(*magic) == SPIRV_MAGIC => u32::from_le_bytes,
@@ -83,9 +96,27 @@ pub(super) fn blocks(bytes: &[u8]) -> Result<Vec<Block>, LayoutError> {
     }
     let words: Vec<u32> = chunks.iter().copied().map(word).collect();
     let mut module = Module::parse(&words)?;
-    let variables = core::mem::take(&mut module.variables);
-    LayoutError::within("blocks", variables.len(), MAX_BLOCKS)?;
-    variables.into_iter().map(|variable| module.block(variable)).collect()
+    let buffers = module.buffers();
+    LayoutError::within("blocks", buffers.len(), MAX_BLOCKS)?;
+    let mut contents =
+        Contents { has_entry_points: !module.entry_points.is_empty(), ..Contents::default() };
+    for (target, id, space) in buffers {
+        let name =
+            module.name((id, None)).or(module.name((target, None))).unwrap_or(format!("_{id}"));
+        let set = module.decoration((id, None), DESCRIPTOR_SET).unwrap_or(0);
+        let binding = module.decoration((id, None), BINDING).map(|binding| (set, binding));
+        let layout = module
+            .layout(target, (id, None), 0)
+            .map_err(|error| error.prefixed(format_args!("`{name}`: ")));
+        LayoutError::within("uses of types", module.type_uses, MAX_TYPE_USES)?;
+        contents.add_block(name, space, binding, layout);
+    }
+    contents.structs =
+        module.struct_ids.iter().filter_map(|id| module.structs.remove(id)).collect();
+    contents.vertex_stages = module.vertex_stages()?;
+    contents.lengths = module.lengths();
+    wrappers::remove(&mut contents, module.is_from_slang);
+    Ok(contents)
 }
 
 fn string(words: &[u32]) -> String {
@@ -108,7 +139,10 @@ impl<'a> Module<'a> {
                 syntax(format!("the SPIR-V instruction at word {at} is cut short"))
             })?;
             match (opcode, operands) {
-                (OP_SOURCE, [SOURCE_HLSL | SOURCE_SLANG, ..]) => module.is_from_hlsl = true,
+                (OP_SOURCE, [language @ (SOURCE_HLSL | SOURCE_SLANG), ..]) => {
+                    (module.is_from_hlsl, module.is_from_slang) = (true, *language == SOURCE_SLANG)
+                }
+                (OP_ENTRY_POINT, _) => module.entry_points.push(operands),
                 (OP_NAME, [id, text @ ..]) => _ = module.names.insert((*id, None), string(text)),
                 (OP_MEMBER_NAME, [id, member, text @ ..]) => {
                     _ = module.names.insert((*id, Some(*member)), string(text))
@@ -119,16 +153,19 @@ impl<'a> Module<'a> {
                 (OP_MEMBER_DECORATE, [id, member, kind, literals @ ..]) => {
                     module.decorate((*id, Some(*member)), *kind, literals)
                 }
-                (OP_TYPE_INT..=OP_TYPE_POINTER, [id, rest @ ..]) => {
-                    _ = module.types.insert(*id, (opcode, rest))
+                (OP_TYPE_BOOL..=OP_TYPE_POINTER, [id, rest @ ..]) => {
+                    module.types.insert(*id, (opcode, rest));
+                    module.struct_ids.extend((opcode == OP_TYPE_STRUCT).then_some(id));
                 }
-                (OP_CONSTANT | OP_SPEC_CONSTANT, [_, id, value @ ..]) => {
-                    _ = module.constants.insert(*id, value)
+                (OP_VARIABLE, &[pointer, id, class, ..]) => {
+                    module.variables.push([module.pointee(pointer).unwrap_or(0), id, class])
                 }
-                (
-                    OP_VARIABLE,
-                    &[pointer, id, class @ (UNIFORM | PUSH_CONSTANT | STORAGE_BUFFER), ..],
-                ) => module.variables.push([pointer, id, class]),
+                (OP_UNTYPED_VARIABLE, &[_, id, class, target, ..]) => {
+                    module.variables.push([target, id, class])
+                }
+                (_, [result_type, id, rest @ ..]) if Constants::is_defined_by(opcode) => module
+                    .constants
+                    .define(opcode, module.types.get(result_type).copied(), *id, rest),
                 _ => {}
             }
             at += len;
@@ -153,30 +190,84 @@ impl<'a> Module<'a> {
         self.names.get(&target).filter(|name| !name.is_empty()).cloned()
     }
 
-    fn block(&mut self, [pointer, id, class]: [u32; 3]) -> Result<Block, LayoutError> {
-        let Some(&(OP_TYPE_POINTER, &[_, mut target])) = self.types.get(&pointer) else {
-            return Err(syntax(format!("variable %{id} is not a pointer")));
-        };
-        // An array of descriptors is many buffers of one layout.
+    fn pointee(&self, pointer: u32) -> Option<u32> {
+        match self.types.get(&pointer) {
+            Some(&(OP_TYPE_POINTER, &[_, target])) => Some(target),
+            _ => None,
+        }
+    }
+
+    fn without_arrays(&self, mut id: u32) -> u32 {
         for _ in 0..MAX_DEPTH {
-            if let Some((OP_TYPE_ARRAY | OP_TYPE_RUNTIME_ARRAY, [element, ..])) =
-                self.types.get(&target)
-            {
-                target = *element;
+            match self.types.get(&id) {
+                Some((OP_TYPE_ARRAY | OP_TYPE_RUNTIME_ARRAY, [element, ..])) => id = *element,
+                _ => break,
             }
         }
-        let name = self.name((id, None)).or(self.name((target, None))).unwrap_or(format!("_{id}"));
-        let space = match class {
-            PUSH_CONSTANT => Space::PushConstant,
-            UNIFORM if self.decoration((target, None), BUFFER_BLOCK).is_none() => Space::Uniform,
-            _ => Space::Storage,
+        id
+    }
+
+    /// Returns the type, the id and the space of each buffer. One without a variable has its type's id.
+    fn buffers(&self) -> Vec<(u32, u32, Space)> {
+        let space_of = |class: u32, target: u32| match class {
+            UNIFORM if self.decoration((target, None), BUFFER_BLOCK).is_none() => {
+                Some(Space::Uniform)
+            }
+            UNIFORM | STORAGE_BUFFER => Some(Space::Storage),
+            PUSH_CONSTANT => Some(Space::PushConstant),
+            SHADER_RECORD_BUFFER => Some(Space::ShaderRecord),
+            PHYSICAL_STORAGE_BUFFER => Some(Space::Address),
+            _ => None,
         };
-        let set = self.decoration((id, None), DESCRIPTOR_SET).unwrap_or(0);
-        let binding = self.decoration((id, None), BINDING).map(|binding| (set, binding));
-        let layout = self
-            .layout(target, (id, None), 0)
-            .map_err(|error| error.prefixed(format_args!("`{name}`: ")))?;
-        Ok(Block { name, space, binding, layout })
+        let (mut buffers, mut declared) = (Vec::new(), HashSet::new());
+        for &[target, id, class] in &self.variables {
+            // An array of descriptors is many buffers of one layout.
+            let target = self.without_arrays(target);
+            buffers.extend(space_of(class, target).map(|space| (target, id, space)));
+            declared.insert(target);
+        }
+        // Code makes pointers to the members of a block too, but only a stored one leads to a buffer.
+        let members =
+            self.types.values().filter(|kind| kind.0 == OP_TYPE_STRUCT).flat_map(|kind| kind.1);
+        let addressed: HashSet<u32> =
+            members.filter_map(|member| self.pointee(self.without_arrays(*member))).collect();
+        let mut classes: HashMap<u32, u32> = HashMap::new();
+        for kind in self.types.values() {
+            if let &(OP_TYPE_POINTER, &[class, target]) = kind
+                && space_of(class, target).is_some()
+            {
+                classes
+                    .entry(target)
+                    .and_modify(|known| *known = class.max(*known))
+                    .or_insert(class);
+            }
+        }
+        for &id in &self.struct_ids {
+            let is_block = [BLOCK, BUFFER_BLOCK]
+                .iter()
+                .any(|kind| self.decoration((id, None), *kind).is_some());
+            let has_offsets = self.decoration((id, Some(0)), OFFSET).is_some();
+            if has_offsets && addressed.contains(&id) {
+                buffers.push((id, id, Space::Address));
+            } else if has_offsets && is_block && !declared.contains(&id) {
+                let space = classes.get(&id).and_then(|class| space_of(*class, id));
+                buffers.push((id, id, space.unwrap_or(Space::Storage)));
+            }
+        }
+        buffers
+    }
+
+    /// Returns the named constants that the lengths of arrays are computed from.
+    fn lengths(&self) -> Vec<(String, u32)> {
+        let lengths = self
+            .types
+            .values()
+            .filter(|kind| kind.0 == OP_TYPE_ARRAY)
+            .filter_map(|kind| kind.1.get(1));
+        let named = self.constants.used_by(lengths.copied()).into_iter().filter_map(|id| {
+            Some((self.name((id, None))?, self.constants.value(id)?.try_into().ok()?))
+        });
+        named.collect()
     }
 
     fn scalar(&self, id: u32) -> Result<ScalarType, LayoutError> {
@@ -228,10 +319,10 @@ impl<'a> Module<'a> {
 
     /// A specialization constant counts with its default value.
     fn array_len(&self, id: u32) -> Result<usize, LayoutError> {
-        match self.constants.get(&id) {
-            Some([len] | [len, 0]) => Ok(*len as usize),
-            _ => Err(syntax(format!("the array length %{id} is not a plain constant"))),
-        }
+        let len = self.constants.value(id).and_then(|len| u32::try_from(len).ok());
+        len.map(|len| len as usize).ok_or_else(|| {
+            syntax(format!("the array length %{id} cannot be computed from the module's constants"))
+        })
     }
 
     fn structure(&mut self, id: u32, types: &[u32], depth: usize) -> Result<Layout, LayoutError> {
