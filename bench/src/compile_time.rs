@@ -3,25 +3,59 @@
 use std::fs;
 use std::process::Command;
 
-use crate::measure::compare;
+use rawbuf::gpu::{Generator, Shader};
+
+use crate::measure::{Timing, compare};
 use crate::shell::{self, repository, workshop};
 use crate::{Result, table};
 
 /// Each crate's name, derive, and types for a matrix and a vector.
-const CRATES: [[&str; 4]; 3] = [
+const CRATES: [[&str; 4]; 4] = [
     [
         "rawbuf",
         "rawbuf::gpu::GpuData",
         "rawbuf::gpu::Matrix<f32, 4, 4>",
         "rawbuf::gpu::Vector<f32, 3>",
     ],
+    ["generated", "", "", ""],
     ["crevice", "crevice::std140::AsStd140", "mint::ColumnMatrix4<f32>", "mint::Vector3<f32>"],
     ["encase", "encase::ShaderType", "glam::Mat4", "glam::Vec3"],
 ];
 
+const MEMBERS: &str = "a: mat4x4f, b: vec3f, c: f32, d: u32, e: vec3f, f: mat4x4f";
+
 pub fn report() -> Result {
+    generation()?;
     derives()?;
     build_scripts()
+}
+
+/// Each shader has a shared block, one of its own, vertex inputs and two entry points.
+fn generation() -> Result {
+    const COUNT: usize = 1000;
+    let folder = workshop("shaders")?;
+    let paths: Vec<_> =
+        (0..COUNT).map(|number| folder.join(format!("shader{number}.wgsl"))).collect();
+    for (number, path) in paths.iter().enumerate() {
+        let own = format!(
+            "struct Material{number} {{ {MEMBERS} }} @group(1) @binding(0) var<storage> materials: array<Material{number}>;"
+        );
+        fs::write(path, own + include_str!("../../examples/picture/src/lamps.wgsl"))?;
+    }
+    let timings = compare(2, 1, |language| {
+        let mut generator = Generator::new();
+        for path in &paths {
+            generator.shader(Shader::load(path).expect("a valid shader"));
+        }
+        let code = if language == 0 { generator.rust() } else { generator.c() };
+        assert_eq!(code.expect("code").matches("struct Material").count(), COUNT);
+    });
+    let row = |(name, timing): (&str, Timing)| {
+        vec![name.into(), format!("{:.2}", timing.nanoseconds / 1e9)]
+    };
+    let rows: Vec<_> = ["Rust", "C"].into_iter().zip(timings).map(row).collect();
+    table::print("Generating the types of 1,000 shaders", &["Language", "seconds"], &rows);
+    Ok(())
 }
 
 /// CPU seconds of a build from an empty target folder: the median of three.
@@ -80,12 +114,17 @@ fn derives() -> Result {
         "[package]\nname = 'check-time'\nedition = '2024'\n[workspace]\n[dependencies]\nrawbuf.path = '../../rawbuf'\n\
          crevice = '0.20'\nmint = '0.5'\nencase = '0.13'\nglam = { version = '0.34', features = ['encase-013'] }\n",
     )?;
+    let shader: String = (0..100)
+        .map(|number| format!("struct S{number} {{ {MEMBERS} }} @group(0) @binding({number}) var<uniform> v{number}: S{number};\n"))
+        .collect();
+    let generated = Generator::new().shader(Shader::from_wgsl(&shader)?).rust()?;
     let timings = compare(CRATES.len(), 1, |index| {
         let [name, derive, matrix, vector] = CRATES[index];
         let fields = format!("a: {matrix}, b: {vector}, c: f32, d: u32, e: {vector}, f: {matrix}");
         let structs: String = (0..100)
             .map(|number| format!("#[derive({derive})] pub struct S{number} {{ {fields} }}\n"))
             .collect();
+        let structs = if name == "generated" { &generated } else { &structs };
         fs::write(
             package.join(format!("src/bin/with-{name}.rs")),
             format!("#![allow(dead_code)]\n{structs}fn main() {{}}"),

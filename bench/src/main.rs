@@ -56,7 +56,7 @@ enum Suite {
     Staging,
     /// The ring, frames, columns and jobs, against rtrb, bbqueue, triple_buffer, soa-rs and rayon
     Threads,
-    /// The derive against those of crevice and encase, and the patcher as a build dependency
+    /// The generator, the derive against those of crevice and encase, and the patcher as a build dependency
     CompileTime,
 }
 

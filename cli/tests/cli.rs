@@ -225,3 +225,17 @@ fn the_program_patches_its_own_libc_calls_and_still_works() {
     rawbuf(&scratch, "patch stage -o expected", 0);
     scratch.run("./fast patch stage; cmp stage expected; ./fast verify fast");
 }
+
+#[test]
+fn restore_gives_back_the_original_or_says_why_not() {
+    let scratch = Scratch::default();
+    scratch.run("cc -O1 -fno-builtin faults.c -o original; cp original program");
+    let restore = || rawbuf_tests::output(scratch.command(RAWBUF).args(["restore", "program"]));
+    let refused = restore();
+    assert_eq!(refused.status.code(), Some(1));
+    assert_mentions(&rawbuf_tests::text(&refused.stderr), &["program", "--libc"]);
+    scratch.patch_libc("program", rawbuf_patcher::Cpu::X86_64);
+    assert!(scratch.read("program") != scratch.read("original"));
+    assert!(restore().status.success());
+    assert!(scratch.read("program") == scratch.read("original"));
+}

@@ -1,6 +1,8 @@
 //! What reads untrusted text and bytes in `rawbuf::gpu`.
 
-use rawbuf::gpu::{ConstantBuffer, GpuData, Layout, LayoutKind, Matrix, Shader, Std140, Vector};
+use rawbuf::gpu::{
+    ConstantBuffer, Generator, GpuData, Layout, LayoutKind, Matrix, Shader, Std140, Vector,
+};
 
 #[derive(GpuData)]
 struct Light {
@@ -50,11 +52,34 @@ fn assert_members_fit(layout: &Layout) {
     }
 }
 
-/// Any module is refused, or gives layouts whose members fit.
-pub fn check_spirv(input: &[u8]) {
-    let Ok(shader) = Shader::from_spirv(input) else { return };
+/// Every block's members fit, and the generator gives code or a refusal.
+fn check_shader(shader: Shader) {
     for block in shader.blocks().iter().take(8) {
         assert_members_fit(&block.layout);
         block.layout.check::<Std140, Material>().ok();
     }
+    let mut generator = Generator::new();
+    generator.shader(shader).rust().ok();
+    generator.c().ok();
+}
+
+/// Any module is refused or read.
+pub fn check_spirv(input: &[u8]) {
+    Shader::from_spirv(input).map(check_shader).ok();
+}
+
+/// Any text is refused or read, within the fuzzer's limits on time and memory. A line that starts with
+/// `$` is repeated, with `$` as its number and `?` as the one before, so that short inputs reach the limits.
+pub fn check_wgsl(input: &[u8]) {
+    const REPEATS: usize = 48;
+    let expand = |line: &str| match line.strip_prefix('$') {
+        Some(pattern) => (1..REPEATS)
+            .map(|number| {
+                pattern.replace('$', &number.to_string()).replace('?', &(number - 1).to_string())
+            })
+            .collect(),
+        None => line.to_owned(),
+    };
+    let source: String = String::from_utf8_lossy(input).split_inclusive('\n').map(expand).collect();
+    Shader::from_wgsl(&source).map(check_shader).ok();
 }

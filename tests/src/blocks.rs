@@ -1,6 +1,6 @@
 //! The blocks of data/layouts.jsonl.
 
-use rawbuf::gpu::RuleKind;
+use rawbuf::gpu::{Layout, LayoutError, RuleKind, ScalarType};
 use serde_json::Value;
 
 /// A block's type, and the offsets that real compilers gave it.
@@ -35,4 +35,37 @@ pub fn blocks() -> Vec<Block> {
 /// A JSON number.
 pub fn number(value: &Value) -> usize {
     value.as_u64().expect("a number") as usize
+}
+
+/// Lays a block's type out. Its members are `m0`, `m1` and so on.
+pub fn build(rule: RuleKind, ty: &Value) -> Result<Layout, LayoutError> {
+    build_named(rule, ty, &mut |index| index)
+}
+
+/// As [`build`], where `label` gives the number in each name, from a member's index.
+pub fn build_named(
+    rule: RuleKind,
+    ty: &Value,
+    label: &mut dyn FnMut(usize) -> usize,
+) -> Result<Layout, LayoutError> {
+    use ScalarType::*;
+    let scalar = |key: &str| {
+        [Bool, F16, F32, F64, I32, U32].into_iter().find(|scalar| ty[key] == scalar.to_string())
+    };
+    if let Some(members) = ty["struct"].as_array() {
+        let mut builder = Layout::builder(rule, &format!("Block{}", label(0)));
+        for (index, member) in members.iter().enumerate() {
+            builder =
+                builder.member(&format!("m{}", label(index)), build_named(rule, member, label)?);
+        }
+        return builder.build();
+    }
+    match ["scalar", "vector", "matrix"].map(scalar) {
+        [Some(scalar), ..] => Layout::scalar(rule, scalar),
+        [_, Some(scalar), _] => Layout::vector(rule, scalar, number(&ty["len"])),
+        [.., Some(scalar)] => {
+            Layout::matrix(rule, scalar, number(&ty["columns"]), number(&ty["rows"]))
+        }
+        _ => build_named(rule, &ty["array"], label)?.array(number(&ty["len"])),
+    }
 }

@@ -2,30 +2,7 @@
 
 use rawbuf::gpu::{Layout, LayoutError, LayoutErrorKind, LayoutKind, RuleKind, ScalarType, Vector};
 use rawbuf_tests::assert_mentions;
-use rawbuf_tests::blocks::{blocks, number};
-use serde_json::Value;
-
-pub fn build(rule: RuleKind, ty: &Value) -> Result<Layout, LayoutError> {
-    use ScalarType::*;
-    let scalar = |key: &str| {
-        [Bool, F16, F32, F64, I32, U32].into_iter().find(|scalar| ty[key] == scalar.to_string())
-    };
-    if let Some(members) = ty["struct"].as_array() {
-        let mut builder = Layout::builder(rule, "Block");
-        for (index, member) in members.iter().enumerate() {
-            builder = builder.member(&format!("m{index}"), build(rule, member)?);
-        }
-        return builder.build();
-    }
-    match ["scalar", "vector", "matrix"].map(scalar) {
-        [Some(scalar), ..] => Layout::scalar(rule, scalar),
-        [_, Some(scalar), _] => Layout::vector(rule, scalar, number(&ty["len"])),
-        [.., Some(scalar)] => {
-            Layout::matrix(rule, scalar, number(&ty["columns"]), number(&ty["rows"]))
-        }
-        _ => build(rule, &ty["array"])?.array(number(&ty["len"])),
-    }
-}
+use rawbuf_tests::blocks::{blocks, build};
 
 fn leaves(layout: &Layout, start: usize) -> Vec<usize> {
     match layout.kind() {

@@ -2,14 +2,17 @@
 
 mod batches;
 mod bindings;
+mod compilers;
 mod constant_buffer;
 mod encoding;
+mod engine_types;
 mod layouts;
 mod pages;
 mod reload;
 mod ring;
 mod shaders;
 mod steady_state;
+mod vertices;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;

@@ -1,10 +1,8 @@
 //! Rust types against shaders, and printed declarations against real compilers.
 
 use rawbuf::gpu::*;
-use rawbuf_tests::blocks::blocks;
+use rawbuf_tests::blocks::{blocks, build};
 use rawbuf_tests::{Scratch, assert_mentions};
-
-use crate::layouts::build;
 
 #[derive(GpuData)]
 struct Light {

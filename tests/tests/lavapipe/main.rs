@@ -1,5 +1,6 @@
 //! Shaders read staged members back, on a real Vulkan driver.
 
+mod generated;
 mod mapped;
 mod pages;
 
@@ -80,7 +81,9 @@ impl Gpu {
             wgpu::RequestAdapterOptions { force_fallback_adapter: true, ..Default::default() };
         let adapter = pollster::block_on(instance.request_adapter(&options)).expect("lavapipe");
         let wanted = wgpu::DeviceDescriptor {
-            required_features: wgpu::Features::PASSTHROUGH_SHADERS,
+            required_features: wgpu::Features::PASSTHROUGH_SHADERS
+                | wgpu::Features::SHADER_F16
+                | wgpu::Features::SHADER_F64,
             ..Default::default()
         };
         let (device, queue) = pollster::block_on(adapter.request_device(&wanted)).unwrap();
@@ -128,14 +131,41 @@ impl Gpu {
                 @compute @workgroup_size(1) fn main() {{ {} }}",
                 copies("f32")
             );
-            return self.device.create_shader_module(wgpu::ShaderModuleDescriptor {
-                label: None,
-                source: wgpu::ShaderSource::Wgsl(source.into()),
-            });
+            return self.wgsl(&source);
         }
         let results = "layout(std430, binding = 1) buffer Results { float results[]; };";
-        let words =
-            compile(&format!("{declaration}{results}\nvoid main() {{ {} }}", copies("float")));
+        self.spirv(compile(&format!(
+            "{declaration}{results}\nvoid main() {{ {} }}",
+            copies("float")
+        )))
+    }
+
+    fn wgsl(&self, source: &str) -> wgpu::ShaderModule {
+        self.device.create_shader_module(wgpu::ShaderModuleDescriptor {
+            label: None,
+            source: wgpu::ShaderSource::Wgsl(source.into()),
+        })
+    }
+
+    fn pipeline(
+        &self,
+        layout: &wgpu::BindGroupLayout,
+        module: &wgpu::ShaderModule,
+    ) -> wgpu::ComputePipeline {
+        self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label: None,
+            layout: Some(&self.device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+                bind_group_layouts: &[Some(layout)],
+                ..Default::default()
+            })),
+            module,
+            entry_point: Some("main"),
+            compilation_options: Default::default(),
+            cache: None,
+        })
+    }
+
+    fn spirv(&self, words: Vec<u32>) -> wgpu::ShaderModule {
         let entry =
             wgpu::PassthroughShaderEntryPoint { name: "main".into(), workgroup_size: (1, 1, 1) };
         let module = wgpu::ShaderModuleDescriptorPassthrough {
@@ -143,7 +173,7 @@ impl Gpu {
             entry_points: vec![entry].into(),
             ..Default::default()
         };
-        // SAFETY: glslang made the module from a shader that keeps within its two bindings.
+        // SAFETY: a compiler made the module, from a shader of these tests that keeps within its bindings.
         unsafe { self.device.create_shader_module_passthrough(module) }
     }
 }
@@ -168,17 +198,7 @@ fn read_back_through_a_ring<R: Rule, Weight: GpuData>(weight: fn(f32) -> Weight)
         label: None,
         entries: &entries,
     });
-    let pipeline = gpu.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-        label: None,
-        layout: Some(&gpu.device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
-            bind_group_layouts: &[Some(&layout)],
-            ..Default::default()
-        })),
-        module: &gpu.shader(R::KIND, &declaration),
-        entry_point: Some("main"),
-        compilation_options: Default::default(),
-        cache: None,
-    });
+    let pipeline = gpu.pipeline(&layout, &gpu.shader(R::KIND, &declaration));
 
     let capacity = 7 * SLOT;
     let constants = gpu.buffer(capacity, Usage::UNIFORM | Usage::STORAGE | Usage::COPY_DST, false);

@@ -174,6 +174,18 @@ fn what_a_rule_forbids_names_the_field_and_the_remedy() {
                 "under!(WgslUniform, inner: Small, after: f32);",
                 &["`Block.after`", "#[gpu(align = 16)]"],
             ),
+            ("under!(Wgsl, small: u8);", &["`Block.small`", "u32"]),
+            (
+                "#[derive(Vertex, Clone, Copy)] #[vertex(pod)] #[repr(C)] struct V(u8, f32);",
+                &["has padding"],
+            ),
+            (
+                "#[derive(Vertex, Clone, Copy)] #[vertex(pod)] struct V(u32, #[vertex(skip)] char);",
+                &["Pod"],
+            ),
+            ("#[derive(Vertex)] struct V(f32, #[vertex(location = 0)] f32);", &["same location"]),
+            ("#[derive(Vertex)] struct V([u8; 3], u8);", &["no vertex format"]),
+            ("#[derive(GpuData)] #[gpu(transparent)] struct Two(f32, f32);", &["one field"]),
             ("under!(Hlsl, items: Vec<f32>);", &["`Block.items`", "storage buffer"]),
             ("under!(Metal, depth: [f64; 2]);", &["`Block.depth`", "use f32"]),
             ("under!(Std430, items: Vec<f32>, late: f32);", &["`Block.late`", "last field"]),

@@ -75,7 +75,9 @@ fn the_features_are_those_listed() {
         for dependency in package["dependencies"].as_array().unwrap() {
             let (other, versions) =
                 (dependency["name"].as_str().unwrap(), dependency["req"].as_str().unwrap());
-            if name == "rawbuf" && ["bytemuck", "glam", "half", "mint", "wgpu"].contains(&other) {
+            if name == "rawbuf"
+                && ["bytemuck", "glam", "half", "mint", "naga", "nalgebra", "wgpu"].contains(&other)
+            {
                 let parts = if versions.starts_with("^0.") { 2 } else { 1 };
                 let major = versions.split('.').take(parts).collect::<Vec<_>>().join(".");
                 lines.push(format!("{name} uses {other} {major}"));

@@ -109,7 +109,7 @@ impl Unwrapper {
         members: &[Member],
         size: usize,
     ) -> Result<Layout, LayoutError> {
-        if let [Member { name: only, offset: 0, layout }] = members
+        if let [Member { offset: 0, layout, .. }] = members
             && let &LayoutKind::Array { ref element, len, stride } = layout.kind()
         {
             if let Some(matrix) = name
@@ -126,7 +126,8 @@ impl Unwrapper {
         if let [Member { name: only, offset: 0, layout }] = members {
             // DXC and older versions of Slang give a buffer's member no name.
             let is_unnamed = only == "_0" && (name.starts_with("type.") || self.is_from_slang);
-            let is_buffer = BUFFER_MEMBERS.contains(&&**only) && (only != "_data" || self.is_from_slang)
+            let is_buffer = BUFFER_MEMBERS.contains(&&**only)
+                && (only != "_data" || self.is_from_slang)
                 || is_unnamed && name.contains("StructuredBuffer");
             if is_buffer || name.starts_with("_MatrixStorage_") {
                 return self.layout(layout);

@@ -1,6 +1,6 @@
 //! `#import` and `#ifdef`, through naga_oil.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::format;
 use std::path::{Path, PathBuf};
 use std::string::{String, ToString};
@@ -51,7 +51,19 @@ pub(super) fn compose(
         shader_defs,
         ..Default::default()
     };
-    let module = composer.make_naga_module(root).map_err(|error| describe(&error, &composer))?;
+    let module = composer.make_naga_module(root).map_err(|error| {
+        // naga_oil leaves an undefined `#{NAME}` in the text, where it becomes some syntax error.
+        let names =
+            all_sources.split("#{").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+        let undefined: BTreeSet<&str> =
+            names.filter(|name| !loader.definitions.contains_key(*name)).collect();
+        match Vec::from_iter(undefined).join("`, `") {
+            names if names.is_empty() => describe(&error, &composer),
+            names => {
+                syntax(format!("{} (no value is given for `{names}`)", describe(&error, &composer)))
+            }
+        }
+    })?;
     let mut contents = naga_30::module::read(&module, Some(&Facts::of(&all_sources)), None);
     contents.files = used;
     Ok(contents)
