@@ -50,7 +50,7 @@ fn value(scalar: ScalarType, index: usize) -> u8 {
 fn walk(
     path: &str,
     layout: &Layout,
-    visit: &mut dyn FnMut(&str, ScalarType, usize, Option<usize>),
+    visit: &mut impl FnMut(&str, ScalarType, usize, Option<usize>),
 ) {
     match *layout.kind() {
         LayoutKind::Scalar(scalar) => visit(path, scalar, 1, None),

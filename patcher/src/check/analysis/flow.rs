@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::image::Image;
+use super::image::{Image, PlacedSection};
 use crate::check::decode::{
-    Assignment, BranchTarget, Decoder, Flow, Instruction, MemoryOperand, Register,
+    Arithmetic, Assignment, BranchTarget, Decoder, Flow, Instruction, MemoryOperand, Register,
 };
 use crate::format::tables::{Role, Target};
 use crate::model::report::Via;
@@ -53,9 +53,8 @@ pub(super) struct Exit<'a> {
 pub(super) struct Step<'a> {
     pub instruction: Instruction,
     pub exit: Option<Exit<'a>>,
-    /// The place that the instruction accesses or takes the address of, and the target of a pointer
-    /// that it loads or holds as an immediate.
-    pub touches: [Option<Target<'a>>; 2],
+    /// The place that the instruction's memory operand names.
+    place: Option<Target<'a>>,
     /// Where control may go, in the function.
     pub successors: [Option<u64>; 2],
     pub is_switch: bool,
@@ -65,6 +64,31 @@ pub(super) struct Walk<'a> {
     pub steps: BTreeMap<u64, Step<'a>>,
     /// The code that no direct jump reaches: a `switch`'s cases.
     pub cases: Vec<u64>,
+}
+
+impl Walk<'_> {
+    /// Where control may go after the instruction at `at`.
+    pub(super) fn successors(&self, at: u64) -> impl Iterator<Item = u64> {
+        let step = &self.steps[&at];
+        let cases = if step.is_switch { &self.cases[..] } else { &[] };
+        step.successors.into_iter().flatten().chain(cases.iter().copied())
+    }
+}
+
+/// Adds two known values, as code of the large model does to reach anything.
+fn sum<'a>(left: Known<'a>, right: Known<'a>) -> Option<Known<'a>> {
+    const OFFSET_TABLE: Known<'_> = Known::At(Target::Import("_GLOBAL_OFFSET_TABLE_"));
+    Some(match [left, right] {
+        // In an object, relocations give whole addresses, so the table's own counts as 0.
+        [Known::At(_), OFFSET_TABLE] | [OFFSET_TABLE, Known::At(_)] => Known::Number(0),
+        [other @ (Known::At(_) | Known::SlotOf(_)), Known::Number(0)]
+        | [Known::Number(0), other @ (Known::At(_) | Known::SlotOf(_))] => other,
+        [Known::At(Target::Address(base)), Known::Number(offset)]
+        | [Known::Number(offset), Known::At(Target::Address(base))] => {
+            Known::At(Target::Address(base.wrapping_add(offset)))
+        }
+        _ => return None,
+    })
 }
 
 fn target_of(known: Known<'_>) -> Option<Target<'_>> {
@@ -88,7 +112,7 @@ impl<'a> Image<'a> {
     }
 
     /// Returns what an object's relocation puts into the instruction at `at`, if one applies to it.
-    fn fixup(&self, at: u64, instruction: &Instruction) -> Option<Known<'a>> {
+    pub(super) fn fixup(&self, at: u64, instruction: &Instruction) -> Option<Known<'a>> {
         if self.fixups.is_empty() {
             return None;
         }
@@ -103,6 +127,16 @@ impl<'a> Image<'a> {
         Some(if fixup.through_slot { Known::SlotOf(target) } else { Known::At(target) })
     }
 
+    /// Returns the section of the symbol that the instruction's relocation names.
+    pub(super) fn section_of_fixup(
+        &self,
+        at: u64,
+        instruction: &Instruction,
+    ) -> Option<&PlacedSection<'a>> {
+        let fixup = (at..at + instruction.len as u64).find_map(|field| self.fixups.get(&field))?;
+        self.section_up_to(fixup.symbol?)
+    }
+
     fn load(&self, place: Known<'a>) -> Known<'a> {
         match place {
             Known::SlotOf(target) => Known::At(target),
@@ -111,6 +145,11 @@ impl<'a> Image<'a> {
             }
             _ => Known::Unknown,
         }
+    }
+
+    fn number(&self, number: u64) -> Known<'a> {
+        let is_address = self.is_fixed && self.section(number).is_some();
+        if is_address { Known::At(Target::Address(number)) } else { Known::Number(number) }
     }
 
     /// What the instruction names by itself, with no help from registers: a jump's target, an
@@ -143,7 +182,7 @@ impl<'a> Image<'a> {
     ) -> Option<Target<'a>> {
         let named = match (value, instruction.memory) {
             (Assignment::Number(address), _) if self.is_fixed => address,
-            (_, Some(MemoryOperand { base: None, offset, is_indexed: false })) => offset,
+            (_, Some(MemoryOperand { base: None, offset, index: None, .. })) => offset,
             _ => return None,
         };
         let place = self.fixup(at, instruction).unwrap_or(Known::At(Target::Address(named)));
@@ -187,7 +226,7 @@ impl<'a> Image<'a> {
         target
     }
 
-    /// Applies one instruction to `state`, and returns what it touches and where control goes next.
+    /// Applies one instruction to `state`, and returns where control goes next.
     fn step(
         &self,
         function: &Range<u64>,
@@ -198,14 +237,18 @@ impl<'a> Image<'a> {
         let fixup = self.fixup(at, &instruction);
         let register = |number: Register| state.get(number);
         let address = |address: u64| Known::At(Target::Address(address));
+        let with_index = instruction.memory.and_then(|memory| match (memory.base, memory.index) {
+            (Some(base), Some((index, 1))) => sum(register(base), register(index)),
+            _ => None,
+        });
         let place = instruction.memory.map_or(Known::Unknown, |memory| {
-            fixup.unwrap_or(match memory.base.map(register) {
+            fixup.unwrap_or(match with_index.or(memory.base.map(register)) {
                 None if instruction.is_thread_local => Known::Unknown,
                 None => address(memory.offset),
                 Some(Known::At(Target::Address(base)) | Known::Page(base)) => {
                     address(base.wrapping_add(memory.offset))
                 }
-                Some(Known::Number(base)) if !self.is_fixed && !memory.is_indexed => {
+                Some(Known::Number(base)) if !self.is_fixed && !memory.is_indexed() => {
                     Known::Number(base.wrapping_add(memory.offset))
                 }
                 Some(other @ (Known::At(_) | Known::SlotOf(_))) => other,
@@ -214,18 +257,39 @@ impl<'a> Image<'a> {
                 Some(_) => Known::Unknown,
             })
         });
-        let is_exact = instruction.memory.is_some_and(|memory| {
-            !memory.is_indexed
-                && memory
-                    .base
-                    .is_none_or(|base| fixup.is_some() || register(base) != Known::Unknown)
-        });
+        let is_exact = with_index.is_some()
+            || instruction.memory.is_some_and(|memory| {
+                !memory.is_indexed()
+                    && memory
+                        .base
+                        .is_none_or(|base| fixup.is_some() || register(base) != Known::Unknown)
+            });
         let loaded = self.load(place);
+        let computed =
+            instruction.arithmetic.and_then(|(to, arithmetic)| match (arithmetic, register(to)) {
+                (
+                    Arithmetic::Linear {
+                        left: Some(left),
+                        right: Some(right),
+                        factor: 1,
+                        constant: 0,
+                    },
+                    _,
+                ) => Some((to, sum(register(left), register(right))?)),
+                (
+                    Arithmetic::Insert { bits, shift },
+                    Known::Number(old) | Known::At(Target::Address(old)),
+                ) if fixup.is_none() => {
+                    Some((to, self.number(old & !(0xffff << shift) | u64::from(bits) << shift)))
+                }
+                (Arithmetic::Insert { .. }, _) => Some((to, fixup?)),
+                _ => None,
+            });
         let value = instruction.sets.map(|(_, value)| match value {
             Assignment::Address if is_exact => place,
             Assignment::Loaded if is_exact => loaded,
             Assignment::Address | Assignment::Loaded
-                if instruction.memory.is_some_and(|memory| memory.is_indexed) =>
+                if instruction.memory.is_some_and(|memory| memory.is_indexed()) =>
             {
                 if target_of(loaded).is_some_and(
                     |first| matches!(first, Target::Address(label) if function.contains(&label)),
@@ -236,10 +300,7 @@ impl<'a> Image<'a> {
                 }
             }
             Assignment::Address | Assignment::Loaded => Known::Unknown,
-            Assignment::Number(number) if self.is_fixed && self.section(number).is_some() => {
-                address(number)
-            }
-            Assignment::Number(number) => fixup.unwrap_or(Known::Number(number)),
+            Assignment::Number(number) => fixup.unwrap_or(self.number(number)),
             Assignment::Page(page) => fixup.unwrap_or(Known::Page(page)),
             Assignment::Copy(from) => register(from),
             Assignment::Sum(left, right)
@@ -249,19 +310,6 @@ impl<'a> Image<'a> {
             }
             Assignment::Sum(..) => Known::Unknown,
         });
-        let constant = instruction
-            .immediate
-            .filter(|number| self.is_fixed && self.section(*number).is_some())
-            .map(Target::Address);
-        let named = match fixup {
-            Some(Known::At(target) | Known::SlotOf(target))
-                if instruction.destination.is_none() =>
-            {
-                Some(target)
-            }
-            _ => None,
-        };
-        let touches = [target_of(place).or(named), constant.or(target_of(loaded))];
 
         let (goes_to, via) = match instruction.destination {
             Some(BranchTarget::Direct(target)) => (fixup.unwrap_or(address(target)), Via::Direct),
@@ -294,12 +342,12 @@ impl<'a> Image<'a> {
             if instruction.flow == Flow::Call { !self.abi.preserved } else { instruction.written };
         let set = instruction.sets.map(|set| set.0);
         state.0.retain(|entry| changed >> entry.0 & 1 == 0 && Some(entry.0) != set);
-        state.0.extend(set.zip(value).filter(|entry| entry.1 != Known::Unknown));
+        state.0.extend(computed.or(set.zip(value)).filter(|entry| entry.1 != Known::Unknown));
         let goes_on =
             matches!(instruction.flow, Flow::Next | Flow::Branch | Flow::Call | Flow::Undecodable);
         let next =
             Some(at + instruction.len as u64).filter(|next| goes_on && function.contains(next));
-        Step { instruction, exit, touches, successors: [next, label], is_switch }
+        Step { instruction, exit, place: target_of(place), successors: [next, label], is_switch }
     }
 
     /// Follows `function` from `entry` as far as control is seen to reach. With `everything`, it
@@ -367,8 +415,8 @@ impl<'a> Image<'a> {
                     at_switches.get_or_insert_with(|| state.clone()).meet(&state);
                 }
                 // A jump table may follow the code.
-                if let (Some(MemoryOperand { is_indexed: true, .. }), Some(Target::Address(table))) =
-                    (step.instruction.memory, step.touches[0])
+                if let (Some(MemoryOperand { index: Some(_), .. }), Some(Target::Address(table))) =
+                    (step.instruction.memory, step.place)
                     && (at..code_end).contains(&table)
                 {
                     code_end = table;

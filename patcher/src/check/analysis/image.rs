@@ -1,15 +1,15 @@
 //! An object or linked file as memory: sections and symbols at addresses. An object's sections are
 //! laid end to end, and its relocations are kept beside the code in place of being applied.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use super::names::demangle;
+use super::names::{demangle, is_cold_part};
 use super::placement::Placement;
 use crate::check::decode::{Abi, abi};
-use crate::format::Kind;
 use crate::format::contents::Located;
 use crate::format::tables::{Role, Stores, SymbolKind, Target};
+use crate::format::{Binary, Kind};
 use crate::model::cpu::Arch;
 use crate::patch::edits::libc::musl;
 use crate::support::error::{Refusal, printable};
@@ -18,6 +18,8 @@ use crate::support::error::{Refusal, printable};
 #[derive(Clone, Copy)]
 pub(super) struct Fixup<'a> {
     pub target: Target<'a>,
+    /// The address of the symbol, without the addend, if it is defined here.
+    pub symbol: Option<u64>,
     /// The instruction is to get the address of a slot that holds the target.
     pub through_slot: bool,
     /// The field counts from the end of its instruction, so the bytes from the field to there
@@ -59,7 +61,13 @@ pub(super) struct Image<'a> {
     /// An object's relocations in code, by the address of the field.
     pub fixups: HashMap<u64, Fixup<'a>>,
     /// What the linker or the loader stores at an address.
-    pub pointers: HashMap<u64, Target<'a>>,
+    pub pointers: BTreeMap<u64, Target<'a>>,
+    /// Whether read-only data may hold pointers that are not among `pointers`.
+    pub has_plain_pointers: bool,
+    /// An object's relocations in data that store a distance from their own address.
+    pub distances: HashMap<u64, Target<'a>>,
+    /// The extents of the symbols, in order and without overlaps.
+    pub objects: Vec<Range<u64>>,
 }
 
 /// Returns the sections that are loaded into memory, sorted by address.
@@ -94,6 +102,7 @@ impl<'a> Image<'a> {
         let (mut image, starts) = Self::read(located, &placement)?;
         image.add_symbols(located, &placement);
         image.divide_code(starts);
+        image.divide_data(matches!(located.binary, Binary::Elf(_)));
         Ok(image)
     }
 
@@ -120,7 +129,10 @@ impl<'a> Image<'a> {
             symbols: Vec::new(),
             functions: Vec::new(),
             fixups: HashMap::new(),
-            pointers: HashMap::new(),
+            pointers: BTreeMap::new(),
+            has_plain_pointers: false,
+            distances: HashMap::new(),
+            objects: Vec::new(),
         };
         if located.unit.kind == Kind::Object {
             image.add_relocations(located, placement)?;
@@ -128,6 +140,7 @@ impl<'a> Image<'a> {
         }
         let data = located.binary.tables().loader_data()?;
         image.is_fixed = data.is_fixed;
+        image.has_plain_pointers = data.is_fixed || matches!(located.binary, Binary::Coff(_));
         image.pointers.extend(data.pointers);
         image.symbols.extend(data.exports.into_iter().map(|(name, address)| PlacedSymbol {
             name,
@@ -162,10 +175,18 @@ impl<'a> Image<'a> {
                 (target, through_slot) = (Target::Import(imported), true);
             }
             if is_code {
-                let is_from_end = self.arch == Arch::X86_64 && relocation.stores != Stores::Address;
-                self.fixups.insert(at, Fixup { target, through_slot, is_from_end });
-            } else if relocation.stores == Stores::Address && relocation.width == 8 {
+                let is_from_end = self.arch == Arch::X86_64
+                    && relocation.stores != Stores::Address
+                    && relocation.width != 8;
+                let symbol =
+                    relocation.symbol.section.map(|_| placement.place(relocation.symbol).address);
+                self.fixups.insert(at, Fixup { target, symbol, through_slot, is_from_end });
+            }
+            // Code may have a pool of pointers beside it.
+            if relocation.stores == Stores::Address && relocation.width == 8 {
                 self.pointers.insert(at, target);
+            } else if !is_code && relocation.stores == Stores::Other {
+                self.distances.insert(at, target);
             }
         }
         Ok(())
@@ -227,6 +248,34 @@ impl<'a> Image<'a> {
             self.section(range.start).is_some_and(|section| section.role == Role::Code)
         };
         self.functions = starts.windows(2).map(|pair| pair[0]..pair[1]).filter(is_code).collect();
+    }
+
+    /// Finds the extent of each symbol. In a format without sizes, it ends where the next one starts.
+    fn divide_data(&mut self, has_sizes: bool) {
+        for (index, symbol) in self.symbols.iter().enumerate() {
+            let Some(section) = self.section(symbol.address) else { continue };
+            let next = self.symbols.get(index + 1).map_or(u64::MAX, |next| next.address);
+            let end = section.range.end.min(if has_sizes {
+                symbol.address.saturating_add(symbol.size)
+            } else {
+                next
+            });
+            match self.objects.last_mut() {
+                Some(last) if symbol.address < last.end => last.end = last.end.max(end),
+                _ if symbol.address < end => self.objects.push(symbol.address..end),
+                _ => {}
+            }
+        }
+    }
+
+    /// Whether the code at `address` is a part of another function, with which it shares all registers.
+    pub(super) fn is_fragment(&self, address: u64) -> bool {
+        self.function(address).is_some_and(|function| {
+            function.start != address
+                || self.symbols_at(address).any(|symbol| {
+                    is_cold_part(symbol.name) || symbol.name.starts_with("OUTLINED_FUNCTION")
+                })
+        })
     }
 
     pub(super) fn section(&self, address: u64) -> Option<&PlacedSection<'a>> {

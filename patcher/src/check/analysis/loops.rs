@@ -6,13 +6,6 @@ use super::flow::Walk;
 
 /// The addresses of each set of instructions that can all reach each other, by Kosaraju's method.
 pub(super) fn loops(walk: &Walk<'_>) -> Vec<BTreeSet<u64>> {
-    let successors = |at: u64| {
-        let step = &walk.steps[&at];
-        step.successors
-            .into_iter()
-            .flatten()
-            .chain(walk.cases.iter().copied().take(if step.is_switch { usize::MAX } else { 0 }))
-    };
     let (mut finished, mut seen, mut predecessors) =
         (Vec::new(), HashSet::new(), HashMap::<u64, Vec<u64>>::new());
     let mut stack: Vec<(u64, bool)> = walk.steps.keys().map(|at| (*at, false)).collect();
@@ -21,7 +14,7 @@ pub(super) fn loops(walk: &Walk<'_>) -> Vec<BTreeSet<u64>> {
             finished.push(at);
         } else if seen.insert(at) {
             stack.push((at, true));
-            for next in successors(at) {
+            for next in walk.successors(at) {
                 predecessors.entry(next).or_default().push(at);
                 stack.push((next, false));
             }

@@ -1,11 +1,11 @@
 //! AArch64, through yaxpeax-arm, which does not read SVE.
 
 use yaxpeax_arch::{Decoder, U8Reader};
-use yaxpeax_arm::armv8::a64::{self, InstDecoder, Opcode, Operand, SIMDSizeCode, SizeCode};
+use yaxpeax_arm::armv8::a64::{self, InstDecoder, Opcode, Operand, SizeCode};
 
 use super::{
-    Assignment, BranchTarget, Cleanup, Flow, Instruction, MemoryOperand, Register, Simd, VECTORS,
-    starts_with_any,
+    Assignment, BranchTarget, Cleanup, Flow, Instruction, MemoryOperand, Register, VECTORS,
+    aarch64_arithmetic, aarch64_lanes, starts_with_any,
 };
 use crate::model::cpu::Cpu;
 
@@ -46,14 +46,16 @@ fn target(raw: &a64::Instruction, at: u64) -> Option<u64> {
 }
 
 /// The registers that an operand names as data.
-fn registers(operand: Operand) -> u64 {
+pub(super) fn registers(operand: Operand) -> u64 {
     let run = |first: u16, count: u8| {
         (0..u16::from(count))
             .fold(0, |mask, step| mask | 1 << (VECTORS as u16 + (first + step) % 32))
     };
     match operand {
-        Operand::Register(_, SP_OR_ZERO) => 0,
-        Operand::Register(_, number) | Operand::RegisterOrSP(_, number) => 1 << number,
+        Operand::Register(_, SP_OR_ZERO) | Operand::RegShift(.., SP_OR_ZERO) => 0,
+        Operand::Register(_, number)
+        | Operand::RegisterOrSP(_, number)
+        | Operand::RegShift(.., number) => 1 << number,
         Operand::RegisterPair(_, number) => 3 << number & u64::from(u32::MAX),
         Operand::SIMDRegister(_, number)
         | Operand::SIMDRegisterElements(_, number, _)
@@ -94,23 +96,35 @@ pub(crate) fn detailed(raw: Option<a64::Instruction>, at: u64) -> Instruction {
     });
 
     let mut instruction = Instruction { len: 4, flow, destination, ..Default::default() };
-    let based = |base: u16, offset: i64, is_indexed| {
-        Some(MemoryOperand { base: Some(base as Register), offset: offset as u64, is_indexed })
+    let len = access_len(&raw, &name);
+    let based = |base: u16, offset: i64, index: Option<_>| {
+        let is_in_frame = index.is_none() && [FRAME_POINTER, SP_OR_ZERO].contains(&base);
+        Some(MemoryOperand {
+            base: Some(base as Register),
+            offset: offset as u64,
+            index,
+            len,
+            is_in_frame,
+        })
     };
     for operand in operands {
         let (memory, moved_base) = match operand {
             Operand::RegPreIndex(base, offset, writes_back) => {
-                (based(base, offset.into(), false), writes_back.then_some(base))
+                (based(base, offset.into(), None), writes_back.then_some(base))
             }
             Operand::RegPostIndex(base, _) | Operand::RegPostIndexReg(base, _) => {
-                (based(base, 0, false), Some(base))
+                (based(base, 0, None), Some(base))
             }
-            Operand::RegRegOffset(base, ..) => (based(base, 0, true), None),
+            Operand::RegRegOffset(base, index, .., shift) => {
+                (based(base, 0, Some((index as Register, 1 << shift))), None)
+            }
             Operand::PCOffset(_) if flow == Flow::Next && raw.opcode != Opcode::ADRP => (
                 target(&raw, at).map(|offset| MemoryOperand {
                     base: None,
                     offset,
-                    is_indexed: false,
+                    index: None,
+                    len,
+                    is_in_frame: false,
                 }),
                 None,
             ),
@@ -129,10 +143,28 @@ pub(crate) fn detailed(raw: Option<a64::Instruction>, at: u64) -> Instruction {
     } else if flow == Flow::Next && !starts_with_any(&name, "CCM FCMP FCCMP") {
         instruction.written |= data[0];
     }
+    let is_atomic = starts_with_any(&name, "CAS SWP LDADD LDCLR LDEOR LDSET LDSM LDUM");
+    instruction.writes_memory = name.starts_with("ST") || is_atomic;
+    let keeps_a_part = matches!(
+        operands[0],
+        Operand::SIMDRegisterElementsLane(..) | Operand::SIMDRegisterGroupLane(..)
+    );
+    if instruction.writes_memory || instruction.memory.is_none() {
+        instruction.read = data[1] | data[2] | data[3];
+    }
+    if instruction.writes_memory
+        || keeps_a_part
+        || instruction.written & data[0] == 0
+        || starts_with_any(&name, ACCUMULATING)
+    {
+        instruction.read |= data[0];
+    }
+    instruction.arithmetic = aarch64_arithmetic::of(&raw);
+    instruction.bounds_check = aarch64_arithmetic::bounds_check(&raw);
     instruction.sets = sets(&raw, at, &mut instruction.memory);
     instruction.is_thread_local = matches!(operands[1], Operand::SystemReg(register) if THREAD_POINTERS.contains(&register))
         || matches!(operands[1], Operand::RegPreIndex(PLATFORM_REGISTER, TLS_POINTER, false));
-    instruction.simd = simd(&raw, &name, &instruction);
+    instruction.simd = aarch64_lanes::of(&raw, &name, &instruction);
     instruction.fence = match raw.opcode {
         Opcode::STNP => Cleanup::Required,
         // The domain is at least the inner shareable one, and stores are among what is ordered.
@@ -144,6 +176,31 @@ pub(crate) fn detailed(raw: Option<a64::Instruction>, at: u64) -> Instruction {
     instruction.level = (!starts_with_any(&name, OPTIONAL)).then_some(Cpu::Armv8A);
     instruction
 }
+
+/// Returns how many bytes a load or store moves.
+fn access_len(raw: &a64::Instruction, name: &str) -> u16 {
+    let one = match raw.operands[0] {
+        Operand::Register(..) if name.ends_with('B') => 1,
+        Operand::Register(..) if name.ends_with('H') => 2,
+        Operand::Register(SizeCode::X, _) if !name.ends_with("SW") => 8,
+        Operand::SIMDRegister(size, _) | Operand::SIMDRegisterGroupLane(_, size, ..) => {
+            aarch64_lanes::bytes(size).into()
+        }
+        Operand::SIMDRegisterGroup(size, _, _, count) => {
+            (aarch64_lanes::bytes(size) * count).into()
+        }
+        _ => 4,
+    };
+    if matches!(raw.operands[1], Operand::Register(..) | Operand::SIMDRegister(..)) {
+        2 * one
+    } else {
+        one
+    }
+}
+
+/// The prefixes of the mnemonics whose destination is also an input.
+const ACCUMULATING: &str = "MOVK BFM BSL BIT BIF FMLA FMLS MLA MLS SMLA UMLA SSRA USRA SADALP UADALP SLI SRI TBX XTN2 SHRN2 \
+    FCVTN2 SDOT UDOT";
 
 /// The prefixes of the mnemonics that Armv8.0 lacks or leaves optional.
 const OPTIONAL: &str = "CRC32 AES SHA1 SHA2 SHA5 SM3 SM4 RAX1 BCAX EOR3 XAR CAS SWP LDADD LDCLR LDEOR LDSET LDSM LDUM \
@@ -173,7 +230,9 @@ fn sets(
             *memory = Some(MemoryOperand {
                 base: Some(base as Register),
                 offset: offset.into(),
-                is_indexed: false,
+                index: None,
+                len: 0,
+                is_in_frame: false,
             });
             Assignment::Address
         }
@@ -183,36 +242,4 @@ fn sets(
         _ => return None,
     };
     (to != SP_OR_ZERO).then_some((to as Register, value))
-}
-
-fn simd(raw: &a64::Instruction, name: &str, instruction: &Instruction) -> Simd {
-    let [first, second, third, _] = raw.operands;
-    // An access counts as data unless it goes to the stack or to a constant beside the code.
-    let is_data = instruction.memory.is_some_and(|memory| {
-        memory.base.is_some_and(|base| ![FRAME_POINTER, SP_OR_ZERO].contains(&base.into()))
-    });
-    if raw.operands.into_iter().all(|operand| registers(operand) >> VECTORS == 0) {
-        return Simd::None;
-    }
-    match first {
-        Operand::SIMDRegister(SIMDSizeCode::Q, _) | Operand::SIMDRegisterGroup(..) if is_data => {
-            Simd::Transfer
-        }
-        Operand::SIMDRegisterElements(size, ..) => {
-            let moves_lanes =
-                starts_with_any(name, "DUP MOVI MVNI FMOV INS EXT UZP ZIP TRN TBL TBX REV XTN");
-            // With both inputs the same, these only copy a register or make a constant.
-            let has_equal_inputs = second == third && starts_with_any(name, "ORR EOR AND SUB CMEQ");
-            // Compilers count a scalar's bits with `cnt` on a 64-bit vector.
-            let counts_scalar_bits = raw.opcode == Opcode::CNT && size == SIMDSizeCode::D;
-            if moves_lanes || has_equal_inputs || counts_scalar_bits {
-                Simd::Other
-            } else if starts_with_any(name, "ORR ORN EOR AND BIC NOT BSL BIT BIF SSHLL USHLL") {
-                Simd::Logic
-            } else {
-                Simd::Arithmetic
-            }
-        }
-        _ => Simd::Other,
-    }
 }

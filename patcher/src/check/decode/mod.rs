@@ -2,8 +2,12 @@
 //! yaxpeax-arm, and knows nothing of the encoders in `arch`.
 
 pub(crate) mod aarch64;
+mod aarch64_arithmetic;
+mod aarch64_lanes;
 pub(crate) mod x86_64;
+mod x86_arithmetic;
 pub(crate) mod x86_features;
+mod x86_lanes;
 
 use crate::model::cpu::{Arch, Cpu};
 use crate::model::record::Convention;
@@ -43,7 +47,65 @@ pub(crate) struct MemoryOperand {
     /// The base register. Without one, `offset` is an address.
     pub base: Option<Register>,
     pub offset: u64,
-    pub is_indexed: bool,
+    /// A register that is added, and the factor that it is multiplied by.
+    pub index: Option<(Register, i64)>,
+    /// How many bytes are read or written there.
+    pub len: u16,
+    /// Whether it names one of the function's own stack slots.
+    pub is_in_frame: bool,
+}
+
+impl MemoryOperand {
+    pub(crate) fn is_indexed(&self) -> bool {
+        self.index.is_some()
+    }
+}
+
+/// How an instruction computes an integer from registers, in the ways that addresses are computed.
+#[derive(Clone, Copy)]
+pub(crate) enum Arithmetic {
+    /// `left + right * factor + constant`, where a missing register counts as 0.
+    Linear {
+        left: Option<Register>,
+        right: Option<Register>,
+        factor: i64,
+        constant: i64,
+    },
+    /// `addend + factors[0] * factors[1] * sign`.
+    MultiplyAdd {
+        addend: Option<Register>,
+        factors: [Register; 2],
+        sign: i64,
+    },
+    Mask(Register, u64),
+    /// One of two registers, by a condition.
+    Select([Register; 2]),
+    /// The register itself, with the 16 bits at `shift` replaced.
+    Insert {
+        bits: u16,
+        shift: u8,
+    },
+}
+
+impl Arithmetic {
+    fn plus(from: Register, constant: i64) -> Self {
+        Self::Linear { left: Some(from), right: None, factor: 0, constant }
+    }
+
+    fn times(from: Register, factor: i64) -> Self {
+        Self::Linear { left: None, right: Some(from), factor, constant: 0 }
+    }
+}
+
+/// An instruction's part in a check of an index against a constant.
+#[derive(Clone, Copy)]
+pub(crate) enum BoundsCheck {
+    Compare(Register, u64),
+    /// A branch on the unsigned result. On one side, the register is at most the constant less `slack`.
+    Branch {
+        is_within_if_taken: bool,
+        slack: u64,
+    },
 }
 
 /// What an instruction puts into an integer register, where that is simple.
@@ -60,19 +122,24 @@ pub(crate) enum Assignment {
     Sum(Register, Register),
 }
 
+/// What an instruction does with the lanes of vector registers.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Simd {
+    /// It uses no vector register.
     #[default]
     None,
-    /// The instruction uses a vector register but does no packed arithmetic: it handles a scalar, a
-    /// shuffle or a constant.
-    Other,
-    /// The instruction moves a whole register to or from memory that is neither a constant nor the
-    /// stack.
-    Transfer,
-    /// Bitwise work, which compilers also use for the sign of a scalar.
-    Logic,
-    Arithmetic,
+    /// It does no packed work, and uses this many low bytes of its inputs: a scalar, a store or a shuffle.
+    Reads(u8),
+    /// It copies lanes to the same places.
+    Moves,
+    /// It gathers one bit from each byte, or tests all bits.
+    Summary,
+    /// Bitwise work or a conversion, on lanes of this many bytes. Compilers use these for scalars too.
+    Logic(u8),
+    /// Integer arithmetic on lanes of this many bytes, which gcc may use for scalars.
+    Integer(u8),
+    /// Floating-point arithmetic on all lanes.
+    Float,
 }
 
 /// An instruction's effect on a cleanup that is due before returning: a fence after streaming
@@ -100,6 +167,12 @@ pub(crate) struct Instruction {
     pub written: u64,
     /// The registers that the instruction stores to memory.
     pub saved: u64,
+    /// The registers that it reads as data, and not only to form an address.
+    pub read: u64,
+    pub writes_memory: bool,
+    /// The register that it computes. For an access that moves its base, that is the base.
+    pub arithmetic: Option<(Register, Arithmetic)>,
+    pub bounds_check: Option<BoundsCheck>,
     pub is_thread_local: bool,
     pub simd: Simd,
     pub fence: Cleanup,
@@ -169,6 +242,9 @@ pub(crate) struct Abi {
     /// The first three integer arguments.
     pub arguments: [Register; 3],
     pub result: Register,
+    /// Every integer register that may carry an argument, and every one that may carry a result.
+    pub passed: u64,
+    pub returned: u64,
     /// The callee-saved registers, apart from the stack pointer.
     pub preserved: u64,
 }
@@ -177,17 +253,25 @@ pub(crate) fn abi(arch: Arch, convention: Convention) -> Abi {
     use x86_64::{RAX, RBP, RBX, RCX, RDI, RDX, RSI};
     let always = mask(&[RBX, RBP, 12, 13, 14, 15]);
     match (arch, convention) {
-        (Arch::X86_64, Convention::Standard) => {
-            Abi { arguments: [RDI, RSI, RDX], result: RAX, preserved: always }
-        }
+        (Arch::X86_64, Convention::Standard) => Abi {
+            arguments: [RDI, RSI, RDX],
+            result: RAX,
+            passed: mask(&[RDI, RSI, RDX, RCX, 8, 9]),
+            returned: mask(&[RAX, RDX]),
+            preserved: always,
+        },
         (Arch::X86_64, Convention::Win64) => Abi {
             arguments: [RCX, RDX, 8],
             result: RAX,
+            passed: mask(&[RCX, RDX, 8, 9]),
+            returned: mask(&[RAX, RDX]),
             preserved: always | mask(&[RSI, RDI]) | vectors(6, 15),
         },
         (Arch::AArch64, _) => Abi {
             arguments: [0, 1, 2],
             result: 0,
+            passed: 0xff,
+            returned: 0b11,
             preserved: mask(&[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29]) | vectors(8, 15),
         },
     }

@@ -1,15 +1,13 @@
 //! x86-64, through iced-x86.
 
-use std::sync::LazyLock;
-
 use iced_x86::{
     Code, DecoderOptions, FlowControl, Formatter, InstructionInfoFactory, IntelFormatter, Mnemonic,
     OpAccess, OpKind,
 };
 
 use super::{
-    Assignment, BranchTarget, Cleanup, Flow, Instruction, MASKS, MemoryOperand, Register, Simd,
-    VECTORS, starts_with_any, x86_features,
+    Assignment, BranchTarget, Cleanup, Flow, Instruction, MASKS, MemoryOperand, Register, VECTORS,
+    x86_arithmetic, x86_features, x86_lanes,
 };
 
 pub(crate) const RAX: Register = 0;
@@ -99,6 +97,14 @@ impl<'a> Decoder<'a> {
         if mnemonic != Mnemonic::Vzeroupper {
             for used in info.used_registers() {
                 let bit = number(used.register()).map_or(0, |number| 1 << number);
+                let is_read = !matches!(
+                    used.access(),
+                    OpAccess::Write | OpAccess::None | OpAccess::NoMemAccess
+                );
+                // A string instruction has its addresses in registers that no operand names.
+                if is_read && (is_operand(used.register()) || instruction.memory.is_none()) {
+                    instruction.read |= bit;
+                }
                 if is_write(used.access()) {
                     instruction.written |= bit;
                 } else if stores && is_operand(used.register()) {
@@ -110,10 +116,13 @@ impl<'a> Decoder<'a> {
         instruction.is_thread_local = mnemonic != Mnemonic::Nop
             && matches!(segment, iced_x86::Register::FS | iced_x86::Register::GS)
             || matches!(mnemonic, Mnemonic::Rdfsbase | Mnemonic::Rdgsbase);
-        instruction.simd = simd(&raw, &instruction);
+        instruction.writes_memory = stores || raw.is_string_instruction();
+        instruction.arithmetic = x86_arithmetic::of(&raw);
+        instruction.bounds_check = x86_arithmetic::bounds_check(&raw);
+        instruction.simd = x86_lanes::of(&raw, stores);
         instruction.fence = if matches!(mnemonic, Mnemonic::Sfence | Mnemonic::Mfence) {
             Cleanup::Performed
-        } else if stores && FAMILIES[mnemonic as usize] == Family::NonTemporal {
+        } else if stores && x86_lanes::is_non_temporal(mnemonic) {
             Cleanup::Required
         } else {
             Cleanup::Unchanged
@@ -170,10 +179,14 @@ pub(crate) fn outline(raw: &iced_x86::Instruction) -> Instruction {
     };
     let has_memory =
         raw.mnemonic() != Mnemonic::Nop && raw.op_kinds().any(|kind| kind == OpKind::Memory);
-    let memory = has_memory.then(|| MemoryOperand {
-        base: number(raw.memory_base()),
-        offset: raw.memory_displacement64(),
-        is_indexed: raw.memory_index() != iced_x86::Register::None,
+    let memory = has_memory.then(|| {
+        let (base, offset) = (number(raw.memory_base()), raw.memory_displacement64());
+        let index =
+            number(raw.memory_index()).map(|index| (index, raw.memory_index_scale().into()));
+        // A frame's slots lie below `rbp`.
+        let is_in_frame =
+            index.is_none() && (base == Some(RSP) || base == Some(RBP) && (offset as i64) < 0);
+        MemoryOperand { base, offset, index, len: raw.memory_size().size() as u16, is_in_frame }
     });
     let destination = matches!(flow, Flow::Jump | Flow::Branch | Flow::Call).then(|| {
         if has_memory {
@@ -215,92 +228,4 @@ fn sets(raw: &iced_x86::Instruction) -> Option<(Register, Assignment)> {
         _ => return None,
     };
     Some((to, value))
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Family {
-    Other,
-    Move,
-    NonTemporal,
-    Logic,
-    Arithmetic,
-    /// A subtraction or comparison. Given the same register twice, it only makes a constant.
-    Difference,
-}
-
-/// The family of each mnemonic. There are hundreds and Intel names them regularly, so they are
-/// classified by prefix.
-static FAMILIES: LazyLock<Vec<Family>> = LazyLock::new(|| {
-    let family = |mnemonic| {
-        let name = format!("{mnemonic:?}").to_lowercase();
-        let name = name.strip_prefix('v').unwrap_or(&name);
-        let starts = |prefixes: &str| starts_with_any(name, prefixes);
-        let is_packed_float = ["ps", "pd", "ph"].iter().any(|suffix| name.ends_with(suffix));
-        if starts("movnt maskmovdqu") {
-            Family::NonTemporal
-        } else if starts("movup movap movdq lddqu") {
-            Family::Move
-        } else if starts("pand por pxor pternlog") || is_packed_float && starts("and or xor") {
-            Family::Logic
-        } else if starts("psub pcmpeq pcmpgt") {
-            Family::Difference
-        } else if starts("pslldq psrldq") {
-            Family::Other
-        } else if starts(
-            "padd pmul pmadd pmin pmax pavg pabs psad psll psrl psra phadd phsub psign pdp prol pror popcntb popcntw popcntd popcntq plzcnt",
-        ) || starts("cvtdq2 cvtps2 cvtpd2 cvttps2 cvttpd2")
-            || is_packed_float
-                && starts(
-                    "add sub mul div sqrt rsqrt rcp min max fm fnm hadd hsub dp round rndscale cmp",
-                )
-        {
-            Family::Arithmetic
-        } else {
-            Family::Other
-        }
-    };
-    Mnemonic::values().map(family).collect()
-});
-
-fn simd(raw: &iced_x86::Instruction, outline: &Instruction) -> Simd {
-    let register =
-        |index: u32| (raw.op_kind(index) == OpKind::Register).then(|| raw.op_register(index));
-    if !(0..raw.op_count()).filter_map(register).any(|register| register.is_vector_register()) {
-        return if raw.mnemonic() == Mnemonic::Vzeroupper { Simd::Other } else { Simd::None };
-    }
-    let count = raw.op_count();
-    let makes_constant =
-        count >= 2 && register(count - 1).is_some() && register(count - 1) == register(count - 2);
-    // A frame's slots lie below `rbp`.
-    let is_data = |memory: MemoryOperand| {
-        memory.is_indexed
-            || memory
-                .base
-                .is_some_and(|base| base != RSP && (base != RBP || (memory.offset as i64) >= 0))
-    };
-    let family = FAMILIES[raw.mnemonic() as usize];
-    match family {
-        Family::Move | Family::NonTemporal if outline.memory.is_some_and(is_data) => Simd::Transfer,
-        Family::Logic if outline.memory.is_some_and(is_data) => Simd::Arithmetic,
-        Family::Logic if !makes_constant && (count < 4 || register(1) != register(2)) => {
-            Simd::Logic
-        }
-        _ => {
-            // Compilers use these instructions to convert a single `u64` to a float, so, like
-            // bitwise logic, they do not prove vectorization by themselves.
-            let may_convert_scalar = matches!(
-                raw.mnemonic(),
-                Mnemonic::Subpd | Mnemonic::Vsubpd | Mnemonic::Haddpd | Mnemonic::Vhaddpd
-            ) && raw.op0_register().is_xmm()
-                && !outline.memory.is_some_and(is_data);
-            if may_convert_scalar {
-                return Simd::Logic;
-            }
-            match family {
-                Family::Difference if !makes_constant => Simd::Arithmetic,
-                Family::Arithmetic => Simd::Arithmetic,
-                _ => Simd::Other,
-            }
-        }
-    }
 }

@@ -64,7 +64,7 @@ pub(super) fn check(
         path.has_dirty_upper_halves =
             is_pending(path.has_dirty_upper_halves, instruction.upper_halves);
         if instruction.memory.is_some_and(|memory| {
-            memory.base.is_none() && !memory.is_indexed && memory.offset > room.len() as u64
+            memory.base.is_none() && !memory.is_indexed() && memory.offset > room.len() as u64
         }) && !instruction.is_thread_local
         {
             return fault("uses a fixed address outside the room");

@@ -133,6 +133,6 @@ fn resolved(part: &Part<'_>, resolver: u64) -> Option<u64> {
         && matches!(take.sets, Some((register, Assignment::Address)) if register == result)
         && decoder.detailed(at.wrapping_add(take.len as u64)).flow == Flow::Return;
     take.memory
-        .filter(|memory| is_whole && memory.base.is_none() && !memory.is_indexed)
+        .filter(|memory| is_whole && memory.base.is_none() && !memory.is_indexed())
         .map(|memory| memory.offset)
 }

@@ -118,14 +118,16 @@ impl<'a> Tables<'a> for Elf<'a> {
         for table in self.sections.iter().filter(|table| wanted(table.sh_info(LE) as usize)) {
             let (entries, has_stored_addend) = self.entries_of(table, &mut budget)?;
             for entry in entries.into_iter().filter(|entry| entry.r_sym != 0) {
-                let (stores, width) =
-                    match self.machine.absolute.iter().find(|known| known.0 == entry.r_type) {
-                        Some(&(_, width)) => (Stores::Address, width),
-                        None if self.machine.through_slot.contains(&entry.r_type) => {
-                            (Stores::Slot, 4)
-                        }
-                        None => (Stores::Other, 4),
-                    };
+                let kinds = [
+                    (Stores::Address, self.machine.absolute),
+                    (Stores::Slot, self.machine.through_slot),
+                ];
+                let (stores, width) = kinds
+                    .into_iter()
+                    .find_map(|(stores, known)| {
+                        Some((stores, known.iter().find(|known| known.0 == entry.r_type)?.1))
+                    })
+                    .unwrap_or((Stores::Other, 4));
                 found.push(RelocationEntry {
                     section: table.sh_info(LE) as usize,
                     offset: entry.r_offset,

@@ -8,7 +8,7 @@ use super::read::{addend_of, file_range};
 use super::{LE, MachO, Section};
 use crate::format::tables::{
     Flags, LoaderData, RelocationEntry, Role, SectionEntry, Stores, SymbolEntry, SymbolKind,
-    Tables, gnu_compressed, text,
+    Tables, Target, gnu_compressed, text,
 };
 use crate::format::{Budget, Kind};
 use crate::model::cpu::Arch;
@@ -107,6 +107,22 @@ impl<'a> MachO<'a> {
     }
 }
 
+/// Returns where a word leads if it is a chained fixup. A number may pass for one, which can only
+/// fail a gate.
+fn chained_target(word: u64, text_start: u64) -> Option<Target<'static>> {
+    let (is_bind, unused, target) = (word >> 63 == 1, word >> 36 & 0x7fff, word & ((1 << 36) - 1));
+    match (is_bind, unused) {
+        (true, 0) => Some(Target::Import("a symbol of another file")),
+        // Newer files count from the start of the image.
+        (false, 0) if target >= 1 << 9 => Some(Target::Address(if target < text_start {
+            text_start.wrapping_add(target)
+        } else {
+            target
+        })),
+        _ => None,
+    }
+}
+
 impl<'a> Tables<'a> for MachO<'a> {
     fn section_entries(&self) -> Vec<SectionEntry<'a>> {
         let entry = |section: &&'a Section| SectionEntry {
@@ -177,6 +193,23 @@ impl<'a> Tables<'a> for MachO<'a> {
                 data.function_starts.extend(
                     table.function_starts(LE, self.bytes, text_start)?.map_while(Result::ok),
                 );
+            }
+        }
+        if self.commands.iter().any(|command| command.cmd() == macho::LC_DYLD_CHAINED_FIXUPS) {
+            for section in self
+                .section_entries()
+                .into_iter()
+                .filter(|section| section.role == Some(Role::Pointers))
+                .take(MOST_POINTER_SECTIONS)
+            {
+                let words = (0..).step_by(8).zip(section.bytes.unwrap_or_default().as_chunks().0);
+                let pointer = |(offset, word): (u64, &[u8; 8])| {
+                    Some((
+                        section.address.wrapping_add(offset),
+                        chained_target(u64::from_le_bytes(*word), text_start)?,
+                    ))
+                };
+                data.pointers.extend(words.filter_map(pointer));
             }
         }
         let kinds = [macho::S_LAZY_SYMBOL_POINTERS, macho::S_NON_LAZY_SYMBOL_POINTERS];

@@ -51,8 +51,9 @@ impl Case {
         let mixed = ((index as u64).wrapping_add(self.seed).wrapping_mul(0x9e37_79b9_7f4a_7c15)
             >> 56) as u8;
         let position = self.position as i64;
-        let ends = index < 0 || index == position || index > position && self.seed % 3 != 0;
-        let change = if mixed % 4 == 0 { mixed | 1 } else { 1 << (mixed / 4 % 8) };
+        let ends =
+            index < 0 || index == position || index > position && !self.seed.is_multiple_of(3);
+        let change = if mixed.is_multiple_of(4) { mixed | 1 } else { 1 << (mixed / 4 % 8) };
         match (self.operation, ends) {
             (Operation::Compare, true) if operand == 1 => mixed ^ change,
             (Operation::Compare, _) => mixed,

@@ -1,0 +1,571 @@
+//! Follows every address of the image that a function may have in a register, and lists their uses.
+//!
+//! `flow` keeps what holds on all paths, to find where control goes. This keeps what holds on any path.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::Range;
+
+use super::flow::{Known, Step, Walk};
+use super::image::Image;
+use super::reach::{Address, Region, Use};
+use super::spread::{Spread, UNBOUNDED, gcd};
+use crate::check::decode::{
+    Arithmetic, Assignment, BoundsCheck, Flow, Instruction, MemoryOperand, Register, Simd,
+};
+use crate::format::tables::{Role, Target};
+use crate::model::cpu::Arch;
+
+/// With more variants of one address in a register, it stands for its whole section.
+const MOST_VARIANTS: usize = 12;
+const PAGE: u64 = 4096;
+
+#[derive(Clone, PartialEq, Eq)]
+enum Pointer {
+    /// An address, with each instruction that has added to it and its offset before that one.
+    To(Address, Vec<(u64, i64)>),
+    /// Half of an address: the page, to which a later instruction adds the rest.
+    Page(u64),
+    /// Four bytes from the table at this address, which may be a distance from it.
+    Entry(u64),
+}
+
+/// What a register may hold: any of these pointers, or a number.
+#[derive(Clone, PartialEq, Eq)]
+struct Value {
+    pointers: Vec<Pointer>,
+    number: Spread,
+}
+
+impl Value {
+    const UNKNOWN: Self = Self::number(Spread::ANY);
+
+    const fn number(number: Spread) -> Self {
+        Self { pointers: Vec::new(), number }
+    }
+
+    fn pointer(address: Address) -> Self {
+        Self { pointers: vec![Pointer::To(address, Vec::new())], number: Spread::ANY }
+    }
+
+    fn times(self, factor: i64) -> Self {
+        if factor == 1 { self } else { Self::number(self.number.times(factor)) }
+    }
+
+    fn add_pointer(&mut self, mut pointer: Pointer) {
+        if let Pointer::To(Address { root, .. }, _) = pointer {
+            let variants = self
+                .pointers
+                .iter()
+                .filter(|other| matches!(other, Pointer::To(other, _) if other.root == root));
+            if !self.pointers.contains(&pointer) && variants.count() >= MOST_VARIANTS {
+                pointer = Pointer::To(anywhere_near(root), Vec::new());
+            }
+        }
+        if !self.pointers.contains(&pointer) {
+            self.pointers.push(pointer);
+        }
+    }
+
+    fn or(mut self, other: &Self) -> Self {
+        other.pointers.iter().for_each(|pointer| self.add_pointer(pointer.clone()));
+        Self { number: self.number.or(other.number), ..self }
+    }
+}
+
+fn anywhere_near(root: u64) -> Address {
+    Address { root, offset: Spread { below: UNBOUNDED, ..Spread::ANY }, is_loose: true }
+}
+
+/// The registers of which anything is known.
+#[derive(Clone, Default, PartialEq, Eq)]
+struct Registers(BTreeMap<Register, Value>);
+
+impl Registers {
+    fn get(&self, register: Register) -> Value {
+        self.0.get(&register).cloned().unwrap_or(Value::UNKNOWN)
+    }
+
+    fn or_zero(&self, register: Option<Register>) -> Value {
+        register.map_or(Value::number(Spread::exactly(0)), |register| self.get(register))
+    }
+
+    fn among(&self, registers: u64) -> impl Iterator<Item = &Value> {
+        self.0
+            .iter()
+            .filter(move |(register, _)| registers >> **register & 1 == 1)
+            .map(|(_, value)| value)
+    }
+
+    fn or(&self, other: &Self) -> Self {
+        let registers = self.0.keys().chain(other.0.keys());
+        let joined =
+            registers.map(|register| (*register, self.get(*register).or(&other.get(*register))));
+        Self(joined.filter(|(_, value)| *value != Value::UNKNOWN).collect())
+    }
+}
+
+/// How a function stands to the one that the gate is about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    /// What it returns goes to code that is not checked.
+    Outermost,
+    Callee,
+}
+
+struct Tracker<'i, 'a> {
+    image: &'i Image<'a>,
+    function: &'i Range<u64>,
+    standing: Standing,
+    /// The instruction that is being followed.
+    at: u64,
+    seen: HashSet<(u64, Use<'a>)>,
+    uses: Vec<(u64, Use<'a>)>,
+}
+
+/// Returns what each instruction does with the image's data, in the order of their addresses.
+pub(super) fn uses<'a>(
+    image: &Image<'a>,
+    function: &Range<u64>,
+    entry: u64,
+    walk: &Walk<'a>,
+    standing: Standing,
+) -> Vec<(u64, Use<'a>)> {
+    let mut tracker =
+        Tracker { image, function, standing, at: entry, seen: HashSet::new(), uses: Vec::new() };
+    let mut predecessors: BTreeMap<u64, usize> = BTreeMap::from([(entry, 1)]);
+    walk.steps
+        .keys()
+        .flat_map(|at| walk.successors(*at))
+        .for_each(|next| *predecessors.entry(next).or_default() += 1);
+    let has_switch = walk.steps.values().any(|step| step.is_switch);
+    let starts = walk.cases.iter().filter(|_| !has_switch).chain([&entry]);
+    let mut states: BTreeMap<u64, Registers> =
+        starts.map(|at| (*at, Registers::default())).collect();
+    let mut pending: BTreeSet<u64> = states.keys().copied().collect();
+    while let Some(at) = pending.pop_first() {
+        let (step, mut state) = (&walk.steps[&at], states[&at].clone());
+        tracker.at = at;
+        tracker.apply(step, &mut state);
+        let compared =
+            walk.steps.range(..at).next_back().filter(|_| predecessors.get(&at) == Some(&1));
+        for next in walk.successors(at) {
+            let mut state = state.clone();
+            if let Some((_, before)) = compared {
+                narrow(&mut state, before, step, step.successors[0] != Some(next));
+            }
+            let state = match states.get(&next) {
+                Some(known) if predecessors[&next] > 1 || walk.cases.contains(&next) => {
+                    known.or(&state)
+                }
+                _ => state,
+            };
+            if states.get(&next) != Some(&state) {
+                states.insert(next, state);
+                pending.insert(next);
+            }
+        }
+    }
+    tracker.uses.sort_by_key(|(at, _)| *at);
+    tracker.uses
+}
+
+/// Limits an index on the side of a branch where it has passed its bounds check.
+fn narrow(state: &mut Registers, compare: &Step<'_>, branch: &Step<'_>, is_taken: bool) {
+    if let Some(BoundsCheck::Compare(register, limit)) = compare.instruction.bounds_check
+        && let Some(BoundsCheck::Branch { is_within_if_taken, slack }) =
+            branch.instruction.bounds_check
+        && is_within_if_taken == is_taken
+        && limit < 1 << 31
+        && state.get(register).pointers.is_empty()
+    {
+        state.0.insert(register, Value::number(Spread::up_to(limit.saturating_sub(slack))));
+    }
+}
+
+impl<'a> Tracker<'_, 'a> {
+    fn record(&mut self, found: impl IntoIterator<Item = Use<'a>>) {
+        for found in found {
+            if self.seen.insert((self.at, found.clone())) {
+                self.uses.push((self.at, found));
+            }
+        }
+    }
+
+    /// Returns a pointer to `target`. Only constants are followed; to have any other's address is a use.
+    fn named(&mut self, target: Target<'a>) -> Value {
+        match target {
+            Target::Address(root) if self.image.writable_at(root).is_none() => {
+                return Value::pointer(Address::of(root));
+            }
+            _ => self.record([Use::Holds(target)]),
+        }
+        Value::UNKNOWN
+    }
+
+    /// Returns a number in the code, which in a program at a fixed address may be a pointer too.
+    fn literal(&mut self, number: i64) -> Value {
+        let sections = self.image.sections.first().zip(self.image.sections.last());
+        let is_near = sections.is_some_and(|(first, last)| {
+            (first.range.start / 2..last.range.end + (1 << 24)).contains(&(number as u64))
+        });
+        let pointers = if self.image.is_fixed && is_near {
+            self.named(Target::Address(number as u64)).pointers
+        } else {
+            Vec::new()
+        };
+        Value { pointers, number: Spread::exactly(number) }
+    }
+
+    /// Returns the address that an object's relocation puts into the instruction.
+    fn relocated(&mut self, instruction: &Instruction) -> Option<Value> {
+        let (Known::At(target) | Known::SlotOf(target)) = self.image.fixup(self.at, instruction)?
+        else {
+            return None;
+        };
+        // The symbol says which section is meant, wherever its addend leads.
+        Some(match (target, self.image.section_of_fixup(self.at, instruction)) {
+            (Target::Address(address), Some(section)) if !section.range.contains(&address) => {
+                let nearest = address.clamp(section.range.start, section.range.end - 1);
+                if self.named(Target::Address(nearest)).pointers.is_empty() {
+                    Value::UNKNOWN
+                } else {
+                    Value::pointer(anywhere_near(nearest))
+                }
+            }
+            _ => self.named(target),
+        })
+    }
+
+    fn moved(&mut self, pointer: &Pointer, by: Spread) -> Value {
+        let (mut address, mut trail) = match *pointer {
+            Pointer::To(address, ref trail)
+                if by != Spread::exactly(0) && address != anywhere_near(address.root) =>
+            {
+                (address, trail.clone())
+            }
+            Pointer::Page(page) if by.constant().is_some() => {
+                return self.named(Target::Address(page.wrapping_add_signed(by.origin)));
+            }
+            _ => return Value { pointers: vec![pointer.clone()], number: Spread::ANY },
+        };
+        // The large code model, and Microsoft's compiler, reach all data from one base.
+        let section = self.image.section_up_to(address.root);
+        let is_base =
+            section.is_none_or(|section| section.role == Role::Code || section.is_offset_table());
+        let sum = address.root.wrapping_add_signed(by.origin);
+        if is_base
+            && trail.is_empty()
+            && address.offset.constant() == Some(0)
+            && self.image.section_up_to(sum).map(|other| other.range.start)
+                != section.map(|own| own.range.start)
+            && self.image.section(sum).is_some()
+        {
+            let rebased = self.named(Target::Address(sum));
+            return self.sum(&rebased, &Value::number(Spread { origin: 0, ..by }));
+        }
+        address.offset = address.offset.plus(by);
+        match trail.iter().position(|(at, _)| *at == self.at) {
+            // It has come round a loop, which may go on in that direction.
+            Some(index) => {
+                let (offset, origin) = (&mut address.offset, trail[index].1);
+                let distance = offset.origin.wrapping_sub(origin);
+                let unbounded_if = |is_open: bool| if is_open { UNBOUNDED } else { 0 };
+                *offset = Spread {
+                    origin,
+                    below: unbounded_if(offset.below > 0 || distance < 0 || by.origin < 0),
+                    above: unbounded_if(offset.above > 0 || distance > 0 || by.origin > 0),
+                    step: gcd(gcd(offset.step, distance.unsigned_abs()), by.origin.unsigned_abs()),
+                };
+                trail.truncate(index + 1);
+            }
+            None => trail.push((self.at, address.offset.origin.wrapping_sub(by.origin))),
+        }
+        Value { pointers: vec![Pointer::To(address, trail)], number: Spread::ANY }
+    }
+
+    fn sum(&mut self, left: &Value, right: &Value) -> Value {
+        let mut sum = Value::number(left.number.plus(right.number).as_index());
+        for (own, other) in [(left, right), (right, left)] {
+            for pointer in &own.pointers {
+                match *pointer {
+                    Pointer::Entry(table) if other.pointers.iter().any(|other| matches!(other, Pointer::To(other, _) if other.start() == table)) => {
+                        self.record(self.image.relative_targets(table).map(Use::Holds));
+                    }
+                    Pointer::Entry(_) => {}
+                    _ => self.moved(pointer, other.number).pointers.into_iter().for_each(|moved| sum.add_pointer(moved)),
+                }
+            }
+        }
+        sum
+    }
+
+    /// Returns `left + right * factor`. The difference of two indices counts as positive, like any other.
+    fn linear(&mut self, left: &Value, right: Value, factor: i64) -> Value {
+        if factor < 0
+            && left.pointers.is_empty()
+            && left.number.above > 0
+            && right.number.constant().is_none()
+        {
+            return Value::number(
+                Spread {
+                    step: gcd(left.number.step, right.number.times(factor).step),
+                    origin: 0,
+                    above: UNBOUNDED,
+                    below: left.number.below,
+                }
+                .or(left.number),
+            );
+        }
+        self.sum(left, &right.times(factor))
+    }
+
+    fn compute(&mut self, to: Register, arithmetic: Arithmetic, state: &Registers) -> Value {
+        match arithmetic {
+            Arithmetic::Linear { left, right: None, constant: 0, .. } => state.or_zero(left),
+            Arithmetic::Linear { left, right, factor, constant } => {
+                let (variable, constant) = (
+                    self.linear(&state.or_zero(left), state.or_zero(right), factor),
+                    self.literal(constant),
+                );
+                self.sum(&variable, &constant)
+            }
+            Arithmetic::MultiplyAdd { addend, factors, sign } => {
+                let (index, factor) = match factors.map(|factor| state.get(factor).number) {
+                    [index, factor] | [factor, index] if factor.constant().is_some() => {
+                        (index, factor.origin)
+                    }
+                    [left, right] => (Spread::ANY.or(left).or(right), 1),
+                };
+                self.linear(&state.or_zero(addend), Value::number(index), factor.wrapping_mul(sign))
+            }
+            // A mask with high bits aligns a pointer.
+            Arithmetic::Mask(from, mask) if mask >> 24 != 0 => {
+                Value { number: state.get(from).number.masked(mask), ..state.get(from) }
+            }
+            Arithmetic::Mask(from, mask) => Value::number(state.get(from).number.masked(mask)),
+            Arithmetic::Select([first, second]) => state.get(first).or(&state.get(second)),
+            Arithmetic::Insert { bits, shift } => match state.get(to).number.constant() {
+                Some(old) => self.literal(old & !(0xffff << shift) | i64::from(bits) << shift),
+                None => Value::UNKNOWN,
+            },
+        }
+    }
+
+    /// Returns the addresses that a memory operand may name.
+    fn place(
+        &mut self,
+        memory: MemoryOperand,
+        relocated: Option<Value>,
+        state: &Registers,
+    ) -> Value {
+        let has_page = relocated.is_some() && self.image.arch == Arch::AArch64;
+        let index = state
+            .or_zero(memory.index.map(|index| index.0))
+            .times(memory.index.map_or(1, |index| index.1));
+        let variable = self.sum(&state.or_zero(memory.base.filter(|_| !has_page)), &index);
+        let is_absolute = memory.base.is_none() && memory.index.is_none();
+        let mut constant = match relocated {
+            Some(relocated) => Value { number: Spread::exactly(0), ..relocated },
+            None if is_absolute => self.named(Target::Address(memory.offset)),
+            None => self.literal(memory.offset as i64),
+        };
+        for pointer in &mut constant.pointers {
+            if let Pointer::To(address, _) = pointer {
+                address.is_loose |= variable.number.constant().is_none();
+            }
+        }
+        self.sum(&variable, &constant)
+    }
+
+    /// Records an access, and returns what it loads.
+    fn access(&mut self, place: &Value, instruction: &Instruction, len: u64) -> Value {
+        let (image, mut loaded) = (self.image, Value::UNKNOWN);
+        for pointer in &place.pointers {
+            let address = match *pointer {
+                Pointer::To(address, _) => address,
+                Pointer::Page(page) => Address::of(page),
+                Pointer::Entry(_) => continue,
+            };
+            let (start, is_exact) = (address.start(), address.offset.constant().is_some());
+            let is_unlinked_base =
+                !image.fixups.is_empty() && image.function(address.root).is_some();
+            if !is_exact && (self.function.contains(&start) || is_unlinked_base)
+                || instruction.destination.is_some() && image.writable_at(start).is_none()
+            {
+                // This is a jump table or a call, and `flow` has followed it.
+            } else if instruction.writes_memory && address.is_loose && image.is_fixed {
+                self.record([Use::Strays(start)]);
+            } else if is_exact
+                && matches!(instruction.sets, Some((_, Assignment::Loaded)))
+                && let Some(target) = image.pointer(start)
+            {
+                loaded = loaded.or(&self.named(target));
+            } else {
+                self.record(image.access(address, len));
+                if len == 4 && !is_exact {
+                    loaded.add_pointer(Pointer::Entry(start));
+                }
+            }
+        }
+        loaded
+    }
+
+    fn escape(&mut self, value: &Value, may_be_a_part: bool) {
+        for pointer in &value.pointers {
+            match *pointer {
+                // What gcc keeps on the stack may be an anchor, from which it reaches other objects.
+                Pointer::To(address, _)
+                    if may_be_a_part
+                        && self.image.arch == Arch::AArch64
+                        && self.image.function(address.root).is_none() =>
+                {
+                    self.record(self.image.escape(Address {
+                        offset: address.offset.plus(Spread::ANY),
+                        is_loose: true,
+                        ..address
+                    }));
+                }
+                Pointer::To(address, _) => self.record(self.image.escape(address)),
+                Pointer::Page(page) if may_be_a_part => {
+                    for section in
+                        self.image.sections.iter().filter(|section| section.role != Role::Code)
+                    {
+                        let shared = section.range.start.max(page)
+                            ..section.range.end.min(page.saturating_add(PAGE));
+                        if !shared.is_empty() {
+                            self.record([
+                                Use::Holds(Target::Address(shared.start)),
+                                Use::Reads(Region::whole(shared)),
+                            ]);
+                        }
+                    }
+                }
+                Pointer::Page(_) | Pointer::Entry(_) => {}
+            }
+        }
+    }
+
+    /// Records what a call, a jump out of the function or a return hands over.
+    fn leave(&mut self, step: &Step<'a>, state: &Registers) {
+        let image = self.image;
+        let is_fragment = |address: u64| image.is_fragment(address);
+        let (registers, shares_registers) = match (step.exit, step.instruction.flow) {
+            (Some(exit), _) => (
+                image.abi.passed,
+                matches!(exit.target, Some(Target::Address(to)) if is_fragment(to)),
+            ),
+            (None, Flow::Return) if self.standing == Standing::Callee => {
+                (image.abi.returned, is_fragment(self.function.start))
+            }
+            _ => return,
+        };
+        for value in state.among(if shares_registers { u64::MAX } else { registers }) {
+            // No convention passes the base of the offset table, so it is left over from other work.
+            let is_passed = |pointer: &&Pointer| !matches!(pointer, Pointer::To(address, _) if image.section_up_to(address.root).is_some_and(|section| section.is_offset_table()));
+            let pointers = value
+                .pointers
+                .iter()
+                .filter(|pointer| shares_registers || is_passed(pointer))
+                .cloned()
+                .collect();
+            self.escape(&Value { pointers, number: Spread::ANY }, shares_registers);
+        }
+    }
+
+    fn apply(&mut self, step: &Step<'a>, state: &mut Registers) {
+        let instruction = &step.instruction;
+        let is_slot = matches!(self.image.fixup(self.at, instruction), Some(Known::SlotOf(_)));
+        let is_operand =
+            instruction.destination.is_none() || instruction.memory.is_some() && !is_slot;
+        let relocated = if is_operand { self.relocated(instruction) } else { None };
+        let has_place = is_operand && !is_slot && !instruction.is_thread_local;
+        let place = instruction
+            .memory
+            .filter(|_| has_place)
+            .map(|memory| (self.place(memory, relocated.clone(), state), memory));
+        let loaded = match &place {
+            Some((place, memory))
+                if memory.len > 0
+                    && !matches!(instruction.sets, Some((_, Assignment::Address))) =>
+            {
+                self.access(place, instruction, memory.len.into())
+            }
+            _ => relocated.clone().unwrap_or(Value::UNKNOWN),
+        };
+        if instruction.writes_memory && instruction.flow != Flow::Call {
+            let constant = instruction
+                .immediate
+                .map(|number| relocated.clone().unwrap_or_else(|| self.literal(number as i64)));
+            let is_spill = instruction.memory.is_some_and(|memory| memory.is_in_frame);
+            state
+                .among(instruction.read)
+                .chain(&constant)
+                .for_each(|value| self.escape(value, is_spill));
+        }
+        self.leave(step, state);
+
+        let mut results = Vec::new();
+        if let Some((to, arithmetic)) = instruction.arithmetic {
+            let value = match (&relocated, arithmetic) {
+                (Some(relocated), Arithmetic::Linear { .. }) if instruction.memory.is_none() => {
+                    self.sum(
+                        &state.get(to),
+                        &Value { number: Spread::exactly(0), ..relocated.clone() },
+                    )
+                }
+                (Some(relocated), _) => relocated.clone(),
+                _ => self.compute(to, arithmetic, state),
+            };
+            results.push((to, value));
+        }
+        results.extend(instruction.sets.and_then(|(to, assignment)| {
+            let value = match (assignment, relocated) {
+                (Assignment::Number(_), Some(relocated)) if is_slot => {
+                    self.escape(&relocated, false);
+                    Value::UNKNOWN
+                }
+                (Assignment::Number(_), Some(relocated)) => {
+                    Value { number: Spread::exactly(0), ..relocated }
+                }
+                (Assignment::Number(number), None) => self.literal(number as i64),
+                // The instruction that completes the address has a relocation of its own.
+                (Assignment::Page(_), Some(_)) => Value::UNKNOWN,
+                (Assignment::Page(page), None) => {
+                    Value { pointers: vec![Pointer::Page(page)], number: Spread::ANY }
+                }
+                (Assignment::Address, _) => place.map_or(loaded.clone(), |place| place.0),
+                (Assignment::Loaded, _) => loaded.clone(),
+                (Assignment::Copy(_) | Assignment::Sum(..), _) => return None,
+            };
+            Some((to, value))
+        }));
+        // A callee in the same unit may leave any register alone, and gcc relies on that.
+        let written = if instruction.flow == Flow::Call {
+            1 << self.image.abi.result
+        } else {
+            instruction.written
+        };
+        if instruction.flow == Flow::Call {
+            state
+                .0
+                .iter_mut()
+                .filter(|(register, _)| self.image.abi.preserved >> **register & 1 == 0)
+                .for_each(|(_, value)| value.number = value.number.or(Spread::ANY));
+        }
+        if results.iter().fold(written, |rest, (to, _)| rest & !(1 << to)) != 0 {
+            // Any other instruction may pass on what it reads, with something added.
+            let inputs = state
+                .among(if instruction.flow == Flow::Call { 0 } else { instruction.read })
+                .fold(loaded, Value::or);
+            let number = if inputs.number.may_be_negative() { inputs.number } else { Spread::ANY };
+            let is_copy = instruction.read == 0 || instruction.simd != Simd::None;
+            let pointers =
+                if is_copy { inputs.pointers } else { self.sum(&inputs, &Value::UNKNOWN).pointers };
+            for register in (0..64).filter(|register| written >> register & 1 == 1) {
+                state.0.insert(register, Value { pointers: pointers.clone(), number });
+            }
+        }
+        state.0.extend(results);
+        state.0.retain(|_, value| *value != Value::UNKNOWN);
+    }
+}

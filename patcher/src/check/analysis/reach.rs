@@ -1,0 +1,222 @@
+//! Which of an image's data a pointer can lead to.
+//!
+//! Machine code does not say which object an address belongs to. An address counts as its symbol's where
+//! compilers leave no doubt, and else as any object up to the end of its section.
+
+use std::ops::Range;
+
+use super::image::{Image, PlacedSection};
+use super::spread::{Spread, UNBOUNDED};
+use crate::format::tables::{Role, Target};
+use crate::model::cpu::Arch;
+
+/// An address that code has named, and what has been added to it since.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Address {
+    pub root: u64,
+    pub offset: Spread,
+    /// The root may lie in another object than the one that the code means, because a constant part of
+    /// an index is folded into it.
+    pub is_loose: bool,
+}
+
+/// Some data that code reads.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Region {
+    pub range: Range<u64>,
+    /// The reads are `len` bytes at `phase` plus multiples of `step`.
+    phase: u64,
+    step: u64,
+    len: u64,
+}
+
+impl Region {
+    pub(super) fn whole(range: Range<u64>) -> Self {
+        Self { range, phase: 0, step: 1, len: 1 }
+    }
+
+    fn covers_word(&self, at: u64) -> bool {
+        let past = (i128::from(at) - i128::from(self.phase)).rem_euclid(self.step.into()) as u64;
+        past < self.len || self.step - past < 8
+    }
+}
+
+/// What an instruction does with an image's data.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Use<'a> {
+    /// It has the address of this, and may do anything with it.
+    Holds(Target<'a>),
+    /// It loads from constants, and so gets the pointers among them.
+    Reads(Region),
+    /// It uses an address near this one, which belongs to no object that can be told.
+    Strays(u64),
+}
+
+impl Address {
+    pub(super) fn of(root: u64) -> Self {
+        Self { root, offset: Spread::exactly(0), is_loose: false }
+    }
+
+    pub(super) fn start(self) -> u64 {
+        self.root.wrapping_add_signed(self.offset.origin)
+    }
+}
+
+impl PlacedSection<'_> {
+    pub(super) fn is_offset_table(&self) -> bool {
+        self.name.starts_with(".got")
+    }
+
+    /// Whether it holds the program's constants, and not code or the linker's own tables.
+    fn holds_objects(&self) -> bool {
+        let is_the_linkers =
+            [".got", ".dyn", ".rel", ".eh_frame", ".gnu", ".note", ".hash", ".interp"]
+                .iter()
+                .any(|name| self.name.starts_with(name));
+        matches!(self.role, Role::ReadOnly | Role::Pointers) && !is_the_linkers
+    }
+}
+
+impl<'a> Image<'a> {
+    /// The section that holds `address`, or that ends there.
+    pub(super) fn section_up_to(&self, address: u64) -> Option<&PlacedSection<'a>> {
+        self.section(address).or_else(|| self.section(address.wrapping_sub(1)))
+    }
+
+    /// Returns `address`, or the last byte before it, if that is writable.
+    pub(super) fn writable_at(&self, address: u64) -> Option<u64> {
+        let section = self
+            .section_up_to(address)
+            .filter(|section| matches!(section.role, Role::Writable | Role::ThreadLocal))?;
+        Some(address.min(section.range.end - 1))
+    }
+
+    /// Returns the extent of the symbol at `address` and `true`, or that of the gap between symbols.
+    fn object_at(&self, address: u64, section: &Range<u64>) -> (Range<u64>, bool) {
+        let after = self.objects.partition_point(|object| object.start <= address);
+        let next = self.objects.get(after).map_or(section.end, |next| next.start.min(section.end));
+        match self.objects[..after].last() {
+            Some(object) if object.contains(&address) => (object.clone(), true),
+            before => {
+                (before.map_or(section.start, |before| before.end.max(section.start))..next, false)
+            }
+        }
+    }
+
+    /// The data that can be reached from a pointer to `address`.
+    pub(super) fn object_of(&self, address: u64) -> Option<Region> {
+        let section = self
+            .section_up_to(address)
+            .filter(|section| !matches!(section.role, Role::Code | Role::Stubs))?;
+        let (object, is_named) = self.object_at(address, &section.range);
+        // Where no symbol starts, this may be the end of the one before.
+        let start = match is_named {
+            true => object.start,
+            false if address == object.start => {
+                self.object_at(address.wrapping_sub(1), &section.range).0.start.min(address)
+            }
+            false => address,
+        };
+        Some(Region::whole(start..object.end))
+    }
+
+    /// What an access of `len` bytes at `address` uses.
+    pub(super) fn access(&self, address: Address, len: u64) -> Option<Use<'a>> {
+        let (Address { root, offset, is_loose }, start) = (address, address.start());
+        if let Some(writable) = self.writable_at(start) {
+            return Some(Use::Holds(Target::Address(writable)));
+        }
+        if offset.constant().is_some() {
+            return (len >= 8).then(|| Use::Reads(Region::whole(start..start.saturating_add(len))));
+        }
+        let holds_objects = |section: &&PlacedSection<'_>| section.holds_objects();
+        let Some(section) =
+            self.section_up_to(root).filter(holds_objects).map(|section| &section.range)
+        else {
+            return Some(Use::Strays(start));
+        };
+        if len < 8 {
+            return None;
+        }
+        let (object, is_named) = self.object_at(start, section);
+        let is_first_element = !is_named || start - object.start < offset.step.max(len);
+        let end = if is_loose || !section.contains(&start) && start > root {
+            section.end
+        } else if start < root {
+            self.object_at(root, section).0.end
+        } else if is_first_element {
+            object.end
+        } else if root == object.start {
+            // gcc reaches several objects from one anchor, so this may be just before the next one.
+            if self.arch == Arch::AArch64 {
+                self.object_at(object.end, section).0.end
+            } else {
+                object.end
+            }
+        } else {
+            section.end
+        };
+        let earliest = if is_loose {
+            section.start
+        } else {
+            self.object_at(start.min(root).wrapping_sub(1), section).0.start
+        };
+        let first = start.saturating_sub(offset.below).max(earliest.min(start)).max(section.start);
+        let end = start
+            .saturating_add(offset.above)
+            .saturating_add(len)
+            .min(end.max(start.saturating_add(len)));
+        Some(Use::Reads(Region {
+            range: first..end.min(section.end),
+            phase: start,
+            step: offset.step.max(1),
+            len,
+        }))
+    }
+
+    /// What code may use once `address` is out of sight.
+    pub(super) fn escape(&self, address: Address) -> Vec<Use<'a>> {
+        let Some(section) = self.section_up_to(address.root) else { return Vec::new() };
+        if section.is_offset_table() {
+            return vec![Use::Strays(address.root)];
+        }
+        let mut uses = vec![Use::Holds(Target::Address(address.start()))];
+        if section.holds_objects()
+            && (address.offset.constant().is_none() || address.start() < address.root)
+        {
+            let offset = Spread { above: UNBOUNDED, ..address.offset };
+            uses.extend(self.access(Address { offset, ..address }, offset.step.max(8)));
+        }
+        uses
+    }
+
+    /// The pointers that reading `region` can give.
+    pub(super) fn pointers_in(&self, region: &Region) -> impl Iterator<Item = Target<'a>> {
+        let Range { start, end } = region.range;
+        let section = self
+            .section(start)
+            .filter(|section| section.role == Role::Pointers || self.has_plain_pointers);
+        let end_of_plain =
+            section.map_or(0, |section| end.min(section.range.start + section.bytes.len() as u64));
+        let relocated =
+            self.pointers.range(start.saturating_sub(7)..end.max(start)).map(|(at, _)| *at);
+        let places = relocated.chain((start & !7..end_of_plain).step_by(8));
+        places.filter(|at| region.covers_word(*at)).filter_map(|at| self.pointer(at))
+    }
+
+    /// The targets of a table whose entries are 32-bit distances from its start, as LLVM makes them.
+    pub(super) fn relative_targets(&self, table: u64) -> impl Iterator<Item = Target<'a>> {
+        let len = self.object_of(table).map_or(0, |object| object.range.end - table);
+        let entries = self.bytes_at(table).as_chunks().0.iter().zip((0..len).step_by(4));
+        entries.map_while(move |(entry, offset)| {
+            let target = match self.distances.get(&(table + offset)) {
+                Some(Target::Address(target)) => target.wrapping_sub(offset),
+                Some(other) => return Some(*other),
+                None => table.wrapping_add_signed(i32::from_le_bytes(*entry).into()),
+            };
+            self.section(target)
+                .filter(|section| section.holds_objects())
+                .map(|_| Target::Address(target))
+        })
+    }
+}
