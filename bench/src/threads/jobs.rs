@@ -24,6 +24,12 @@ fn scheduled(shape: &str, slots: &mut [u64]) -> Result<(), Error> {
                 .into_iter()
                 .fold(job, |job, last| job.after(last))
                 .run(buffer.write(..), move |all| all[index] += 1),
+            "a chain that reads its first half" => {
+                let other = index.saturating_sub(count / 2);
+                let read = buffer.read(other..other + usize::from(index >= count / 2));
+                let job = last.into_iter().fold(job, |job, last| job.after(last));
+                job.run((own, read), |(slot, _)| slot[0] += 1)
+            }
             _ if index < count / 2 => job.in_group(first_half).run(own, |slot| slot[0] += 1),
             _ => job
                 .in_group(second_half)
@@ -37,8 +43,13 @@ fn scheduled(shape: &str, slots: &mut [u64]) -> Result<(), Error> {
 
 pub fn report() {
     let mut rows = Vec::new();
-    for shape in ["independent", "a chain on one buffer", "two ordered groups"] {
-        for count in [1000, 10_000] {
+    for shape in [
+        "independent",
+        "a chain on one buffer",
+        "a chain that reads its first half",
+        "two ordered groups",
+    ] {
+        for count in [4000, 40_000] {
             let mut slots = vec![0; count];
             let timings = compare(2, count, |contender| {
                 slots.fill(0);

@@ -24,7 +24,8 @@
 //!    of its nodes: `complete` takes them from [`Graph::pending_up_to`], and `finish` takes all.
 //! 4. **[`Graph::precedes`] is exact.** A false yes would admit a data race, and a false no a
 //!    cycle. Each search has a new mark, so older marks never count. The backward search is reused
-//!    only while no edge changes: `link` and `remove_last` clear `searched_from`.
+//!    only while no edge changes: `link` and `remove_last` clear `searched_from`. The shortcuts of
+//!    `lineage.rs` follow real edges and only add to the search, so they cause neither.
 //! 5. **A job starts at most once, after all its predecessors have ended.** `execute::run` counts
 //!    the edges from pending nodes into each node. `Run::perform` counts down with `AcqRel` after a
 //!    job has returned or unwound, and only the thread that reaches zero passes the node on. The
@@ -41,6 +42,10 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::error::{Cause, Error};
+use super::lineage::Lineage;
+
+const FORWARD: usize = 0;
+const BACKWARD: usize = 1;
 
 pub(super) type NodeId = usize;
 /// A list that holds two items inline. Most lists here are that short, and an allocation for each
@@ -79,6 +84,7 @@ pub(super) struct Node {
     pub later: Few<NodeId>,
     /// The marks of the last forward search and the last backward search that reached this node.
     marks: [u64; 2],
+    pub lineage: Lineage,
 }
 
 impl Node {
@@ -96,7 +102,7 @@ impl Node {
 #[derive(Default)]
 struct Search {
     mark: u64,
-    frontier: Vec<NodeId>,
+    frontier: VecDeque<NodeId>,
 }
 
 #[derive(Default)]
@@ -123,6 +129,7 @@ impl Graph {
             earlier: Few::new(),
             later: Few::new(),
             marks: [0; 2],
+            lineage: Lineage::root(self.nodes.len()),
         });
         self.nodes.len() - 1
     }
@@ -130,6 +137,7 @@ impl Graph {
     pub(super) fn link(&mut self, earlier: NodeId, later: NodeId) {
         self.nodes[earlier].later.push(later);
         self.nodes[later].earlier.push(earlier);
+        self.extend_lineage(earlier, later);
         self.searched_from = None;
     }
 
@@ -149,18 +157,25 @@ impl Graph {
         let search = &mut self.searches[direction];
         search.mark += 1;
         search.frontier.clear();
-        search.frontier.push(node);
+        search.frontier.push_back(node);
         self.nodes[node].marks[direction] = search.mark;
+    }
+
+    /// Adds `node` to the search in this direction, and returns whether the other has reached it.
+    fn reach(&mut self, direction: usize, node: NodeId) -> bool {
+        let (marks, search) = (&mut self.nodes[node].marks, &mut self.searches[direction]);
+        if core::mem::replace(&mut marks[direction], search.mark) != search.mark {
+            search.frontier.push_back(node);
+        }
+        marks[1 - direction] == self.searches[1 - direction].mark
     }
 
     /// Returns whether a path leads from `first` to `then`. A node precedes itself.
     ///
     /// The search runs from both ends and always extends the side that will have followed fewer
-    /// edges, so a path through a large group takes a few steps. The backward search is kept for
-    /// the next call with the same `then`.
+    /// edges, so a path through a large group takes a few steps. It crosses long chains by their
+    /// lineage. The backward search is kept for the next call with the same `then`.
     pub(super) fn precedes(&mut self, first: NodeId, then: NodeId) -> bool {
-        const FORWARD: usize = 0;
-        const BACKWARD: usize = 1;
         if self.searched_from.replace(then) != Some(then) {
             self.start_search(BACKWARD, then);
         }
@@ -168,42 +183,31 @@ impl Graph {
             return true;
         }
         self.start_search(FORWARD, first);
-        let (Self { nodes, searches, .. }, mut spent, mut has_met) = (self, [0; 2], false);
+        let (mut spent, mut has_met) = ([0; 2], false);
         while let [Some(&ahead), Some(&behind)] =
-            searches.each_ref().map(|search| search.frontier.last())
+            self.searches.each_ref().map(|search| search.frontier.front())
             && !has_met
         {
-            let costs = [
-                spent[FORWARD] + nodes[ahead].later.len(),
-                spent[BACKWARD] + nodes[behind].earlier.len(),
-            ];
-            let (direction, node) = if costs[FORWARD] < costs[BACKWARD] {
-                (FORWARD, ahead)
-            } else {
-                (BACKWARD, behind)
-            };
-            searches[direction].frontier.pop();
-            for index in 0..costs[direction] - spent[direction] {
-                let next = if direction == FORWARD {
-                    nodes[node].later[index]
-                } else {
-                    nodes[node].earlier[index]
-                };
-                let marks = &mut nodes[next].marks;
-                has_met |= marks[1 - direction] == searches[1 - direction].mark;
-                if core::mem::replace(&mut marks[direction], searches[direction].mark)
-                    != searches[direction].mark
-                {
-                    searches[direction].frontier.push(next);
+            let edges = [self.nodes[ahead].later.len(), self.nodes[behind].earlier.len()];
+            if self.is_ancestor(ahead, then) || self.is_ancestor(first, behind) {
+                has_met = true;
+            } else if spent[FORWARD] + edges[FORWARD] < spent[BACKWARD] + edges[BACKWARD] {
+                self.searches[FORWARD].frontier.pop_front();
+                for index in 0..edges[FORWARD] {
+                    has_met |= self.reach(FORWARD, self.nodes[ahead].later[index]);
                 }
+                spent[FORWARD] += edges[FORWARD];
+            } else {
+                self.searches[BACKWARD].frontier.pop_front();
+                has_met |= self.reach(BACKWARD, self.nodes[behind].lineage.junction);
+                for index in 0..edges[BACKWARD] {
+                    has_met |= self.reach(BACKWARD, self.nodes[behind].earlier[index]);
+                }
+                spent[BACKWARD] += edges[BACKWARD];
             }
-            spent[direction] = costs[direction];
         }
-        if has_met
-            && core::mem::replace(&mut nodes[first].marks[BACKWARD], searches[BACKWARD].mark)
-                != searches[BACKWARD].mark
-        {
-            searches[BACKWARD].frontier.push(first);
+        if has_met {
+            self.reach(BACKWARD, first);
         }
         has_met
     }
@@ -237,20 +241,87 @@ impl Graph {
 
     /// Returns the pending nodes among `last` and all the nodes that precede it.
     pub(super) fn pending_up_to(&mut self, last: NodeId) -> Vec<NodeId> {
-        self.start_search(0, last);
-        let (mut found, Search { mark, frontier }) = (Vec::new(), &mut self.searches[0]);
-        while let Some(node) = frontier.pop() {
+        self.start_search(FORWARD, last);
+        let (mut found, Search { mark, frontier }) = (Vec::new(), &mut self.searches[FORWARD]);
+        while let Some(node) = frontier.pop_back() {
             if self.nodes[node].is_pending() {
                 found.push(node);
                 for index in 0..self.nodes[node].earlier.len() {
                     let earlier = self.nodes[node].earlier[index];
                     frontier.extend(
-                        (core::mem::replace(&mut self.nodes[earlier].marks[0], *mark) != *mark)
+                        (core::mem::replace(&mut self.nodes[earlier].marks[FORWARD], *mark)
+                            != *mark)
                             .then_some(earlier),
                     );
                 }
             }
         }
         found
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use alloc::vec;
+
+    use super::*;
+
+    const LEN: usize = 600;
+
+    fn add(graph: &mut Graph, after: &[NodeId]) -> NodeId {
+        let node = graph.add("".into(), Role::Job, None);
+        after.iter().for_each(|earlier| graph.link(*earlier, node));
+        node
+    }
+
+    /// Adds writers in one of five shapes, and returns them with a node that follows them all.
+    fn writers(graph: &mut Graph, shape: usize) -> (Vec<NodeId>, NodeId) {
+        let (start, mut writers) = (add(graph, &[]), Vec::new());
+        let end = add(graph, &[start]);
+        for index in 0..LEN {
+            let back = |steps| index.checked_sub(steps).map_or(start, |index| writers[index]);
+            let writer = match shape {
+                0 => add(graph, &[start]),
+                1 => add(graph, &[back(1)]),
+                2 => add(graph, &[back(3)]),
+                3 => add(graph, &[back(1), start]),
+                _ => {
+                    let sides = [(); 2].map(|()| add(graph, &[back(1)]));
+                    add(graph, &sides)
+                }
+            };
+            writers.push(writer);
+        }
+        if shape == 0 || shape == 3 {
+            // They are the members of a group.
+            writers.iter().for_each(|writer| graph.link(*writer, end));
+            return (writers, end);
+        }
+        let last = add(graph, &writers[LEN - 3..]);
+        (writers, last)
+    }
+
+    #[test]
+    fn a_search_across_a_long_graph_visits_few_nodes() {
+        for (shape, readers) in (0..5).flat_map(|shape| (0..4).map(move |readers| (shape, readers)))
+        {
+            let mut graph = Graph::default();
+            let (writers, barrier) = writers(&mut graph, shape);
+            let mut last = [barrier; 2];
+            for (index, writer) in writers.into_iter().enumerate() {
+                let after = [vec![barrier], vec![last[1]], vec![last[0]], vec![last[1], barrier]];
+                let reader = add(&mut graph, &after[readers]);
+                last = [last[1], reader];
+                assert!(graph.precedes(writer, reader));
+                let marks = graph.searches.each_ref().map(|search| search.mark);
+                let is_visited = |node: &&Node| (0..2).any(|side| node.marks[side] == marks[side]);
+                let visited = graph.nodes.iter().filter(is_visited).count();
+                assert!(
+                    visited < 40,
+                    "{visited} nodes for reader {index} of shapes {shape} and {readers}"
+                );
+                assert!(!graph.precedes(reader, writer));
+            }
+        }
     }
 }

@@ -125,8 +125,13 @@ impl<'s, 'a> Job<'s, 'a> {
 
         let node = schedule.graph.add(name, role, group.map(|group| group.entry));
         earlier.for_each(|earlier| schedule.graph.link(earlier, node));
-        // The edges to a group alone cannot close a cycle: its start precedes its end already.
-        let cycle = if after.is_empty() && before.is_empty() {
+        // The edge to a group's end cannot close a cycle through its start or its own jobs, since
+        // those precede the end already.
+        let is_sibling = |handle: &Handle| {
+            let other = &schedule.graph.nodes[handle.exit];
+            other.role != Role::GroupEnd && other.group == group.map(|group| group.entry)
+        };
+        let cycle = if before.is_empty() && after.iter().all(is_sibling) {
             None
         } else {
             later.clone().find(|later| schedule.graph.precedes(*later, node))

@@ -57,6 +57,7 @@ mod error;
 mod execute;
 mod graph;
 mod job;
+mod lineage;
 
 use alloc::borrow::Cow;
 use alloc::string::String;
