@@ -29,7 +29,9 @@
  * that it uses on this CPU, and rawbuf_level_is_supported(level) whether this CPU has a level.
  *
  * Stubs need gcc or clang; x86-64 with SSE2 or AArch64 with NEON; and ELF, Windows or macOS.
- * Elsewhere, or with RAWBUF_NO_STUBS defined, all of this is plain C, and RAWBUF_HAS_STUBS is 0.
+ * Elsewhere, under a sanitizer that checks memory accesses, or with RAWBUF_NO_STUBS defined, all of
+ * this is plain C, and RAWBUF_HAS_STUBS is 0. In C++, the macros that take a typed pointer warn unless
+ * the type is trivially copyable.
  * Names that end in an underscore are private.
  *
  * SPDX-License-Identifier: MIT OR Apache-2.0
@@ -51,7 +53,17 @@
 #define RAWBUF_HAS_FEATURE_(name) 0
 #endif
 
-#if RAWBUF_GNU_ && !defined(RAWBUF_NO_STUBS) && !RAWBUF_HAS_FEATURE_(ptrauth_calls) && \
+/* A sanitizer cannot see inside assembly. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_HWADDRESS__) || defined(__SANITIZE_THREAD__) || \
+    RAWBUF_HAS_FEATURE_(address_sanitizer) || RAWBUF_HAS_FEATURE_(hwaddress_sanitizer) || \
+    RAWBUF_HAS_FEATURE_(thread_sanitizer) || RAWBUF_HAS_FEATURE_(memory_sanitizer) || \
+    RAWBUF_HAS_FEATURE_(dataflow_sanitizer)
+#define RAWBUF_SANITIZED_ 1
+#else
+#define RAWBUF_SANITIZED_ 0
+#endif
+
+#if RAWBUF_GNU_ && !defined(RAWBUF_NO_STUBS) && !RAWBUF_SANITIZED_ && !RAWBUF_HAS_FEATURE_(ptrauth_calls) && \
     (defined(_WIN64) || (defined(__LP64__) && (defined(__ELF__) || defined(__APPLE__)))) && \
     ((defined(__x86_64__) && defined(__SSE2__) && !defined(__arm64ec__) && !defined(__CYGWIN__)) || \
      (defined(__AARCH64EL__) && defined(__ARM_NEON)))
@@ -76,10 +88,28 @@
 #define RAWBUF_X86_64_V4 4u
 #define RAWBUF_ARMV8_A 8u
 
-#define RAWBUF_READ(value_ptr, src) RAWBUF_COPY_FIXED(value_ptr, src, sizeof *(value_ptr))
-#define RAWBUF_WRITE(dst, value_ptr) RAWBUF_COPY_FIXED(dst, value_ptr, sizeof *(value_ptr))
-#define RAWBUF_READ_ARRAY(items, src, count) rawbuf_move(items, src, sizeof *(items) * (count))
-#define RAWBUF_WRITE_ARRAY(dst, items, count) rawbuf_copy(dst, items, sizeof *(items) * (count))
+#if defined(__cplusplus) && (RAWBUF_GNU_ || defined(_MSC_VER))
+#if RAWBUF_GNU_
+#define RAWBUF_WARNS_(text) __attribute__((__deprecated__(text)))
+#else
+#define RAWBUF_WARNS_(text) __declspec(deprecated(text))
+#endif
+extern "C++" {
+template <class T> char (&rawbuf_kind_of_(T *))[__is_trivially_copyable(T) ? 1 : 2];
+template <size_t kind> struct rawbuf_type_ { static void copy() {} };
+template <> struct rawbuf_type_<2> {
+    RAWBUF_WARNS_("the type is not trivially copyable, so its bytes are not its value") static void copy() {}
+};
+}
+#define RAWBUF_TYPED_(pointer) (rawbuf_type_<sizeof(rawbuf_kind_of_(+(pointer)))>::copy(), (pointer))
+#else
+#define RAWBUF_TYPED_(pointer) (pointer)
+#endif
+
+#define RAWBUF_READ(value_ptr, src) RAWBUF_COPY_FIXED(RAWBUF_TYPED_(value_ptr), src, sizeof *(value_ptr))
+#define RAWBUF_WRITE(dst, value_ptr) RAWBUF_COPY_FIXED(dst, RAWBUF_TYPED_(value_ptr), sizeof *(value_ptr))
+#define RAWBUF_READ_ARRAY(items, src, count) rawbuf_move(RAWBUF_TYPED_(items), src, sizeof *(items) * (count))
+#define RAWBUF_WRITE_ARRAY(dst, items, count) rawbuf_copy(dst, RAWBUF_TYPED_(items), sizeof *(items) * (count))
 
 #ifdef __cplusplus
 #define RAWBUF_EXTERN_ extern "C"

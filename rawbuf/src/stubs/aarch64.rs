@@ -28,7 +28,8 @@ pub(super) const fn fill_room(size: usize) -> usize {
 ///
 /// The compiler estimates the size of assembly from its lines and its `.space` directives, to know
 /// how far branches must reach. A real `.space` would be marked as data, so the size is declared by
-/// one inside `.if 0`.
+/// one inside `.if 0`. Rust guarantees neither `.if` nor `.rept`, but each directive that it does
+/// guarantee would mark the room as data.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __assembly {
@@ -43,10 +44,12 @@ macro_rules! __assembly {
         .rept {room} / 4 - 1
         brk #0
         .endr
-        .irp word, {identity}, {extent}, {role}
-        movz xzr, #(\\word & 0xffff)
-        movz xzr, #(\\word >> 16)
-        .endr
+        movz xzr, #({identity} & 0xffff)
+        movz xzr, #({identity} >> 16)
+        movz xzr, #({extent} & 0xffff)
+        movz xzr, #({extent} >> 16)
+        movz xzr, #({role} & 0xffff)
+        movz xzr, #({role} >> 16)
         .if 0
         .space {room}
         .endif"

@@ -2,7 +2,11 @@
 
 use crate::prefetch::LINE;
 
-#[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(any(miri, target_env = "sgx"))))]
+#[cfg(all(
+    target_arch = "x86_64",
+    target_feature = "sse2",
+    not(any(miri, rawbuf_sanitized, target_env = "sgx"))
+))]
 mod cpu {
     use core::arch::x86_64::{__cpuid, __m128i, _mm_sfence, _mm_stream_si128};
     use core::sync::atomic::{AtomicU32, Ordering};
@@ -43,7 +47,7 @@ mod cpu {
 #[cfg(not(all(
     target_arch = "x86_64",
     target_feature = "sse2",
-    not(any(miri, target_env = "sgx"))
+    not(any(miri, rawbuf_sanitized, target_env = "sgx"))
 )))]
 mod cpu {
     use core::sync::atomic;

@@ -1,5 +1,7 @@
 //! Chooses between patchable stubs and plain Rust. Both offer the same functions.
 //!
+//! Miri and the sanitizers cannot see inside assembly, so they get plain Rust.
+//!
 //! Every function has the safety contract of its namesake in [`crate::mem`];
 //! `copy_initialized` has that of `stream_copy`, and `stream_lines` that in [`lines`].
 
@@ -26,7 +28,7 @@ select! {
         ),
         any(target_os = "linux", target_os = "macos", target_os = "windows"),
         target_pointer_width = "64",
-        not(miri)
+        not(any(miri, rawbuf_sanitized))
     ) {
         #[macro_use]
         #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]

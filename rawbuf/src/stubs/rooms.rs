@@ -48,7 +48,8 @@ macro_rules! site {
 macro_rules! body {
     ($name:ident($($argument:ty),*) -> $result:ty, $operation:expr, $room:expr, $fallback:path) => {
         // SAFETY: the function reaches `$fallback`, which has the same signature, with every
-        // argument as it came; a kernel written into the room keeps the C convention.
+        // argument as it came. A kernel written into the room keeps the C convention, and besides
+        // its work it writes only the guard, which is atomic.
         #[unsafe(naked)]
         unsafe extern "C" fn $name($(_: $argument),*) -> $result {
             naked_asm!(
@@ -121,7 +122,8 @@ body!(
 pub(crate) unsafe fn copy_sized<T>(mut src: *const u8, mut dst: *mut u8) {
     let mut left = size_of::<T>();
     // SAFETY: the caller gives two separate ranges of that size. The site copies exactly those and
-    // answers 0, or touches nothing; either way it changes only `left` and the scratch registers.
+    // answers 0, or touches nothing and leaves them to the body, which is a `memcpy`. Either way it
+    // changes only `left` and the scratch registers, and keeps the guard's address.
     unsafe {
         if const { size_of::<T>() <= COMPILER_LIMIT } {
             ptr::copy_nonoverlapping(src, dst, left);
@@ -151,7 +153,8 @@ pub(crate) unsafe fn copy_sized<T>(mut src: *const u8, mut dst: *mut u8) {
 pub(crate) unsafe fn fill_sized<T>(mut dst: *mut u8, byte: u8) {
     let (mut value, mut left) = (c_int::from(byte), size_of::<T>());
     // SAFETY: the caller gives that many writable bytes. The site fills exactly those and answers
-    // 0, or touches nothing; either way it changes only `left` and the scratch registers.
+    // 0, or touches nothing and leaves them to the body, which is a `memset`. Either way it changes
+    // only `left` and the scratch registers, and keeps the guard's address.
     unsafe {
         if const { size_of::<T>() <= COMPILER_LIMIT } {
             ptr::write_bytes(dst, byte, left);

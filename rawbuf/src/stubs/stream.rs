@@ -2,7 +2,7 @@
 
 use core::ptr;
 
-#[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(miri)))]
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(any(miri, rawbuf_sanitized))))]
 mod lines {
     use core::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
     use core::ops::Range;
@@ -33,7 +33,11 @@ mod lines {
     }
 }
 
-#[cfg(not(all(target_arch = "x86_64", target_feature = "sse2", not(miri))))]
+#[cfg(not(all(
+    target_arch = "x86_64",
+    target_feature = "sse2",
+    not(any(miri, rawbuf_sanitized))
+)))]
 mod lines {
     /// No streaming stores here: everything is left to ordinary ones.
     pub(super) unsafe fn stream(

@@ -53,7 +53,7 @@ macro_rules! stub {
             const _: unsafe extern "C" fn($($type),*) $(-> $result)? = __fallback;
             $crate::__stub_around!(__stub, $name, $room, __fallback, ($($argument: $type),*) $(-> $result)?);
             // SAFETY: the stub reaches the fallback, which has this function's contract, with every
-            // register as it came.
+            // argument as it came: the register that takes the guard's address carries none.
             #[allow(unused_unsafe)]
             unsafe { __stub($($argument),*) }
         }

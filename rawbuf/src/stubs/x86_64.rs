@@ -41,11 +41,8 @@ macro_rules! __assembly {
     };
     (room) => {
         "2: jmp 3f
-        .org 2b + {room}, 0xcc
-        .irp word, {identity}, {extent}, {role}
-        .byte 0x0f, 0x1f, 0x84, 0x00
-        .long \\word
-        .endr"
+        .skip 2b + {room} - ., 0xcc
+        .long 0x841f0f, {identity}, 0x841f0f, {extent}, 0x841f0f, {role}"
     };
     (fall_back) => {
         "3: jmp {fallback}"

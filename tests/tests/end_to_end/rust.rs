@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use rawbuf_patcher::{Cpu, Edit};
 use rawbuf_tests::{LEVELS, Scratch, assert_mentions, packages_folder, runner, succeed};
 
-use crate::RAWBUF_WITH_STUBS;
+use crate::{RAWBUF_WITH_STUBS, TARGET};
 
 fn build(name: &str, profile: &str, rustc_flags: &[&str]) -> Scratch {
     let scratch = Scratch::default();
@@ -121,5 +121,39 @@ fn a_program_learns_that_the_cpu_is_too_old() {
             let expected = if rank <= newest { cpu.name() } else { "unsupported" };
             assert_eq!(scratch.run(&format!("qemu-x86_64 -cpu {model} ./stage")).trim(), expected);
         }
+    }
+}
+
+#[test]
+#[ignore = "needs gcc's AddressSanitizer"]
+fn a_sanitizer_sees_an_unchecked_overflow() {
+    let scratch = Scratch::default();
+    scratch.package("sanitized", RAWBUF_WITH_STUBS);
+    scratch.write(
+        "src/main.rs",
+        "fn main() { unsafe {
+            let (large, mut small) = (vec![1_u8; 4096], vec![0_u8; 16]);
+            let (from, to) = (large.as_ptr(), std::hint::black_box(small.as_mut_ptr()));
+            match std::env::args().count() {
+                1 => rawbuf::mem::copy_nonoverlapping(from, to, std::hint::black_box(24)),
+                _ => rawbuf::mem::stream_copy(from, to, 4096),
+            }
+        } }",
+    );
+    let mut cargo = scratch.cargo(&packages_folder());
+    cargo
+        .env("RUSTC_BOOTSTRAP", "1")
+        .env("RUSTFLAGS", "-Zsanitizer=address -Zexternal-clangrt -Clink-arg=-fsanitize=address");
+    succeed(cargo.args(["build", "--target", TARGET]));
+    scratch.run(&format!(
+        "cp '{}' .",
+        packages_folder().join(TARGET).join("debug/sanitized").display()
+    ));
+    assert_mentions(&scratch.refusal("sanitized"), &["no stubs"]);
+    for arguments in ["", "stream"] {
+        assert_mentions(
+            &scratch.run(&format!("! ./sanitized {arguments} 2>&1")),
+            &["heap-buffer-overflow"],
+        );
     }
 }
