@@ -105,7 +105,7 @@ mod x86_64 {
             Cpu::Armv8A | Cpu::Unknown => false,
             Cpu::X86_64V2 => has_v2(),
             Cpu::X86_64V3 => has_v2() && has_v3(),
-            Cpu::X86_64V4 => has_v2() && has_v3() && has_v4(),
+            Cpu::X86_64V4 => has_v2() && has_v4(),
         }
     }
 
@@ -131,12 +131,11 @@ mod x86_64 {
             && has_bits(unsafe { _xgetbv(0) } as u32, &[saves_xmm, saves_ymm])
     }
 
-    /// Returns whether the CPU has the additions of `x86-64-v4`. Call it only after `has_v3` has
-    /// returned `true`.
     fn has_v4() -> bool {
         let [avx512f, avx512dq, avx512cd, avx512bw, avx512vl] = [16, 17, 28, 30, 31];
         let [saves_masks, saves_zmm, saves_high_zmm] = [5, 6, 7];
-        has_bits(__cpuid_count(7, 0).ebx, &[avx512f, avx512dq, avx512cd, avx512bw, avx512vl])
+        has_v3()
+            && has_bits(__cpuid_count(7, 0).ebx, &[avx512f, avx512dq, avx512cd, avx512bw, avx512vl])
             // SAFETY: `has_v3` has found OSXSAVE, which says that `xgetbv` is enabled.
             && has_bits(unsafe { _xgetbv(0) } as u32, &[saves_masks, saves_zmm, saves_high_zmm])
     }

@@ -10,7 +10,7 @@ mod hints {
 
     #[inline(always)]
     pub(crate) fn for_reading(address: *const u8) {
-        // SAFETY: SSE is enabled.
+        // SAFETY: SSE is enabled, and a prefetch accepts any address.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
     }
 

@@ -26,7 +26,8 @@ impl Field<'_> {
         let (this, Self { member, ty, options }) = (quote!(self), self);
         match (&options.laid_out_as, &options.with) {
             (Some(own), Some(with)) => {
-                quote_spanned!(ty.span()=> &<#own as ::core::convert::From<_>>::from(#with(&#this.#member)))
+                // With the field's span, clippy would blame the user where nothing is converted.
+                quote!(&<#own as ::core::convert::From<_>>::from(#with(&#this.#member)))
             }
             (Some(own), None) => {
                 quote_spanned!(ty.span()=> &#rawbuf::gpu::__private::As::<#own, _>::new(&#this.#member))

@@ -45,7 +45,7 @@ pub fn derive_gpu_data(input: TokenStream) -> TokenStream {
 /// | `#[vertex(location = N)]` | a field | sets its location; by default that follows the field before it, from 0 |
 /// | `#[vertex(format = Unorm8x4)]` | a field | sets its `VertexFormat`; by default that is the plain one of its type |
 /// | `#[vertex(skip)]` | a field | gives it no attribute |
-/// | `#[vertex(pod)]` | the struct | also implements bytemuck's `Pod`, if it has no padding |
+/// | `#[vertex(pod)]` | the struct | also implements bytemuck's `Pod`, if it is `repr(C)` and has no padding; it names `::rawbuf`, whatever `crate` says |
 /// | `#[vertex(crate = path)]` | the struct | names `rawbuf`, where that is renamed or re-exported |
 ///
 /// A matrix, or an array of vectors, takes one location for each.

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Error, Fields, Member, Path, Result};
+use syn::{Data, DeriveInput, Error, Fields, Member, Result};
 
 use crate::attributes::Options;
 
@@ -43,7 +43,7 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
             size: ::core::mem::size_of::<#ty>(),
         }));
     }
-    let pod = options.pod.then(|| implement_pod(input, &data.fields, &rawbuf));
+    let pod = options.pod.then(|| implement_pod(input, &data.fields)).transpose()?;
     Ok(quote! {
         const _: () = {
             const __FIELDS: &[#private::VertexField] = &[#(#fields),*];
@@ -60,24 +60,36 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     })
 }
 
-/// The implementations are sound because the constant compiles only if the fields are all `Pod`, and
-/// together as large as the struct, which then has no padding.
-fn implement_pod(input: &DeriveInput, fields: &Fields, rawbuf: &Path) -> TokenStream {
-    let (ident, members) = (&input.ident, fields.members());
+/// The implementations are sound because the constants compile only if these are all the fields, each
+/// is `Pod`, and together they are as large as the struct, which then has no padding. The path is fixed,
+/// since one that the user chose could name another trait as `Pod`.
+fn implement_pod(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
+    let (ident, members) = (&input.ident, Vec::from_iter(fields.members()));
+    let reprs = input.attrs.iter().filter(|attribute| attribute.path().is_ident("repr"));
+    let mut words =
+        reprs.filter_map(|repr| repr.meta.require_list().ok()).flat_map(|list| list.tokens.clone());
+    if !words.any(|word| ["C", "transparent"].contains(&&*word.to_string())) {
+        return Err(Error::new(
+            ident.span(),
+            "`pod` needs #[repr(C)], which fixes the order of the fields",
+        ));
+    }
     let message = format!(
         "`{}` has padding, so it cannot be `Pod`; fill the gaps with #[vertex(skip)] fields",
         ident.unraw()
     );
-    // The sizes come from the fields themselves, since a macro in a type could expand differently here.
-    quote! {
-        const fn __size_of<__T: #rawbuf::bytemuck::Pod>(_: fn(#ident) -> __T) -> ::core::primitive::usize {
+    // The types come from the fields themselves, since a macro in a type could expand differently here.
+    // Behind a pointer, no type is coerced to another.
+    Ok(quote! {
+        const fn __size_of<__T: ::rawbuf::bytemuck::Pod>(_: fn(&#ident) -> *const __T) -> ::core::primitive::usize {
             ::core::mem::size_of::<__T>()
         }
-        const _: () = ::core::assert!(0 #(+ __size_of(|vertex| vertex.#members))* == ::core::mem::size_of::<#ident>(), #message);
+        const _: fn(#ident) = |#ident { #(#members: _),* }| ();
+        const _: () = ::core::assert!(0 #(+ __size_of(|vertex| &raw const vertex.#members))* == ::core::mem::size_of::<#ident>(), #message);
 
         #[automatically_derived]
-        unsafe impl #rawbuf::bytemuck::Zeroable for #ident {}
+        unsafe impl ::rawbuf::bytemuck::Zeroable for #ident {}
         #[automatically_derived]
-        unsafe impl #rawbuf::bytemuck::Pod for #ident {}
-    }
+        unsafe impl ::rawbuf::bytemuck::Pod for #ident {}
+    })
 }

@@ -164,7 +164,7 @@ impl<'a> Encoder<'a> {
         for (index, item) in (0..count).zip(items) {
             let len = if has_last_gap || index + 1 < count { stride } else { size };
             // SAFETY: `count` items lie in the bytes, as checked; so does every gap that precedes an
-            // item, and the last if `has_last_gap`.
+            // item, and the last if `has_last_gap`. `check_run` has also shown `size <= stride`.
             let start = unsafe { self.start.add(index * stride) };
             let mut element = Encoder { start, len, ..*self };
             element.padded(0, size, len, |out| encode(item, out));

@@ -53,7 +53,8 @@ impl LineWriter<'_> {
         if !lines.is_empty() {
             // SAFETY: the lines fit, as asserted, and a write-only buffer is apart from any slice.
             // `head` has reached the start of a line. The buffer stays borrowed until `drop` has
-            // fenced, and this type writes no byte twice.
+            // fenced, which is within the call that writes it, so the user's code that runs
+            // meanwhile may not use the bytes. This type writes no byte twice.
             unsafe {
                 let dst = self.memory.as_mut_ptr().add(self.written);
                 stubs::stream_lines(lines.as_ptr(), dst, lines.len());

@@ -56,7 +56,8 @@ impl<'a> WriteOnlyBuffer<'a> {
     ///
     /// # Safety
     /// For `'a`, the `len` bytes at `start` are writable from any thread, and nothing uses a byte,
-    /// or holds a reference to it, while this buffer writes it. They need not be initialized or readable.
+    /// or holds a reference to it, during a call that writes it, even from a closure or an iterator that
+    /// the call runs. They need not be initialized or readable.
     #[inline]
     pub unsafe fn from_raw_parts(start: *mut u8, len: usize) -> Result<Self, Error> {
         // SAFETY: the caller vouches for writes, and this type never reads.

@@ -179,8 +179,19 @@ fn what_a_rule_forbids_names_the_field_and_the_remedy() {
                 "#[derive(Vertex, Clone, Copy)] #[vertex(pod)] #[repr(C)] struct V(u8, f32);",
                 &["has padding"],
             ),
+            ("#[derive(Vertex, Clone, Copy)] #[vertex(pod)] struct V(u32, f32);", &["repr(C)"]),
             (
-                "#[derive(Vertex, Clone, Copy)] #[vertex(pod)] struct V(u32, #[vertex(skip)] char);",
+                "trait R { type O; } impl<T> R for fn() -> T { type O = T; }
+                #[derive(Vertex, Clone, Copy)] #[vertex(pod)] #[repr(C)] struct V(u32, #[vertex(skip)] <fn() -> ! as R>::O);",
+                &["E0277", "`!`"],
+            ),
+            (
+                "mod fake { pub use rawbuf::gpu; pub mod bytemuck { pub use {rawbuf::bytemuck::Zeroable, Send as Pod}; } }
+                #[derive(Vertex, Clone, Copy)] #[vertex(pod, crate = fake)] #[repr(C)] struct V(#[vertex(skip)] &'static u32);",
+                &["E0277", "Pod"],
+            ),
+            (
+                "#[derive(Vertex, Clone, Copy)] #[vertex(pod)] #[repr(C)] struct V(u32, #[vertex(skip)] char);",
                 &["Pod"],
             ),
             ("#[derive(Vertex)] struct V(f32, #[vertex(location = 0)] f32);", &["same location"]),
