@@ -125,6 +125,24 @@ fn guarded_mutants_are_rejected_or_run_on_old_and_new_cpus() {
 }
 
 #[test]
+fn a_fault_cannot_hide_at_a_long_length() {
+    for (trigger, complaint) in [
+        ("test edx, 2048; jz END", "mask that picks"),
+        ("mov rax, rdx; and rax, -2049; cmp rax, 0; jne END", "mask that picks"),
+        ("mov rax, rdx; shr rax, 5; test eax, 64; jz END", "not written"),
+        ("mov rax, rdx; shr rax, 5; cmp rax, 77; jne END", "other way is not tested"),
+        ("lea rax, [rdx + rdx * 2]; cmp rax, 9000; jne END", "other way is not tested"),
+        ("lea rax, [rdx - 900]; sub rax, 900; cmp rax, 900; jne END", "other way is not tested"),
+    ] {
+        let text = format!("{trigger}; xor edx, edx; jmp END");
+        assert_mentions(
+            &format!("{:?}", verified(SITE | COPY | BASELINE, 0, &text).failures),
+            &[complaint],
+        );
+    }
+}
+
+#[test]
 fn masks_are_proved() {
     let role = SITE | COPY | 4 << 12;
     let copy = |mask: &str, store: &str| {

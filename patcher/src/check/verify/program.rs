@@ -194,6 +194,43 @@ pub(super) struct Program {
     pub level: Cpu,
 }
 
+/// The ways that a branch has gone: bit 0 for on, and bit 1 for its target.
+pub(super) type Ways = u8;
+pub(super) const BOTH_WAYS: Ways = 0b11;
+
+impl Program {
+    pub(super) fn fault(&self, op: usize, problem: String) -> Fault {
+        Fault { offset: self.offsets[op], problem }
+    }
+
+    /// Fails on a choice that always went one way, which could hide a fault for an input that was not
+    /// tried. `ways` has an entry for each op.
+    pub(super) fn require_both_ways(&self, ways: &[Ways]) -> Result<(), Fault> {
+        let is_untried = |(op, ways): (&Op, &Ways)| match op {
+            Op::Branch(Condition::Always, _) => false,
+            Op::Branch(..) => *ways != BOTH_WAYS,
+            _ => false,
+        };
+        match self.ops.iter().zip(ways).position(is_untried) {
+            Some(op) if !cfg!(rawbuf_sampled_proofs) => Err(self.fault(
+                op,
+                "goes the same way in every case, so the other way is not tested".into(),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns all of `cases`. Only `fuzz/run` builds a verifier that takes a few, so that a mutated
+    /// kernel costs it milliseconds. That one proves nothing.
+    pub(super) fn sampled<T>(&self, mut cases: Vec<T>) -> Vec<T> {
+        if !cfg!(rawbuf_sampled_proofs) || cases.len() < 2 {
+            return cases;
+        }
+        let seed: usize = self.offsets.iter().sum();
+        vec![cases.swap_remove(seed % cases.len()), cases.swap_remove(seed % cases.len().min(64))]
+    }
+}
+
 /// What is wrong, and at which offset in the room.
 pub(super) struct Fault {
     pub offset: usize,

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::lift::lift;
 use super::machine::{BUDGET, Task};
-use super::program::{Fault, Op, Sum};
+use super::program::{BOTH_WAYS, Fault, Op, Sum};
 use super::scan;
 use crate::check::decode::abi;
 use crate::model::cpu::{Arch, Cpu};
@@ -15,7 +15,7 @@ use crate::model::report::Proof;
 
 /// Every length up to this one is checked. It is eight passes of the longest loop, so every way of
 /// ending a loop comes up many times.
-const EVERY_LENGTH_TO: u64 = 1024;
+pub(super) const EVERY_LENGTH_TO: u64 = 1024;
 
 /// What a room was found to do.
 #[derive(Clone)]
@@ -28,8 +28,8 @@ pub(super) struct Verdict {
 }
 
 /// Returns the lengths to check beyond `EVERY_LENGTH_TO`: those around every large constant in the
-/// code, where it may change its method, and those whose low 32 bits look short. They are samples,
-/// and no proof for all longer lengths.
+/// code, where it may change its method, those with one high bit, and those whose low 32 bits look
+/// short. They are samples, and no proof for all longer lengths.
 fn longer_lengths(ops: &[Op]) -> impl Iterator<Item = u64> {
     let thresholds = ops.iter().filter_map(|op| match op {
         Op::Compare { right: Sum { constant, .. }, .. }
@@ -41,7 +41,9 @@ fn longer_lengths(ops: &[Op]) -> impl Iterator<Item = u64> {
     });
     let thresholds = thresholds.filter(|threshold| (EVERY_LENGTH_TO..1 << 40).contains(threshold));
     let wrapping = [0, 1, 5, 16, 20, 50, 100, 200, 300].map(|low| (1 << 32) + low);
-    thresholds.flat_map(|threshold| threshold - 1..=threshold + 64).chain(wrapping)
+    let one_bit =
+        (EVERY_LENGTH_TO.ilog2()..48).flat_map(|bit| [0, 1, 200].map(|low| (1 << bit) + low));
+    thresholds.flat_map(|threshold| threshold - 1..=threshold + 64).chain(wrapping).chain(one_bit)
 }
 
 /// All that a verdict depends on.
@@ -99,6 +101,7 @@ fn check(arch: Arch, shape: Shape, level: Cpu, code: &[u8]) -> Result<Verdict, F
         level_code: level_code(level).into(),
         budget: BUDGET.into(),
         split: Default::default(),
+        ways: vec![(0, false); program.ops.len()].into(),
     };
     let (proof, lengths): (_, BTreeSet<u64>) = if shape.operation == Operation::Level {
         (Proof::Exact, [0].into())
@@ -114,10 +117,18 @@ fn check(arch: Arch, shape: Shape, level: Cpu, code: &[u8]) -> Result<Verdict, F
         )
     };
     let mut does_work = false;
-    for len in lengths.into_iter().filter(|len| len.is_multiple_of(shape.operation.granule())) {
-        does_work |= task
-            .run(len)
-            .map_err(|(op, problem)| Fault { offset: program.offsets[op], problem })?;
+    let lengths = lengths.into_iter().filter(|len| len.is_multiple_of(shape.operation.granule()));
+    for len in program.sampled(lengths.collect()) {
+        does_work |= task.run(len).map_err(|(op, problem)| program.fault(op, problem))?;
+    }
+    if proof != Proof::Exact {
+        // A branch on a number that is computed from the length may go its other way for any length.
+        let ways = task
+            .ways
+            .take()
+            .into_iter()
+            .map(|(ways, is_indirect)| if is_indirect { ways } else { BOTH_WAYS });
+        program.require_both_ways(&Vec::from_iter(ways))?;
     }
     let description = match (does_work, program.uses_vectors) {
         (false, _) => "leaves the work to its fallback".into(),

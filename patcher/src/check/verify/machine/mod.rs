@@ -15,6 +15,7 @@ pub(super) use task::Task;
 
 use super::detection::level_of;
 use super::program::{Condition, EQUAL, GREATER, LESS, Op, Outcomes, Sum, TEMPORARY};
+use super::sequence::EVERY_LENGTH_TO;
 use crate::check::decode::{Register, VECTORS};
 use crate::model::record::{Class, Operation, Shape, level_code};
 
@@ -95,6 +96,9 @@ pub(super) struct Machine {
     registers: [Value; TEMPORARY as usize + 1],
     /// The possible outcomes of the last comparison, and whether only its zero flag is valid.
     flags: (Outcomes, bool),
+    /// Whether they compare the guard, or the length itself, with a constant in the code, or the
+    /// pointers' distance with the length. Every outcome that those can have is among the cases.
+    are_flags_plain: bool,
     written: Ranges,
     /// Whether a load has followed a store that could have changed its bytes under
     /// `Overlap::Later`. `breaks_earlier` says the same for `Overlap::Earlier`.
@@ -159,7 +163,15 @@ impl Machine {
 
     fn and(&self, from: Register, mask: u64, width: u8) -> Result<Value, Stop> {
         let is_low_bits = |mask: u64| mask < LARGEST_ALIGNMENT && (mask + 1).is_power_of_two();
+        let high_bits = u64::MAX >> (64 - 8 * width) & !(EVERY_LENGTH_TO - 1);
         Ok(match self.get(from) {
+            // The number may come from the length, and what the code then does for the lengths that are
+            // checked says nothing about the others.
+            Value::Number { dst: 0, src: 0, .. }
+                if ![0, high_bits].contains(&(mask & high_bits)) =>
+            {
+                return fault("has a mask that picks among the high bits of a length");
+            }
             Value::Number { dst: 0, src: 0, offset } => {
                 constant(offset & mask & u64::MAX >> (64 - 8 * width))
             }
@@ -372,9 +384,19 @@ impl Machine {
         match op {
             Op::Compare { width, left, right } => {
                 self.flags = (self.compare(self.sum(left, width), self.sum(right, width))?, false);
+                let is_immediate = right.terms.iter().all(|term| term.1 == 0);
+                self.are_flags_plain = match [left, right].map(|sum| self.sum(sum, width)) {
+                    [
+                        Value::Number { dst: 1, src: -1, offset: 0 }
+                        | Value::Number { dst: -1, src: 1, offset: 0 },
+                        right,
+                    ] => right == constant(self.len),
+                    [left, _] => left == constant(self.len) && is_immediate,
+                };
             }
             Op::Test(register) => {
-                self.flags = (self.compare(self.get(register), constant(0))?, true)
+                self.flags = (self.compare(self.get(register), constant(0))?, true);
+                self.are_flags_plain = self.get(register) == constant(self.len);
             }
             Op::ForgetFlags => self.flags = (ANY, false),
             Op::Store { from, width, at, is_aligned, streams } => {
@@ -425,6 +447,14 @@ impl Machine {
                 None => return fault("depends on what is not known"),
             }
         };
+        let is_plain = match condition {
+            Condition::Always => true,
+            Condition::Flags(_) => self.are_flags_plain,
+            Condition::Register(register, _) => self.get(register) == constant(self.len),
+        };
+        let (ways, is_indirect) = &mut task.ways.borrow_mut()[self.next];
+        *ways |= 1 << u8::from(is_taken);
+        *is_indirect |= !is_plain;
         if is_taken && target <= self.next {
             if self.pass.0 == self.next && matches!(condition, Condition::Flags(_)) {
                 self.skip_passes(&task.program.ops[target..self.next]);

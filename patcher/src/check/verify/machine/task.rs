@@ -6,7 +6,7 @@ use super::ranges::Ranges;
 use super::{ANY, Machine, Overlap, Stop, Value, constant};
 use crate::check::decode::Abi;
 use crate::check::decode::x86_64::R11;
-use crate::check::verify::program::{EQUAL, GREATER, LESS, Program, TEMPORARY};
+use crate::check::verify::program::{EQUAL, GREATER, LESS, Program, TEMPORARY, Ways};
 use crate::model::record::{Class, Operation, Shape};
 
 /// What a room is to do.
@@ -21,6 +21,8 @@ pub(in crate::check::verify) struct Task<'p> {
     /// The states that have already been split by alignment at this length. Several values of the
     /// guard reach the same state, and the split is slow, so it is done only once.
     pub split: RefCell<Vec<Machine>>,
+    /// For each op, the ways that it has gone so far, and whether it has branched on flags that are not plain.
+    pub ways: RefCell<Vec<(Ways, bool)>>,
 }
 
 impl Task<'_> {
@@ -54,6 +56,7 @@ impl Task<'_> {
             steps: 0,
             registers: self.arguments(len),
             flags: (ANY, false),
+            are_flags_plain: false,
             written: Ranges::default(),
             breaks_later: false,
             breaks_earlier: false,
@@ -131,6 +134,7 @@ impl Task<'_> {
                     branch_off(Machine {
                         next: machine.next + 1,
                         flags: (outcome, false),
+                        are_flags_plain: true,
                         // A guard that may be 0 can be set before the next test, so no upper bound
                         // is kept for it.
                         guard: (least, if least == 0 { u8::MAX } else { most }),

@@ -10,34 +10,24 @@ mod lift;
 
 pub(super) use lift::{lift_aarch64, lift_x86_64};
 
-use super::program::{Condition, Fault, Op, Program};
+use super::program::{Fault, Op, Program};
 use crate::check::decode::Abi;
 use crate::model::record::{GUARD_FULL_WIDTH, GUARD_UNSET, Shape};
 use interpreter::Interpreter;
 
 /// Runs every case for every kind of guard, and returns the number of cases.
 pub(super) fn test(program: &Program, shape: Shape, abi: &Abi) -> Result<usize, Fault> {
-    let (cases, mut ways) = (cases::all(shape.operation), vec![0; program.ops.len()]);
-    let fault = |op: usize, problem: String| Fault { offset: program.offsets[op], problem };
+    let (cases, mut ways) =
+        (program.sampled(cases::all(shape.operation)), vec![0; program.ops.len()]);
     for guard in guards(program, shape) {
         for case in &cases {
-            Interpreter::new(case, guard, abi)
-                .run(program, abi, &mut ways)
-                .map_err(|(op, problem)| fault(op, format!("{problem}, {}", case.describe())))?;
+            Interpreter::new(case, guard, abi).run(program, abi, &mut ways).map_err(
+                |(op, problem)| program.fault(op, format!("{problem}, {}", case.describe())),
+            )?;
         }
     }
-    // A branch that always went one way could hide a wrong answer for an input that was not tried.
-    let is_untried = |(op, ways): (&Op, &u8)| match op {
-        Op::Branch(Condition::Always, _) => false,
-        Op::Branch(..) => *ways != 0b11,
-        _ => false,
-    };
-    match program.ops.iter().zip(&ways).position(is_untried) {
-        Some(op) => {
-            Err(fault(op, "goes the same way in every case, so the other way is not tested".into()))
-        }
-        None => Ok(cases.len()),
-    }
+    program.require_both_ways(&ways)?;
+    Ok(cases.len())
 }
 
 /// Returns one value of the guard for each way in which the program's tests can tell values apart.
