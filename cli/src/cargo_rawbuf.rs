@@ -118,6 +118,8 @@ fn run() -> Result<ExitCode, Box<dyn Error>> {
 
     let verb = own.command.to_possible_value().expect("no verb is hidden");
     let mut cargo = cargo(verb.get_name(), &settings);
+    // The patcher watches this variable, so that a script which calls `after_link` runs again without it.
+    cargo.env("RAWBUF_WRAPS_THE_LINKER", "1");
     for linker in &linkers {
         // A JSON string is a TOML string too.
         let [target, wrapper] =
@@ -125,7 +127,10 @@ fn run() -> Result<ExitCode, Box<dyn Error>> {
         cargo.arg("--config").arg(format!("target.{target}.linker={wrapper}"));
         match &linker.rustflags {
             Some(_) if linkers.len() > 1 => {
-                return Err("rustflags name a linker, so build one --target at a time".into());
+                return Err(
+                    "a target's linker needs rustflags of its own, so build one --target at a time"
+                        .into(),
+                );
             }
             Some(flags) => _ = cargo.env("CARGO_ENCODED_RUSTFLAGS", flags),
             None => {}

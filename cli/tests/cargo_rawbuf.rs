@@ -7,7 +7,8 @@ use std::process::Command;
 
 use rawbuf_patcher::Cpu;
 use rawbuf_tests::{
-    Scratch, assert_mentions, assert_verifies, cross_folder, output, succeed, text, wine,
+    Scratch, assert_mentions, assert_verifies, cross_folder, output, repository, succeed,
+    target_folder, text, tool, wine,
 };
 
 const STUBS: &str = "[dependencies]\nrawbuf = { path = '$REPOSITORY/rawbuf', default-features = false, features = ['stubs'] }\n";
@@ -141,4 +142,133 @@ fn a_microsoft_style_linker_is_wrapped() {
     .unwrap();
     assert_verifies(&scratch.path("app.exe"), Cpu::X86_64V2);
     assert_eq!(scratch.run(&format!("{} app.exe || echo $?", wine())), "2\n");
+}
+
+#[test]
+fn only_scripts_and_macros_are_left_unpatched() {
+    let scratch = package(
+        "macros.path = 'macros'\n[lib]\ncrate-type = ['cdylib']
+        [build-dependencies]\nrawbuf = { path = '$REPOSITORY/rawbuf', default-features = false, features = ['stubs'] }",
+    );
+    let stubs = STUBS.replace("$REPOSITORY", &repository().to_string_lossy());
+    scratch.write(
+        "macros/Cargo.toml",
+        format!("[package]\nname = 'macros'\nedition = '2024'\n[lib]\nproc-macro = true\n{stubs}"),
+    );
+    scratch.write(
+        "macros/src/lib.rs",
+        "#[proc_macro] pub fn check(all: proc_macro::TokenStream) -> proc_macro::TokenStream { assert_eq!(rawbuf::patched_level(), None); all }",
+    );
+    scratch.write("build.rs", "fn main() { assert_eq!(rawbuf::patched_level(), None) }");
+    scratch.write(
+        "src/lib.rs",
+        "extern crate proc_macro; macros::check!();
+        #[unsafe(no_mangle)] extern \"C\" fn f() -> bool { proc_macro::is_available() || rawbuf::patched_level().is_some() }",
+    );
+    let program = "fn main() { rawbuf::patched_level().unwrap(); } #[test] fn patched() { main() }";
+    for name in [
+        "src/bin/build-script-runner.rs",
+        "examples/build_script_build.rs",
+        "tests/build_script_test.rs",
+    ] {
+        scratch.write(name, program);
+    }
+    for line in
+        ["build", "run --bin build-script-runner", "run --example build_script_build", "test"]
+    {
+        succeed(&mut cargo(&scratch, &format!("rawbuf {line}")));
+    }
+    assert_verifies(&scratch.path("target/debug/libapp.so"), Cpu::X86_64);
+}
+
+#[test]
+fn the_probe_writes_none_of_the_users_files() {
+    let scratch = package("");
+    scratch.write(
+        ".cargo/config.toml",
+        "[resolver]\nlockfile-path = 'locks/Cargo.lock'\n[build]\nbuild-dir = 'scraps'",
+    );
+    // Before cargo 1.97, the first setting is unstable.
+    let run = |line: &str| {
+        succeed(
+            cargo(&scratch, line)
+                .env("RUSTC_BOOTSTRAP", "1")
+                .env("CARGO_UNSTABLE_LOCKFILE_PATH", "true"),
+        )
+    };
+    run("generate-lockfile");
+    let before = scratch.read("locks/Cargo.lock");
+    assert_eq!(run("rawbuf run --locked"), "Some(X86_64) []\n");
+    assert!(scratch.read("locks/Cargo.lock") == before);
+    assert_eq!(scratch.run("find scraps -name '*probe*'"), "");
+}
+
+/// A workspace whose member `game` calls `after_link`.
+fn hooked_workspace() -> Scratch {
+    let scratch = Scratch::default();
+    scratch.hooked_package("game");
+    scratch.run("mkdir game; mv src build.rs game; grep -v '^.workspace' Cargo.toml | sed '/^.profile/,$d' > game/Cargo.toml");
+    scratch.write(
+        "Cargo.toml",
+        "[workspace]\nresolver = '3'\nmembers = ['game']\n[profile.dev]\ndebug = false",
+    );
+    scratch
+}
+
+#[test]
+#[ignore = "slow, and needs Rust for AArch64, aarch64-linux-gnu-gcc and qemu-aarch64"]
+fn the_hook_follows_a_change_of_linker() {
+    let scratch = hooked_workspace();
+    scratch.write(
+        ".cargo/config.toml",
+        "[target.aarch64-unknown-linux-gnu]\nlinker = 'aarch64-linux-gnu-gcc'\nrunner = 'qemu-aarch64 -L /usr/aarch64-linux-gnu'",
+    );
+    scratch.write("my-gcc", "#!/bin/sh\ntouch used\nexec aarch64-linux-gnu-gcc \"$@\"\n");
+    scratch.run("chmod +x my-gcc");
+    for (verb, flags) in [
+        ("rawbuf run", ""),
+        ("run", ""),
+        ("run", "-Clinker=./my-gcc"),
+        ("rawbuf run", "-Clinker=./my-gcc"),
+    ] {
+        let mut cargo = with_subcommand(
+            scratch.cross_cargo(),
+            &format!("{verb} --target aarch64-unknown-linux-gnu"),
+        );
+        assert_eq!(succeed(cargo.env("RUSTFLAGS", flags)), "armv8-a\n", "{verb} {flags}");
+        assert_eq!(std::fs::remove_file(scratch.path("used")).is_ok(), !flags.is_empty());
+    }
+}
+
+#[test]
+#[ignore = "slow, and needs zig, cargo-zigbuild and maturin"]
+fn before_release_zigbuild_and_maturin_give_patched_programs() {
+    const TARGET: &str = "x86_64-unknown-linux-gnu";
+    let scratch = hooked_workspace();
+    let environment = format!(
+        "export PATH='{0}/bin':\"$PATH\" PYTHONPATH='{0}' CARGO_TARGET_DIR='{1}'; unset CARGO",
+        tool("zig").display(),
+        target_folder().join("tmp/zig").display()
+    );
+    // The same folder serves each linker in turn.
+    for (verb, version, linker) in
+        [("build", "", "GCC"), ("zigbuild", ".2.17", "zig"), ("build", "", "GCC")]
+    {
+        let line = format!(
+            "{environment}; cargo {verb} --target {TARGET}{version}; cp \"$CARGO_TARGET_DIR\"/{TARGET}/debug/game built; ./built"
+        );
+        assert_eq!(scratch.run(&line), "x86-64\n");
+        assert_eq!(scratch.run("readelf -V built").contains("GLIBC_2.34"), linker == "GCC");
+    }
+    for options in ["", "--zig --compatibility manylinux2014"] {
+        let build = format!(
+            "maturin build -m game/Cargo.toml --bindings bin --strip --target {TARGET} {options} --out wheels"
+        );
+        let unpack = "python3 -m zipfile --extract wheels/*.whl wheels; install wheels/*.data/scripts/game built; rm -r wheels";
+        assert_eq!(
+            scratch.run(&format!("{environment}; {build} >&2; {unpack}; ./built")),
+            "x86-64\n"
+        );
+        assert_verifies(&scratch.path("built"), Cpu::X86_64);
+    }
 }

@@ -1,9 +1,10 @@
 //! What cargo tells a build script, and what the script says back.
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
+use super::hook::executable_name;
 use crate::model::cpu::{Arch, Cpu};
 use crate::support::error::printable;
 
@@ -87,6 +88,28 @@ fn codegen_options(flags: &str) -> Vec<(String, String)> {
     options
 }
 
+macro_rules! watched {
+    ($($name:literal,)*) => { &[$(($name, option_env!($name))),*] };
+}
+
+/// Variables that change a target's linker. Cargo does not run a script again for that, and a script that
+/// asked for it would no longer run again for its files. But cargo compiles this crate again when a
+/// variable that it reads has changed, and then every script that uses it.
+const WATCHED: &[(&str, Option<&str>)] = watched![
+    "RAWBUF_WRAPS_THE_LINKER",
+    "CARGO_TARGET_AARCH64_APPLE_DARWIN_LINKER",
+    "CARGO_TARGET_AARCH64_PC_WINDOWS_GNULLVM_LINKER",
+    "CARGO_TARGET_AARCH64_PC_WINDOWS_MSVC_LINKER",
+    "CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER",
+    "CARGO_TARGET_AARCH64_UNKNOWN_LINUX_MUSL_LINKER",
+    "CARGO_TARGET_X86_64_APPLE_DARWIN_LINKER",
+    "CARGO_TARGET_X86_64_PC_WINDOWS_GNU_LINKER",
+    "CARGO_TARGET_X86_64_PC_WINDOWS_GNULLVM_LINKER",
+    "CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_LINKER",
+    "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER",
+    "CARGO_TARGET_X86_64_UNKNOWN_LINUX_MUSL_LINKER",
+];
+
 /// The program that rustc will link with.
 pub(super) struct Linker {
     pub program: String,
@@ -100,6 +123,32 @@ impl Linker {
         let [configured, flags] = ["RUSTC_LINKER", "CARGO_ENCODED_RUSTFLAGS"]
             .map(|name| env::var(name).unwrap_or_default());
         Self::resolve(&variable("TARGET"), &configured, &flags)
+    }
+
+    /// Whether the script runs again when this linker gives way to another.
+    pub(super) fn is_watched(&self, target: &str) -> bool {
+        let variable = format!("CARGO_TARGET_{}_LINKER", target.to_uppercase().replace('-', "_"));
+        self.is_from_flags
+            || WATCHED.iter().any(|(name, value)| *name == variable && value.is_some())
+    }
+
+    /// Returns this linker's path in the toolchain, if rustc will use the MinGW that comes with it. That
+    /// is on Windows itself, as long as `PATH` has no other program of that name.
+    pub(super) fn bundled_with(&self, rustc: &str, host: &str, target: &str) -> Option<PathBuf> {
+        let name = executable_name(&self.program);
+        let is_installed = || {
+            env::split_paths(&env::var_os("PATH").unwrap_or_default())
+                .any(|folder| folder.join(&name).is_file())
+        };
+        if host != target || !target.contains("-pc-windows-gnu") || is_installed() {
+            return None;
+        }
+        let sysroot = process::Command::new(rustc).arg("--print=sysroot").output().ok()?.stdout;
+        let programs = Path::new(str::from_utf8(&sysroot).ok()?.trim_end())
+            .join("lib/rustlib")
+            .join(target)
+            .join("bin/self-contained");
+        Some(programs.join(name)).filter(|path| path.is_file())
     }
 
     /// Returns the linker that the rustflags name, or else `configured`, or else the target's

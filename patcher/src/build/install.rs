@@ -43,7 +43,7 @@ pub(super) fn install(patcher: Patcher) -> Result<Option<PathBuf>, Box<dyn Error
         // hook fails with the library's name in the error.
         fs::write(folder.join(style.marker_file()), empty_archive(target.contains("-apple-")))?;
         println!("cargo:rustc-link-arg={}", style.marker_argument());
-        settings.linker = stand_in(&driver, &folder.join("bin"))?;
+        settings.linker = stand_in(&driver, &target, &folder.join("bin"))?;
     }
     settings.save(&folder)?;
     Ok(Some(folder))
@@ -66,10 +66,22 @@ fn empty_archive(is_for_apple: bool) -> Vec<u8> {
 
 /// Copies this program into `programs` under a name that the link will run. Returns the real
 /// linker's path if the hook could not find it by searching for its own name.
-fn stand_in(driver: &Linker, programs: &Path) -> Result<Option<PathBuf>, Box<dyn Error>> {
+fn stand_in(
+    driver: &Linker,
+    target: &str,
+    programs: &Path,
+) -> Result<Option<PathBuf>, Box<dyn Error>> {
     let shim = programs.join(hook::executable_name("collect2"));
     fs::copy(env::current_exe()?, &shim)?;
     let search_here = format!("-B{}/", programs.display());
+    if let Some(gcc) =
+        driver.bundled_with(&cargo::variable("RUSTC"), &cargo::variable("HOST"), target)
+    {
+        // With a stand-in on `PATH`, rustc would leave out the MinGW that comes with it. That gcc has no
+        // `collect2` of its own, and runs `ld` unless it finds one.
+        println!("cargo:rustc-link-arg={search_here}");
+        return Ok(Some(gcc.with_file_name(hook::executable_name("ld"))));
+    }
     let linker = linker_run_by(&driver.program, &driver.arguments, &search_here);
     if linker.as_ref() == Some(&shim) {
         // gcc looks for `collect2` in the `-B` folder. This needs no change to `PATH`, which would
@@ -83,6 +95,13 @@ fn stand_in(driver: &Linker, programs: &Path) -> Result<Option<PathBuf>, Box<dyn
             env::join_paths([programs.into()].into_iter().chain(env::split_paths(&old_path)))?;
         println!("cargo:rustc-env=PATH={}", path.to_str().ok_or("PATH is not UTF-8")?);
         println!("cargo:rerun-if-env-changed=PATH");
+    } else if driver.is_watched(target) {
+        // The driver may be any script, such as cargo-zigbuild's, so the hook becomes rustc's linker.
+        let name = Path::new(&driver.program).file_name().ok_or("the linker has no name")?;
+        let stand_in = programs.join(hook::executable_name(name));
+        fs::rename(&shim, &stand_in)?;
+        name_to_rustc(&stand_in)?;
+        return Ok(Some(driver.program.clone().into()));
     } else if let Some(linker) = linker
         && !driver.arguments.iter().any(|argument| argument.starts_with("--ld-path"))
     {
@@ -95,11 +114,23 @@ fn stand_in(driver: &Linker, programs: &Path) -> Result<Option<PathBuf>, Box<dyn
     } else {
         // This is only a warning, because `cargo check` links nothing.
         warn(format_args!(
-            "after_link cannot hook the linker {}, so linking will fail; name it without a folder and put it on PATH, or {USE_THE_WRAPPER}",
+            "after_link cannot hook the linker {}, so linking will fail; name it in RUSTFLAGS or without a folder, or {USE_THE_WRAPPER}",
             driver.program
         ));
     }
     Ok(None)
+}
+
+/// Makes rustc link this package with `linker`. A script cannot give rustc that option, but it can give a
+/// `cfg`, and rustc takes an argument `@file` for the lines of that file.
+fn name_to_rustc(linker: &Path) -> Result<(), Box<dyn Error>> {
+    let file = linker.with_file_name("rustc-arguments");
+    fs::write(
+        &file,
+        format!("rawbuf_link_hook\n-Clinker={}\n", linker.to_str().ok_or("OUT_DIR is not UTF-8")?),
+    )?;
+    println!("cargo:rustc-cfg=@{}", file.display());
+    Ok(())
 }
 
 /// Asks a compiler driver which program it would link with.

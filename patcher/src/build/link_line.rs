@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use super::response_file;
 
@@ -101,10 +102,28 @@ impl LinkLine {
         let starts = |path: &Path, prefix: &str| {
             path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(prefix))
         };
-        let is_macro = self.0.iter().any(|argument| starts(Path::new(argument), "libproc_macro-"))
-            && self.0.iter().any(|argument| {
-                ["-shared", "-dynamiclib", "/DLL"].iter().any(|flag| argument == *flag)
-            });
-        starts(output, "build_script_") || is_macro
+        let links =
+            |library: &str| self.0.iter().any(|argument| starts(Path::new(argument), library));
+        if ["-shared", "-dynamiclib", "/DLL"].iter().any(|flag| self.0.contains(&flag.into())) {
+            return links("libproc_macro-")
+                && fs::read(output).is_ok_and(|bytes| declares_macros(&bytes));
+        }
+        // A binary, an example or a test may have a script's name, but cargo tells those more.
+        let is_the_users = links("libtest-")
+            || ["CARGO_BIN_NAME", "CARGO_TARGET_TMPDIR"]
+                .iter()
+                .any(|name| env::var_os(name).is_some());
+        starts(output, "build_script_") && !is_the_users
     }
+}
+
+/// Whether a library has the symbol through which rustc loads macros, which ends in a hash. Any library
+/// may link the crate `proc_macro`, as `proc-macro2` does.
+fn declares_macros(library: &[u8]) -> bool {
+    const SYMBOL: &[u8] = b"__rustc_proc_macro_decls_";
+    memchr::memmem::find_iter(library, SYMBOL).any(|at| {
+        library[at + SYMBOL.len()..]
+            .first_chunk::<8>()
+            .is_some_and(|hash| hash.iter().all(u8::is_ascii_hexdigit))
+    })
 }

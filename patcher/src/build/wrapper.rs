@@ -29,7 +29,7 @@ const PROBE: [(&str, &str); 3] = [
         r#"//! Writes down what cargo says.
         fn main() {
             let get = |name| std::env::var(name).unwrap_or_default();
-            let answer = ["RUSTC_LINKER", "CARGO_ENCODED_RUSTFLAGS", "CARGO_CFG_TARGET_ARCH", "CARGO_CFG_TARGET_OS", "CARGO_CFG_TARGET_POINTER_WIDTH"].map(get).join("\0");
+            let answer = ["RUSTC_LINKER", "CARGO_ENCODED_RUSTFLAGS", "CARGO_CFG_TARGET_ARCH", "CARGO_CFG_TARGET_OS", "CARGO_CFG_TARGET_POINTER_WIDTH", "HOST", "RUSTC"].map(get).join("\0");
             std::fs::write(std::path::Path::new(&get("RAWBUF_ANSWERS")).join(get("TARGET")), answer).unwrap();
             println!("cargo:rerun-if-env-changed=RAWBUF_ANSWERS");
         }"#,
@@ -41,8 +41,12 @@ const PROBE: [(&str, &str); 3] = [
 pub struct WrappedLinker {
     pub target: String,
     pub wrapper: PathBuf,
-    /// `CARGO_ENCODED_RUSTFLAGS`, if the user's flags name a linker, which beats the configuration.
+    /// `CARGO_ENCODED_RUSTFLAGS`, if the configuration is not enough, as where the user's flags name a linker.
     pub rustflags: Option<String>,
+}
+
+fn toml_string(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
 }
 
 impl Patcher {
@@ -66,6 +70,13 @@ impl Patcher {
             }
         }
         let answers = Temporary::folder_in(folder)?;
+        // The user's configuration applies to the probe too, and must not lead it to the user's files.
+        for (key, name) in [("resolver.lockfile-path", "Cargo.lock"), ("build.build-dir", "target")]
+        {
+            check
+                .arg("--config")
+                .arg(format!("{key}={}", toml_string(&probe.join(name).to_string_lossy())));
+        }
         // The exit status is ignored: the check fails if the target's standard library is still to
         // be built, but the build script answers anyway.
         let checked = check
@@ -82,7 +93,8 @@ impl Patcher {
             let answer = answer?;
             let (target, text) =
                 (answer.file_name().display().to_string(), fs::read_to_string(answer.path())?);
-            let [configured, flags, arch, system, width] = text.split('\0').collect::<Vec<_>>()[..]
+            let [configured, flags, arch, system, width, host, rustc] =
+                text.split('\0').collect::<Vec<_>>()[..]
             else {
                 continue;
             };
@@ -95,8 +107,18 @@ impl Patcher {
             }
             let linker = Linker::resolve(&target, configured, flags);
             let wrapper = self.wrap(Path::new(&linker.program), folder)?;
-            let rustflags =
-                linker.is_from_flags.then(|| format!("{flags}\x1f-Clinker={}", wrapper.display()));
+            let mut added = Vec::from_iter(
+                linker.is_from_flags.then(|| format!("-Clinker={}", wrapper.display())),
+            );
+            // rustc would take the wrapper for a sign that MinGW is installed.
+            if linker.bundled_with(rustc, host, &target).is_some()
+                && !flags.contains("link-self-contained")
+            {
+                added.push("-Clink-self-contained=yes".into());
+            }
+            let rustflags = (!added.is_empty()).then(|| {
+                format!("{flags}\x1f{}", added.join("\x1f")).trim_start_matches('\x1f').into()
+            });
             wrapped.push(WrappedLinker { target, wrapper, rustflags });
         }
         if !is_answered {

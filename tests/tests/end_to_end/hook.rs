@@ -119,9 +119,13 @@ fn a_linker_by_name_or_path_and_response_files() {
         );
     }
 
-    let unhookable = format!("-Clinker={}", package.scratch.path("tools/opaque-cc").display());
+    let opaque = package.scratch.path("tools/opaque-cc").display().to_string();
+    package.assert_runs_patched(&[&format!("-Clinker={opaque}")]);
+
+    // Cargo would not tell the script if this setting changed.
+    let configured = format!("target.{TARGET}.linker='{opaque}'");
     assert_mentions(
-        &messages(&mut package.cargo("build", &[&unhookable]), false),
+        &messages(package.cargo("build", &[]).args(["--config", &configured]), false),
         &["cannot hook", "hook_did_not_run"],
     );
 }
@@ -209,4 +213,35 @@ fn the_hook_applies_the_libc_edit_and_panics_still_unwind() {
     package.scratch.write("src/main.rs", "fn main() { println!(\"{}\", std::panic::catch_unwind(|| panic!(\"{}\", \"x\".repeat(999))).is_err()) }");
     assert_eq!(succeed(&mut package.cargo("run", &[])), "true\n");
     assert_verifies(&package.binary(), Cpu::X86_64);
+}
+
+#[test]
+#[ignore = "needs mingw"]
+fn the_mingw_that_comes_with_rust_stays_off_the_path() {
+    // The script is told that it runs on Windows, with a toolchain of Debian's MinGW.
+    let script = r#"
+        let root = std::env::var("CARGO_MANIFEST_DIR").unwrap();
+        let windows = "x86_64-pc-windows-gnu";
+        for (name, value) in [("HOST", windows), ("TARGET", windows), ("PATH", ""), ("RUSTC", &format!("{root}/rustc"))] {
+            unsafe { std::env::set_var(name, value) };
+        }
+        Build::new().after_link();"#;
+    let package = Package::new("bundled", script, "");
+    package.scratch.write("rustc", "#!/bin/sh\necho \"${0%/*}/sysroot\"\n");
+    package.scratch.run(
+        "chmod +x rustc; tools=sysroot/lib/rustlib/x86_64-pc-windows-gnu/bin/self-contained; mkdir -p $tools
+        ln -s /usr/bin/x86_64-w64-mingw32-gcc $tools; ln -s /usr/bin/x86_64-w64-mingw32-ld $tools/ld",
+    );
+    let said = succeed(package.cargo("check", &[]).arg("-vv"));
+    assert!(!said.contains("rustc-env=PATH"), "{said}");
+    let arguments =
+        said.lines().filter_map(|line| Some(line.split_once("cargo:rustc-link-arg=")?.1));
+    succeed(
+        package
+            .scratch
+            .command("x86_64-w64-mingw32-gcc")
+            .args(["-O2", "stage.c", "-o", "stage.exe"])
+            .args(arguments),
+    );
+    assert_verifies(&package.scratch.path("stage.exe"), Cpu::X86_64);
 }
