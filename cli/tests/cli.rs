@@ -183,7 +183,7 @@ fn the_heap_does_not_hold_the_file() {
     let scratch = Scratch::default();
     scratch.write("large.c", "const char large[64 << 20] = {1};");
     scratch.run("cc -O2 stage.c large.c -o large");
-    // The limit counts writable memory, and not the read-only map of the input.
+    // The limit counts writable memory, and not the read-only map of the input's copy.
     let report = scratch.run(&format!("ulimit -d 8192; '{RAWBUF}' patch --libc large; rm large"));
     assert_mentions(&report, &["copy 192", "memcpy"]);
 }

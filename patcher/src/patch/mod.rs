@@ -104,12 +104,14 @@ impl Patcher {
         self
     }
 
-    /// Replaces the file at `path` atomically, unless it is already as it should be.
+    /// Replaces the file at `path` atomically, unless it is already as it should be. It fails if
+    /// another program changes the file meanwhile.
     pub fn patch(&self, path: impl AsRef<Path>) -> Result<Report, Error> {
         self.patch_file(path.as_ref(), None)
     }
 
-    /// Writes a patched copy of `input` to `output`, atomically and with the input's mode.
+    /// Writes a patched copy of `input` to `output`, atomically, with the input's mode, owner and
+    /// extended attributes.
     pub fn patch_to(
         &self,
         input: impl AsRef<Path>,
@@ -151,6 +153,7 @@ impl Patcher {
         let twin = self.unstripped.as_deref().map(Input::open).transpose()?;
         let unstripped = twin.as_ref().map(|twin| &twin.bytes[..]);
         let found = find(bytes, Wanted { libc: self.libc, donors, unstripped })?;
+        found.require_live_rooms()?;
         let plan = plan(&found, self.cpu, self.exact, donors)?;
         if !self.allow_no_stubs {
             let names: Vec<_> =
@@ -197,12 +200,9 @@ impl Patcher {
             report.warnings.push(Note::new(None, reason));
         }
         if !self.dry_run {
-            let staged =
-                destination.stage(&output, &input).map_err(|refusal| refusal.in_file(target))?;
-            // Windows cannot replace a file that is mapped.
-            drop(output);
-            drop(input);
-            destination.replace(staged).map_err(|refusal| refusal.in_file(target))?;
+            let lost =
+                destination.replace(&output, &input).map_err(|refusal| refusal.in_file(target))?;
+            report.warnings.extend(lost.into_iter().map(|reason| Note::new(None, reason)));
         }
         Ok(report)
     }

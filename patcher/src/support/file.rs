@@ -4,31 +4,95 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapMut};
 
-use crate::support::error::Refusal;
-use crate::support::splice::Output;
-use crate::support::temporary::Temporary;
+use super::attributes::Attributes;
+use super::error::{ErrorKind, Refusal};
+use super::splice::Output;
+use super::temporary::{Staged, Temporary};
+use crate::format::{Container, identify};
 
+/// A copy of a file, as it was at one moment. A map of the file would let any other code that writes
+/// it cause undefined behaviour.
 pub(crate) struct Input {
     pub bytes: Mmap,
-    file: File,
-    metadata: Metadata,
+    /// The private file that holds the copy, unless memory does.
+    snapshot: Option<File>,
+    path: PathBuf,
+    attributes: Attributes,
 }
 
 impl Input {
     pub(crate) fn open(path: &Path) -> Result<Self, Refusal> {
         let unreadable = |error| Refusal::io("read it", error);
         // Check the file's type before opening it, because opening a pipe blocks.
-        let metadata = fs::metadata(path).map_err(unreadable)?;
-        require_regular(&metadata)?;
+        require_regular(&fs::metadata(path).map_err(unreadable)?)?;
         let file = File::open(path).map_err(unreadable)?;
-        // SAFETY: a map is sound while nobody writes to the file. The patcher never does: it
-        // replaces files by renaming. Like a linker, it requires the same of other processes.
-        #[allow(unsafe_code)]
-        let bytes = unsafe { Mmap::map(&file) }.map_err(unreadable)?;
-        Ok(Self { bytes, file, metadata })
+        let attributes = Attributes::of(&file).map_err(unreadable)?;
+        let copied = copy(&file, attributes.metadata.len());
+        require_unchanged(&attributes.metadata, file.metadata())?;
+        let (bytes, snapshot) = copied.map_err(unreadable)?;
+        Ok(Self { bytes, snapshot, path: path.into(), attributes })
     }
+}
+
+/// Copies the `len` bytes of a file, or only its start if that shows it to hold no code for us. A large
+/// file goes into a temporary one if there is space, so that it need not fit in memory.
+fn copy(mut file: &File, len: u64) -> io::Result<(Mmap, Option<File>)> {
+    const LARGE: u64 = 4 << 20;
+
+    let mut start = Vec::new();
+    file.take(4096).read_to_end(&mut start)?;
+    let len = match identify(&start) {
+        Container::Binary(_) | Container::Archive | Container::Universal => len,
+        _ => start.len() as u64,
+    };
+    if cfg!(unix)
+        && len >= LARGE
+        && let Ok((bytes, snapshot)) = map_snapshot(file, len)
+    {
+        return Ok((bytes, Some(snapshot)));
+    }
+    let mut bytes = MmapMut::map_anon(len.try_into().map_err(io::Error::other)?)?;
+    file.rewind()?;
+    file.read_exact(&mut bytes)?;
+    Ok((bytes.make_read_only()?, None))
+}
+
+fn map_snapshot(mut file: &File, len: u64) -> io::Result<(Mmap, File)> {
+    let (name, snapshot) = Temporary::file_in(&std::env::temp_dir())?;
+    fs::remove_file(name.path())?;
+    file.rewind()?;
+    copy_exactly(file, &snapshot, len)?;
+    // SAFETY: nobody writes to the file. It was new and private, had a random name for an instant, and
+    // has none now. This handle is only read from here on.
+    #[allow(unsafe_code)]
+    let bytes = unsafe { Mmap::map(&snapshot) }?;
+    Ok((bytes, snapshot))
+}
+
+fn copy_exactly(from: &File, mut to: &File, len: u64) -> io::Result<()> {
+    let copied = io::copy(&mut from.take(len), &mut to)?;
+    if copied == len { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+}
+
+fn require_unchanged(before: &Metadata, now: io::Result<Metadata>) -> Result<(), Refusal> {
+    #[cfg(unix)]
+    let identity = |metadata: &Metadata| {
+        use std::os::unix::fs::MetadataExt;
+        (metadata.dev(), metadata.ino(), metadata.mode())
+    };
+    #[cfg(not(unix))]
+    let identity = |metadata: &Metadata| metadata.created().ok();
+    let version =
+        |metadata: &Metadata| (identity(metadata), metadata.len(), metadata.modified().ok());
+    if now.is_ok_and(|now| version(&now) == version(before)) {
+        return Ok(());
+    }
+    Err(Refusal::new(
+        ErrorKind::Io,
+        "another program changed it meanwhile, so it is left as that wrote it; try again",
+    ))
 }
 
 fn require_regular(metadata: &Metadata) -> Result<(), Refusal> {
@@ -72,57 +136,46 @@ impl Destination {
         0
     }
 
-    /// Writes `output` to a temporary file in the destination's folder, with the mode and owner of
-    /// `input`.
-    pub(crate) fn stage(&self, output: &Output<'_>, input: &Input) -> Result<Temporary, Refusal> {
+    /// Replaces the file with `output`, which gets the attributes of `input`. Returns a warning for each
+    /// attribute that is lost.
+    pub(crate) fn replace(
+        &self,
+        output: &Output<'_>,
+        input: &Input,
+    ) -> Result<Vec<String>, Refusal> {
+        let is_in_place = fs::canonicalize(&input.path).is_ok_and(|path| path == self.path)
+            || std::path::absolute(&input.path).is_ok_and(|path| path == self.path);
         let folder = self.path.parent().unwrap_or(Path::new("."));
-        let (temporary, file) = Temporary::file_in(folder)
+        let staged = Staged::create_in(folder)
             .map_err(|error| Refusal::io("create a file in its folder", error.kind().into()))?;
-        write(&file, output, input).map_err(|error| Refusal::io("write it", error))?;
-        Ok(temporary)
-    }
-
-    pub(crate) fn replace(&self, staged: Temporary) -> Result<(), Refusal> {
-        fs::rename(staged.path(), &self.path).map_err(|error| Refusal::io("replace it", error))
+        let lost =
+            write(&staged.file, output, input).map_err(|error| Refusal::io("write it", error))?;
+        let unreplaced = |error| Refusal::io("replace it", error);
+        let named = staged.named_in(folder).map_err(unreplaced)?;
+        if is_in_place {
+            require_unchanged(&input.attributes.metadata, fs::metadata(&self.path))?;
+        }
+        fs::rename(named.path(), &self.path).map_err(unreplaced)?;
+        Ok(lost)
     }
 }
 
-fn write(file: &File, output: &Output<'_>, input: &Input) -> io::Result<()> {
+fn write(file: &File, output: &Output<'_>, input: &Input) -> io::Result<Vec<String>> {
     /// From this length on, the kernel copies an unchanged run faster than the map faults it in.
     const LONG_RUN: usize = 256 << 10;
 
     let mut buffered = BufWriter::with_capacity(64 << 10, file);
     output.write_to(&mut buffered, |buffered, run| {
-        if run.len() < LONG_RUN {
+        let Some(mut source) = input.snapshot.as_ref().filter(|_| run.len() >= LONG_RUN) else {
             return Ok(false);
-        }
+        };
         buffered.flush()?;
-        let mut source = &input.file;
         source.seek(SeekFrom::Start(run.start as u64))?;
-        let copied = io::copy(&mut source.take(run.len() as u64), buffered.get_mut())?;
-        if copied == run.len() as u64 { Ok(true) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+        copy_exactly(source, buffered.get_mut(), run.len() as u64).map(|()| true)
     })?;
     buffered.flush()?;
-    copy_owner_and_mode(file, &input.metadata)?;
+    let lost = input.attributes.give_to(file)?;
     // Without this, a crash could leave the new name on a file that is not all there.
-    file.sync_all()
-}
-
-#[cfg(unix)]
-fn copy_owner_and_mode(file: &File, like: &Metadata) -> io::Result<()> {
-    use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-    const SET_USER_AND_GROUP_ID: u32 = 0o6000;
-
-    let mut mode = like.mode();
-    if fchown(file, Some(like.uid()), Some(like.gid())).is_err() {
-        // The file becomes ours, and must not run with our rights. Its group may still be settable.
-        mode &= !SET_USER_AND_GROUP_ID;
-        fchown(file, None, Some(like.gid())).ok();
-    }
-    file.set_permissions(fs::Permissions::from_mode(mode))
-}
-
-#[cfg(not(unix))]
-fn copy_owner_and_mode(file: &File, like: &Metadata) -> io::Result<()> {
-    file.set_permissions(like.permissions())
+    file.sync_all()?;
+    Ok(lost)
 }

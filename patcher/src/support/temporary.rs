@@ -16,12 +16,12 @@ pub(crate) struct Temporary {
 
 impl Temporary {
     /// A new file, which only its owner can open.
-    pub(crate) fn file_in(parent: &Path) -> io::Result<(Self, File)> {
+    pub(super) fn file_in(parent: &Path) -> io::Result<(Self, File)> {
         let (path, mut options) = (random_path_in(parent), File::options());
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         // Refuses a name that exists, and so follows no link.
-        let file = options.write(true).create_new(true).open(&path)?;
+        let file = options.read(true).write(true).create_new(true).open(&path)?;
         Ok((Self { path, remove: |path| fs::remove_file(path) }, file))
     }
 
@@ -33,6 +33,41 @@ impl Temporary {
 
     pub(crate) fn path(&self) -> &Path {
         &self.path
+    }
+}
+
+/// A new file that is being written. Where the system allows, it has no name until it is whole, so
+/// a process that is killed leaves nothing behind.
+pub(crate) struct Staged {
+    pub file: File,
+    name: Option<Temporary>,
+}
+
+impl Staged {
+    pub(crate) fn create_in(parent: &Path) -> io::Result<Self> {
+        #[cfg(target_os = "linux")]
+        {
+            use std::os::unix::fs::OpenOptionsExt;
+            // Some file systems have no unnamed files, and without `/proc` one cannot get its name.
+            if let Ok(file) =
+                File::options().write(true).mode(0o600).custom_flags(libc::O_TMPFILE).open(parent)
+                && Path::new(&super::system::path_of(&file)).exists()
+            {
+                return Ok(Self { file, name: None });
+            }
+        }
+        Temporary::file_in(parent).map(|(name, file)| Self { file, name: Some(name) })
+    }
+
+    /// Closes the file, under a hidden name in the folder where it was created.
+    pub(crate) fn named_in(self, parent: &Path) -> io::Result<Temporary> {
+        if let Some(name) = self.name {
+            return Ok(name);
+        }
+        let path = random_path_in(parent);
+        #[cfg(target_os = "linux")]
+        super::system::link(&self.file, &path)?;
+        Ok(Temporary { path, remove: |path| fs::remove_file(path) })
     }
 }
 

@@ -59,6 +59,31 @@ fn a_running_executable_is_replaced() {
 }
 
 #[test]
+fn a_file_that_is_rewritten_meanwhile_causes_no_crash() {
+    let scratch = with_program();
+    let (program, path) = (scratch.read("stage"), scratch.path("stage"));
+    let (patched, _) = Patcher::new().patch_bytes(&program).unwrap();
+    std::thread::scope(|scope| {
+        let writer = scope.spawn(|| (0..3000).for_each(|_| fs::write(&path, &program).unwrap()));
+        while !writer.is_finished() {
+            if Patcher::new().patch_to(&path, scratch.path("copy")).is_ok() {
+                assert!(scratch.read("copy") == patched);
+            }
+        }
+    });
+}
+
+#[test]
+fn a_huge_file_of_another_kind_is_refused_unread() {
+    let scratch = Scratch::default();
+    fs::File::create(scratch.path("disk")).unwrap().set_len(1 << 40).unwrap();
+    assert_mentions(
+        Patcher::new().patch(scratch.path("disk")).unwrap_err().reason(),
+        &["unknown format"],
+    );
+}
+
+#[test]
 fn a_patched_file_is_not_written_again() {
     let scratch = with_program();
     scratch.patch("stage", Cpu::X86_64);

@@ -1,0 +1,94 @@
+//! What `rawbuf patch` keeps of a file, and what it leaves when something comes between.
+
+#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+
+use std::fs;
+use std::process::{Child, Stdio};
+
+use rawbuf_tests::{Scratch, assert_mentions, text};
+
+const RAWBUF: &str = env!("CARGO_BIN_EXE_rawbuf");
+
+fn with_program() -> Scratch {
+    let scratch = Scratch::default();
+    scratch.run("mkdir bin; cc -O2 stage.c -o bin/stage");
+    scratch
+}
+
+/// Starts a patch of a large file, and stops it while it writes its output.
+fn stopped_while_writing(scratch: &Scratch) -> Child {
+    scratch.run("truncate -s 100M bin/stage");
+    let mut patcher = scratch
+        .command(RAWBUF)
+        .args(["patch", "bin/stage"])
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let is_writing = |process: u32| {
+        let open = fs::read_dir(format!("/proc/{process}/fd")).unwrap();
+        open.flat_map(|entry| fs::read_link(entry?.path())).any(|path| {
+            path.parent().is_some_and(|folder| folder.ends_with("bin")) && !path.ends_with("stage")
+        })
+    };
+    while !is_writing(patcher.id()) {
+        assert_eq!(patcher.try_wait().unwrap(), None);
+    }
+    scratch.run(&format!("kill -STOP {}", patcher.id()));
+    patcher
+}
+
+#[test]
+fn a_killed_patcher_leaves_nothing() {
+    let scratch = with_program();
+    let mut patcher = stopped_while_writing(&scratch);
+    patcher.kill().unwrap();
+    patcher.wait().unwrap();
+    assert_eq!(scratch.run("ls -A bin; bin/stage"), "stage\n0 1\n");
+}
+
+#[test]
+fn a_file_that_changes_during_a_patch_is_left_as_it_is() {
+    for (change, left) in [
+        ("echo new > new; mv new bin/stage", "stage\nnew\n"),
+        ("echo new > bin/stage", "stage\nnew\n"),
+        ("rm bin/stage", ""),
+    ] {
+        let scratch = with_program();
+        let patcher = stopped_while_writing(&scratch);
+        scratch.run(&format!("{change}; kill -CONT {}", patcher.id()));
+        let result = patcher.wait_with_output().unwrap();
+        assert_eq!(result.status.code(), Some(1), "{change}");
+        assert_mentions(&text(&result.stderr), &["bin/stage", "changed it meanwhile"]);
+        assert_eq!(scratch.run("ls -A bin; cat bin/stage || true"), left);
+    }
+}
+
+#[test]
+#[ignore = "needs attr, acl, libcap2-bin, and root or sudo"]
+fn attributes_are_kept_or_named() {
+    let scratch = with_program();
+    let as_root = |line: &str| {
+        scratch.write("as-root", line);
+        scratch.run("if [ $(id -u) = 0 ]; then sh -e as-root; else sudo sh -e as-root; fi")
+    };
+    let set_up = "cp original bin/stage; chown 1234:1235 bin/stage; chmod 6755 bin/stage
+        setfattr -n user.origin -v vendor bin/stage; setcap cap_net_bind_service+ep bin/stage";
+    let show = "stat -c '%u %g %a' bin/stage; getfattr -d -m - -e hex bin/stage";
+    as_root(&format!(
+        "cp '{RAWBUF}' .; cp bin/stage original; chmod 777 . bin; setfacl -d -m u:77:rwx bin"
+    ));
+    for list in ["", "setfacl -m u:78:rx bin/stage"] {
+        let before = as_root(&format!("{set_up}\n{list}\n{show}"));
+        assert!(!as_root("./rawbuf patch bin/stage").contains("warning"));
+        assert_eq!(as_root(show), before);
+    }
+
+    let report = as_root(&format!(
+        "{set_up}; setpriv --reuid 99 --regid 99 --clear-groups ./rawbuf patch bin/stage"
+    ));
+    assert_mentions(
+        &report,
+        &["user 1234", "group, 1235", "set-user-ID", "set-group-ID", "security.capability"],
+    );
+    assert_mentions(&as_root(show), &["99 99 755", "user.origin"]);
+}

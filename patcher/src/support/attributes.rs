@@ -1,0 +1,92 @@
+//! What a file has besides its bytes: owner, mode and extended attributes.
+
+use std::fs::{File, Metadata};
+use std::io;
+
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+use super::{error::printable, system};
+
+pub(crate) struct Attributes {
+    pub metadata: Metadata,
+    /// Each extended attribute's name, and its value if that can be read.
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    extended: Vec<(std::ffi::CString, io::Result<Vec<u8>>)>,
+}
+
+impl Attributes {
+    pub(crate) fn of(file: &File) -> io::Result<Self> {
+        Ok(Self {
+            metadata: file.metadata()?,
+            #[cfg(any(target_os = "linux", target_os = "macos"))]
+            extended: system::attribute_names(file)
+                .into_iter()
+                .map(|name| (name.clone(), system::attribute(file, &name)))
+                .collect(),
+        })
+    }
+
+    /// Gives these attributes to a new file, and returns a warning for each that it cannot have.
+    #[cfg(unix)]
+    pub(crate) fn give_to(&self, file: &File) -> io::Result<Vec<String>> {
+        use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+        const SET_USER_ID: u32 = 0o4000;
+        const SET_GROUP_ID: u32 = 0o2000;
+
+        let (like, mut lost, mut mode) = (&self.metadata, Vec::new(), self.metadata.mode());
+        // A change of owner clears capabilities, so it comes first. A file that stays ours must not run
+        // with our rights.
+        if let Err(error) = fchown(file, None, Some(like.gid())) {
+            lost.push(format!("its group, {}, is not kept: {error}", like.gid()));
+            mode &= !SET_GROUP_ID;
+        }
+        if let Err(error) = fchown(file, Some(like.uid()), None) {
+            lost.push(format!("its owner, user {}, is not kept: {error}", like.uid()));
+            mode &= !SET_USER_ID;
+        }
+        #[cfg(any(target_os = "linux", target_os = "macos"))]
+        lost.extend(self.give_extended_to(file));
+        file.set_permissions(PermissionsExt::from_mode(mode))?;
+        let dropped = like.mode() & !file.metadata()?.mode();
+        for (bit, name) in [(SET_USER_ID, "set-user-ID"), (SET_GROUP_ID, "set-group-ID")] {
+            if dropped & bit != 0 {
+                lost.push(format!(
+                    "its {name} bit is not kept, since this user may not give those rights"
+                ));
+            }
+        }
+        Ok(lost)
+    }
+
+    #[cfg(not(unix))]
+    pub(crate) fn give_to(&self, file: &File) -> io::Result<Vec<String>> {
+        file.set_permissions(self.metadata.permissions()).map(|()| Vec::new())
+    }
+
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    fn give_extended_to(&self, file: &File) -> Vec<String> {
+        // A new file inherits its folder's access list, which the old one may not have had.
+        #[cfg(target_os = "linux")]
+        system::remove_attribute(file, c"system.posix_acl_access").ok();
+        let mut lost = Vec::new();
+        for (name, value) in &self.extended {
+            let cause = match value {
+                _ if [c"security.ima", c"security.evm"].contains(&&**name) => {
+                    "it vouches for the old contents".into()
+                }
+                Ok(value) if system::attribute(file, name).is_ok_and(|own| own == *value) => {
+                    continue;
+                }
+                Ok(value) => match system::set_attribute(file, name, value) {
+                    Ok(()) => continue,
+                    Err(error) => error.to_string(),
+                },
+                Err(error) => error.to_string(),
+            };
+            lost.push(format!(
+                "its extended attribute {} is not kept: {cause}",
+                printable(name.to_bytes())
+            ));
+        }
+        lost
+    }
+}
