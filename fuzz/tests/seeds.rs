@@ -25,15 +25,14 @@ const BUILD: &str = r#"
             macho/header_subjects-${mac#*:}-*.o -o macho/${mac%:*}.dylib
     done
     x86_64-w64-mingw32-gcc -Os -Wa,-mbig-obj -c declares.c -o coff/big.o
-    cc -Os -s stage.c -o elf/stage
-    cc -O1 -fno-builtin -Wl,-z,noseparate-code faults.c -o elf/faults
-    aarch64-linux-gnu-gcc -O1 -fno-builtin -Wl,-z,max-page-size=4096 faults.c -o elf/faults-aarch64
+    cp "$FIXTURES"/v1/libc/program "$FIXTURES"/v1/libc/library "$FIXTURES"/v1/libc/library.patched elf
+    clang-19 --target=aarch64-linux-gnu -fuse-ld=lld-19 -Os -shared -nostdlib -fno-builtin -s -Wl,-z,max-page-size=4096 \
+        "$FIXTURES"/v1/libc/calls.c -o elf/library-aarch64
+    for name in program library library-aarch64; do cp elf/$name elf/$name.segment; done
     for arch in x86_64 aarch64; do
         clang-19 --target=$arch-linux-gnu -Os -g -ffreestanding -c gated.c
         ld.lld-19 -r gated.o elf/declares-$arch-*.o -o elf/gated-$arch.o
     done
-    cc -Os -c stage.c -o elf/patched.o
-    # No kernel, so that the verifier runs: fixed sites, and a fixed body with a loop.
     echo '#include "rawbuf.h"
         void *rawbuf_copy_4096(void *, const void *);
         void f(void *to, const void *from) { RAWBUF_COPY_FIXED(to, from, 192); rawbuf_copy_4096(to, from); }' > fixed.c
@@ -49,8 +48,14 @@ const BUILD: &str = r#"
 #[ignore = "needs clang-19, lld, llvm-19, mingw and aarch64-linux-gnu-gcc"]
 fn seeds_have_stubs_and_pass_the_checks() {
     let scratch = Scratch::default();
-    scratch.run(BUILD);
-    scratch.patch("elf/patched.o", Cpu::X86_64V3);
+    scratch.run(&format!("FIXTURES='{}'{BUILD}", repository().join("tests/fixtures").display()));
+    for (name, cpu) in
+        [("program", Cpu::X86_64), ("library", Cpu::X86_64V3), ("library-aarch64", Cpu::Armv8A)]
+    {
+        scratch.patch_libc(&format!("elf/{name}.segment"), cpu);
+    }
+    scratch.patch("coff/declares-x86_64-windows-msvc.o", Cpu::X86_64);
+    scratch.patch("archive/darwin.a", Cpu::Armv8A);
     scratch.patch("elf/fixed-x86_64.o", Cpu::X86_64V3);
     scratch.patch("elf/fixed-aarch64.o", Cpu::Armv8A);
     scratch.patch("macho/arm64.dylib", Cpu::Armv8A);
@@ -62,8 +67,12 @@ fn seeds_have_stubs_and_pass_the_checks() {
             let bytes = fs::read(seed.path()).unwrap();
             let (_, report) = Patcher::new().libc(target == "elf").patch_bytes(&bytes).unwrap();
             assert!(!report.stubs.is_empty());
-            check(&bytes);
-            fs::write(corpus.join(seed.file_name()), bytes).unwrap();
+            for job in 0..patch::JOBS {
+                let input = [&bytes[..], &[job]].concat();
+                check(&input);
+                fs::write(corpus.join(format!("{}-{job}", seed.file_name().display())), input)
+                    .unwrap();
+            }
         }
     }
 }
