@@ -135,7 +135,7 @@ fn write_stub(page: &mut String, stub: &Stub, is_open: bool) -> fmt::Result {
             writeln!(
                 page,
                 "<small>{address:8x}</small>  <span{}>{}</span>",
-                if *is_vector { " class=vector" } else { "" },
+                if is_vector { " class=vector" } else { "" },
                 Text(text)
             )?;
         }

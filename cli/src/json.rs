@@ -1,25 +1,73 @@
 //! Reports as JSON. docs/cli.md lists the fields.
 
+use std::io::{self, Write};
 use std::path::Path;
 
 use rawbuf_patcher::{Cpu, Error, LibcCall, Line, Note, Proof, Report, Stub, demangle};
+use serde_core::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 
 use crate::{Action, words};
 
 pub const VERSION: u32 = 1;
 
-pub fn document(action: Action<'_>, succeeded: bool, files: Vec<Value>) -> Value {
+/// What became of a file.
+pub type Outcome<'a> = (&'a Path, Result<Report, Error>);
+
+/// An object whose field `key` is a list that is made while it is written, one item at a time.
+struct WithList<F> {
+    object: Value,
+    key: &'static str,
+    list: F,
+}
+
+struct List<'a, F>(&'a F);
+
+impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for List<'_, F> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0())
+    }
+}
+
+impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for WithList<F> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        for (key, value) in self.object.as_object().into_iter().flatten() {
+            if key == self.key {
+                map.serialize_entry(key, &List(&self.list))?;
+            } else {
+                map.serialize_entry(key, value)?;
+            }
+        }
+        map.end()
+    }
+}
+
+pub fn write(
+    out: &mut dyn Write,
+    action: Action<'_>,
+    succeeded: bool,
+    files: &[Outcome<'_>],
+) -> io::Result<()> {
     let command = match action {
         Action::Patch { .. } => "patch",
         Action::Restore { .. } => "restore",
         Action::Verify => "verify",
         Action::Inspect { .. } => "inspect",
     };
-    json!({ "version": VERSION, "command": command, "ok": succeeded, "files": files })
+    let object = json!({ "version": VERSION, "command": command, "ok": succeeded, "files": [] });
+    let list = || {
+        files.iter().map(|(path, outcome)| WithList {
+            object: file(action, path, outcome),
+            key: "stubs",
+            list: || outcome.iter().flat_map(|report| &report.stubs).map(stub),
+        })
+    };
+    serde_json::to_writer_pretty(&mut *out, &WithList { object, key: "files", list })?;
+    writeln!(out)
 }
 
-pub fn file(action: Action<'_>, path: &Path, outcome: &Result<Report, Error>) -> Value {
+fn file(action: Action<'_>, path: &Path, outcome: &Result<Report, Error>) -> Value {
     let path = path.to_string_lossy();
     let report = match outcome {
         Ok(report) => report,
@@ -29,7 +77,7 @@ pub fn file(action: Action<'_>, path: &Path, outcome: &Result<Report, Error>) ->
         "path": path,
         "ok": report.failures.is_empty(),
         "format": report.format,
-        "stubs": report.stubs.iter().map(stub).collect::<Value>(),
+        "stubs": [],
         "left": notes(&report.left),
         "warnings": notes(&report.warnings),
     });
@@ -81,7 +129,7 @@ fn stub(stub: &Stub) -> Value {
             Proof::Tested => json!({ "kind": "tested", "bound": null }),
             _ => json!({ "kind": "form", "bound": null }),
         }),
-        "assembly": stub.assembly.as_ref().map(|assembly| json!({
+        "assembly": stub.disassembled().map(|assembly| json!({
             "before": lines(&assembly.before),
             "after": lines(&assembly.after),
             "level": assembly.level.map(Cpu::name),

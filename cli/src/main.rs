@@ -94,7 +94,7 @@ fn inspect(arguments: &arguments::Inspect) -> bool {
     if let Some(cpu) = cpu {
         inspector.cpu(*cpu);
     }
-    inspector.assembly(*asm).copies(*copies);
+    inspector.assembly(*asm).defer_assembly().copies(*copies);
     let action = Action::Inspect { copies: *copies };
     each_file(action, std::slice::from_ref(file), *json, |file| inspector.inspect(file))
         && html
@@ -136,31 +136,37 @@ fn each_file(
     run: impl Fn(&Path) -> Result<Report, Error>,
 ) -> bool {
     let mut succeeded = true;
-    let mut entries = Vec::new();
+    let mut outcomes = Vec::new();
     for (index, file) in files.iter().enumerate() {
         let outcome =
             progress::while_running(format!("file {} of {}", index + 1, files.len()), || run(file));
         succeeded &= outcome.as_ref().is_ok_and(|report| report.failures.is_empty());
         match &outcome {
             Err(error) => complain(error),
-            Ok(report) if !as_json => succeeded &= print(&text::report(action, file, report)),
+            Ok(report) if !as_json => {
+                succeeded &= print_with(|out| text::write(out, action, file, report))
+            }
             Ok(_) => {}
         }
         if as_json {
-            entries.push(json::file(action, file, &outcome));
+            outcomes.push((&**file, outcome));
         }
     }
     if as_json {
-        succeeded &= print(&format!("{:#}\n", json::document(action, succeeded, entries)));
+        succeeded &= print_with(|out| json::write(out, action, succeeded, &outcomes));
     }
     succeeded
 }
 
-/// Prints `text`, and returns whether that succeeded. A broken pipe counts as success, so that
-/// piping into `head` does not fail the command.
 fn print(text: &str) -> bool {
-    let mut stdout = anstream::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    print_with(|out| out.write_all(text.as_bytes()))
+}
+
+/// Prints what `write` writes, and returns whether that succeeded. A broken pipe counts as success, so that
+/// piping into `head` does not fail the command.
+fn print_with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> bool {
+    let mut stdout = io::BufWriter::with_capacity(64 << 10, anstream::stdout().lock());
+    match write(&mut stdout).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             complain(format_args!("cannot print: {error}"));
             false

@@ -1,5 +1,6 @@
 //! Reports for people.
 
+use std::io::{self, Write};
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
@@ -10,13 +11,18 @@ use crate::words::{self, Caller, counted};
 
 const VECTOR: Style = AnsiColor::Cyan.on_default();
 
-/// Returns the report as text with colour codes, which printing removes where they are not wanted.
-pub fn report(action: Action<'_>, path: &Path, report: &Report) -> String {
-    let mut lines =
-        vec![format!("{}: {}: {}", path.display(), report.format, summary(action, report))];
+/// Writes the report with colour codes, which printing removes where they are not wanted.
+pub fn write(
+    out: &mut dyn Write,
+    action: Action<'_>,
+    path: &Path,
+    report: &Report,
+) -> io::Result<()> {
+    writeln!(out, "{}: {}: {}", path.display(), report.format, summary(action, report))?;
+    let mut lines = Vec::new();
     match action {
         Action::Verify => lines.extend(proofs(&report.stubs)),
-        _ => lines.extend(table(&report.stubs)),
+        _ => table(out, &report.stubs)?,
     }
     if let Action::Inspect { copies: true } = action {
         lines.extend(copies(&report.copies));
@@ -32,7 +38,7 @@ pub fn report(action: Action<'_>, path: &Path, report: &Report) -> String {
             notes.iter().map(|note| format!("  {style}{label}{style:#}: {}", words::note(note))),
         );
     }
-    lines.join("\n") + "\n"
+    lines.iter().try_for_each(|line| writeln!(out, "{line}"))
 }
 
 fn proofs(stubs: &[Stub]) -> Vec<String> {
@@ -123,25 +129,21 @@ fn summary(action: Action<'_>, report: &Report) -> String {
     parts.join(", ")
 }
 
-fn table(stubs: &[Stub]) -> Vec<String> {
+fn table(out: &mut dyn Write, stubs: &[Stub]) -> io::Result<()> {
     let rows: Vec<[String; 4]> = stubs.iter().map(row).collect();
     let [edit, operation, state] =
         [0, 1, 2].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
-    let mut lines = Vec::new();
     for (row, stub) in rows.iter().zip(stubs) {
-        lines.push(format!(
-            "  {:edit$}  {:operation$}  {:state$}  {}",
-            row[0], row[1], row[2], row[3]
-        ));
+        writeln!(out, "  {:edit$}  {:operation$}  {:state$}  {}", row[0], row[1], row[2], row[3])?;
         for (title, code) in words::sides(stub) {
-            lines.push(format!("    {title}:"));
+            writeln!(out, "    {title}:")?;
             for line in code {
                 let style = if line.is_vector { VECTOR } else { Style::new() };
-                lines.push(format!("    {:8x}  {style}{}{style:#}", line.address, line.text));
+                writeln!(out, "    {:8x}  {style}{}{style:#}", line.address, line.text)?;
             }
         }
     }
-    lines
+    Ok(())
 }
 
 fn row(stub: &Stub) -> [String; 4] {

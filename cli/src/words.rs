@@ -38,15 +38,16 @@ pub fn state(stub: &Stub) -> String {
 }
 
 /// A stub's code before and after, each with a title.
-pub fn sides(stub: &Stub) -> Vec<(String, &[Line])> {
-    let Some(assembly) = &stub.assembly else { return Vec::new() };
+pub fn sides(stub: &Stub) -> Vec<(String, Vec<Line>)> {
+    let Some(assembly) = stub.disassembled() else { return Vec::new() };
+    let assembly = assembly.into_owned();
     let after = match assembly.level {
         Some(level) if stub.state == State::Unpatched => {
             format!("after, were it patched for {level}")
         }
         _ => "after".into(),
     };
-    let sides = [("before".into(), &assembly.before[..]), (after, &assembly.after[..])];
+    let sides = [("before".into(), assembly.before), (after, assembly.after)];
     sides.into_iter().filter(|side| !side.1.is_empty()).collect()
 }
 

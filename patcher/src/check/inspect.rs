@@ -1,15 +1,13 @@
 //! Shows what a file holds: its stubs, their code, and its calls to libc.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::arch::{self, RECORD_LEN};
+use crate::arch::RECORD_LEN;
 use crate::check::analysis::copies;
 use crate::check::analysis::lines::Lines;
-use crate::check::decode::{BranchTarget, Decoder, Flow, Simd};
-use crate::model::cpu::{Arch, Cpu, Levels};
-use crate::model::record::{Class, Content, Operation};
-use crate::model::report::{Assembly, Line, Report, State, Stub};
+use crate::model::cpu::{Cpu, Levels};
+use crate::model::record::{Content, Operation};
+use crate::model::report::{Listing, Report, State, Stub};
 use crate::patch::find::{Found, own_stubs};
 use crate::patch::part::{Part, Room};
 use crate::patch::plan::levels_for;
@@ -31,6 +29,7 @@ use crate::support::file::Input;
 pub struct Inspector {
     cpu: Option<Cpu>,
     assembly: bool,
+    defers_assembly: bool,
     copies: bool,
 }
 
@@ -46,9 +45,16 @@ impl Inspector {
         self
     }
 
-    /// Also gives each site's and body's [`Assembly`].
+    /// Also gives each site's and body's [`Assembly`](crate::Assembly).
     pub fn assembly(&mut self, assembly: bool) -> &mut Self {
         self.assembly = assembly;
+        self
+    }
+
+    /// For the command line, and not part of the API. Leaves the assembly to `Stub::disassembled`.
+    #[doc(hidden)]
+    pub fn defer_assembly(&mut self) -> &mut Self {
+        self.defers_assembly = true;
         self
     }
 
@@ -129,66 +135,22 @@ impl Inspector {
             }
             Content::Donated => {}
         }
-        stub.assembly = self.assembly.then(|| Assembly {
-            before: if record.shape.class == Class::Defined {
-                Vec::new()
-            } else {
-                fallback(part, room)
-            },
-            after: after.map_or(Vec::new(), |code| {
-                reachable(arch, &code[..record.room.into()], room.address)
-            }),
-            level: stub
+        if self.assembly {
+            let level = stub
                 .level
-                .or((stub.state == State::Unpatched && after.is_some()).then_some(levels.floor)),
-        });
+                .or((stub.state == State::Unpatched && after.is_some()).then_some(levels.floor));
+            let listing = Listing::new(
+                part,
+                room,
+                after.map_or(&[], |code| &code[..record.room.into()]),
+                level,
+            );
+            if self.defers_assembly {
+                stub.listing = Some(listing);
+            } else {
+                stub.assembly = Some(listing.disassemble());
+            }
+        }
         Ok(stub)
     }
-}
-
-fn line(decoder: &mut Decoder<'_>, address: u64) -> Line {
-    Line {
-        address,
-        text: decoder.text(address),
-        is_vector: decoder.detailed(address).simd != Simd::None,
-    }
-}
-
-/// The instructions that control can reach in a room, in order.
-fn reachable(arch: Arch, code: &[u8], address: u64) -> Vec<Line> {
-    let (mut decoder, mut lines, mut pending) =
-        (Decoder::new(arch, code, address), BTreeMap::new(), vec![address]);
-    while let Some(at) = pending.pop() {
-        if at.wrapping_sub(address) >= code.len() as u64 || lines.contains_key(&at) {
-            continue;
-        }
-        let instruction = decoder.outline(at);
-        lines.insert(at, line(&mut decoder, at));
-        if let Some(BranchTarget::Direct(target)) = instruction.destination {
-            pending.push(target);
-        }
-        if matches!(instruction.flow, Flow::Next | Flow::Branch | Flow::Call) {
-            pending.push(at.wrapping_add(instruction.len as u64));
-        }
-    }
-    lines.into_values().collect()
-}
-
-/// What runs unpatched: the jump over the room, and the code from there to the first call.
-fn fallback(part: &Part<'_>, room: &Room<'_>) -> Vec<Line> {
-    const MOST_LINES: usize = 10;
-    let arch = part.unit.arch;
-    let mut at = room.address.wrapping_add(room.fallback_offset() as u64);
-    let jump = arch::of(arch).jump(room.address, at, false).unwrap_or_default();
-    let mut lines = vec![line(&mut Decoder::new(arch, &jump, room.address), room.address)];
-    let mut decoder = Decoder::new(arch, &part.bytes[room.offset..], room.address);
-    while lines.len() < MOST_LINES && room.record.shape.operation != Operation::Level {
-        let instruction = decoder.outline(at);
-        lines.push(line(&mut decoder, at));
-        if !matches!(instruction.flow, Flow::Next | Flow::Branch) {
-            break;
-        }
-        at = at.wrapping_add(instruction.len as u64);
-    }
-    lines
 }

@@ -6,4 +6,5 @@
 pub(crate) mod analysis;
 pub(crate) mod decode;
 pub(crate) mod inspect;
+mod listing;
 pub(crate) mod verify;

@@ -65,6 +65,20 @@ pub struct Stub {
     pub assembly: Option<Assembly>,
     /// What a verifier proved, if the stub passed.
     pub proof: Option<Proof>,
+    #[cfg(feature = "decode")]
+    pub(crate) listing: Option<Listing>,
+}
+
+/// The code from which a stub's [`Assembly`] is made.
+#[cfg(feature = "decode")]
+#[derive(Clone, Debug)]
+pub(crate) struct Listing {
+    pub arch: super::cpu::Arch,
+    pub address: u64,
+    /// The address and the first bytes of the fallback. A body that was added has none.
+    pub fallback: Option<(u64, Box<[u8]>)>,
+    pub after: Box<[u8]>,
+    pub level: Option<Cpu>,
 }
 
 /// How much of a stub's behaviour is proved.

@@ -5,8 +5,9 @@ use std::collections::{BTreeSet, HashSet};
 use super::edits::donor::Donors;
 use super::edits::libc::routine::Routine;
 use super::edits::{libc, room};
-use super::part::Part;
+use super::part::{Part, Room};
 use crate::format::contents::{self, Contents, PATCH_THE_IMAGE};
+use crate::format::elf::{CODE_SECTION, Elf};
 use crate::format::universal::Slice;
 use crate::format::{Kind, Symbol};
 use crate::model::cpu::Arch;
@@ -144,6 +145,21 @@ impl<'a> Found<'a> {
         }
     }
 
+    /// Refuses a file whose records may belong to code that no longer runs.
+    pub(crate) fn require_live_rooms(&self) -> Result<(), Refusal> {
+        for part in &self.parts {
+            let is_from_the_link = |room: &Room<'_>| room.section != Some(CODE_SECTION.as_bytes());
+            if part.binary.as_elf().is_some_and(Elf::is_bolted)
+                && part.rooms.iter().any(is_from_the_link)
+            {
+                return Err(part.blame(Refusal::unsupported(
+                    "BOLT has rewritten it, and the code that runs is a copy without records; patch and verify the program before BOLT",
+                )));
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn require_stubs(&self) -> Result<(), Refusal> {
         if !self.parts.is_empty() {
             return Ok(());
@@ -151,7 +167,7 @@ impl<'a> Found<'a> {
         let cause = match self.warnings.first().or(self.left.first()) {
             Some(note) => format!("no stubs found ({note})"),
             None if self.libc => "no stubs found, and no calls to memcpy, memmove or memset".into(),
-            None => "no stubs found; build with rawbuf's feature `stubs`, or use rawbuf.h".into(),
+            None => "no stubs found; build with rawbuf's feature `stubs`, or use rawbuf.h, and with no sanitizer".into(),
         };
         Err(Refusal::new(ErrorKind::NoStubs, cause))
     }

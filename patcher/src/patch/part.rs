@@ -114,6 +114,8 @@ impl Part<'_> {
             source: None,
             assembly: None,
             proof: None,
+            #[cfg(feature = "decode")]
+            listing: None,
         }
     }
 

@@ -1,7 +1,7 @@
 //! rawbuf.h under compilers, flags and linkers.
 
 use rawbuf_patcher::{Cpu, Edit, Report};
-use rawbuf_tests::{LEVELS, Scratch, assert_mentions, runner};
+use rawbuf_tests::{LEVELS, Scratch, assert_mentions, runner, verifier};
 
 const STRICT: &str = "-Wall -Wextra -Wshadow -Wconversion -pedantic -Werror";
 
@@ -165,6 +165,80 @@ fn a_comdat_function_is_named_with_advice() {
         assert_mentions(
             &scratch.patch("calls.o", Cpu::X86_64V3).warnings[0].to_string(),
             &["shared", "COMDAT"],
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs clang-19, and gcc's AddressSanitizer"]
+fn a_sanitizer_sees_every_overflow() {
+    let scratch = Scratch::default();
+    for operation in [
+        "RAWBUF_COPY(small, large, n * 24)",
+        "RAWBUF_FILL(small, 1, n * 24)",
+        "RAWBUF_COPY_FIXED(large, small, 192)",
+        "rawbuf_move(small, large, n * 24)",
+        "rawbuf_stream_fill(small, 1, n * 200)",
+    ] {
+        scratch.write(
+            "overflow.c",
+            format!(
+                "#include <stdlib.h>\n#include \"rawbuf.h\"
+                int main(int n, char **v) {{ char *volatile large = calloc(256, 1), *volatile small = calloc(16, 1); {operation}; _Exit(0); }}"
+            ),
+        );
+        scratch.run("gcc -O1 -fsanitize=address overflow.c -o overflow");
+        assert_mentions(&scratch.refusal("overflow"), &["no stubs", "sanitizer"]);
+        assert_mentions(&scratch.run("! ./overflow 2>&1"), &["heap-buffer-overflow"]);
+    }
+    for sanitizer in ["address", "hwaddress", "memory", "thread"] {
+        scratch.run(&format!("clang-19 -O1 -fsanitize={sanitizer} -c stage.c"));
+        assert_mentions(&scratch.refusal("stage.o"), &["no stubs"]);
+    }
+    scratch.run("gcc -O1 -fsanitize=undefined -c stage.c");
+    scratch.patch("stage.o", Cpu::X86_64);
+}
+
+#[test]
+#[ignore = "needs g++ and clang-19"]
+fn a_type_that_is_not_trivially_copyable_gets_a_warning() {
+    let scratch = Scratch::default();
+    for operation in [
+        "RAWBUF_READ(item, bytes)",
+        "RAWBUF_WRITE(bytes, (const T *)item)",
+        "RAWBUF_READ_ARRAY(items, bytes, 2)",
+        "RAWBUF_WRITE_ARRAY(bytes, &items, 1)",
+    ] {
+        scratch.write(
+            "typed.cpp",
+            format!(
+                "#include <string>\nextern \"C\" {{\n#include \"rawbuf.h\"\n}}
+                struct Item {{ NAME name; char rest[160]; }} items[2];
+                template <class T> void put(T *item, void *bytes) {{ (void)item; {operation}; }}
+                template void put(Item *, void *);"
+            ),
+        );
+        for compiler in ["g++ -std=c++11", "clang++-19 -std=c++20", "g++ -DRAWBUF_NO_STUBS"] {
+            scratch.run(&format!("{compiler} -Wall -Wextra -Werror -DNAME=int -c typed.cpp"));
+            let warning = scratch.run(&format!("{compiler} -DNAME=std::string -c typed.cpp 2>&1"));
+            assert_mentions(&warning, &["not trivially copyable"]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs bolt-19 and qemu-x86_64"]
+fn a_program_is_patched_before_bolt_and_refused_after() {
+    let scratch = Scratch::default();
+    scratch.run("cc -O2 -Wl,-q stage.c -o stage");
+    scratch.patch("stage", Cpu::X86_64);
+    scratch.run("llvm-bolt-19 stage -o bolted; strip bolted -o stripped");
+    assert_eq!(scratch.run("./bolted; qemu-x86_64 -cpu qemu64 ./bolted"), "1 1\n1 1\n");
+    for name in ["bolted", "stripped"] {
+        assert_mentions(&scratch.refusal(name), &["before BOLT"]);
+        assert_mentions(
+            &verifier().verify(scratch.path(name)).unwrap_err().to_string(),
+            &["before BOLT"],
         );
     }
 }

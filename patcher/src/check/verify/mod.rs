@@ -122,6 +122,7 @@ impl Verifier {
 
     fn check(&self, bytes: &[u8]) -> Result<Report, Refusal> {
         let found = own_stubs(bytes)?;
+        found.require_live_rooms()?;
         let damaged = damaged_records(bytes)?;
         if !self.allow_no_stubs && self.gates.is_empty() && damaged.is_empty() {
             found.require_stubs()?;

@@ -18,6 +18,11 @@ impl<'a> Elf<'a> {
         self.symbols.iter().any(|symbol| self.symbols.symbol_name(LE, symbol).is_ok_and(&wanted))
     }
 
+    /// Whether BOLT has laid the code out anew.
+    pub(crate) fn is_bolted(&self) -> bool {
+        [".note.bolt_info", ".bolt.org.text"].iter().any(|name| self.section_named(name).is_some())
+    }
+
     pub(crate) fn needs_libraries(&self) -> Result<bool, Refusal> {
         Ok(self.dynamic_entries()?.iter().any(|entry| entry.d_tag(LE) == elf::DT_NEEDED))
     }
