@@ -17,6 +17,7 @@ mod placement;
 mod pointers;
 mod reach;
 mod spread;
+mod values;
 mod vectors;
 
 pub use names::demangle;

@@ -7,102 +7,18 @@ use std::ops::Range;
 
 use super::flow::{Known, Step, Walk};
 use super::image::Image;
-use super::reach::{Address, Region, Use};
+use super::reach::{Address, Reach, Region, Use};
 use super::spread::{Spread, UNBOUNDED, gcd};
+use super::values::{Pointer, Registers, Value, anywhere_near};
 use crate::check::decode::{
     Arithmetic, Assignment, BoundsCheck, Flow, Instruction, MemoryOperand, Register, Simd,
 };
 use crate::format::tables::{Role, Target};
 use crate::model::cpu::Arch;
 
-/// With more variants of one address in a register, it stands for its whole section.
-const MOST_VARIANTS: usize = 12;
 const PAGE: u64 = 4096;
-
-#[derive(Clone, PartialEq, Eq)]
-enum Pointer {
-    /// An address, with each instruction that has added to it and its offset before that one.
-    To(Address, Vec<(u64, i64)>),
-    /// Half of an address: the page, to which a later instruction adds the rest.
-    Page(u64),
-    /// Four bytes from the table at this address, which may be a distance from it.
-    Entry(u64),
-}
-
-/// What a register may hold: any of these pointers, or a number.
-#[derive(Clone, PartialEq, Eq)]
-struct Value {
-    pointers: Vec<Pointer>,
-    number: Spread,
-}
-
-impl Value {
-    const UNKNOWN: Self = Self::number(Spread::ANY);
-
-    const fn number(number: Spread) -> Self {
-        Self { pointers: Vec::new(), number }
-    }
-
-    fn pointer(address: Address) -> Self {
-        Self { pointers: vec![Pointer::To(address, Vec::new())], number: Spread::ANY }
-    }
-
-    fn times(self, factor: i64) -> Self {
-        if factor == 1 { self } else { Self::number(self.number.times(factor)) }
-    }
-
-    fn add_pointer(&mut self, mut pointer: Pointer) {
-        if let Pointer::To(Address { root, .. }, _) = pointer {
-            let variants = self
-                .pointers
-                .iter()
-                .filter(|other| matches!(other, Pointer::To(other, _) if other.root == root));
-            if !self.pointers.contains(&pointer) && variants.count() >= MOST_VARIANTS {
-                pointer = Pointer::To(anywhere_near(root), Vec::new());
-            }
-        }
-        if !self.pointers.contains(&pointer) {
-            self.pointers.push(pointer);
-        }
-    }
-
-    fn or(mut self, other: &Self) -> Self {
-        other.pointers.iter().for_each(|pointer| self.add_pointer(pointer.clone()));
-        Self { number: self.number.or(other.number), ..self }
-    }
-}
-
-fn anywhere_near(root: u64) -> Address {
-    Address { root, offset: Spread { below: UNBOUNDED, ..Spread::ANY }, is_loose: true }
-}
-
-/// The registers of which anything is known.
-#[derive(Clone, Default, PartialEq, Eq)]
-struct Registers(BTreeMap<Register, Value>);
-
-impl Registers {
-    fn get(&self, register: Register) -> Value {
-        self.0.get(&register).cloned().unwrap_or(Value::UNKNOWN)
-    }
-
-    fn or_zero(&self, register: Option<Register>) -> Value {
-        register.map_or(Value::number(Spread::exactly(0)), |register| self.get(register))
-    }
-
-    fn among(&self, registers: u64) -> impl Iterator<Item = &Value> {
-        self.0
-            .iter()
-            .filter(move |(register, _)| registers >> **register & 1 == 1)
-            .map(|(_, value)| value)
-    }
-
-    fn or(&self, other: &Self) -> Self {
-        let registers = self.0.keys().chain(other.0.keys());
-        let joined =
-            registers.map(|register| (*register, self.get(*register).or(&other.get(*register))));
-        Self(joined.filter(|(_, value)| *value != Value::UNKNOWN).collect())
-    }
-}
+/// The most pointers of a table that are followed one by one. A longer table counts as a whole.
+const MOST_ENTRIES: usize = 24;
 
 /// How a function stands to the one that the gate is about.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -178,7 +94,7 @@ fn narrow(state: &mut Registers, compare: &Step<'_>, branch: &Step<'_>, is_taken
         && limit < 1 << 31
         && state.get(register).pointers.is_empty()
     {
-        state.0.insert(register, Value::number(Spread::up_to(limit.saturating_sub(slack))));
+        state.known.insert(register, Value::number(Spread::up_to(limit.saturating_sub(slack))));
     }
 }
 
@@ -264,6 +180,7 @@ impl<'a> Tracker<'_, 'a> {
             return self.sum(&rebased, &Value::number(Spread { origin: 0, ..by }));
         }
         address.offset = address.offset.plus(by);
+        address.is_indexed |= by.above == UNBOUNDED || by.below == UNBOUNDED;
         match trail.iter().position(|(at, _)| *at == self.at) {
             // It has come round a loop, which may go on in that direction.
             Some(index) => {
@@ -289,7 +206,9 @@ impl<'a> Tracker<'_, 'a> {
             for pointer in &own.pointers {
                 match *pointer {
                     Pointer::Entry(table) if other.pointers.iter().any(|other| matches!(other, Pointer::To(other, _) if other.start() == table)) => {
-                        self.record(self.image.relative_targets(table).map(Use::Holds));
+                        for target in self.image.relative_targets(table) {
+                            self.named(target).pointers.into_iter().for_each(|pointer| sum.add_pointer(pointer));
+                        }
                     }
                     Pointer::Entry(_) => {}
                     _ => self.moved(pointer, other.number).pointers.into_iter().for_each(|moved| sum.add_pointer(moved)),
@@ -319,12 +238,28 @@ impl<'a> Tracker<'_, 'a> {
         self.sum(left, &right.times(factor))
     }
 
+    /// Returns the sum of a register and a multiple of another, where either may be missing.
+    fn combined(
+        &mut self,
+        left: Option<Register>,
+        right: Option<(Register, i64)>,
+        state: &Registers,
+    ) -> Value {
+        match right {
+            None => state.or_zero(left),
+            Some((right, factor)) if left == Some(right) => {
+                state.get(right).times(factor.wrapping_add(1))
+            }
+            Some((right, factor)) => self.linear(&state.or_zero(left), state.get(right), factor),
+        }
+    }
+
     fn compute(&mut self, to: Register, arithmetic: Arithmetic, state: &Registers) -> Value {
         match arithmetic {
             Arithmetic::Linear { left, right: None, constant: 0, .. } => state.or_zero(left),
             Arithmetic::Linear { left, right, factor, constant } => {
                 let (variable, constant) = (
-                    self.linear(&state.or_zero(left), state.or_zero(right), factor),
+                    self.combined(left, right.map(|right| (right, factor)), state),
                     self.literal(constant),
                 );
                 self.sum(&variable, &constant)
@@ -359,10 +294,7 @@ impl<'a> Tracker<'_, 'a> {
         state: &Registers,
     ) -> Value {
         let has_page = relocated.is_some() && self.image.arch == Arch::AArch64;
-        let index = state
-            .or_zero(memory.index.map(|index| index.0))
-            .times(memory.index.map_or(1, |index| index.1));
-        let variable = self.sum(&state.or_zero(memory.base.filter(|_| !has_page)), &index);
+        let variable = self.combined(memory.base.filter(|_| !has_page), memory.index, state);
         let is_absolute = memory.base.is_none() && memory.index.is_none();
         let mut constant = match relocated {
             Some(relocated) => Value { number: Spread::exactly(0), ..relocated },
@@ -385,6 +317,10 @@ impl<'a> Tracker<'_, 'a> {
                 Pointer::To(address, _) => address,
                 Pointer::Page(page) => Address::of(page),
                 Pointer::Entry(_) => continue,
+                Pointer::Doubtful(ref region) => {
+                    self.record([Use::Reads(region.clone())]);
+                    continue;
+                }
             };
             let (start, is_exact) = (address.start(), address.offset.constant().is_some());
             let is_unlinked_base =
@@ -401,9 +337,33 @@ impl<'a> Tracker<'_, 'a> {
             {
                 loaded = loaded.or(&self.named(target));
             } else {
-                self.record(image.access(address, len));
+                loaded = loaded.or(&self.load(address, len));
                 if len == 4 && !is_exact {
                     loaded.add_pointer(Pointer::Entry(start));
+                }
+            }
+        }
+        loaded
+    }
+
+    /// Returns the pointers that a load from constants may give.
+    fn load(&mut self, address: Address, len: u64) -> Value {
+        let mut loaded = Value::UNKNOWN;
+        match self.image.access(address, len) {
+            Err(found) => self.record([found]),
+            Ok(None) => {}
+            Ok(Some(Reach { likely, possible })) => {
+                let targets: Vec<_> =
+                    self.image.pointers_in(&likely).take(MOST_ENTRIES + 1).collect();
+                if targets.len() > MOST_ENTRIES {
+                    self.record([Use::Reads(likely.clone())]);
+                } else {
+                    loaded = targets
+                        .into_iter()
+                        .fold(loaded, |loaded, target| loaded.or(&self.named(target)));
+                }
+                if possible != likely {
+                    loaded.add_pointer(Pointer::Doubtful(possible));
                 }
             }
         }
@@ -413,7 +373,7 @@ impl<'a> Tracker<'_, 'a> {
     fn escape(&mut self, value: &Value, may_be_a_part: bool) {
         for pointer in &value.pointers {
             match *pointer {
-                // What gcc keeps on the stack may be an anchor, from which it reaches other objects.
+                // What gcc keeps in a register may be an anchor, from which it reaches other objects.
                 Pointer::To(address, _)
                     if may_be_a_part
                         && self.image.arch == Arch::AArch64
@@ -422,6 +382,7 @@ impl<'a> Tracker<'_, 'a> {
                     self.record(self.image.escape(Address {
                         offset: address.offset.plus(Spread::ANY),
                         is_loose: true,
+                        is_indexed: true,
                         ..address
                     }));
                 }
@@ -440,9 +401,26 @@ impl<'a> Tracker<'_, 'a> {
                         }
                     }
                 }
+                Pointer::Doubtful(ref region) => self.record([Use::Reads(region.clone())]),
                 Pointer::Page(_) | Pointer::Entry(_) => {}
             }
         }
+    }
+
+    /// Follows a store. What goes into the frame stays in sight, but its address may be taken too.
+    fn store(&mut self, value: &Value, memory: Option<MemoryOperand>, state: &mut Registers) {
+        let Some(memory) = memory.filter(|memory| memory.is_in_frame) else {
+            return self.escape(value, false);
+        };
+        state.spill(memory, value);
+        let sure = value.pointers.iter().filter(
+            |pointer| matches!(pointer, Pointer::To(address, _) if !self.is_offset_table(address)),
+        );
+        self.escape(&Value { pointers: sure.cloned().collect(), number: Spread::ANY }, false);
+    }
+
+    fn is_offset_table(&self, address: &Address) -> bool {
+        self.image.section_up_to(address.root).is_some_and(|section| section.is_offset_table())
     }
 
     /// Records what a call, a jump out of the function or a return hands over.
@@ -459,9 +437,10 @@ impl<'a> Tracker<'_, 'a> {
             }
             _ => return,
         };
-        for value in state.among(if shares_registers { u64::MAX } else { registers }) {
+        let slots = state.slots.values().filter(|_| step.exit.is_some() || shares_registers);
+        for value in state.among(if shares_registers { u64::MAX } else { registers }).chain(slots) {
             // No convention passes the base of the offset table, so it is left over from other work.
-            let is_passed = |pointer: &&Pointer| !matches!(pointer, Pointer::To(address, _) if image.section_up_to(address.root).is_some_and(|section| section.is_offset_table()));
+            let is_passed = |pointer: &&Pointer| !matches!(pointer, Pointer::To(address, _) if self.is_offset_table(address));
             let pointers = value
                 .pointers
                 .iter()
@@ -488,7 +467,8 @@ impl<'a> Tracker<'_, 'a> {
                 if memory.len > 0
                     && !matches!(instruction.sets, Some((_, Assignment::Address))) =>
             {
-                self.access(place, instruction, memory.len.into())
+                let loaded = self.access(place, instruction, memory.len.into());
+                if memory.is_in_frame { loaded.or(&state.reload(*memory)) } else { loaded }
             }
             _ => relocated.clone().unwrap_or(Value::UNKNOWN),
         };
@@ -496,11 +476,9 @@ impl<'a> Tracker<'_, 'a> {
             let constant = instruction
                 .immediate
                 .map(|number| relocated.clone().unwrap_or_else(|| self.literal(number as i64)));
-            let is_spill = instruction.memory.is_some_and(|memory| memory.is_in_frame);
-            state
-                .among(instruction.read)
-                .chain(&constant)
-                .for_each(|value| self.escape(value, is_spill));
+            let stored =
+                state.among(instruction.read).chain(&constant).fold(Value::UNKNOWN, Value::or);
+            self.store(&stored, instruction.memory, state);
         }
         self.leave(step, state);
 
@@ -547,7 +525,7 @@ impl<'a> Tracker<'_, 'a> {
         };
         if instruction.flow == Flow::Call {
             state
-                .0
+                .known
                 .iter_mut()
                 .filter(|(register, _)| self.image.abi.preserved >> **register & 1 == 0)
                 .for_each(|(_, value)| value.number = value.number.or(Spread::ANY));
@@ -562,10 +540,11 @@ impl<'a> Tracker<'_, 'a> {
             let pointers =
                 if is_copy { inputs.pointers } else { self.sum(&inputs, &Value::UNKNOWN).pointers };
             for register in (0..64).filter(|register| written >> register & 1 == 1) {
-                state.0.insert(register, Value { pointers: pointers.clone(), number });
+                state.known.insert(register, Value { pointers: pointers.clone(), number });
             }
         }
-        state.0.extend(results);
-        state.0.retain(|_, value| *value != Value::UNKNOWN);
+        state.known.extend(results);
+        state.move_bases(written);
+        state.known.retain(|_, value| *value != Value::UNKNOWN);
     }
 }

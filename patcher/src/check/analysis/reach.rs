@@ -18,6 +18,16 @@ pub(super) struct Address {
     /// The root may lie in another object than the one that the code means, because a constant part of
     /// an index is folded into it.
     pub is_loose: bool,
+    /// An index without a limit has been added. A pointer that only steps stays in the object where it starts.
+    pub is_indexed: bool,
+}
+
+/// The constants that a load reads.
+pub(super) struct Reach {
+    /// Those of the object that the address seems to name.
+    pub likely: Region,
+    /// Those of every object that it could name.
+    pub possible: Region,
 }
 
 /// Some data that code reads.
@@ -54,7 +64,7 @@ pub(super) enum Use<'a> {
 
 impl Address {
     pub(super) fn of(root: u64) -> Self {
-        Self { root, offset: Spread::exactly(0), is_loose: false }
+        Self { root, offset: Spread::exactly(0), is_loose: false, is_indexed: false }
     }
 
     pub(super) fn start(self) -> u64 {
@@ -120,58 +130,68 @@ impl<'a> Image<'a> {
         Some(Region::whole(start..object.end))
     }
 
-    /// What an access of `len` bytes at `address` uses.
-    pub(super) fn access(&self, address: Address, len: u64) -> Option<Use<'a>> {
-        let (Address { root, offset, is_loose }, start) = (address, address.start());
+    /// Returns the constants among which an access of `len` bytes may find a pointer, or what else it uses.
+    pub(super) fn access(&self, address: Address, len: u64) -> Result<Option<Reach>, Use<'a>> {
+        let (Address { root, offset, is_loose, is_indexed }, start) = (address, address.start());
         if let Some(writable) = self.writable_at(start) {
-            return Some(Use::Holds(Target::Address(writable)));
+            return Err(Use::Holds(Target::Address(writable)));
         }
+        let bounds = start.saturating_sub(offset.below)
+            ..start.saturating_add(offset.above).saturating_add(len);
+        let region = |range: Range<u64>| Region {
+            range: range.start.max(bounds.start)..range.end.min(bounds.end),
+            phase: start,
+            step: offset.step.max(1),
+            len,
+        };
         if offset.constant().is_some() {
-            return (len >= 8).then(|| Use::Reads(Region::whole(start..start.saturating_add(len))));
+            return Ok((len >= 8).then(|| Reach {
+                likely: region(bounds.clone()),
+                possible: region(bounds.clone()),
+            }));
         }
         let holds_objects = |section: &&PlacedSection<'_>| section.holds_objects();
-        let Some(section) =
-            self.section_up_to(root).filter(holds_objects).map(|section| &section.range)
-        else {
-            return Some(Use::Strays(start));
-        };
+        let section =
+            &self.section_up_to(root).filter(holds_objects).ok_or(Use::Strays(start))?.range;
         if len < 8 {
-            return None;
+            return Ok(None);
         }
         let (object, is_named) = self.object_at(start, section);
         let is_first_element = !is_named || start - object.start < offset.step.max(len);
-        let end = if is_loose || !section.contains(&start) && start > root {
+        let end = if !section.contains(&start) && start > root {
             section.end
         } else if start < root {
             self.object_at(root, section).0.end
-        } else if is_first_element {
+        } else if !is_indexed {
+            // If it has no limit, it steps in a loop.
+            if offset.above == UNBOUNDED { object.end } else { section.end }
+        } else if is_loose {
+            section.end
+        } else if is_first_element || root == object.start && self.arch == Arch::X86_64 {
             object.end
         } else if root == object.start {
             // gcc reaches several objects from one anchor, so this may be just before the next one.
-            if self.arch == Arch::AArch64 {
-                self.object_at(object.end, section).0.end
-            } else {
-                object.end
-            }
+            self.object_at(object.end, section).0.end
         } else {
             section.end
         };
+        let end = if is_loose && is_indexed { section.end } else { end };
         let earliest = if is_loose {
             section.start
         } else {
             self.object_at(start.min(root).wrapping_sub(1), section).0.start
         };
-        let first = start.saturating_sub(offset.below).max(earliest.min(start)).max(section.start);
-        let end = start
-            .saturating_add(offset.above)
-            .saturating_add(len)
-            .min(end.max(start.saturating_add(len)));
-        Some(Use::Reads(Region {
-            range: first..end.min(section.end),
-            phase: start,
-            step: offset.step.max(1),
-            len,
-        }))
+        let possible = region(
+            earliest.min(start).max(section.start)
+                ..end.max(start.saturating_add(len)).min(section.end),
+        );
+        let is_bounded = offset.above != UNBOUNDED && offset.below != UNBOUNDED;
+        let likely = if is_bounded {
+            possible.clone()
+        } else {
+            region(object.start.max(possible.range.start)..object.end.min(possible.range.end))
+        };
+        Ok(Some(Reach { likely, possible }))
     }
 
     /// What code may use once `address` is out of sight.
@@ -185,7 +205,12 @@ impl<'a> Image<'a> {
             && (address.offset.constant().is_none() || address.start() < address.root)
         {
             let offset = Spread { above: UNBOUNDED, ..address.offset };
-            uses.extend(self.access(Address { offset, ..address }, offset.step.max(8)));
+            let reach = self.access(Address { offset, ..address }, offset.step.max(8)).transpose();
+            uses.extend(
+                reach.map(|reach| {
+                    reach.map_or_else(|found| found, |reach| Use::Reads(reach.possible))
+                }),
+            );
         }
         uses
     }

@@ -5,58 +5,89 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::flow::Walk;
+use super::flow::{Step, Walk};
 use super::image::Image;
 use super::loops::loops;
 use crate::check::decode::{BoundsCheck, Flow, Instruction, Simd, VECTORS, vectors};
 
-/// For each vector register, how many of its low bytes later code uses.
-type Demand = [u8; 32];
+/// How much of a vector register later code uses.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Used {
+    Nothing,
+    /// It leaves whole, through a call, a return or a stack slot, and may hold a scalar or a vector. Any
+    /// use that can be seen decides which.
+    Unseen,
+    LowBytes(u8),
+}
 
-/// The register leaves whole, through a call, a return or a stack slot, and may hold a scalar or a
-/// vector. It is less than any real demand, so that a later use as a scalar decides.
-const UNSEEN: u8 = 1;
+type Demand = [Used; 32];
+
+/// How many instructions apart a compiler puts the parts of one idiom, at most.
+const NEARBY: usize = 24;
 
 fn numbers(registers: u64) -> impl Iterator<Item = usize> {
     (0..32).filter(move |number| registers >> VECTORS >> number & 1 == 1)
 }
 
-/// Whether the instruction at `at` is followed by a test that all its bits are set, as `memcmp` is.
+/// Whether the result of the instruction at `at` is tested for having all its bits set, as `memcmp`'s is.
 fn is_only_compared(walk: &Walk<'_>, at: u64) -> bool {
-    let mut following = walk.steps.range(at..).take(4).map(|(_, step)| step.instruction);
-    following
-        .any(|next| matches!(next.bounds_check, Some(BoundsCheck::Compare(_, 0xffff | u64::MAX))))
+    let result = walk.steps[&at].instruction.written;
+    let mut following =
+        walk.steps.range(at..).skip(1).take(NEARBY).map(|(_, step)| step.instruction);
+    let user = following.find(|next| next.read & result != 0);
+    user.is_some_and(|user| {
+        matches!(user.bounds_check, Some(BoundsCheck::Compare(_, 0xffff | u64::MAX)))
+    })
+}
+
+/// Whether the instruction at `at` works on a scalar that has just been spread over the lanes, as when a
+/// `u64` is converted to a float.
+fn takes_a_spread_scalar(walk: &Walk<'_>, at: u64) -> bool {
+    let mut inputs = walk.steps[&at].instruction.read;
+    walk.steps.range(..at).rev().take(NEARBY).any(|(_, Step { instruction, .. })| {
+        let is_the_source = instruction.written & inputs != 0;
+        inputs &= !instruction.written;
+        is_the_source
+            && instruction.simd == Simd::Spreads
+            && !instruction.memory.is_some_and(|memory| memory.len == 8)
+    })
 }
 
 fn demand_before(walk: &Walk<'_>, at: u64, mut demand: Demand) -> Demand {
     let Instruction { simd, read, written, memory, writes_memory, flow, .. } =
         walk.steps[&at].instruction;
     if flow == Flow::Return || walk.steps[&at].exit.is_some() {
-        numbers(vectors(0, 3)).for_each(|number| demand[number] = demand[number].max(UNSEEN));
+        numbers(vectors(0, 3)).for_each(|number| demand[number] = demand[number].max(Used::Unseen));
     }
     let on_result = demand_on_result(written, &demand);
     let on_inputs = match simd {
         Simd::None => return demand,
         Simd::Reads(16) if writes_memory && memory.is_some_and(|memory| memory.is_in_frame) => {
-            UNSEEN
+            Used::Unseen
         }
-        Simd::Reads(bytes) => bytes,
-        Simd::Summary if is_only_compared(walk, at) => 0,
-        Simd::Summary if written == 0 => UNSEEN,
-        Simd::Summary | Simd::Float => 16,
+        Simd::Reads(0) => Used::Nothing,
+        Simd::Reads(bytes) => Used::LowBytes(bytes),
+        Simd::Spreads => Used::LowBytes(8),
+        Simd::Widens => match on_result {
+            Used::LowBytes(bytes) => Used::LowBytes(bytes.div_ceil(2)),
+            other => other,
+        },
+        Simd::Summary if written != 0 && is_only_compared(walk, at) => Used::LowBytes(1),
+        Simd::Summary if written == 0 => Used::Unseen,
+        Simd::Summary | Simd::Float => Used::LowBytes(16),
         Simd::Moves | Simd::Logic(_) | Simd::Integer(_) => on_result,
     };
-    numbers(written).for_each(|number| demand[number] = 0);
+    numbers(written).for_each(|number| demand[number] = Used::Nothing);
     numbers(read).for_each(|number| demand[number] = demand[number].max(on_inputs));
     demand
 }
 
-fn demand_on_result(written: u64, demand: &Demand) -> u8 {
+fn demand_on_result(written: u64, demand: &Demand) -> Used {
     // A comparison may leave its result in a mask register, which has a bit for every lane.
     if written != 0 && written >> VECTORS == 0 {
-        return 16;
+        return Used::LowBytes(16);
     }
-    numbers(written).map(|number| demand[number]).max().unwrap_or(0)
+    numbers(written).map(|number| demand[number]).max().unwrap_or(Used::Nothing)
 }
 
 /// Returns the demand after each instruction.
@@ -65,7 +96,8 @@ fn demands(walk: &Walk<'_>) -> BTreeMap<u64, Demand> {
     for at in walk.steps.keys() {
         walk.successors(*at).for_each(|next| predecessors.entry(next).or_default().push(*at));
     }
-    let mut after: BTreeMap<u64, Demand> = walk.steps.keys().map(|at| (*at, [0; 32])).collect();
+    let mut after: BTreeMap<u64, Demand> =
+        walk.steps.keys().map(|at| (*at, [Used::Nothing; 32])).collect();
     let mut pending: BTreeSet<u64> = after.keys().copied().collect();
     while let Some(at) = pending.pop_last() {
         let before = demand_before(walk, at, after[&at]);
@@ -89,8 +121,9 @@ pub(super) fn check(image: &Image<'_>, walk: &Walk<'_>) -> Result<String, String
         let used = demand_on_result(written, &after[*at]);
         match simd {
             Simd::Float => true,
-            Simd::Integer(lane) => used > lane || used == UNSEEN,
-            Simd::Logic(lane) => used > lane,
+            Simd::Integer(lane) => used > Used::LowBytes(lane) || used == Used::Unseen,
+            Simd::Logic(lane) => used > Used::LowBytes(lane) && !takes_a_spread_scalar(walk, **at),
+            Simd::Widens => used > Used::LowBytes(8),
             _ => false,
         }
     };

@@ -130,12 +130,16 @@ pub(crate) enum Simd {
     None,
     /// It does no packed work, and uses this many low bytes of its inputs: a scalar, a store or a shuffle.
     Reads(u8),
+    /// It repeats or interleaves the low eight bytes of its inputs, so the result holds no more than they do.
+    Spreads,
     /// It copies lanes to the same places.
     Moves,
     /// It gathers one bit from each byte, or tests all bits.
     Summary,
     /// Bitwise work or a conversion, on lanes of this many bytes. Compilers use these for scalars too.
     Logic(u8),
+    /// It converts two lanes of four bytes to lanes of eight.
+    Widens,
     /// Integer arithmetic on lanes of this many bytes, which gcc may use for scalars.
     Integer(u8),
     /// Floating-point arithmetic on all lanes.

@@ -7,6 +7,7 @@ use iced_x86::{Instruction, Mnemonic, OpKind};
 use super::{Simd, starts_with_any};
 
 const WHOLE: Simd = Simd::Reads(16);
+const REPEATS_LOW_HALF: u8 = 0x44;
 
 /// Each mnemonic without its `v`, and its class. There are hundreds and Intel names them regularly, so
 /// they are classified by name.
@@ -38,8 +39,9 @@ fn classify(name: &str) -> Simd {
         Simd::Summary
     } else if has_type(["ss", "sh"]) || starts("insertps") || name == "movd" {
         Simd::Reads(4)
-    } else if has_type(["sd", "sd"])
-        || starts("movq movl movddup movmskp unpcklp punpckl pbroadcast pinsr")
+    } else if starts("movddup unpcklps punpckldq") {
+        Simd::Spreads
+    } else if has_type(["sd", "sd"]) || starts("movq movl movmskp unpcklp punpckl pbroadcast pinsr")
     {
         Simd::Reads(8)
     } else if starts("pand por pxor pternlog") || is_packed_float && starts("and or xor") {
@@ -81,7 +83,10 @@ pub(super) fn of(raw: &Instruction, stores: bool) -> Simd {
         _ if stores && starts_with_any(name, "movh extract pextr pmov") => WHOLE,
         _ if stores => Simd::Reads(raw.memory_size().size().min(16) as u8),
         // These make a constant.
-        _ if has_equal_inputs && starts_with_any(name, "pxor xor psub pcmp pternlog") => {
+        _ if has_equal_inputs
+            && starts_with_any(name, "pxor xor psub pcmp pternlog")
+            && (!name.starts_with("pternlog") || register(0) == register(1)) =>
+        {
             Simd::Reads(0)
         }
         // These are part of how compilers convert one `u64` to a float.
@@ -89,6 +94,12 @@ pub(super) fn of(raw: &Instruction, stores: bool) -> Simd {
         Simd::Float if name == "subpd" && raw.op0_register().is_xmm() => Simd::Logic(8),
         WHOLE if selects_first_lane && starts_with_any(name, "shuf pshuf permil pextr") => {
             Simd::Reads(8)
+        }
+        WHOLE if name == "pshufd" && raw.immediate8() == REPEATS_LOW_HALF => Simd::Spreads,
+        Simd::Logic(_)
+            if starts_with_any(name, "cvtdq2pd cvtps2pd") && raw.op0_register().is_xmm() =>
+        {
+            Simd::Widens
         }
         class => class,
     }
