@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#define DECLARE(name) long name(long, long);
+#define DECLARE(name) long name(long, long, long);
 #define LIST(name) name,
 #include "subjects.h"
 EACH_SUBJECT(DECLARE)
@@ -30,13 +30,13 @@ static int hide_writable_data(struct dl_phdr_info *program, size_t size, void *u
 }
 
 int main(void) {
-    long (*const subjects[])(long, long) = {EACH_SUBJECT(LIST)};
+    long (*const subjects[])(long, long, long) = {EACH_SUBJECT(LIST)};
     for (size_t subject = 0; subject < sizeof subjects / sizeof *subjects; subject++) {
-        for (long index = 0; index < 4; index++) subjects[subject](index, index + FAR);
+        for (long index = 0; index < 4; index++) subjects[subject](index, index + 1, index + FAR);
         if (!fork()) {
             signal(SIGSEGV, touched);
             dl_iterate_phdr(hide_writable_data, 0);
-            for (long index = 0; index < 4; index++) subjects[subject](index, index + FAR);
+            for (long index = 0; index < 4; index++) subjects[subject](index, index + 1, index + FAR);
             _exit(0);
         }
         int status;

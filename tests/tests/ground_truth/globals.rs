@@ -6,13 +6,13 @@ use rawbuf_tests::Scratch;
 use crate::{Compiler, FUNCTIONS_IN_A_FILE, TOOLCHAINS, Tally, choose, compile};
 
 /// Declarations, and statements that set `p`. Each `@` becomes the function's number, `$A` to `$D` the
-/// addresses of variables that may be writable, and `CONST` nothing where all are. `i` is 0 to 3, and
-/// `far` is 5,000 more.
+/// addresses of variables that may be writable, and `CONST` nothing where all are. `i` is 0 to 3, `near` is
+/// 1 more, and `far` 5,000 more.
 const C: [(&str, &str); 18] = [
     ("", "p = «$A¦i ? $B : $C»;"),
     (
         "static CONST long all@[«4¦64¦3000»] = {1, 2, 3, 4};",
-        "p = «all@ + i¦&all@[i & 3]¦all@ + 3 - i¦&all@[far - 5000]»;",
+        "p = «all@ + i¦&all@[i & 3]¦all@ + 3 - i¦&all@[near - 1]¦&all@[far - 5000]»;",
     ),
     (
         "static CONST long all@[1024] = {1, 2};",
@@ -20,12 +20,12 @@ const C: [(&str, &str); 18] = [
     ),
     (
         "static CONST long *const table@[] = {«0¦$A», $B, $C, $D};",
-        "p = table@[«i¦i & 3¦3 - i¦far - 5000¦(unsigned)far % 4¦(int)i¦(unsigned char)i»];",
+        "p = table@[«i¦i & 3¦3 - i¦near - 1¦far - 5000¦(unsigned)far % 4¦(int)i¦(unsigned char)i»];",
     ),
     ("CONST long *const table@[] = {$A, $B, $C, $D};", "p = (table@ + 4)[«-1 - i¦4999 - far¦~i»];"),
     (
         "static const struct { const char *name; CONST long *at; } table@[] = {{\"a\", $A}, {\"b\", $B}, {\"c\", $C}, {\"d\", $D}};",
-        "p = table@[«i¦i & 3»].at;",
+        "p = table@[«i¦i & 3¦near - 1»].at;",
     ),
     (
         "static const struct { int size; const char *name; CONST long *at; } table@[] = {{1, \"a\", $A}, {5, \"b\", $B}, {2, \"c\", $C}, {9, \"d\", $D}};",
@@ -81,11 +81,11 @@ const RUST: [(&str, &str); 9] = [
     ("", "p = «$A¦if i > 0 { $B } else { $C }».0;"),
     (
         "static MUT ALL@: [i64; 1024] = [7; 1024];",
-        "p = (&raw const ALL@).cast::<i64>()«.add(i)¦.add(1023).sub(i)¦.add(far - 5000)»;",
+        "p = (&raw const ALL@).cast::<i64>()«.add(i)¦.add(1023).sub(i)¦.add(near - 1)¦.add(far - 5000)»;",
     ),
     (
         "«static¦const» TABLE@: [At; 4] = [«At(core::ptr::null())¦$A», $B, $C, $D];",
-        "p = «TABLE@[i & 3]¦TABLE@[3 - (i & 3)]¦(*TABLE@.get_unchecked(i))».0;",
+        "p = «TABLE@[i & 3]¦TABLE@[3 - (i & 3)]¦(*TABLE@.get_unchecked(«i¦near - 1»))».0;",
     ),
     (
         "«static¦const» TABLE@: [(&str, At); 4] = [(\"a\", $A), (\"b\", $B), (\"c\", $C), (\"d\", $D)];",
@@ -114,7 +114,7 @@ fn function(random: &mut fastrand::Rng, compiler: Compiler, number: usize) -> St
     let are_all_writable = kind < 2;
     let mut text = if is_rust {
         format!(
-            "{data} #[no_mangle] pub unsafe extern \"C\" fn f@(i: usize, far: usize) -> i64 {{ let (mut p, mut sum) = (core::ptr::null::<i64>(), @); \
+            "{data} #[no_mangle] pub unsafe extern \"C\" fn f@(i: usize, near: usize, far: usize) -> i64 {{ let (mut p, mut sum) = (core::ptr::null::<i64>(), @); \
             {body} if !p.is_null() {{ sum += p.read_volatile() }} sum }}"
         )
     } else {
@@ -124,7 +124,7 @@ fn function(random: &mut fastrand::Rng, compiler: Compiler, number: usize) -> St
             "*(volatile long *)p"
         };
         format!(
-            "{data} long f@(long i, long far) {{ CONST long *p = 0; long sum = @; {body} return p ? sum + ({access}) : sum; }}"
+            "{data} long f@(long i, long near, long far) {{ CONST long *p = 0; long sum = @; {body} return p ? sum + ({access}) : sum; }}"
         )
     };
     for (index, letter) in ["A", "B", "C", "D"].into_iter().enumerate() {

@@ -111,6 +111,31 @@ impl<'a> Image<'a> {
         })
     }
 
+    /// Returns the registers that a short function which calls no other may read, and else all. A caller's
+    /// other registers are left over from its own work.
+    pub(super) fn registers_read_by(&self, callee: Target<'a>) -> u64 {
+        const LONGEST: u64 = 256;
+        let Target::Address(start) = callee else { return u64::MAX };
+        let Some(function) =
+            self.function(start).filter(|function| function.end - function.start <= LONGEST)
+        else {
+            return u64::MAX;
+        };
+        let read_by = |step: &Step<'a>| match step.instruction.memory {
+            _ if step.exit.is_some() || step.instruction.flow == Flow::Undecodable => u64::MAX,
+            Some(MemoryOperand { base, index, .. }) => base
+                .into_iter()
+                .chain(index.map(|index| index.0))
+                .fold(step.instruction.read, |all, register| all | 1 << register),
+            None => step.instruction.read,
+        };
+        // It may hand back what it was given.
+        self.walk(function, start, true)
+            .steps
+            .values()
+            .fold(self.abi.returned, |all, step| all | read_by(step))
+    }
+
     /// Returns what an object's relocation puts into the instruction at `at`, if one applies to it.
     pub(super) fn fixup(&self, at: u64, instruction: &Instruction) -> Option<Known<'a>> {
         if self.fixups.is_empty() {

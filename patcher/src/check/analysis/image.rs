@@ -1,7 +1,7 @@
 //! An object or linked file as memory: sections and symbols at addresses. An object's sections are
 //! laid end to end, and its relocations are kept beside the code in place of being applied.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use super::names::{demangle, is_cold_part};
@@ -68,6 +68,8 @@ pub(super) struct Image<'a> {
     pub distances: HashMap<u64, Target<'a>>,
     /// The extents of the symbols, in order and without overlaps.
     pub objects: Vec<Range<u64>>,
+    /// The addresses of AArch64's mapping symbols `$d`.
+    pub data_marks: BTreeSet<u64>,
 }
 
 /// Returns the sections that are loaded into memory, sorted by address.
@@ -133,6 +135,7 @@ impl<'a> Image<'a> {
             has_plain_pointers: false,
             distances: HashMap::new(),
             objects: Vec::new(),
+            data_marks: BTreeSet::new(),
         };
         if located.unit.kind == Kind::Object {
             image.add_relocations(located, placement)?;
@@ -201,6 +204,9 @@ impl<'a> Image<'a> {
                 SymbolKind::ThreadLocal => located.unit.kind == Kind::Object,
                 SymbolKind::Label => false,
             };
+            if symbol.name == "$d" {
+                self.data_marks.insert(placement.place(symbol).address);
+            }
             if has_address && symbol.section.is_some() && !symbol.name.is_empty() {
                 let address = placement.place(symbol).address;
                 self.symbols.push(PlacedSymbol {

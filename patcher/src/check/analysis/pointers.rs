@@ -34,6 +34,8 @@ struct Tracker<'i, 'a> {
     standing: Standing,
     /// The instruction that is being followed.
     at: u64,
+    /// Which of its terms is being added: an instruction may add an index and then a constant.
+    term: u8,
     seen: HashSet<(u64, Use<'a>)>,
     uses: Vec<(u64, Use<'a>)>,
 }
@@ -46,8 +48,15 @@ pub(super) fn uses<'a>(
     walk: &Walk<'a>,
     standing: Standing,
 ) -> Vec<(u64, Use<'a>)> {
-    let mut tracker =
-        Tracker { image, function, standing, at: entry, seen: HashSet::new(), uses: Vec::new() };
+    let mut tracker = Tracker {
+        image,
+        function,
+        standing,
+        at: entry,
+        term: 0,
+        seen: HashSet::new(),
+        uses: Vec::new(),
+    };
     let mut predecessors: BTreeMap<u64, usize> = BTreeMap::from([(entry, 1)]);
     walk.steps
         .keys()
@@ -60,7 +69,7 @@ pub(super) fn uses<'a>(
     let mut pending: BTreeSet<u64> = states.keys().copied().collect();
     while let Some(at) = pending.pop_first() {
         let (step, mut state) = (&walk.steps[&at], states[&at].clone());
-        tracker.at = at;
+        (tracker.at, tracker.term) = (at, 0);
         tracker.apply(step, &mut state);
         let compared =
             walk.steps.range(..at).next_back().filter(|_| predecessors.get(&at) == Some(&1));
@@ -179,9 +188,25 @@ impl<'a> Tracker<'_, 'a> {
             let rebased = self.named(Target::Address(sum));
             return self.sum(&rebased, &Value::number(Spread { origin: 0, ..by }));
         }
+        // gcc reaches an object as an anchor plus a constant.
+        if let (Some(0), Some(1..)) = (address.offset.constant(), by.constant())
+            && !address.is_loose
+            && !address.is_symbol
+            && trail.is_empty()
+            && self.image.starts_an_object(sum)
+            && self.image.arch == Arch::AArch64
+            && self.image.section(sum).map(|other| other.range.start)
+                == section.map(|own| own.range.start)
+        {
+            let trail = vec![((self.at, self.term), address.root.wrapping_sub(sum) as i64)];
+            return Value {
+                pointers: vec![Pointer::To(Address::of(sum), trail)],
+                number: Spread::ANY,
+            };
+        }
         address.offset = address.offset.plus(by);
         address.is_indexed |= by.above == UNBOUNDED || by.below == UNBOUNDED;
-        match trail.iter().position(|(at, _)| *at == self.at) {
+        match trail.iter().position(|(by, _)| *by == (self.at, self.term)) {
             // It has come round a loop, which may go on in that direction.
             Some(index) => {
                 let (offset, origin) = (&mut address.offset, trail[index].1);
@@ -195,7 +220,9 @@ impl<'a> Tracker<'_, 'a> {
                 };
                 trail.truncate(index + 1);
             }
-            None => trail.push((self.at, address.offset.origin.wrapping_sub(by.origin))),
+            None => {
+                trail.push(((self.at, self.term), address.offset.origin.wrapping_sub(by.origin)))
+            }
         }
         Value { pointers: vec![Pointer::To(address, trail)], number: Spread::ANY }
     }
@@ -210,7 +237,6 @@ impl<'a> Tracker<'_, 'a> {
                             self.named(target).pointers.into_iter().for_each(|pointer| sum.add_pointer(pointer));
                         }
                     }
-                    Pointer::Entry(_) => {}
                     _ => self.moved(pointer, other.number).pointers.into_iter().for_each(|moved| sum.add_pointer(moved)),
                 }
             }
@@ -245,13 +271,16 @@ impl<'a> Tracker<'_, 'a> {
         right: Option<(Register, i64)>,
         state: &Registers,
     ) -> Value {
-        match right {
+        self.term = 0;
+        let combined = match right {
             None => state.or_zero(left),
             Some((right, factor)) if left == Some(right) => {
                 state.get(right).times(factor.wrapping_add(1))
             }
             Some((right, factor)) => self.linear(&state.or_zero(left), state.get(right), factor),
-        }
+        };
+        self.term = 1;
+        combined
     }
 
     fn compute(&mut self, to: Register, arithmetic: Arithmetic, state: &Registers) -> Value {
@@ -278,6 +307,9 @@ impl<'a> Tracker<'_, 'a> {
                 Value { number: state.get(from).number.masked(mask), ..state.get(from) }
             }
             Arithmetic::Mask(from, mask) => Value::number(state.get(from).number.masked(mask)),
+            Arithmetic::Field { from, mask, factor } => {
+                Value::number(state.get(from).number.masked(mask).times(factor))
+            }
             Arithmetic::Select([first, second]) => state.get(first).or(&state.get(second)),
             Arithmetic::Insert { bits, shift } => match state.get(to).number.constant() {
                 Some(old) => self.literal(old & !(0xffff << shift) | i64::from(bits) << shift),
@@ -335,7 +367,12 @@ impl<'a> Tracker<'_, 'a> {
                 && matches!(instruction.sets, Some((_, Assignment::Loaded)))
                 && let Some(target) = image.pointer(start)
             {
-                loaded = loaded.or(&self.named(target));
+                let named = self.named(target);
+                loaded = loaded.or(&if self.is_offset_table(&Address::of(start)) {
+                    named.of_symbols()
+                } else {
+                    named
+                });
             } else {
                 loaded = loaded.or(&self.load(address, len));
                 if len == 4 && !is_exact {
@@ -429,7 +466,8 @@ impl<'a> Tracker<'_, 'a> {
         let is_fragment = |address: u64| image.is_fragment(address);
         let (registers, shares_registers) = match (step.exit, step.instruction.flow) {
             (Some(exit), _) => (
-                image.abi.passed,
+                image.abi.passed
+                    & exit.target.map_or(u64::MAX, |callee| image.registers_read_by(callee)),
                 matches!(exit.target, Some(Target::Address(to)) if is_fragment(to)),
             ),
             (None, Flow::Return) if self.standing == Standing::Callee => {
@@ -470,6 +508,7 @@ impl<'a> Tracker<'_, 'a> {
                 let loaded = self.access(place, instruction, memory.len.into());
                 if memory.is_in_frame { loaded.or(&state.reload(*memory)) } else { loaded }
             }
+            _ if is_slot => relocated.clone().map_or(Value::UNKNOWN, Value::of_symbols),
             _ => relocated.clone().unwrap_or(Value::UNKNOWN),
         };
         if instruction.writes_memory && instruction.flow != Flow::Call {

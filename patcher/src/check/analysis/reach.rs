@@ -20,6 +20,8 @@ pub(super) struct Address {
     pub is_loose: bool,
     /// An index without a limit has been added. A pointer that only steps stays in the object where it starts.
     pub is_indexed: bool,
+    /// The root comes from the global offset table, so it is the start of the object that the code means.
+    pub is_symbol: bool,
 }
 
 /// The constants that a load reads.
@@ -64,11 +66,31 @@ pub(super) enum Use<'a> {
 
 impl Address {
     pub(super) fn of(root: u64) -> Self {
-        Self { root, offset: Spread::exactly(0), is_loose: false, is_indexed: false }
+        Self {
+            root,
+            offset: Spread::exactly(0),
+            is_loose: false,
+            is_indexed: false,
+            is_symbol: false,
+        }
     }
 
     pub(super) fn start(self) -> u64 {
         self.root.wrapping_add_signed(self.offset.origin)
+    }
+
+    /// Skips the values of an unlimited index that would lead out of the root's section.
+    fn within(mut self, section: &Range<u64>) -> Self {
+        let Spread { origin, below, above, step } = self.offset;
+        let (start, step) = (i128::from(self.root) + i128::from(origin), i128::from(step.max(1)));
+        let (first, last) = (i128::from(section.start), i128::from(section.end) - 1);
+        let start = match start {
+            _ if start < first && above == UNBOUNDED => first + (start - first).rem_euclid(step),
+            _ if start > last && below == UNBOUNDED => last - (last - start).rem_euclid(step),
+            _ => start,
+        };
+        self.offset.origin = (start - i128::from(self.root)) as i64;
+        self
     }
 }
 
@@ -113,6 +135,18 @@ impl<'a> Image<'a> {
         }
     }
 
+    pub(super) fn starts_an_object(&self, address: u64) -> bool {
+        self.objects.binary_search_by_key(&address, |object| object.start).is_ok()
+    }
+
+    /// gcc's anchors for AArch64 start an object file's section, which the GNU assembler marks as data.
+    fn may_be_an_anchor(&self, address: u64, section: &Range<u64>) -> bool {
+        let is_unmarked =
+            self.data_marks.range(section.clone()).next().is_none() && self.fixups.is_empty();
+        self.arch == Arch::AArch64
+            && (is_unmarked || address == section.start || self.data_marks.contains(&address))
+    }
+
     /// The data that can be reached from a pointer to `address`.
     pub(super) fn object_of(&self, address: u64) -> Option<Region> {
         let section = self
@@ -132,7 +166,12 @@ impl<'a> Image<'a> {
 
     /// Returns the constants among which an access of `len` bytes may find a pointer, or what else it uses.
     pub(super) fn access(&self, address: Address, len: u64) -> Result<Option<Reach>, Use<'a>> {
-        let (Address { root, offset, is_loose, is_indexed }, start) = (address, address.start());
+        let home = self.section_up_to(address.root).filter(|section| section.holds_objects());
+        let address = match home {
+            Some(home) if !address.is_loose => address.within(&home.range),
+            _ => address,
+        };
+        let (offset, start) = (address.offset, address.start());
         if let Some(writable) = self.writable_at(start) {
             return Err(Use::Holds(Target::Address(writable)));
         }
@@ -144,30 +183,46 @@ impl<'a> Image<'a> {
             step: offset.step.max(1),
             len,
         };
-        if offset.constant().is_some() {
-            return Ok((len >= 8).then(|| Reach {
-                likely: region(bounds.clone()),
-                possible: region(bounds.clone()),
-            }));
+        let (likely, possible) = match home {
+            _ if offset.constant().is_some() => (bounds.clone(), bounds.clone()),
+            Some(home) => self.candidates(address, len, &home.range).ok_or(Use::Strays(start))?,
+            None => return Err(Use::Strays(start)),
+        };
+        Ok((len >= 8).then(|| Reach { likely: region(likely), possible: region(possible) }))
+    }
+
+    /// Returns the object that an indexed access seems to name, and the extent of all that it could name.
+    /// `None` if that could be anything.
+    fn candidates(
+        &self,
+        address: Address,
+        len: u64,
+        section: &Range<u64>,
+    ) -> Option<(Range<u64>, Range<u64>)> {
+        let (Address { root, offset, is_loose, is_indexed, is_symbol }, start) =
+            (address, address.start());
+        let ((object, is_named), (at_root, _)) =
+            (self.object_at(start, section), self.object_at(root, section));
+        if is_symbol && at_root.start == root {
+            return Some((at_root.clone(), at_root));
         }
-        let holds_objects = |section: &&PlacedSection<'_>| section.holds_objects();
-        let section =
-            &self.section_up_to(root).filter(holds_objects).ok_or(Use::Strays(start))?.range;
-        if len < 8 {
-            return Ok(None);
-        }
-        let (object, is_named) = self.object_at(start, section);
         let is_first_element = !is_named || start - object.start < offset.step.max(len);
-        let end = if !section.contains(&start) && start > root {
+        let (may_rise, may_fall) = (offset.above == UNBOUNDED, offset.below == UNBOUNDED);
+        // So large a constant is folded into it that the object may be a writable one, further on.
+        if is_loose && is_indexed && may_rise && !is_first_element && self.is_fixed {
+            return None;
+        }
+        let has_anchors = self.arch == Arch::AArch64;
+        let end = if is_loose && is_indexed {
             section.end
-        } else if start < root {
-            self.object_at(root, section).0.end
+        } else if start < root || may_fall && !may_rise && !has_anchors {
+            at_root.end
+        } else if is_named && is_first_element && !is_loose || may_rise && !is_indexed {
+            object.end
         } else if !is_indexed {
-            // If it has no limit, it steps in a loop.
-            if offset.above == UNBOUNDED { object.end } else { section.end }
-        } else if is_loose {
             section.end
-        } else if is_first_element || root == object.start && self.arch == Arch::X86_64 {
+        } else if is_first_element || root == object.start && !self.may_be_an_anchor(root, section)
+        {
             object.end
         } else if root == object.start {
             // gcc reaches several objects from one anchor, so this may be just before the next one.
@@ -175,23 +230,21 @@ impl<'a> Image<'a> {
         } else {
             section.end
         };
-        let end = if is_loose && is_indexed { section.end } else { end };
-        let earliest = if is_loose {
+        let first = if is_loose {
             section.start
+        } else if is_named && root == object.start && start > root {
+            root
         } else {
-            self.object_at(start.min(root).wrapping_sub(1), section).0.start
+            // The root may be the end of the object before it.
+            self.object_at(start.min(root).wrapping_sub(1), section).0.start.min(start)
         };
-        let possible = region(
-            earliest.min(start).max(section.start)
-                ..end.max(start.saturating_add(len)).min(section.end),
-        );
-        let is_bounded = offset.above != UNBOUNDED && offset.below != UNBOUNDED;
-        let likely = if is_bounded {
+        let possible = first.max(section.start)..end.min(section.end);
+        let likely = if may_rise || may_fall {
+            object.start.max(possible.start)..object.end.min(possible.end)
+        } else {
             possible.clone()
-        } else {
-            region(object.start.max(possible.range.start)..object.end.min(possible.range.end))
         };
-        Ok(Some(Reach { likely, possible }))
+        Some((likely, possible))
     }
 
     /// What code may use once `address` is out of sight.

@@ -11,8 +11,8 @@ const MOST_VARIANTS: usize = 12;
 
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum Pointer {
-    /// An address, with each instruction that has added to it and its offset before that one.
-    To(Address, Vec<(u64, i64)>),
+    /// An address, with each instruction and term that has added to it, and its offset before that one.
+    To(Address, Vec<((u64, u8), i64)>),
     /// Half of an address: the page, to which a later instruction adds the rest.
     Page(u64),
     /// Four bytes from the table at this address, which may be a distance from it.
@@ -38,6 +38,16 @@ impl Value {
 
     pub(super) fn pointer(address: Address) -> Self {
         Self { pointers: vec![Pointer::To(address, Vec::new())], number: Spread::ANY }
+    }
+
+    /// Marks the addresses as loaded from the global offset table.
+    pub(super) fn of_symbols(mut self) -> Self {
+        for pointer in &mut self.pointers {
+            if let Pointer::To(address, _) = pointer {
+                address.is_symbol = true;
+            }
+        }
+        self
     }
 
     pub(super) fn times(self, factor: i64) -> Self {
@@ -71,6 +81,7 @@ pub(super) fn anywhere_near(root: u64) -> Address {
         offset: Spread { below: UNBOUNDED, ..Spread::ANY },
         is_loose: true,
         is_indexed: true,
+        is_symbol: false,
     }
 }
 

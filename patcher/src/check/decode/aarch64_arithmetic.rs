@@ -76,7 +76,13 @@ pub(super) fn of(raw: &Instruction) -> Option<(Register, Arithmetic)> {
         (Opcode::UBFM | Opcode::SBFM, _, Operand::Immediate(rotation), Operand::Immediate(top))
             if top < rotation && rotation < width =>
         {
-            Arithmetic::times(first?, 1 << (width - rotation))
+            let (from, factor) = (first?, 1 << (width - rotation));
+            match raw.opcode {
+                Opcode::UBFM if top < 16 => {
+                    Arithmetic::Field { from, mask: (2 << top) - 1, factor }
+                }
+                _ => Arithmetic::times(from, factor),
+            }
         }
         (Opcode::MADD | Opcode::SMADDL | Opcode::UMADDL, ..) => product(1)?,
         (Opcode::MSUB | Opcode::SMSUBL | Opcode::UMSUBL, ..) => product(-1)?,

@@ -78,6 +78,12 @@ pub(crate) enum Arithmetic {
         sign: i64,
     },
     Mask(Register, u64),
+    /// `(from & mask) * factor`.
+    Field {
+        from: Register,
+        mask: u64,
+        factor: i64,
+    },
     /// One of two registers, by a condition.
     Select([Register; 2]),
     /// The register itself, with the 16 bits at `shift` replaced.

@@ -5,6 +5,9 @@ use iced_x86::{ConditionCode, Instruction, Mnemonic, OpKind};
 use super::x86_64::{RAX, number};
 use super::{Arithmetic, BoundsCheck, Register};
 
+/// A number that no register has. It stands for an operand in memory.
+const NOTHING_KNOWN: Register = 31;
+
 fn register(raw: &Instruction, operand: u32) -> Option<Register> {
     let is_integer = operand < raw.op_count()
         && raw.op_kind(operand) == OpKind::Register
@@ -36,6 +39,7 @@ pub(super) fn of(raw: &Instruction) -> Option<(Register, Arithmetic)> {
         (Mnemonic::Add, Some(right), _) if right == to => Arithmetic::times(to, 2),
         (Mnemonic::Add, Some(right), _) => sum(right, 1),
         (Mnemonic::Sub, Some(right), _) => sum(right, -1),
+        (Mnemonic::Sub, ..) if raw.op1_kind() == OpKind::Memory => sum(NOTHING_KNOWN, -1),
         (Mnemonic::Add, _, Some(constant)) => Arithmetic::plus(to, constant),
         (Mnemonic::Sub, _, Some(constant)) => Arithmetic::plus(to, constant.wrapping_neg()),
         (Mnemonic::Inc, ..) => Arithmetic::plus(to, 1),
