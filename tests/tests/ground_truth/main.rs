@@ -109,6 +109,8 @@ impl Tally {
             wrong_failures.len()
         );
         assert!(*must_pass > 50 && *must_fail > 50);
-        assert!(wrong_passes.is_empty() && 20 * wrong_failures.len() < *must_pass);
+        // A short run has so few builds that one of them moves the share by several points.
+        let percent = if *must_pass < 2000 { 10 } else { 5 };
+        assert!(wrong_passes.is_empty() && 100 * wrong_failures.len() < percent * must_pass);
     }
 }

@@ -12,6 +12,7 @@ pub(crate) mod guards;
 mod image;
 pub(crate) mod lines;
 mod loops;
+mod multiples;
 mod names;
 mod placement;
 mod pointers;

@@ -521,6 +521,14 @@ impl<'a> Tracker<'_, 'a> {
         }
         self.leave(step, state);
 
+        let mut multiples = std::mem::take(&mut state.multiples);
+        let changed = if instruction.flow == Flow::Call { u64::MAX } else { instruction.written };
+        let plain =
+            instruction.arithmetic.filter(|_| relocated.is_none() && instruction.memory.is_none());
+        let product =
+            multiples.apply(self.at, (plain, changed), |register| state.get(register).number);
+        state.multiples = multiples;
+
         let mut results = Vec::new();
         if let Some((to, arithmetic)) = instruction.arithmetic {
             let value = match (&relocated, arithmetic) {
@@ -533,7 +541,7 @@ impl<'a> Tracker<'_, 'a> {
                 (Some(relocated), _) => relocated.clone(),
                 _ => self.compute(to, arithmetic, state),
             };
-            results.push((to, value));
+            results.push((to, Value { number: product.unwrap_or(value.number), ..value }));
         }
         results.extend(instruction.sets.and_then(|(to, assignment)| {
             let value = match (assignment, relocated) {

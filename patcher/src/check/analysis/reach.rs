@@ -230,6 +230,13 @@ impl<'a> Image<'a> {
         } else {
             section.end
         };
+        // Nobody counts up from an object's last element, but `next[i - 1]` starts there.
+        let is_last_element = object.end.saturating_sub(start) <= offset.step;
+        let end = if is_last_element && is_indexed && may_rise {
+            end.max(self.object_at(object.end, section).0.end)
+        } else {
+            end
+        };
         let first = if is_loose {
             section.start
         } else if is_named && root == object.start && start > root {

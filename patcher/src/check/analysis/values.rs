@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::multiples::Multiples;
 use super::reach::{Address, Region};
 use super::spread::{Spread, UNBOUNDED};
 use crate::check::decode::{MemoryOperand, Register};
@@ -94,6 +95,7 @@ type Slot = Option<(Register, i64)>;
 pub(super) struct Registers {
     pub known: BTreeMap<Register, Value>,
     pub slots: BTreeMap<Slot, Value>,
+    pub multiples: Multiples,
 }
 
 fn slots_of(memory: MemoryOperand) -> impl Iterator<Item = Slot> {
@@ -124,6 +126,7 @@ impl Registers {
         let mut both = Self {
             known: joined.filter(|(_, value)| *value != Value::UNKNOWN).collect(),
             slots: self.slots.clone(),
+            multiples: Multiples::default(),
         };
         other.slots.iter().for_each(|(slot, value)| both.add_to_slot(*slot, value));
         both
