@@ -26,7 +26,7 @@ const BUILD: &str = r#"
     done
     x86_64-w64-mingw32-gcc -Os -Wa,-mbig-obj -c declares.c -o coff/big.o
     cp "$FIXTURES"/v1/libc/program "$FIXTURES"/v1/libc/library "$FIXTURES"/v1/libc/library.patched elf
-    clang-19 --target=aarch64-linux-gnu -fuse-ld=lld-19 -Os -shared -nostdlib -fno-builtin -s -Wl,-z,max-page-size=4096 \
+    clang-19 --target=aarch64-linux-gnu -fuse-ld=lld-19 -Os -fPIC -shared -nostdlib -fno-builtin -s -Wl,-z,max-page-size=4096 \
         "$FIXTURES"/v1/libc/calls.c -o elf/library-aarch64
     for name in program library library-aarch64; do cp elf/$name elf/$name.segment; done
     for arch in x86_64 aarch64; do

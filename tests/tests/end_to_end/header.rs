@@ -176,7 +176,7 @@ fn a_sanitizer_sees_every_overflow() {
     for operation in [
         "RAWBUF_COPY(small, large, n * 24)",
         "RAWBUF_FILL(small, 1, n * 24)",
-        "RAWBUF_COPY_FIXED(large, small, 192)",
+        "RAWBUF_COPY_FIXED(other, large + 72, 192)",
         "rawbuf_move(small, large, n * 24)",
         "rawbuf_stream_fill(small, 1, n * 200)",
     ] {
@@ -184,7 +184,7 @@ fn a_sanitizer_sees_every_overflow() {
             "overflow.c",
             format!(
                 "#include <stdlib.h>\n#include \"rawbuf.h\"
-                int main(int n, char **v) {{ char *volatile large = calloc(256, 1), *volatile small = calloc(16, 1); {operation}; _Exit(0); }}"
+                int main(int n, char **v) {{ char *volatile large = calloc(256, 1), *volatile other = malloc(256), *volatile small = calloc(16, 1); {operation}; _Exit(0); }}"
             ),
         );
         scratch.run("gcc -O1 -fsanitize=address overflow.c -o overflow");

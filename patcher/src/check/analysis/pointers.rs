@@ -119,6 +119,12 @@ impl<'a> Tracker<'_, 'a> {
     /// Returns a pointer to `target`. Only constants are followed; to have any other's address is a use.
     fn named(&mut self, target: Target<'a>) -> Value {
         match target {
+            // Such a slot is not loaded: its address goes to `__tls_get_addr`.
+            Target::Address(slot)
+                if matches!(self.image.pointer(slot), Some(Target::ThreadLocal(_))) =>
+            {
+                self.record(self.image.pointer(slot).map(Use::Holds))
+            }
             Target::Address(root) if self.image.writable_at(root).is_none() => {
                 return Value::pointer(Address::of(root));
             }
