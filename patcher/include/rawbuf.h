@@ -445,9 +445,18 @@ RAWBUF_INLINE_ unsigned rawbuf_patched_level(void) {
 
 #else /* plain C */
 
+/* A compiler may drop a copy that nothing reads. It never drops a stub, so a sanitizer must see each. */
+#if RAWBUF_GNU_ && RAWBUF_SANITIZED_
+#define RAWBUF_KEEP_(dst) __asm__ __volatile__("" : : "r"(dst) : "memory")
+#else
+#define RAWBUF_KEEP_(dst) (void)0
+#endif
+
 #define RAWBUF_BODY_(name, operation, room, source_type, fallback)          \
     RAWBUF_INLINE_ void *name(void *dst, source_type source, size_t n) {    \
-        return n ? RAWBUF_LIBC_(fallback)(dst, source, n) : dst;            \
+        if (n) RAWBUF_LIBC_(fallback)(dst, source, n);                      \
+        RAWBUF_KEEP_(dst);                                                  \
+        return dst;                                                         \
     }
 
 #define RAWBUF_COPY(dst, src, n) do { rawbuf_copy(dst, src, n); } while (0)

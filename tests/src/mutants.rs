@@ -45,12 +45,18 @@ pub fn reject_or_run(
 
     let (mut assembly, mut subjects) =
         (String::from(".section .note.GNU-stack, \"\", @progbits\n.text\n"), Vec::new());
+    let mut originals = Vec::new();
     for stub in &stubs {
         let code = &file[stub.offset.expect("a room") as usize..][..stub.room + RECORD_LEN];
         let padding = if cpu == Cpu::Armv8A { &[0, 0, 0x20, 0xd4][..] } else { &[0xcc] };
-        for at in (0..used_len(&code[..stub.room], padding)).step_by(step) {
+        // The first copy is unchanged, to show that a copy can pass.
+        originals.push(subjects.len());
+        for at in [None]
+            .into_iter()
+            .chain((0..used_len(&code[..stub.room], padding)).step_by(step).map(Some))
+        {
             let mut mutant = code.to_vec();
-            mutant[at] ^= 1 << ((at * 5 + at / 8) % 8);
+            at.into_iter().for_each(|at| mutant[at] ^= 1 << ((at * 5 + at / 8) % 8));
             let bytes: Vec<_> = mutant.iter().map(u8::to_string).collect();
             let name = format!("mutant_{}", subjects.len());
             // A body has a guard of its own to set. The sites share one, which the oracle sets.
@@ -84,6 +90,7 @@ pub fn reject_or_run(
     scratch.run(&format!("{cc} -c mutants.s"));
     let verdicts = verifier().verify(scratch.path("mutants.o")).expect("a report").stubs;
     assert_eq!(verdicts.len(), subjects.len());
+    assert!(originals.iter().all(|index| verdicts[*index].proof.is_some()));
     let survivors: Vec<_> = subjects
         .iter()
         .zip(verdicts)
@@ -107,7 +114,7 @@ pub fn reject_or_run(
     for runner in runners {
         declined_share(&scratch, &format!("{runner} ./oracle.exe quick"));
     }
-    (subjects.len() - survivors.len(), survivors.len())
+    (subjects.len() - survivors.len(), survivors.len() - originals.len())
 }
 
 /// Flips one bit in every `step`th byte of the scans in `program`, a patched build of scans.c. Gives

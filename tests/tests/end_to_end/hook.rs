@@ -144,7 +144,7 @@ fn gcc_and_clang_with_every_linker() {
     }
     let mut configured = package.cargo("run", &[]);
     assert_eq!(
-        succeed(configured.env("CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER", "clang-19")),
+        succeed(configured.args(["--config", &format!("target.{TARGET}.linker='clang-19'")])),
         "x86-64-v2\n"
     );
 }

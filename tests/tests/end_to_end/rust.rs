@@ -143,7 +143,7 @@ fn a_sanitizer_sees_an_unchecked_overflow() {
     let mut cargo = scratch.cargo(&packages_folder());
     cargo
         .env("RUSTC_BOOTSTRAP", "1")
-        .env("RUSTFLAGS", "-Zsanitizer=address -Zexternal-clangrt -Clink-arg=-fsanitize=address");
+        .env("RUSTFLAGS", "-Zsanitizer=address -Zexternal-clangrt -Clink-arg=-lasan");
     succeed(cargo.args(["build", "--target", TARGET]));
     scratch.run(&format!(
         "cp '{}' .",

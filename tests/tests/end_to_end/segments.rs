@@ -96,12 +96,9 @@ fn the_result_survives_other_tools() {
             digits
         };
         for tool in tools {
-            let line = format!("LIBC={libc}; {tool} program; ./program");
+            let line = format!("LIBC={libc}; {tool} program && ./program");
             // A tool may refuse or break a file as its linker made it.
-            if scratch
-                .run(&format!("cp original program; (set -e; {line}) 2> log || true"))
-                .is_empty()
-            {
+            if scratch.run(&format!("cp original program; ({line}) 2> log || true")).is_empty() {
                 continue;
             }
             scratch.run("cp original program");

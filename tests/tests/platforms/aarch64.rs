@@ -198,7 +198,7 @@ fn after_link_works_in_a_cross_build() {
     let scratch = Scratch::default();
     scratch.hooked_package("crossed");
     let mut cargo = scratch.cross_cargo();
-    cargo.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", GCC);
+    scratch.write(".cargo/config.toml", format!("[target.{TARGET}]\nlinker = '{GCC}'"));
     cargo.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", QEMU);
     assert_eq!(succeed(cargo.args(["run", "--target", TARGET])), "armv8-a\n");
     assert_verifies(&cross_folder().join(TARGET).join("debug/crossed"), Cpu::Armv8A);

@@ -285,9 +285,8 @@ fn after_link_works_in_a_cross_build() {
             ["--target=arm64-apple-macos11", linker, &search, "-Wl,-undefined,dynamic_lookup"];
         let flags = arguments.map(|argument| format!("-Clink-arg={argument}")).join("\x1f");
         let mut cargo = scratch.cross_cargo();
-        cargo
-            .env("CARGO_TARGET_AARCH64_APPLE_DARWIN_LINKER", "clang-19")
-            .env("CARGO_ENCODED_RUSTFLAGS", flags);
+        scratch.write(".cargo/config.toml", format!("[target.{}]\nlinker = 'clang-19'", ARM.rust));
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", flags);
         succeed(cargo.args(["build", "--target", ARM.rust]));
         assert_verifies(&cross_folder().join(ARM.rust).join("debug/apple"), Cpu::Armv8A);
     }

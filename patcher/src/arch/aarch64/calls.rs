@@ -94,9 +94,17 @@ pub(super) fn refers_to(code: &[u8], address: u64, targets: &Range<u64>) -> bool
                 && next >> 5 & 31 == instruction & 31
                 && targets.contains(&page.wrapping_add(offset.into()))
         };
+        // Once another page is put into the register, the offsets that follow are that one's.
+        let keeps_page =
+            |next: &u32| !(is_adr(*next) || is_adrp(*next)) || next & 31 != instruction & 31;
         page < targets.end
             && targets.start < page + PAGE
-            && words[index + 1..].iter().take(WINDOW).map(word).any(completes)
+            && words[index + 1..]
+                .iter()
+                .take(WINDOW)
+                .map(word)
+                .take_while(keeps_page)
+                .any(completes)
     })
 }
 

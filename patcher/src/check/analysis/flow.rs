@@ -54,7 +54,7 @@ pub(super) struct Step<'a> {
     pub instruction: Instruction,
     pub exit: Option<Exit<'a>>,
     /// The place that the instruction's memory operand names.
-    place: Option<Target<'a>>,
+    pub place: Option<Target<'a>>,
     /// Where control may go, in the function.
     pub successors: [Option<u64>; 2],
     pub is_switch: bool,

@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use super::flow::Walk;
 use super::gates::{Binaries, Location, MOST_REASONS, Outcome};
 use super::guards::is_guard_name;
+use super::image::Image;
 use super::pointers::{self, Standing};
 use super::reach::{Region, Use};
 use crate::check::decode::Flow;
@@ -14,6 +16,29 @@ const LONGEST_CHAIN: usize = 64;
 
 /// The constants that are known to lead to nothing writable, by image.
 type Harmless = HashSet<(usize, Region)>;
+
+/// An anchor has the name of its section's first static. Returns the static that the code goes on to access.
+fn past_anchor<'a>(
+    image: &Image<'a>,
+    walk: &Walk<'a>,
+    at: u64,
+    found: &Use<'a>,
+) -> Option<Use<'a>> {
+    let Use::Holds(Target::Address(anchor)) = *found else { return None };
+    let section = &image.section(image.writable_at(anchor)?)?.range;
+    if !image.may_be_an_anchor(anchor, section) {
+        return None;
+    }
+    let accesses = walk
+        .steps
+        .range(at..)
+        .map(|(_, step)| step)
+        .filter(|step| step.instruction.memory.is_some_and(|memory| memory.len > 0));
+    let mut places = accesses.filter_map(|step| step.place).take(MOST_REASONS);
+    places
+        .find(|place| matches!(place, Target::Address(address) if section.contains(address)))
+        .map(Use::Holds)
+}
 
 impl<'a> Binaries<'a> {
     fn locate(&self, index: usize, target: Target<'a>) -> Option<Location> {
@@ -128,7 +153,8 @@ impl<'a> Binaries<'a> {
             walk.steps.values().filter_map(|step| Some(Use::Holds(step.exit?.target?))).collect();
         let uses = pointers::uses(image, &function, entry, &walk, standing)
             .into_iter()
-            .filter(|(_, found)| !called.contains(found));
+            .filter(|(_, found)| !called.contains(found))
+            .map(|(at, found)| (at, past_anchor(image, &walk, at, &found).filter(|place| matches!(place, Use::Holds(target) if self.mutable(index, *target).is_some())).unwrap_or(found)));
         problems.extend(
             uses.filter_map(|(at, found)| Some((at, self.problem(index, found, harmless)?)))
                 .take(4 * MOST_REASONS),

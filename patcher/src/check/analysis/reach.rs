@@ -140,7 +140,7 @@ impl<'a> Image<'a> {
     }
 
     /// gcc's anchors for AArch64 start an object file's section, which the GNU assembler marks as data.
-    fn may_be_an_anchor(&self, address: u64, section: &Range<u64>) -> bool {
+    pub(super) fn may_be_an_anchor(&self, address: u64, section: &Range<u64>) -> bool {
         let is_unmarked =
             self.data_marks.range(section.clone()).next().is_none() && self.fixups.is_empty();
         self.arch == Arch::AArch64
