@@ -6,6 +6,8 @@ use crate::oracle::{Platform, declined_share};
 use crate::{Scratch, verifier};
 
 const RECORD_LEN: usize = 24;
+/// Where an x86-64 record has its version. A body of version 1 takes no guard.
+const VERSION_AT: usize = 7;
 const ORIGINALS: &str = r#"
     #include "rawbuf.h"
     #define SITE(name, operation, size, room) void name(void *a, void *b, size_t n) { RAWBUF_SITE_(operation, size, room, a, b, n); }
@@ -66,9 +68,11 @@ pub fn reject_or_run(
                 format!("{name}_guard")
             };
             let prologue = if cpu == Cpu::Armv8A {
-                String::new()
+                "hint #34".into()
+            } else if stub.edit != Edit::Site && code[stub.room + VERSION_AT] == 1 {
+                "endbr64".into()
             } else {
-                format!(".lcomm {name}_guard, 64\nlea {guard}(%rip), %r11")
+                format!(".lcomm {name}_guard, 64\nendbr64\nlea {guard}(%rip), %r11")
             };
             assembly += &format!(
                 ".globl {name}\n.p2align 2\n{name}: {prologue}\n.byte {}\nret\n",

@@ -152,7 +152,9 @@ fn a_sanitizer_sees_an_unchecked_overflow() {
     assert_mentions(&scratch.refusal("sanitized"), &["no stubs"]);
     for arguments in ["", "stream"] {
         assert_mentions(
-            &scratch.run(&format!("! ./sanitized {arguments} 2>&1")),
+            &scratch.run(&format!(
+                "! LD_PRELOAD=$(gcc -print-file-name=libasan.so) ./sanitized {arguments} 2>&1"
+            )),
             &["heap-buffer-overflow"],
         );
     }

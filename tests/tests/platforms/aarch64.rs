@@ -157,8 +157,9 @@ fn the_libc_edit_on_linked_files() {
         // These get a new first page, and this glibc reads the old headers.
         format!("{} -static -Wl,--eh-frame-hdr -UUNWIND", glibc[0]),
         format!("{} -static -UUNWIND", glibc[0]),
+        format!("{} -static -UUNWIND", glibc[1]),
+        // These grow in place.
         format!("{} -static-pie far.c", glibc[0]),
-        format!("{} -static", glibc[1]),
         format!("{} -Wl,-z,now far.c", glibc[0]),
         glibc[1].clone(),
     ] {
