@@ -108,7 +108,7 @@ impl Generator {
         // Cargo would take the rest of a name with a line break for another instruction.
         let one_line = |text: &str| text.replace(['\n', '\r'], " ");
         for shader in &self.shaders {
-            for file in &shader.0.files {
+            for file in &shader.contents.files {
                 println!("cargo::rerun-if-changed={}", one_line(&file.to_string_lossy()));
             }
             for warning in shader
@@ -131,7 +131,7 @@ impl Generator {
 
     fn units(&self) -> Result<Vec<Unit>, LayoutError> {
         let unit = |shader: &Shader| {
-            Unit::of(shader).map_err(|error| match shader.0.files.first() {
+            Unit::of(shader).map_err(|error| match shader.contents.files.first() {
                 Some(path) => error.prefixed(format_args!("{}: ", path.display())),
                 None => error,
             })
@@ -141,7 +141,7 @@ impl Generator {
 }
 
 impl Unit {
-    fn of(Shader(shader): &Shader) -> Result<Self, LayoutError> {
+    fn of(Shader { contents: shader }: &Shader) -> Result<Self, LayoutError> {
         let mut fitter = Fitter::new(shader.is_wgsl);
         let identifier = |name: &str| names::identifier(name, shader.is_wgsl);
         // `water.frag.spv` is `water_frag`.

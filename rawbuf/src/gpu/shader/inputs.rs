@@ -39,7 +39,7 @@ impl Shader {
         entry_point: &str,
         buffers: &[&[VertexAttribute]],
     ) -> Result<(), LayoutError> {
-        let stages = &self.0.vertex_stages;
+        let stages = &self.contents.vertex_stages;
         let stage = stages.iter().find(|stage| stage.name == entry_point).ok_or_else(|| {
             unknown_name(
                 "the shader",

@@ -59,13 +59,13 @@ impl ShaderLoader {
         let path = path.as_ref();
         let in_file = |error| in_file(path, error);
         let mut shader = read(path).and_then(|bytes| self.parse(path, &bytes)).map_err(in_file)?;
-        for (_, error) in &mut shader.0.unreadable {
+        for (_, error) in &mut shader.contents.unreadable {
             *error = in_file(error.clone());
         }
-        for warning in &mut shader.0.warnings {
+        for warning in &mut shader.contents.warnings {
             *warning = format!("{}: {warning}", path.display());
         }
-        shader.0.files.insert(0, path.into());
+        shader.contents.files.insert(0, path.into());
         Ok(shader)
     }
 

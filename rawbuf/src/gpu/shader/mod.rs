@@ -38,7 +38,9 @@ const SPIRV_MAGIC: u32 = 0x0723_0203;
 /// # Ok::<(), rawbuf::gpu::LayoutError>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Shader(pub(super) Contents);
+pub struct Shader {
+    pub(super) contents: Contents,
+}
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Contents {
@@ -117,30 +119,30 @@ impl Shader {
     fn new(contents: Contents) -> Result<Self, LayoutError> {
         match contents.unreadable.first() {
             Some((_, error)) if contents.blocks.is_empty() => Err(error.clone()),
-            _ => Ok(Self(contents)),
+            _ => Ok(Self { contents }),
         }
     }
 
     /// Every block that could be read: the variables in the shader's order, and then what it reaches
     /// by address or through a descriptor heap.
     pub fn blocks(&self) -> &[Block] {
-        &self.0.blocks
+        &self.contents.blocks
     }
 
     /// For each block that could not be read, the reason. If no block could, loading fails.
     pub fn unreadable(&self) -> impl Iterator<Item = &LayoutError> {
-        self.0.unreadable.iter().map(|(_, error)| error)
+        self.contents.unreadable.iter().map(|(_, error)| error)
     }
 
     /// Where compilers disagree about the shader, such as an offset that naga and the WGSL
     /// specification give differently.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.0.warnings.iter().map(String::as_str)
+        self.contents.warnings.iter().map(String::as_str)
     }
 
     /// The block with this variable name or, failing that, this type name.
     pub fn block(&self, name: &str) -> Result<&Block, LayoutError> {
-        let Contents { blocks, unreadable, .. } = &self.0;
+        let Contents { blocks, unreadable, .. } = &self.contents;
         let is_named = |layout: &Layout| layout.to_string() == name;
         let mut found = blocks.iter().find(|block| block.name == name);
         if let (None, Some((_, error))) = (found, unreadable.iter().find(|block| block.0 == name)) {
@@ -152,7 +154,7 @@ impl Shader {
             blocks.iter().find(|block| block.layout.as_compiled().is_some_and(is_named))
         });
         found = found.or_else(|| {
-            blocks.iter().find(|block| self.0.compiled_names.get(name) == Some(&block.name))
+            blocks.iter().find(|block| self.contents.compiled_names.get(name) == Some(&block.name))
         });
         found.ok_or_else(|| {
             unknown_name("the shader", "block", name, blocks.iter().map(|block| &*block.name))
@@ -162,9 +164,9 @@ impl Shader {
     /// The layout of the struct with this name, whether or not a block uses it. SPIR-V has a struct's
     /// offsets only if a block does, and may have several layouts of one; this gives the first.
     pub fn struct_layout(&self, name: &str) -> Result<&Layout, LayoutError> {
-        let names: Vec<String> = self.0.structs.iter().map(Layout::to_string).collect();
+        let names: Vec<String> = self.contents.structs.iter().map(Layout::to_string).collect();
         match names.iter().position(|known| known == name) {
-            Some(index) => Ok(&self.0.structs[index]),
+            Some(index) => Ok(&self.contents.structs[index]),
             None => Err(unknown_name(
                 "the shader",
                 "struct that a buffer can hold named",
