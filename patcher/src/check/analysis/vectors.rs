@@ -49,7 +49,7 @@ fn takes_a_spread_scalar(walk: &Walk<'_>, at: u64) -> bool {
         inputs &= !instruction.written;
         is_the_source
             && instruction.simd == Simd::Spreads
-            && !instruction.memory.is_some_and(|memory| memory.len == 8)
+            && instruction.memory.is_none_or(|memory| memory.len != 8)
     })
 }
 
