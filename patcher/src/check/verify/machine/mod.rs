@@ -5,22 +5,19 @@
 //! runs of one length together cover all pointers and all contents. Whatever cannot be decided is a
 //! fault, so an unknown value can fail a correct room but cannot pass a wrong one.
 
+mod arithmetic;
+mod ending;
+mod loops;
 mod ranges;
 mod task;
-
-use std::ops::Range;
 
 use ranges::Ranges;
 pub(super) use task::Task;
 
-use super::detection::level_of;
 use super::program::{Condition, EQUAL, GREATER, LESS, Op, Outcomes, Sum, TEMPORARY};
-use super::sequence::EVERY_LENGTH_TO;
 use crate::check::decode::{Register, VECTORS};
-use crate::model::record::{Class, Operation, Shape, level_code};
 
 const ANY: Outcomes = LESS | EQUAL | GREATER;
-const LARGEST_ALIGNMENT: u64 = 64;
 /// The most undecidable branches that one run may follow both ways.
 const MOST_GUESSES: u8 = 4;
 const MOST_GUARD_TESTS: u8 = 6;
@@ -29,10 +26,6 @@ const MOST_GUARD_TESTS: u8 = 6;
 const MOST_STEPS: u32 = 20_000;
 /// The limit on steps for all runs of one room. The largest kernel takes under a tenth of it.
 pub(super) const BUDGET: u64 = 400_000_000;
-/// No object lies within this many bytes of either end of the address space, so an address this
-/// close to a buffer does not wrap around.
-const ADDRESS_MARGIN: i64 = 4096;
-
 /// What a register is known to hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Value {
@@ -133,104 +126,6 @@ impl Machine {
 
     fn get(&self, register: Register) -> Value {
         self.registers[usize::from(register)]
-    }
-
-    fn sum(&self, sum: Sum, width: u8) -> Value {
-        let (mut total_dst, mut total_src, mut total) = (0_i64, 0_i64, sum.constant);
-        for (register, factor) in sum.terms.into_iter().filter(|term| term.1 != 0) {
-            let Value::Number { dst, src, offset } = self.get(register) else {
-                return Value::Unknown;
-            };
-            total_dst += i64::from(dst) * factor;
-            total_src += i64::from(src) * factor;
-            total = total.wrapping_add(offset.wrapping_mul(factor as u64));
-        }
-        match (total_dst.try_into(), total_src.try_into()) {
-            (Ok(0), Ok(0)) if width == 4 => constant(total & 0xffff_ffff),
-            (Ok(dst), Ok(src)) if width == 8 => Value::Number { dst, src, offset: total },
-            _ => Value::Unknown,
-        }
-    }
-
-    /// Returns the destination plus `offset`, modulo `modulus`, or asks for a split if the
-    /// alignment is not known that far.
-    fn remainder(&self, offset: u64, modulus: u64) -> Result<u64, Stop> {
-        if self.alignment.1 < modulus {
-            return Err(Stop::NeedsAlignment(modulus));
-        }
-        Ok(self.alignment.0.wrapping_add(offset) % modulus)
-    }
-
-    fn and(&self, from: Register, mask: u64, width: u8) -> Result<Value, Stop> {
-        let is_low_bits = |mask: u64| mask < LARGEST_ALIGNMENT && (mask + 1).is_power_of_two();
-        let high_bits = u64::MAX >> (64 - 8 * width) & !(EVERY_LENGTH_TO - 1);
-        Ok(match self.get(from) {
-            // The number may come from the length, and what the code then does for the lengths that are
-            // checked says nothing about the others.
-            Value::Number { dst: 0, src: 0, .. }
-                if ![0, high_bits].contains(&(mask & high_bits)) =>
-            {
-                return fault("has a mask that picks among the high bits of a length");
-            }
-            Value::Number { dst: 0, src: 0, offset } => {
-                constant(offset & mask & u64::MAX >> (64 - 8 * width))
-            }
-            Value::Number { dst: 1, src: 0, offset } if is_low_bits(mask) => {
-                constant(self.remainder(offset, mask + 1)?)
-            }
-            Value::Number { dst: 1, src: 0, offset } if width == 8 && is_low_bits(!mask) => {
-                Value::Number {
-                    dst: 1,
-                    src: 0,
-                    offset: offset.wrapping_sub(self.remainder(offset, !mask + 1)?),
-                }
-            }
-            _ => Value::Unknown,
-        })
-    }
-
-    /// Returns every outcome that an unsigned comparison of `left` with `right` may have. `ANY` is
-    /// always a sound answer.
-    fn compare(&self, left: Value, right: Value) -> Result<Outcomes, Stop> {
-        let (
-            Value::Number { dst, src, offset },
-            Value::Number { dst: other_dst, src: other_src, offset: other },
-        ) = (left, right)
-        else {
-            return Ok(ANY);
-        };
-        let is_near = |offset: u64| {
-            (-ADDRESS_MARGIN..self.len as i64 + ADDRESS_MARGIN).contains(&(offset as i64))
-        };
-        let (least, most, other) = match ((dst, src), (other_dst, other_src)) {
-            ((0, 0), (0, 0)) => (offset, offset, other),
-            ((1, 0), (1, 0)) | ((0, 1), (0, 1)) if is_near(offset) && is_near(other) => {
-                let [offset, other] =
-                    [offset, other].map(|offset| offset.wrapping_add_signed(ADDRESS_MARGIN));
-                (offset, offset, other)
-            }
-            ((1, -1) | (-1, 1), (0, 0)) if self.len > 0 => {
-                let inside = (1, self.len - 1);
-                let (least, most) = match (self.overlap.ok_or(Stop::NeedsOverlap)?, dst) {
-                    (Overlap::Same, _) => (0, 0),
-                    (Overlap::Apart, _) => (self.len, self.len.wrapping_neg()),
-                    (Overlap::Later, 1) | (Overlap::Earlier, -1) => inside,
-                    _ => (inside.1.wrapping_neg(), inside.0.wrapping_neg()),
-                };
-                (least.wrapping_add(offset), most.wrapping_add(offset), other)
-            }
-            _ => return Ok(ANY),
-        };
-        let possible = [
-            (least < other, LESS),
-            ((least..=most).contains(&other), EQUAL),
-            (most > other, GREATER),
-        ];
-        Ok(if least > most {
-            ANY
-        } else {
-            possible.into_iter().filter(|pair| pair.0).map(|pair| pair.1).sum()
-        })
     }
 
     /// Returns the offset of a load in the source, or of a store in the destination. Fails unless
@@ -467,161 +362,5 @@ impl Machine {
         self.next = if is_taken { target } else { self.next + 1 };
         self.steps += 1;
         Ok(())
-    }
-
-    /// Skips to the last passes of the loop `body`, of which a whole pass has just run. Returns
-    /// `None`, and changes nothing, unless the passes differ only by a constant shift: the body may
-    /// only add constants to registers, access memory with one stride, and end in a comparison.
-    ///
-    /// This is sound because accesses move linearly and are checked against ranges, so what holds
-    /// for the first and last passes, which do run, holds for those between. A pass must write one
-    /// block at least as long as the shift, so the skipped passes leave no gap.
-    fn skip_passes(&mut self, body: &[Op]) -> Option<()> {
-        let [rest @ .., Op::Compare { width: 8, left, right }] = body else { return None };
-        let mut strides = [0_i64; TEMPORARY as usize + 1];
-        for op in rest {
-            match *op {
-                Op::Compute {
-                    to,
-                    width: 8,
-                    value: Sum { terms: [(from, 1), (_, 0)], constant },
-                } if to == from => {
-                    strides[usize::from(to)] += i64::from(i32::try_from(constant as i64).ok()?);
-                }
-                Op::Load { to: VECTORS.., .. }
-                | Op::Store { .. }
-                | Op::Compare { .. }
-                | Op::ForgetFlags
-                | Op::DirtyUpperHalves => {}
-                _ => return None,
-            }
-        }
-        let stride_of = |sum: &Sum| {
-            sum.terms.iter().map(|term| strides[usize::from(term.0)] * term.1).sum::<i64>()
-        };
-        let mut accesses = rest.iter().filter_map(|op| match op {
-            Op::Load { at, .. } | Op::Store { at, .. } => Some(stride_of(at)),
-            _ => None,
-        });
-        let shift = accesses.next().filter(|first| accesses.all(|other| other == *first))?;
-        // A shift must keep the alignment of every store.
-        let widest_store = rest.iter().fold(32, |widest, op| match op {
-            Op::Store { width, .. } => widest.max(i64::from(*width)),
-            _ => widest,
-        });
-        let [block] = &self.pass.1.0[..] else { return None };
-        let (
-            Value::Number { dst: 1, src: 0, offset: left_at },
-            Value::Number { dst: 1, src: 0, offset: right_at },
-        ) = (self.sum(*left, 8), self.sum(*right, 8))
-        else {
-            return None;
-        };
-        // The comparison has the same outcome until its two operands meet.
-        let passes = (right_at.wrapping_sub(left_at) as i64)
-            .checked_div(stride_of(left) - stride_of(right))?
-            .checked_sub(1)?;
-        if passes < 1
-            || self.flags.0.count_ones() != 1
-            || shift % widest_store != 0
-            || block.end - block.start < shift.unsigned_abs()
-        {
-            return None;
-        }
-        let moved = |at: u64| {
-            at.checked_add_signed(shift.checked_mul(passes)?).filter(|at| *at <= self.len)
-        };
-        let reach = block.start.min(moved(block.start)?)..block.end.max(moved(block.end)?);
-        self.written.add(reach);
-        for (value, stride) in self.registers.iter_mut().zip(strides) {
-            if let Value::Number { offset, .. } = value {
-                *offset = offset.wrapping_add_signed(stride.wrapping_mul(passes));
-            }
-        }
-        Some(())
-    }
-
-    /// Ends a run that reaches detection, which restarts the room. That is correct if nothing has
-    /// been written and no argument has changed, because the runs in which the guard is set cover
-    /// what happens next.
-    fn restart(&self, task: &Task<'_>) -> Result<bool, Stop> {
-        let entered = task.arguments(self.len);
-        let is_kept = |(now, then): (&Value, &Value)| now == then || *then == Value::Unknown;
-        if self.written.0.is_empty()
-            && !self.has_dirty_upper_halves
-            && self.registers.iter().zip(&entered).all(is_kept)
-        {
-            return Ok(false);
-        }
-        fault("begins to detect the CPU after it has changed an argument or the destination")
-    }
-
-    /// Checks the state in which a run ends, by a return or by running past the record. Returns
-    /// `true` if the room did its work, and `false` if it declined with the length and the
-    /// destination's bytes unchanged.
-    fn finish(&self, task: &Task<'_>, returns: bool) -> Result<bool, Stop> {
-        let Shape { class, operation, .. } = task.shape;
-        let answer = self.get(task.abi.arguments[2]);
-        let is_done = returns || class == Class::Site && answer == constant(0);
-        let missing = match &self.written.0[..] {
-            [Range { start: 0, end }, ..] => *end,
-            _ => 0,
-        };
-        let may_overlap = |overlap| {
-            operation == Operation::Move && self.overlap.is_none_or(|known| known == overlap)
-        };
-        let is_lines = operation == Operation::StreamLines;
-        if is_lines && self.is_out_of_order {
-            return fault("does not store in rising order");
-        }
-        if self.is_unfenced && !is_lines {
-            return fault("ends without a fence after streaming stores");
-        }
-        if self.has_dirty_upper_halves {
-            return fault("ends with dirty upper halves");
-        }
-        if operation == Operation::Level && returns {
-            // A body may answer a lower level than the guard shows, as on macOS, where AVX-512 is
-            // not used.
-            let shown = task.level_code.max(level_code(level_of(self.guard.0)).into());
-            if (task.level_code..=shown).any(|code| self.get(task.abi.result) == constant(code)) {
-                return Ok(true);
-            }
-            return fault("answers a level that neither the record nor the guard shows");
-        }
-        if operation == Operation::Level
-            && class == Class::Site
-            && answer == constant(task.level_code)
-        {
-            return Ok(true);
-        }
-        if operation == Operation::Level {
-            return fault("answers another level than the record's");
-        }
-        if !is_done && class == Class::Defined {
-            return fault("runs past its record, where nothing follows");
-        }
-        if !is_done && (answer != constant(self.len) || !self.written.0.is_empty()) {
-            return fault(
-                "leaves work to the fallback, with the length or the destination changed",
-            );
-        }
-        if !is_done {
-            return Ok(false);
-        }
-        if missing < self.len {
-            return fault(format!("ends with byte {missing} of the destination not written"));
-        }
-        if returns && self.get(task.abi.result) != (Value::Number { dst: 1, src: 0, offset: 0 }) {
-            return fault("does not return the destination");
-        }
-        if self.breaks_later && may_overlap(Overlap::Later)
-            || self.breaks_earlier && may_overlap(Overlap::Earlier)
-        {
-            return fault(
-                "ends after loading bytes that, where the ranges overlap, it had overwritten",
-            );
-        }
-        Ok(true)
     }
 }
