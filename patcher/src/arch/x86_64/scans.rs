@@ -86,8 +86,30 @@ impl Scan<'_> {
             self.asm.movups_load(self.form, vector, left);
             self.combine(Lanes::Equal, vector, vector, right);
         }
-        self.fold(Lanes::And, count);
-        self.asm.alu_immediate(Alu::Xor, 4, RAX, (u32::MAX >> (32 - self.width)) as i32);
+        // Each vector takes in those before it, so the first with a clear lane has the first difference.
+        for slot in 1..count as u8 {
+            self.asm.lanes(Lanes::And, self.form, Vector(slot), Vector(slot - 1));
+        }
+        self.clear_lanes(RAX, Vector(count as u8 - 1));
+    }
+
+    fn clear_lanes(&mut self, to: Gpr, vector: Vector) {
+        self.asm.pmovmskb(self.form, to, vector);
+        self.asm.alu_immediate(Alu::Xor, 4, to, (u32::MAX >> (32 - self.width)) as i32);
+    }
+
+    /// After a wide step that found a difference, moves `rcx` to the first vector that has one, and
+    /// its mask to `rax`. Branches here would be mispredicted.
+    fn first_differing_vector(&mut self) {
+        self.asm.lea(8, R8, RCX.plus((UNROLL - 1) * self.width));
+        for slot in (0..UNROLL - 1).rev() {
+            self.clear_lanes(R9, Vector(slot as u8));
+            self.asm.lea(8, RDX, RCX.plus(slot * self.width));
+            self.asm.test(4, R9, R9);
+            self.asm.cmov(Condition::NotEqual, RAX, R9);
+            self.asm.cmov(Condition::NotEqual, R8, RDX);
+        }
+        self.asm.mov(8, RCX, R8);
     }
 
     /// Leaves in `rax` a bit for each lane in which any of `count` vectors at `base` has the needle.
@@ -95,7 +117,12 @@ impl Scan<'_> {
         for slot in 0..count {
             self.combine(Lanes::Equal, Vector(slot as u8), NEEDLE, base.plus(slot * self.width));
         }
-        self.fold(Lanes::Or, count);
+        if count == UNROLL {
+            for (left, right) in [(0, 1), (2, 3), (0, 2)] {
+                self.asm.lanes(Lanes::Or, self.form, Vector(left), Vector(right));
+            }
+        }
+        self.asm.pmovmskb(self.form, RAX, Vector(0));
     }
 
     /// As [`matches`](Self::matches) for a needle of zero, with half the instructions.
@@ -110,21 +137,23 @@ impl Scan<'_> {
         self.asm.pmovmskb(self.form, RAX, Vector(0));
     }
 
-    /// Joins the first `count` vectors, which is 1 or 4, and leaves their mask in `rax`.
-    fn fold(&mut self, operation: Lanes, count: i32) {
-        if count == UNROLL {
-            for (left, right) in [(0, 1), (2, 3), (0, 2)] {
-                self.asm.lanes(operation, self.form, Vector(left), Vector(right));
-            }
-        }
-        self.asm.pmovmskb(self.form, RAX, Vector(0));
-    }
-
     /// `memcmp`, which answers the difference of the first two bytes that differ, as musl's does.
     /// `rcx` counts the bytes that are known to be equal.
     fn compare(&mut self) {
-        let [equal, longer, found, from_start, page, wide, narrow, one, next_page, bytes, done] =
-            [(); 11].map(|()| self.asm.label());
+        let [
+            equal,
+            longer,
+            found,
+            from_start,
+            page,
+            long,
+            wide,
+            located,
+            narrow,
+            next_page,
+            bytes,
+            done,
+        ] = [(); 12].map(|()| self.asm.label());
         let width = self.width;
         self.branch_on_constant(RDX, Condition::Equal, 0, equal);
         // A load crosses into the next page if its first and last addresses differ in that bit.
@@ -166,19 +195,10 @@ impl Scan<'_> {
         self.asm.alu(Alu::Cmp, 8, R8, RDX);
         self.asm.cmov(Condition::Above, R8, RDX);
         self.branch_on_constant(R8, Condition::Below, width, bytes);
-        self.asm.lea(8, R9, RCX.plus(UNROLL * width));
-        self.branch(R9, Condition::Below, R8, wide);
+        self.branch_on_constant(R8, Condition::AboveOrEqual, UNROLL * width, long);
 
-        // The last vector before `r8` may overlap bytes that are known to be equal.
-        self.asm.bind(narrow);
         self.asm.lea(8, R9, R8.plus(-width));
-        self.asm.bind(one);
-        self.asm.alu(Alu::Cmp, 8, RCX, R9);
-        self.asm.cmov(Condition::Above, RCX, R9);
-        self.differences(Some(RCX), 1);
-        self.branch_on_mask(Condition::NotEqual, found);
-        self.asm.alu_immediate(Alu::Add, 8, RCX, width);
-        self.branch(RCX, Condition::Below, R8, one);
+        self.compare_until_r8(1, narrow, found);
         self.asm.bind(next_page);
         self.branch(RCX, Condition::Below, RDX, page);
         self.asm.bind(equal);
@@ -186,21 +206,26 @@ impl Scan<'_> {
         self.asm.bind(done);
         self.exit();
 
+        self.asm.bind(located);
+        self.first_differing_vector();
         self.asm.bind(found);
         self.first_bit(RAX);
         self.asm.alu(Alu::Add, 8, RCX, RAX);
         self.subtract_bytes();
         self.exit();
 
-        // This loop only shows that a difference exists. The narrow one finds it.
+        // The first operand's loads become aligned, unless that would step back before its start.
+        self.asm.bind(long);
+        self.asm.lea(4, RAX, RDI.indexed(RCX, 0));
+        self.asm.alu_immediate(Alu::And, 4, RAX, width - 1);
+        self.asm.mov(8, R9, RCX);
+        self.asm.alu(Alu::Sub, 8, R9, RAX);
+        self.asm.alu(Alu::Cmp, 8, RCX, RAX);
+        self.asm.cmov(Condition::AboveOrEqual, RCX, R9);
+        self.asm.lea(8, R9, R8.plus(-UNROLL * width));
         self.asm.align(32);
-        self.asm.bind(wide);
-        self.differences(Some(RCX), UNROLL);
-        self.branch_on_mask(Condition::NotEqual, narrow);
-        self.asm.mov(8, RCX, R9);
-        self.asm.alu_immediate(Alu::Add, 8, R9, UNROLL * width);
-        self.branch(R9, Condition::Below, R8, wide);
-        self.asm.jump(narrow);
+        self.compare_until_r8(UNROLL, wide, located);
+        self.asm.jump(next_page);
 
         // A page ends within the first vector.
         self.asm.bind(bytes);
@@ -209,6 +234,18 @@ impl Scan<'_> {
         self.asm.alu_immediate(Alu::Add, 8, RCX, 1);
         self.branch(RCX, Condition::Below, R8, bytes);
         self.asm.jump(next_page);
+    }
+
+    /// Compares `count` vectors at a time. The last step starts at `r9`, so it may overlap bytes that
+    /// are known to be equal.
+    fn compare_until_r8(&mut self, count: i32, again: Label, differs: Label) {
+        self.asm.bind(again);
+        self.asm.alu(Alu::Cmp, 8, RCX, R9);
+        self.asm.cmov(Condition::Above, RCX, R9);
+        self.differences(Some(RCX), count);
+        self.branch_on_mask(Condition::NotEqual, differs);
+        self.asm.alu_immediate(Alu::Add, 8, RCX, count * self.width);
+        self.branch(RCX, Condition::Below, R8, again);
     }
 
     fn subtract_bytes(&mut self) {

@@ -45,7 +45,10 @@ fn on_integers(raw: &Instruction, operands: &[Operand]) -> Option<Vec<Op>> {
         (Mnemonic::Bsf, Register(from, _)) => with_flags(ScanOp::FirstBit, [from; 2]),
         (Mnemonic::Tzcnt, Register(from, _)) => with_flags(ScanOp::TrailingZeros, [from; 2]),
         (Mnemonic::Shr, Register(RCX, 1)) => with_flags(ScanOp::ShiftRight, [to, RCX]),
-        (Mnemonic::Cmovb | Mnemonic::Cmova | Mnemonic::Cmovae, Register(from, 8)) => {
+        (
+            Mnemonic::Cmovb | Mnemonic::Cmova | Mnemonic::Cmovae | Mnemonic::Cmovne,
+            Register(from, 8),
+        ) => {
             vec![Op::MoveIf { to, from, taken_on: x86_64::taken_on(raw)? }]
         }
         (Mnemonic::Pmovmskb | Mnemonic::Vpmovmskb, Register(from, width @ (16 | 32))) => {
