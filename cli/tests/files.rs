@@ -64,6 +64,28 @@ fn a_file_that_changes_during_a_patch_is_left_as_it_is() {
 }
 
 #[test]
+#[ignore = "needs attr"]
+fn an_attribute_that_is_set_during_a_patch_is_not_undone() {
+    let scratch = with_program();
+    let patcher = stopped_while_writing(&scratch);
+    scratch
+        .run(&format!("setfattr -n user.origin -v vendor bin/stage; kill -CONT {}", patcher.id()));
+    let result = patcher.wait_with_output().unwrap();
+    assert_eq!(result.status.code(), Some(1));
+    assert_mentions(&text(&result.stderr), &["changed it meanwhile"]);
+    assert_eq!(scratch.run("getfattr --only-values -n user.origin bin/stage"), "vendor");
+}
+
+#[test]
+fn an_output_that_links_to_a_missing_file_stays_a_link() {
+    let scratch = with_program();
+    scratch.run(&format!(
+        "ln -s next bin/out; ln -s ../made bin/next; '{RAWBUF}' patch bin/stage -o bin/out"
+    ));
+    assert_eq!(scratch.run("readlink bin/out bin/next; ./made"), "next\n../made\n1 1\n");
+}
+
+#[test]
 #[ignore = "needs attr, acl, libcap2-bin, and root or sudo"]
 fn attributes_are_kept_or_named() {
     let scratch = with_program();
@@ -91,4 +113,13 @@ fn attributes_are_kept_or_named() {
         &["user 1234", "group, 1235", "set-user-ID", "set-group-ID", "security.capability"],
     );
     assert_mentions(&as_root(show), &["99 99 755", "user.origin"]);
+
+    // Its owner may not write this file, and so may set no attribute once it has the access list.
+    let before = as_root(&format!(
+        "rm bin/stage; cp original bin/stage; chown 99:99 bin/stage; setfacl -m u:78:rx bin/stage
+        setfattr -n user.origin -v vendor bin/stage; chmod 555 bin/stage; {show}"
+    ));
+    let report = as_root("setpriv --reuid 99 --regid 99 --clear-groups ./rawbuf patch bin/stage");
+    assert!(!report.contains("warning"), "{report}");
+    assert_eq!(as_root(show), before);
 }

@@ -18,11 +18,35 @@ impl Attributes {
         Ok(Self {
             metadata: file.metadata()?,
             #[cfg(any(target_os = "linux", target_os = "macos"))]
-            extended: system::attribute_names(file)
+            extended: system::attribute_names(file)?
                 .into_iter()
                 .map(|name| (name.clone(), system::attribute(file, &name)))
                 .collect(),
         })
+    }
+
+    /// Returns whether these are of one file, with no change to it or its attributes in between. The
+    /// change time cannot tell, since a new hard link moves it.
+    pub(crate) fn are_same(&self, other: &Self) -> bool {
+        #[cfg(any(target_os = "linux", target_os = "macos"))]
+        if self.extended_values() != other.extended_values() {
+            return false;
+        }
+        #[cfg(unix)]
+        let identity = |metadata: &Metadata| {
+            use std::os::unix::fs::MetadataExt;
+            (metadata.dev(), metadata.ino(), metadata.mode(), metadata.uid(), metadata.gid())
+        };
+        #[cfg(not(unix))]
+        let identity = |metadata: &Metadata| metadata.created().ok();
+        let version =
+            |metadata: &Metadata| (identity(metadata), metadata.len(), metadata.modified().ok());
+        version(&self.metadata) == version(&other.metadata)
+    }
+
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    fn extended_values(&self) -> std::collections::BTreeMap<&[u8], Option<&Vec<u8>>> {
+        self.extended.iter().map(|(name, value)| (name.to_bytes(), value.as_ref().ok())).collect()
     }
 
     /// Gives these attributes to a new file, and returns a warning for each that it cannot have.
@@ -68,7 +92,10 @@ impl Attributes {
         #[cfg(target_os = "linux")]
         system::remove_attribute(file, c"system.posix_acl_access").ok();
         let mut lost = Vec::new();
-        for (name, value) in &self.extended {
+        // An access list can take away the right to write the others, so it comes last.
+        let mut extended: Vec<_> = self.extended.iter().collect();
+        extended.sort_by_key(|(name, _)| name.to_bytes().starts_with(b"system."));
+        for (name, value) in extended {
             let cause = match value {
                 _ if [c"security.ima", c"security.evm"].contains(&&**name) => {
                     "it vouches for the old contents".into()

@@ -24,16 +24,23 @@ pub(crate) struct Input {
 
 impl Input {
     pub(crate) fn open(path: &Path) -> Result<Self, Refusal> {
-        let unreadable = |error| Refusal::io("read it", error);
-        // Check the file's type before opening it, because opening a pipe blocks.
-        require_regular(&fs::metadata(path).map_err(unreadable)?)?;
-        let file = File::open(path).map_err(unreadable)?;
+        let file = open_regular(path)?;
         let attributes = Attributes::of(&file).map_err(unreadable)?;
         let copied = copy(&file, attributes.metadata.len());
-        require_unchanged(&attributes.metadata, file.metadata())?;
+        require_unchanged(&attributes, Attributes::of(&file).ok())?;
         let (bytes, snapshot) = copied.map_err(unreadable)?;
         Ok(Self { bytes, snapshot, path: path.into(), attributes })
     }
+}
+
+fn unreadable(error: io::Error) -> Refusal {
+    Refusal::io("read it", error)
+}
+
+fn open_regular(path: &Path) -> Result<File, Refusal> {
+    // Check the file's type before opening it, because opening a pipe blocks.
+    require_regular(&fs::metadata(path).map_err(unreadable)?)?;
+    File::open(path).map_err(unreadable)
 }
 
 /// Copies the `len` bytes of a file, or only its start if that shows it to hold no code for us. A large
@@ -76,17 +83,8 @@ fn copy_exactly(from: &File, mut to: &File, len: u64) -> io::Result<()> {
     if copied == len { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
 }
 
-fn require_unchanged(before: &Metadata, now: io::Result<Metadata>) -> Result<(), Refusal> {
-    #[cfg(unix)]
-    let identity = |metadata: &Metadata| {
-        use std::os::unix::fs::MetadataExt;
-        (metadata.dev(), metadata.ino(), metadata.mode())
-    };
-    #[cfg(not(unix))]
-    let identity = |metadata: &Metadata| metadata.created().ok();
-    let version =
-        |metadata: &Metadata| (identity(metadata), metadata.len(), metadata.modified().ok());
-    if now.is_ok_and(|now| version(&now) == version(before)) {
+fn require_unchanged(before: &Attributes, now: Option<Attributes>) -> Result<(), Refusal> {
+    if now.is_some_and(|now| now.are_same(before)) {
         return Ok(());
     }
     Err(Refusal::new(
@@ -121,7 +119,12 @@ impl Destination {
                 })
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                Ok(Self { path: std::path::absolute(path).map_err(unwritable)?, existing: None })
+                let path = std::path::absolute(path).map_err(unwritable)?;
+                // A link may name a file that is not there yet. A circle of links is another error.
+                match fs::read_link(&path) {
+                    Ok(target) => Self::resolve(&path.with_file_name(target)),
+                    Err(_) => Ok(Self { path, existing: None }),
+                }
             }
             Err(error) => Err(unwritable(error)),
         }
@@ -153,7 +156,8 @@ impl Destination {
         let unreplaced = |error| Refusal::io("replace it", error);
         let named = staged.named_in(folder).map_err(unreplaced)?;
         if is_in_place {
-            require_unchanged(&input.attributes.metadata, fs::metadata(&self.path))?;
+            let now = open_regular(&self.path).ok().and_then(|file| Attributes::of(&file).ok());
+            require_unchanged(&input.attributes, now)?;
         }
         fs::rename(named.path(), &self.path).map_err(unreplaced)?;
         Ok(lost)
@@ -163,6 +167,8 @@ impl Destination {
 fn write(file: &File, output: &Output<'_>, input: &Input) -> io::Result<Vec<String>> {
     /// From this length on, the kernel copies an unchanged run faster than the map faults it in.
     const LONG_RUN: usize = 256 << 10;
+    /// The disk writes one chunk while the next is copied.
+    const CHUNK: usize = 8 << 20;
 
     let mut buffered = BufWriter::with_capacity(64 << 10, file);
     output.write_to(&mut buffered, |buffered, run| {
@@ -171,7 +177,12 @@ fn write(file: &File, output: &Output<'_>, input: &Input) -> io::Result<Vec<Stri
         };
         buffered.flush()?;
         source.seek(SeekFrom::Start(run.start as u64))?;
-        copy_exactly(source, buffered.get_mut(), run.len() as u64).map(|()| true)
+        for start in run.clone().step_by(CHUNK) {
+            copy_exactly(source, file, CHUNK.min(run.end - start) as u64)?;
+            #[cfg(target_os = "linux")]
+            super::system::start_writeback(file);
+        }
+        Ok(true)
     })?;
     buffered.flush()?;
     let lost = input.attributes.give_to(file)?;

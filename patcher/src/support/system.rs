@@ -33,12 +33,15 @@ fn filled(fill: impl Fn(*mut u8, usize) -> isize) -> io::Result<Vec<u8>> {
 }
 
 /// Returns no names on a file system without extended attributes.
-pub(super) fn attribute_names(file: &File) -> Vec<CString> {
+pub(super) fn attribute_names(file: &File) -> io::Result<Vec<CString>> {
     // SAFETY: the descriptor is open, and `filled` gives `len` writable bytes.
     let list = filled(|to, len| unsafe { call!(flistxattr(file.as_raw_fd(), to.cast(), len), 0) });
-    let list = list.unwrap_or_default();
+    let list = match list {
+        Err(error) if matches!(error.raw_os_error(), Some(libc::ENOTSUP | libc::ENOSYS)) => vec![],
+        list => list?,
+    };
     let names = list.split(|byte| *byte == 0).filter(|name| !name.is_empty());
-    names.filter_map(|name| CString::new(name).ok()).collect()
+    names.map(|name| Ok(CString::new(name)?)).collect()
 }
 
 pub(super) fn attribute(file: &File, name: &CStr) -> io::Result<Vec<u8>> {
@@ -59,6 +62,13 @@ pub(super) fn set_attribute(file: &File, name: &CStr, value: &[u8]) -> io::Resul
 pub(super) fn remove_attribute(file: &File, name: &CStr) -> io::Result<()> {
     // SAFETY: the descriptor is open, and the name ends in a zero.
     checked(unsafe { libc::fremovexattr(file.as_raw_fd(), name.as_ptr()) }).map(drop)
+}
+
+/// Starts to write a file's changed pages to the disk, and does not wait. A later sync reports errors.
+#[cfg(target_os = "linux")]
+pub(super) fn start_writeback(file: &File) {
+    // SAFETY: the descriptor is open, and the call takes no pointer.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
 }
 
 /// Returns the path through which `link` finds an open file.
