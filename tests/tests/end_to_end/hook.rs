@@ -99,11 +99,12 @@ fn a_linker_by_name_or_path_and_response_files() {
     let package = Package::new("linkers", LATE_AND_CONDITIONAL, "");
     package.assert_runs_patched(&["-C", &format!("linker={}", path_of("cc"))]);
 
-    // A driver that hides what it runs, and passes everything on in a response file.
-    package.scratch.write("tools/opaque-cc", "#!/bin/sh\ncase $1 in -###) exit 1;; esac\nprintf '\"%s\"\\n' \"$@\" > \"$0.args\"\nexec cc @\"$0.args\"\n");
+    // A driver that hides what it runs, and passes everything on in a response file. That file is
+    // hidden, since cargo reruns the script after any other change in the package.
+    package.scratch.write("tools/opaque-cc", "#!/bin/sh\ncase $1 in -###) exit 1;; esac\nprintf '\"%s\"\\n' \"$@\" > \"${0%/*}/.args\"\nexec cc @\"${0%/*}/.args\"\n");
     package.scratch.write(
         "tools/filing-cc",
-        "#!/bin/sh\nprintf '\"%s\"\\n' \"$@\" > \"$0.args\"\nexec cc @\"$0.args\"\n",
+        "#!/bin/sh\nprintf '\"%s\"\\n' \"$@\" > \"${0%/*}/.args\"\nexec cc @\"${0%/*}/.args\"\n",
     );
     package.scratch.write("tools/wrapper", "#!/bin/sh\nexec \"$@\"\n");
     package.scratch.run("chmod +x tools/*");
