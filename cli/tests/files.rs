@@ -5,6 +5,7 @@
 use std::fs;
 use std::process::{Child, Stdio};
 
+use rawbuf_patcher::Patcher;
 use rawbuf_tests::{Scratch, assert_mentions, text};
 
 const RAWBUF: &str = env!("CARGO_BIN_EXE_rawbuf");
@@ -15,9 +16,15 @@ fn with_program() -> Scratch {
     scratch
 }
 
-/// Starts a patch of a large file, and stops it while it writes its output.
-fn stopped_while_writing(scratch: &Scratch) -> Child {
-    scratch.run("truncate -s 100M bin/stage");
+/// A program's private copy becomes the output, so it is caught while it is read.
+const LARGE_PROGRAM: &str = "truncate -s 100M bin/stage";
+/// An archive's output is a second file, so it is caught after it has been read.
+const LARGE_ARCHIVE: &str =
+    "cc -O2 -c stage.c; truncate -s 100M data; rm bin/stage; ar rcs bin/stage stage.o data";
+
+/// Makes a large file with `enlarge`, starts to patch it, and stops that while it writes beside it.
+fn stopped_while_writing(scratch: &Scratch, enlarge: &str) -> Child {
+    scratch.run(enlarge);
     let mut patcher = scratch
         .command(RAWBUF)
         .args(["patch", "bin/stage"])
@@ -40,7 +47,7 @@ fn stopped_while_writing(scratch: &Scratch) -> Child {
 #[test]
 fn a_killed_patcher_leaves_nothing() {
     let scratch = with_program();
-    let mut patcher = stopped_while_writing(&scratch);
+    let mut patcher = stopped_while_writing(&scratch, LARGE_PROGRAM);
     patcher.kill().unwrap();
     patcher.wait().unwrap();
     assert_eq!(scratch.run("ls -A bin; bin/stage"), "stage\n0 1\n");
@@ -48,13 +55,14 @@ fn a_killed_patcher_leaves_nothing() {
 
 #[test]
 fn a_file_that_changes_during_a_patch_is_left_as_it_is() {
-    for (change, left) in [
-        ("echo new > new; mv new bin/stage", "stage\nnew\n"),
-        ("echo new > bin/stage", "stage\nnew\n"),
-        ("rm bin/stage", ""),
+    for (enlarge, change, left) in [
+        (LARGE_PROGRAM, "echo new > new; mv new bin/stage", "stage\nnew\n"),
+        (LARGE_PROGRAM, "echo new > bin/stage", "stage\nnew\n"),
+        (LARGE_ARCHIVE, "echo new > bin/stage", "stage\nnew\n"),
+        (LARGE_PROGRAM, "rm bin/stage", ""),
     ] {
         let scratch = with_program();
-        let patcher = stopped_while_writing(&scratch);
+        let patcher = stopped_while_writing(&scratch, enlarge);
         scratch.run(&format!("{change}; kill -CONT {}", patcher.id()));
         let result = patcher.wait_with_output().unwrap();
         assert_eq!(result.status.code(), Some(1), "{change}");
@@ -67,13 +75,46 @@ fn a_file_that_changes_during_a_patch_is_left_as_it_is() {
 #[ignore = "needs attr"]
 fn an_attribute_that_is_set_during_a_patch_is_not_undone() {
     let scratch = with_program();
-    let patcher = stopped_while_writing(&scratch);
+    let patcher = stopped_while_writing(&scratch, LARGE_ARCHIVE);
     scratch
         .run(&format!("setfattr -n user.origin -v vendor bin/stage; kill -CONT {}", patcher.id()));
     let result = patcher.wait_with_output().unwrap();
     assert_eq!(result.status.code(), Some(1));
     assert_mentions(&text(&result.stderr), &["changed it meanwhile"]);
     assert_eq!(scratch.run("getfattr --only-values -n user.origin bin/stage"), "vendor");
+}
+
+/// From 4 MiB on, the private copy of the input becomes the output, unless bytes move.
+#[test]
+fn a_large_file_gets_the_bytes_that_it_would_in_memory() {
+    let scratch = with_program();
+    scratch.write("large.c", "const char large[5 << 20] = {1, 2, 3};");
+    scratch.run(
+        "cc -O2 -fno-builtin stage.c large.c -o program; cat program stage.c > appended
+        cc -O2 -fno-builtin -r declares.c large.c -o object; ar rcs archive object",
+    );
+    for (name, option) in [
+        ("program", ""),
+        ("program", "--libc"),
+        ("appended", "--libc"),
+        ("object", ""),
+        ("archive", ""),
+    ] {
+        let original = scratch.read(name);
+        let (expected, _) = Patcher::new().libc(!option.is_empty()).patch_bytes(&original).unwrap();
+        assert!(expected != original);
+        scratch.run(&format!(
+            "cp {name} own; '{RAWBUF}' patch {option} own; '{RAWBUF}' patch {option} {name} -o bin/copy"
+        ));
+        for output in ["own", "bin/copy"] {
+            assert!(scratch.read(output) == expected, "{name} {option}");
+        }
+        assert!(scratch.read(name) == original);
+        if !option.is_empty() {
+            assert_eq!(scratch.run("./own"), "1 1\n");
+            scratch.run(&format!("'{RAWBUF}' restore own; cmp own {name}"));
+        }
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::link_line::{LinkLine, Style};
 use super::{Build, cargo};
 use crate::check::analysis::gates::{self, Gate};
 use crate::support::error::ErrorKind;
-use crate::support::file::Input;
+use crate::support::input::Input;
 
 /// The name of the folder that holds one binary's gates, and of the file in it that lists them.
 const FOLDER: &str = "rawbuf-gates";

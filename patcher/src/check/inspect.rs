@@ -13,7 +13,7 @@ use crate::patch::part::{Part, Room};
 use crate::patch::plan::levels_for;
 use crate::patch::planner::Sequences;
 use crate::support::error::{Error, Refusal};
-use crate::support::file::Input;
+use crate::support::input::Input;
 
 /// Lists the stubs in a file. A file without stubs is no error. It needs the feature `decode`.
 ///

@@ -13,8 +13,9 @@ use std::path::{Path, PathBuf};
 
 use crate::model::cpu::Cpu;
 use crate::model::report::{Note, Report};
+use crate::support::destination::Destination;
 use crate::support::error::{Error, ErrorKind, Refusal};
-use crate::support::file::{Destination, Input};
+use crate::support::input::Input;
 use crate::support::splice::Output;
 use apply::apply;
 use edits::donor::{DonorFile, Donors};
@@ -184,14 +185,17 @@ impl Patcher {
         copy: Option<&Path>,
         edit: impl FnOnce(&[u8]) -> Result<(Output<'_>, Report), Refusal>,
     ) -> Result<Report, Error> {
-        let input = Input::open(path).map_err(|refusal| refusal.in_file(path))?;
+        let target = copy.unwrap_or(path);
+        // A target that cannot be written is no error until there is something to write.
+        let expected = Destination::resolve(target).ok().filter(|_| !self.dry_run);
+        let input = Input::open_for(path, expected.as_ref().map(Destination::folder))
+            .map_err(|refusal| refusal.in_file(path))?;
         let (output, mut report) = edit(&input.bytes).map_err(|refusal| refusal.in_file(path))?;
         if !report.changed && copy.is_none() {
             return Ok(report);
         }
-        let target = copy.unwrap_or(path);
-        let destination =
-            Destination::resolve(target).map_err(|refusal| refusal.in_file(target))?;
+        let in_target = |refusal: Refusal| refusal.in_file(target);
+        let destination = Destination::resolve(target).map_err(in_target)?;
         let links = destination.other_links();
         if links > 0 {
             let reason = format!(
@@ -200,8 +204,8 @@ impl Patcher {
             report.warnings.push(Note::new(None, reason));
         }
         if !self.dry_run {
-            let lost =
-                destination.replace(&output, &input).map_err(|refusal| refusal.in_file(target))?;
+            let pending = destination.stage(&output, &input).map_err(in_target)?;
+            let lost = destination.replace(pending, input).map_err(in_target)?;
             report.warnings.extend(lost.into_iter().map(|reason| Note::new(None, reason)));
         }
         Ok(report)

@@ -133,6 +133,32 @@ impl Output<'_> {
         !self.splices.is_empty()
     }
 
+    /// Returns the length of the original, if every byte of it keeps its offset.
+    pub(crate) fn unmoved_len(&self) -> Option<usize> {
+        let len = self.original.len();
+        self.splices.iter().all(|splice| splice.removed > 0 || splice.offset == len).then_some(len)
+    }
+
+    /// Returns the changes that keep the length.
+    pub(crate) fn overwrites(&self) -> Splices {
+        let mut overwrites = Splices::default();
+        for splice in self.splices.iter().filter(|splice| splice.removed > 0) {
+            if let Piece::New(bytes) = &splice.inserted {
+                overwrites.overwrite(splice.offset, Rc::clone(bytes));
+            }
+        }
+        overwrites
+    }
+
+    /// Returns the pieces that follow the end of the original, in order.
+    pub(crate) fn appended(&self) -> impl Iterator<Item = &[u8]> {
+        let pieces = self.splices.iter().filter(|splice| splice.offset == self.original.len());
+        pieces.map(|splice| match &splice.inserted {
+            Piece::New(bytes) => &bytes[..],
+            Piece::Original(range) => &self.original[range.clone()],
+        })
+    }
+
     /// Writes the patched file to `sink`. `copy` is offered each run of original bytes first, and
     /// returns whether it has written them itself.
     pub(crate) fn write_to<W: Write>(

@@ -45,18 +45,15 @@ pub(crate) struct Staged {
 
 impl Staged {
     pub(crate) fn create_in(parent: &Path) -> io::Result<Self> {
-        #[cfg(target_os = "linux")]
-        {
-            use std::os::unix::fs::OpenOptionsExt;
-            // Some file systems have no unnamed files, and without `/proc` one cannot get its name.
-            if let Ok(file) =
-                File::options().write(true).mode(0o600).custom_flags(libc::O_TMPFILE).open(parent)
-                && Path::new(&super::system::path_of(&file)).exists()
-            {
-                return Ok(Self { file, name: None });
-            }
+        match unnamed_file_in(parent) {
+            Some(file) => Ok(Self::from_unnamed(file)),
+            None => Temporary::file_in(parent).map(|(name, file)| Self { file, name: Some(name) }),
         }
-        Temporary::file_in(parent).map(|(name, file)| Self { file, name: Some(name) })
+    }
+
+    /// Takes a file from [`unnamed_file_in`].
+    pub(super) fn from_unnamed(file: File) -> Self {
+        Self { file, name: None }
     }
 
     /// Closes the file, under a hidden name in the folder where it was created.
@@ -75,6 +72,21 @@ impl Drop for Temporary {
     fn drop(&mut self) {
         (self.remove)(&self.path).ok();
     }
+}
+
+/// Returns a new file that has no name, and can get one in `parent`. Some file systems have no such
+/// files, and without `/proc` one cannot be named.
+#[cfg(target_os = "linux")]
+pub(super) fn unnamed_file_in(parent: &Path) -> Option<File> {
+    use std::os::unix::fs::OpenOptionsExt;
+    let mut options = File::options();
+    options.read(true).write(true).mode(0o600).custom_flags(libc::O_TMPFILE);
+    options.open(parent).ok().filter(|file| Path::new(&super::system::path_of(file)).exists())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn unnamed_file_in(_parent: &Path) -> Option<File> {
+    None
 }
 
 fn random_path_in(parent: &Path) -> PathBuf {

@@ -33,7 +33,7 @@ use crate::model::report::{Note, Report, State, Stub};
 use crate::patch::find::own_stubs;
 use crate::patch::part::{Part, Room};
 use crate::support::error::{Error, Refusal, printable};
-use crate::support::file::Input;
+use crate::support::input::Input;
 use cross_check::Finding;
 use damage::damaged_records;
 use program::Fault;

@@ -14,7 +14,7 @@ use crate::format::{Binary, Function, Kind, Unit};
 use crate::model::cpu::{Arch, Cpu};
 use crate::model::record::{Convention, LONGEST_NAME};
 use crate::support::error::{Error, Refusal, printable};
-use crate::support::file::Input;
+use crate::support::input::Input;
 use movable::{Cutter, Movable};
 
 /// A donor as the user named it.
