@@ -136,14 +136,15 @@ pub(crate) fn detailed(raw: Option<a64::Instruction>, at: u64) -> Instruction {
     let data = operands.map(registers);
     // A store only reads its data, except that an exclusive one writes a status. The comparisons
     // that are named here write only flags.
-    if name.starts_with("ST") && !starts_with_any(&name, "STX STLX") {
+    if name.starts_with("ST") && !starts_with_any(&name, &["STX", "STLX"]) {
         instruction.saved = data[0] | data[1];
     } else if instruction.memory.is_some() {
         instruction.written |= data[0] | data[1];
-    } else if flow == Flow::Next && !starts_with_any(&name, "CCM FCMP FCCMP") {
+    } else if flow == Flow::Next && !starts_with_any(&name, &["CCM", "FCMP", "FCCMP"]) {
         instruction.written |= data[0];
     }
-    let is_atomic = starts_with_any(&name, "CAS SWP LDADD LDCLR LDEOR LDSET LDSM LDUM");
+    let is_atomic =
+        starts_with_any(&name, &["CAS", "SWP", "LDADD", "LDCLR", "LDEOR", "LDSET", "LDSM", "LDUM"]);
     instruction.writes_memory = name.starts_with("ST") || is_atomic;
     let keeps_a_part = matches!(
         operands[0],
@@ -199,13 +200,19 @@ fn access_len(raw: &a64::Instruction, name: &str) -> u16 {
 }
 
 /// The prefixes of the mnemonics whose destination is also an input.
-const ACCUMULATING: &str = "MOVK BFM BSL BIT BIF FMLA FMLS MLA MLS SMLA UMLA SSRA USRA SADALP UADALP SLI SRI TBX XTN2 SHRN2 \
-    FCVTN2 SDOT UDOT";
+const ACCUMULATING: &[&str] = &[
+    "MOVK", "BFM", "BSL", "BIT", "BIF", "FMLA", "FMLS", "MLA", "MLS", "SMLA", "UMLA", "SSRA",
+    "USRA", "SADALP", "UADALP", "SLI", "SRI", "TBX", "XTN2", "SHRN2", "FCVTN2", "SDOT", "UDOT",
+];
 
 /// The prefixes of the mnemonics that Armv8.0 lacks or leaves optional.
-const OPTIONAL: &str = "CRC32 AES SHA1 SHA2 SHA5 SM3 SM4 RAX1 BCAX EOR3 XAR CAS SWP LDADD LDCLR LDEOR LDSET LDSM LDUM \
-    LDAPR LDAPUR STLUR LDLAR STLLR SDOT UDOT SQRDML FCMLA FCADD FJCVTZS FMLAL FMLSL FRINT32 FRINT64 BFCVT RMIF SETF \
-    LDRA BLRA BRA RETA LDG STG STZG ST2G STZ2G";
+const OPTIONAL: &[&str] = &[
+    "CRC32", "AES", "SHA1", "SHA2", "SHA5", "SM3", "SM4", "RAX1", "BCAX", "EOR3", "XAR", "CAS",
+    "SWP", "LDADD", "LDCLR", "LDEOR", "LDSET", "LDSM", "LDUM", "LDAPR", "LDAPUR", "STLUR", "LDLAR",
+    "STLLR", "SDOT", "UDOT", "SQRDML", "FCMLA", "FCADD", "FJCVTZS", "FMLAL", "FMLSL", "FRINT32",
+    "FRINT64", "BFCVT", "RMIF", "SETF", "LDRA", "BLRA", "BRA", "RETA", "LDG", "STG", "STZG",
+    "ST2G", "STZ2G",
+];
 
 /// Returns the integer register that the instruction sets, and to what. An `add` of a constant is
 /// treated like x86's `lea`, and so sets `memory`.

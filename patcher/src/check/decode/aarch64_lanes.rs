@@ -44,19 +44,22 @@ pub(super) fn of(raw: &a64::Instruction, name: &str, instruction: &Instruction) 
             .unwrap_or(0),
     );
     let Operand::SIMDRegisterElements(_, _, lane) = first else { return reads };
-    let starts = |prefixes: &str| starts_with_any(name, prefixes);
-    if starts("DUP MOVI MVNI FMOV EXT UZP ZIP TRN TBL TBX REV XTN")
-        || second == third && starts("EOR SUB CMEQ")
+    let starts = |prefixes: &[&str]| starts_with_any(name, prefixes);
+    if starts(&[
+        "DUP", "MOVI", "MVNI", "FMOV", "EXT", "UZP", "ZIP", "TRN", "TBL", "TBX", "REV", "XTN",
+    ]) || second == third && starts(&["EOR", "SUB", "CMEQ"])
     {
         reads
-    } else if second == third && starts("ORR AND") || starts("CNT") {
+    } else if second == third && starts(&["ORR", "AND"]) || starts(&["CNT"]) {
         // `cnt` also counts one number's bits. In a vectorized loop, packed additions follow it.
         Simd::Moves
-    } else if starts("ORR ORN EOR AND BIC NOT BSL BIT BIF SSHLL USHLL") {
+    } else if starts(&[
+        "ORR", "ORN", "EOR", "AND", "BIC", "NOT", "BSL", "BIT", "BIF", "SSHLL", "USHLL",
+    ]) {
         Simd::Logic(8)
-    } else if starts("FNEG FABS FCVT SCVTF UCVTF") {
+    } else if starts(&["FNEG", "FABS", "FCVT", "SCVTF", "UCVTF"]) {
         Simd::Logic(bytes(lane))
-    } else if starts("F") {
+    } else if starts(&["F"]) {
         Simd::Float
     } else {
         Simd::Integer(bytes(lane))

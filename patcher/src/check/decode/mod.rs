@@ -287,7 +287,8 @@ pub(crate) fn abi(arch: Arch, convention: Convention) -> Abi {
     }
 }
 
-/// Returns whether `name` starts with any of the space-separated `prefixes`.
-pub(crate) fn starts_with_any(name: &str, prefixes: &str) -> bool {
-    prefixes.split(' ').any(|prefix| name.starts_with(prefix))
+/// It runs several times for each instruction, and inlining makes its comparisons ones of constants.
+#[inline(always)]
+pub(crate) fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
 }

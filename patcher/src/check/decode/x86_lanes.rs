@@ -21,7 +21,7 @@ static MNEMONICS: LazyLock<Vec<(String, Simd)>> = LazyLock::new(|| {
 });
 
 fn classify(name: &str) -> Simd {
-    let starts = |prefixes: &str| starts_with_any(name, prefixes);
+    let starts = |prefixes: &[&str]| starts_with_any(name, prefixes);
     let has_type = |types: [&str; 2]| {
         !name.starts_with('p')
             && types.iter().any(|ty| name.ends_with(ty) || name.contains(&format!("{ty}2")))
@@ -33,29 +33,40 @@ fn classify(name: &str) -> Simd {
         Some(b'd') => 4,
         _ => 8,
     };
-    if starts("movup movap movdq lddqu blend pblend punpcklb punpcklw pmovzx pmovsx") {
+    if starts(&[
+        "movup", "movap", "movdq", "lddqu", "blend", "pblend", "punpcklb", "punpcklw", "pmovzx",
+        "pmovsx",
+    ]) {
         Simd::Moves
-    } else if starts("pmovmskb ptest") {
+    } else if starts(&["pmovmskb", "ptest"]) {
         Simd::Summary
-    } else if has_type(["ss", "sh"]) || starts("insertps") || name == "movd" {
+    } else if has_type(["ss", "sh"]) || starts(&["insertps"]) || name == "movd" {
         Simd::Reads(4)
-    } else if starts("movddup unpcklps punpckldq") {
+    } else if starts(&["movddup", "unpcklps", "punpckldq"]) {
         Simd::Spreads
-    } else if has_type(["sd", "sd"]) || starts("movq movl movmskp unpcklp punpckl pbroadcast pinsr")
+    } else if has_type(["sd", "sd"])
+        || starts(&["movq", "movl", "movmskp", "unpcklp", "punpckl", "pbroadcast", "pinsr"])
     {
         Simd::Reads(8)
-    } else if starts("pand por pxor pternlog") || is_packed_float && starts("and or xor") {
+    } else if starts(&["pand", "por", "pxor", "pternlog"])
+        || is_packed_float && starts(&["and", "or", "xor"])
+    {
         Simd::Logic(8)
-    } else if starts("cvt") {
+    } else if starts(&["cvt"]) {
         Simd::Logic(if name.contains("pd") || name.contains("qq") { 8 } else { 4 })
-    } else if starts("pslldq psrldq") {
+    } else if starts(&["pslldq", "psrldq"]) {
         WHOLE
-    } else if starts(
-        "padd psub pcmpeq pcmpgt pcmpu pcmpb pcmpw pcmpd pcmpq pmul pmadd pmin pmax pavg pabs psad psll psrl psra phadd phsub psign pdp prol pror popcnt plzcnt",
-    ) {
+    } else if starts(&[
+        "padd", "psub", "pcmpeq", "pcmpgt", "pcmpu", "pcmpb", "pcmpw", "pcmpd", "pcmpq", "pmul",
+        "pmadd", "pmin", "pmax", "pavg", "pabs", "psad", "psll", "psrl", "psra", "phadd", "phsub",
+        "psign", "pdp", "prol", "pror", "popcnt", "plzcnt",
+    ]) {
         Simd::Integer(lane)
     } else if is_packed_float
-        && starts("add sub mul div sqrt rsqrt rcp min max fm fnm hadd hsub dp round rndscale cmp")
+        && starts(&[
+            "add", "sub", "mul", "div", "sqrt", "rsqrt", "rcp", "min", "max", "fm", "fnm", "hadd",
+            "hsub", "dp", "round", "rndscale", "cmp",
+        ])
     {
         Simd::Float
     } else {
@@ -64,7 +75,7 @@ fn classify(name: &str) -> Simd {
 }
 
 pub(super) fn is_non_temporal(mnemonic: Mnemonic) -> bool {
-    starts_with_any(&MNEMONICS[mnemonic as usize].0, "movnt maskmovdqu")
+    starts_with_any(&MNEMONICS[mnemonic as usize].0, &["movnt", "maskmovdqu"])
 }
 
 pub(super) fn of(raw: &Instruction, stores: bool) -> Simd {
@@ -80,11 +91,11 @@ pub(super) fn of(raw: &Instruction, stores: bool) -> Simd {
         last >= 1 && register(last).is_some() && register(last) == register(last - 1);
     let selects_first_lane = raw.try_immediate(count - 1).is_ok_and(|selector| selector == 0);
     match *class {
-        _ if stores && starts_with_any(name, "movh extract pextr pmov") => WHOLE,
+        _ if stores && starts_with_any(name, &["movh", "extract", "pextr", "pmov"]) => WHOLE,
         _ if stores => Simd::Reads(raw.memory_size().size().min(16) as u8),
         // These make a constant.
         _ if has_equal_inputs
-            && starts_with_any(name, "pxor xor psub pcmp pternlog")
+            && starts_with_any(name, &["pxor", "xor", "psub", "pcmp", "pternlog"])
             && (!name.starts_with("pternlog") || register(0) == register(1)) =>
         {
             Simd::Reads(0)
@@ -92,12 +103,15 @@ pub(super) fn of(raw: &Instruction, stores: bool) -> Simd {
         // These are part of how compilers convert one `u64` to a float.
         Simd::Float if name == "haddpd" => WHOLE,
         Simd::Float if name == "subpd" && raw.op0_register().is_xmm() => Simd::Logic(8),
-        WHOLE if selects_first_lane && starts_with_any(name, "shuf pshuf permil pextr") => {
+        WHOLE
+            if selects_first_lane
+                && starts_with_any(name, &["shuf", "pshuf", "permil", "pextr"]) =>
+        {
             Simd::Reads(8)
         }
         WHOLE if name == "pshufd" && raw.immediate8() == REPEATS_LOW_HALF => Simd::Spreads,
         Simd::Logic(_)
-            if starts_with_any(name, "cvtdq2pd cvtps2pd") && raw.op0_register().is_xmm() =>
+            if starts_with_any(name, &["cvtdq2pd", "cvtps2pd"]) && raw.op0_register().is_xmm() =>
         {
             Simd::Widens
         }
