@@ -141,6 +141,7 @@ impl Scan<'_> {
     /// `rcx` counts the bytes that are known to be equal.
     fn compare(&mut self) {
         let [
+            at_most_one,
             equal,
             longer,
             found,
@@ -153,9 +154,9 @@ impl Scan<'_> {
             next_page,
             bytes,
             done,
-        ] = [(); 12].map(|()| self.asm.label());
+        ] = [(); 13].map(|()| self.asm.label());
         let width = self.width;
-        self.branch_on_constant(RDX, Condition::Equal, 0, equal);
+        self.branch_on_constant(RDX, Condition::Below, 2, at_most_one);
         // A load crosses into the next page if its first and last addresses differ in that bit.
         for (scratch, pointer) in [(RAX, RDI), (RCX, RSI)] {
             self.asm.lea(4, scratch, pointer.plus(width - 1));
@@ -173,6 +174,14 @@ impl Scan<'_> {
         self.first_bit(RCX);
         self.subtract_bytes();
         self.exit();
+
+        // Rust's search for a `char` compares one byte that it has just stored. A vector load would
+        // have to wait until that store reaches the cache.
+        self.asm.bind(at_most_one);
+        self.branch_on_constant(RDX, Condition::Equal, 0, equal);
+        self.asm.alu(Alu::Xor, 4, RCX, RCX);
+        self.subtract_bytes();
+        self.asm.return_to_caller();
 
         self.asm.bind(from_start);
         self.asm.alu(Alu::Xor, 4, RCX, RCX);
