@@ -68,7 +68,8 @@ impl InstructionSet for X86_64 {
     }
 
     fn body_room(&self, shape: Shape) -> u16 {
-        match (shape.has_guard, shape.operation.streams() || shape.operation.scans()) {
+        match (shape.has_guard, shape.operation.streams()) {
+            (true, _) if shape.operation.scans() => 1536,
             (false, _) | (true, true) => 1280,
             (true, false) => 3072,
         }
