@@ -8,7 +8,9 @@ use crate::prefetch::LINE;
     not(any(miri, rawbuf_sanitized, target_env = "sgx"))
 ))]
 mod cpu {
-    use core::arch::x86_64::{__cpuid, __m128i, _mm_sfence, _mm_stream_si128};
+    use core::arch::x86_64::{
+        __cpuid, __m128i, __m256i, _mm_sfence, _mm_stream_si128, _mm256_stream_si256,
+    };
     use core::sync::atomic::{AtomicU32, Ordering};
 
     use super::LINE;
@@ -32,6 +34,31 @@ mod cpu {
         for (index, part) in parts.into_iter().enumerate() {
             // SAFETY: the caller gives an aligned, writable line, and fences before it is accessed.
             unsafe { _mm_stream_si128(dst.cast::<__m128i>().add(index), part) };
+        }
+    }
+
+    /// Does the work of [`stream_lines`](super::stream_lines) with AVX if the CPU has it, and returns
+    /// whether it did. With 16-byte stores, a core cannot encode and stream as fast as memory takes it.
+    #[inline(always)]
+    pub(super) unsafe fn stream_wide(src: *const u8, dst: *mut u8, len: usize) -> bool {
+        #[cfg(feature = "std")]
+        let has_avx = std::is_x86_feature_detected!("avx");
+        #[cfg(not(feature = "std"))]
+        let has_avx = cfg!(target_feature = "avx");
+        if has_avx {
+            // SAFETY: the CPU has AVX, and the caller vouches for the rest.
+            unsafe { stream_with_avx(src, dst, len) };
+        }
+        has_avx
+    }
+
+    #[target_feature(enable = "avx")]
+    unsafe fn stream_with_avx(src: *const u8, dst: *mut u8, len: usize) {
+        let (src, dst) = (src.cast::<__m256i>(), dst.cast::<__m256i>());
+        for index in 0..len / size_of::<__m256i>() {
+            // SAFETY: the vector lies within `len`, and `dst` is aligned to a line. The caller fences
+            // before it is accessed.
+            unsafe { _mm256_stream_si256(dst.add(index), src.add(index).read_unaligned()) };
         }
     }
 
@@ -62,6 +89,10 @@ mod cpu {
         }
     }
 
+    pub(super) unsafe fn stream_wide(_src: *const u8, _dst: *mut u8, _len: usize) -> bool {
+        false
+    }
+
     pub(crate) fn streams_well() -> bool {
         true
     }
@@ -81,8 +112,41 @@ pub(crate) use cpu::{fence, streams_well};
 /// `len` bytes are initialized at `src` and writable at `dst`, apart from each other. `dst` and
 /// `len` are multiples of 64. This thread calls [`fence`] before anything else accesses the lines.
 pub(crate) unsafe fn stream_lines(src: *const u8, dst: *mut u8, len: usize) {
+    // SAFETY: both have the same contract.
+    unsafe {
+        if !cpu::stream_wide(src, dst, len) {
+            stream_narrow(src, dst, len);
+        }
+    }
+}
+
+unsafe fn stream_narrow(src: *const u8, dst: *mut u8, len: usize) {
     for offset in (0..len / LINE).map(|line| line * LINE) {
         // SAFETY: the line lies within `len`, and the caller vouches for the rest.
         unsafe { cpu::stream_line(dst.add(offset), src.add(offset).cast::<[u8; LINE]>().read()) };
+    }
+}
+
+#[cfg(all(test, feature = "std"))]
+mod tests {
+    use super::*;
+
+    /// A batch takes only one of the two on any CPU.
+    #[test]
+    fn wide_and_narrow_stores_copy_their_lines_and_no_more() {
+        #[repr(align(64))]
+        struct Lines([u8; 6 * LINE]);
+
+        let source: [u8; 5 * LINE] = core::array::from_fn(|index| (index % 251) as u8);
+        for stream in [stream_lines, stream_narrow] {
+            for (skip, len) in [(0, 0), (0, LINE), (1, 3 * LINE), (40, 4 * LINE)] {
+                let (mut lines, mut expected) = (Lines([0xff; 6 * LINE]), [0xff; 6 * LINE]);
+                expected[LINE..][..len].copy_from_slice(&source[skip..][..len]);
+                // SAFETY: both ranges fit, the destination starts a line, and the fence follows.
+                unsafe { stream(source[skip..].as_ptr(), lines.0[LINE..].as_mut_ptr(), len) };
+                fence();
+                assert_eq!(lines.0, expected);
+            }
+        }
     }
 }
