@@ -95,7 +95,11 @@ pub fn implement_read(
     let decoded = fields.iter().enumerate().map(|(index, field)| {
         let (member, (ty, unwrap)) = (&field.member, field.decoded(rawbuf));
         let value = decode(index, ty);
-        quote!(#member: #value? #unwrap,)
+        // A `?` for each field makes the compiler check this function more slowly.
+        quote!(#member: match #value {
+            ::core::result::Result::Ok(__value) => __value #unwrap,
+            ::core::result::Result::Err(__error) => return ::core::result::Result::Err(__error),
+        },)
     });
     let defaulted = skipped
         .iter()

@@ -189,8 +189,7 @@ pub const fn offset_of<R: Rule, T: GpuData + ?Sized>(field: &str) -> usize {
 /// # Panics
 /// If it does not, with the first field that differs.
 pub const fn assert_layout<R: Rule, T: GpuData + ?Sized>(size: usize, offsets: &[usize]) {
-    Measured::<R, T>::assert_offsets(offsets);
-    assert!(Measured::<R, T>::EXTENT.size == size, "the struct has another size than the shader's");
+    T::SHAPE.assert_layout(R::KIND, size, offsets);
 }
 
 #[inline(always)]

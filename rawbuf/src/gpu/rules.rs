@@ -198,7 +198,8 @@ impl RuleKind {
             return Err("Metal has no f64; use f32");
         }
         let component = scalar.size(self);
-        let padded = component * len.next_power_of_two();
+        // The compiler interprets this for each field, and `next_power_of_two` takes it several calls.
+        let padded = component * if len == 3 { 4 } else { len };
         let (size, align) = match self {
             Self::Scalar | Self::Hlsl | Self::Structured => (component * len, component),
             Self::Metal => (padded, padded),

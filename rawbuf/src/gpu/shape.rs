@@ -102,6 +102,73 @@ impl Shape {
         }
     }
 
+    /// Returns the extent. Panics with the reason if the rule forbids this shape.
+    const fn extent(&self, rule: RuleKind) -> Extent {
+        match self.measure(rule) {
+            Ok((extent, _)) => extent,
+            Err(Refusal { place: Some((name, field)), violation, newtype: Some(newtype) }) => {
+                refuse(&[
+                    rule.name(),
+                    " forbids `",
+                    name,
+                    ".",
+                    field,
+                    "`: ",
+                    violation,
+                    "; if `",
+                    newtype,
+                    TRANSPARENT,
+                ])
+            }
+            Err(Refusal { place: Some((name, field)), violation, .. }) if field.is_empty() => {
+                refuse(&[rule.name(), " forbids `", name, "`: ", violation])
+            }
+            Err(Refusal { place: Some((name, field)), violation, .. }) => {
+                refuse(&[rule.name(), " forbids `", name, ".", field, "`: ", violation])
+            }
+            Err(Refusal { place: None, violation, .. }) => {
+                refuse(&[rule.name(), " forbids this type: ", violation])
+            }
+        }
+    }
+
+    /// Panics unless this struct takes `size` bytes and its fields lie at `offsets`. The compiler
+    /// interprets this slowly, so it places each field only once unless something is wrong.
+    pub(super) const fn assert_layout(&self, rule: RuleKind, size: usize, offsets: &[usize]) {
+        let (name, fields) = self.fields();
+        if fields.len() != offsets.len() {
+            refuse(&["`", name, "` has another number of fields than the shader's struct"]);
+        }
+        let (mut packer, mut rest) = (Packer::new(rule), (fields, offsets));
+        while let ([Field(field, shape, placement), fields @ ..], [expected, offsets @ ..]) = rest {
+            let is_right = match shape.measure(rule) {
+                Ok((extent, _)) => {
+                    matches!(packer.place(extent, *placement), Ok(offset) if offset == *expected)
+                }
+                Err(_) => false,
+            };
+            if !is_right {
+                // If the rule forbids the struct, that is the better reason.
+                self.extent(rule);
+                refuse(&[
+                    "under ",
+                    rule.name(),
+                    ", `",
+                    name,
+                    ".",
+                    field,
+                    "` is not at the shader's offset",
+                ]);
+            }
+            rest = (fields, offsets);
+        }
+        let extent = match packer.finish() {
+            Ok(extent) if !fields.is_empty() && self.length_field().is_none() => extent,
+            _ => self.extent(rule),
+        };
+        assert!(extent.size == size, "the struct has another size than the shader's");
+    }
+
     const fn fields(&self) -> (&'static str, &'static [Field]) {
         match self.0 {
             Form::Struct(name, fields) => (name, fields),
@@ -111,9 +178,9 @@ impl Shape {
 
     /// Returns the index of the first field that is an `ArrayLength`.
     pub(super) const fn length_field(&self) -> Option<usize> {
-        let mut index = 0;
-        while index < self.fields().1.len() {
-            if self.is_length(index) {
+        let (fields, mut index) = (self.fields().1, 0);
+        while index < fields.len() {
+            if matches!(fields[index].1.0, Form::Length) {
                 return Some(index);
             }
             index += 1;
@@ -182,32 +249,7 @@ pub(super) struct Measured<R, T: ?Sized>(PhantomData<R>, PhantomData<T>);
 impl<R: Rule, T: GpuData + ?Sized> Measured<R, T> {
     /// The extent of `T`, or a compile error if the rule forbids `T`. Only this constant fails, so
     /// that the compiler reports a fault once. Every entry point uses it for the outermost type.
-    pub(super) const EXTENT: Extent = match T::SHAPE.measure(R::KIND) {
-        Ok((extent, _)) => extent,
-        Err(Refusal { place: Some((name, field)), violation, newtype: Some(newtype) }) => {
-            refuse(&[
-                R::KIND.name(),
-                " forbids `",
-                name,
-                ".",
-                field,
-                "`: ",
-                violation,
-                "; if `",
-                newtype,
-                TRANSPARENT,
-            ])
-        }
-        Err(Refusal { place: Some((name, field)), violation, .. }) if field.is_empty() => {
-            refuse(&[R::KIND.name(), " forbids `", name, "`: ", violation])
-        }
-        Err(Refusal { place: Some((name, field)), violation, .. }) => {
-            refuse(&[R::KIND.name(), " forbids `", name, ".", field, "`: ", violation])
-        }
-        Err(Refusal { place: None, violation, .. }) => {
-            refuse(&[R::KIND.name(), " forbids this type: ", violation])
-        }
-    };
+    pub(super) const EXTENT: Extent = T::SHAPE.extent(R::KIND);
 
     /// The extent and stride of `T` as a part of another type. If the rule forbids `T`, these are
     /// placeholders, and `EXTENT` reports the error.
@@ -226,36 +268,6 @@ impl<R: Rule, T: GpuData + ?Sized> Measured<R, T> {
     /// Where a field starts; past the last field, where the struct ends.
     pub(super) const fn start_of(index: usize) -> usize {
         if index < T::SHAPE.fields().1.len() { Self::slot(index).offset } else { Self::PART.0.size }
-    }
-
-    /// Panics unless the fields lie at `offsets`. It places each field once.
-    pub(super) const fn assert_offsets(offsets: &[usize]) {
-        let (name, fields) = T::SHAPE.fields();
-        if fields.len() != offsets.len() {
-            refuse(&["`", name, "` has another number of fields than the shader's struct"]);
-        }
-        let (mut packer, mut index) = (Packer::new(R::KIND), 0);
-        while index < fields.len() {
-            let Field(field, shape, placement) = fields[index];
-            let is_right = match shape.measure(R::KIND) {
-                Ok((extent, _)) => {
-                    matches!(packer.place(extent, placement), Ok(offset) if offset == offsets[index])
-                }
-                Err(_) => false,
-            };
-            if !is_right {
-                refuse(&[
-                    "under ",
-                    R::KIND.name(),
-                    ", `",
-                    name,
-                    ".",
-                    field,
-                    "` is not at the shader's offset",
-                ]);
-            }
-            index += 1;
-        }
     }
 
     pub(super) const fn offset_of(field: &str) -> usize {

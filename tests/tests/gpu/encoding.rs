@@ -213,3 +213,34 @@ fn a_lying_implementation_panics_and_stays_in_its_bytes() {
     );
     assert!(gpu::write::<Std430, _>(&mut guarded(), 0, &TooMany(usize::MAX / 4 + 2)).is_err());
 }
+
+#[test]
+fn a_layout_assertion_names_what_differs() {
+    #[derive(GpuData)]
+    struct Light {
+        power: f32,
+        color: Vector<f32, 3>,
+    }
+    #[derive(GpuData)]
+    struct Counted {
+        len: gpu::ArrayLength,
+        last: f32,
+    }
+    let refusal = |assertion: fn()| {
+        let panic = std::panic::catch_unwind(assertion).unwrap_err();
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        text.or(panic.downcast_ref::<&str>().copied()).unwrap().to_owned()
+    };
+
+    const { gpu::assert_layout::<Std430, Light>(32, &[0, 16]) };
+    let cases: [(fn(), &str); 5] = [
+        (|| gpu::assert_layout::<Std430, Light>(32, &[0, 4]), "`Light.color` is not at"),
+        (|| gpu::assert_layout::<Std430, Light>(28, &[0, 16]), "another size"),
+        (|| gpu::assert_layout::<Std430, Light>(32, &[0]), "another number of fields"),
+        (|| gpu::assert_layout::<Std430, Counted>(8, &[0, 4]), "forbids `Counted`"),
+        (|| gpu::assert_layout::<Std430, f32>(8, &[]), "another size"),
+    ];
+    for (assertion, reason) in cases {
+        assert!(refusal(assertion).contains(reason), "{reason}");
+    }
+}
