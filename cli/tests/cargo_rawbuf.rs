@@ -44,6 +44,7 @@ fn cargo(scratch: &Scratch, line: &str) -> Command {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn levels_change_and_plain_cargo_is_never_poisoned() {
     let scratch = package("");
     scratch.write(

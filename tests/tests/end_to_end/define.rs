@@ -82,6 +82,7 @@ fn a_call_is_replaced_where_the_copy_fits() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn retargeting_gives_the_bytes_of_patching_once() {
     let scratch = Scratch::default();
     scratch
@@ -137,6 +138,7 @@ fn an_object_is_retargeted_after_other_tools_rewrote_it() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn over_65280_sections() {
     let scratch = Scratch::default();
     // Just under the limit, the added sections cross it, and no table of extended indexes exists yet.

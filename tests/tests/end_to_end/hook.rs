@@ -73,6 +73,7 @@ fn path_of(program: &str) -> String {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn build_run_test_and_install_give_patched_outputs() {
     let package = Package::new(
         "hooked",

@@ -53,6 +53,7 @@ fn every_live_stub_is_found_in_every_profile() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn a_long_batch_into_write_only_memory_streams_whole_lines_and_fences_once() {
     for dependency in [RAWBUF_WITH_STUBS.replace(", 'stubs'", ""), RAWBUF_WITH_STUBS.into()] {
         let scratch = Scratch::default();

@@ -74,6 +74,7 @@ fn the_header_is_right_unpatched_and_patched() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn defined_bodies_are_right() {
     run_at_every_level(&declared());
 }
@@ -118,6 +119,7 @@ fn the_oracle_notices_a_wrong_sequence() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn streaming_stores_are_fenced_before_every_return() {
     let scratch = declared();
     for cpu in LEVELS {

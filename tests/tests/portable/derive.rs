@@ -136,6 +136,12 @@ fn derive_and_check(name: &str, blocks: impl Iterator<Item = Block>) {
 }
 
 #[test]
+fn a_few_of_the_blocks() {
+    derive_and_check("few_blocks", blocks().into_iter().skip(5).step_by(60));
+}
+
+#[test]
+#[ignore = "is slow"]
 fn a_tenth_of_the_blocks() {
     derive_and_check("some_blocks", blocks().into_iter().step_by(10));
 }

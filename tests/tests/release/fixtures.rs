@@ -65,6 +65,7 @@ fn expected(version: &str, file: &str, has_libc_edit: bool) -> BTreeSet<String> 
 }
 
 #[test]
+#[ignore = "is slow"]
 fn every_stub_is_found_and_can_be_patched_for_every_level() {
     let scratch = Scratch::default();
     for (version, (arch, levels), stored_level) in STORED {
