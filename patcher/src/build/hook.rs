@@ -69,7 +69,11 @@ fn link_and_patch(program: &Path, folder: &Path) -> Result<i32, Box<dyn Error>> 
     let link = |arguments: &[OsString]| {
         let mut command = Command::new(&linker);
         // A wrapper such as ccache looks its own name up again, and must not come back here.
-        command.args(arguments).env("PATH", env::join_paths(folders_without_hooks("PATH"))?);
+        command.env("PATH", env::join_paths(folders_without_hooks("PATH"))?);
+        // The marker has done its work, and zig would not take an archive for it. It may also stand in a
+        // response file, so the linker is still told where it lies.
+        let marker = marked.map(|style| OsString::from(style.marker_argument()));
+        command.args(arguments.iter().filter(|argument| Some(*argument) != marker.as_ref()));
         if let Some(style) = marked {
             command.arg(OsString::from_iter([style.search().as_ref(), folder.as_os_str()]));
         }
