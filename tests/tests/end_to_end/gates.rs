@@ -183,3 +183,29 @@ fn a_site_has_the_users_source_line() {
     let site = stubs.iter().find(|stub| stub.size == Some(256)).unwrap();
     assert!(site.source.as_ref().is_some_and(|source| source.ends_with("main.rs:11")), "{site:?}");
 }
+
+#[test]
+#[ignore = "needs clang-19"]
+fn a_negative_index_and_a_doubled_scalar_fail() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "cases.c",
+        "long counter; static const long one = 1;
+        const long *const table[] = {&one, &counter, &one, &one};
+        long complemented(long i) { return *(table + 3)[~i]; }
+        long from_the_end(long i) { return *(table + 4)[i]; }
+        struct item { double v[8]; };
+        double doubled(struct item *o, const struct item *a, long n) {
+            double s = 7;
+            for (long i = 0; i < n; i++) { o[i] = a[i]; s = -(s * a[i].v[1] + 1); o[i].v[2] = o[i].v[3] = s; }
+            return s;
+        }",
+    );
+    for flags in ["-O0 -fpic -fdata-sections", "-O0 -fpic", "-O2 -fpic", "-O2 -fdata-sections"] {
+        scratch.run(&format!("clang-19 {flags} -c cases.c"));
+        let mut verifier = verifier();
+        verifier.no_globals("complemented").no_globals("from_the_end").vectorized("doubled");
+        let report = verifier.verify(scratch.path("cases.o")).unwrap();
+        assert_eq!((&report.passed[..], report.failures.len()), (&[][..], 3), "{flags}");
+    }
+}

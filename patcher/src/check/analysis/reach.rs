@@ -168,7 +168,9 @@ impl<'a> Image<'a> {
     pub(super) fn access(&self, address: Address, len: u64) -> Result<Option<Reach>, Use<'a>> {
         let home = self.section_up_to(address.root).filter(|section| section.holds_objects());
         let address = match home {
-            Some(home) if !address.is_loose => address.within(&home.range),
+            Some(home) if !address.is_loose => {
+                self.falling_from_an_end(address, &home.range).within(&home.range)
+            }
             _ => address,
         };
         let (offset, start) = (address.offset, address.start());
@@ -189,6 +191,17 @@ impl<'a> Image<'a> {
             None => return Err(Use::Strays(start)),
         };
         Ok((len >= 8).then(|| Reach { likely: region(likely), possible: region(possible) }))
+    }
+
+    /// An index from the end of a symbol or of a section must be negative, however it was computed.
+    fn falling_from_an_end(&self, mut address: Address, section: &Range<u64>) -> Address {
+        let object = self.object_at(address.root, section).0;
+        let is_whole = address.is_symbol && object.start == address.root;
+        let end = if is_whole { object.end } else { section.end };
+        if address.offset.above == UNBOUNDED && address.start() >= end {
+            address.offset.below = UNBOUNDED;
+        }
+        address
     }
 
     /// Returns the object that an indexed access seems to name, and the extent of all that it could name.

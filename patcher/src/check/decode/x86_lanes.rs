@@ -42,10 +42,10 @@ fn classify(name: &str) -> Simd {
         Simd::Summary
     } else if has_type(["ss", "sh"]) || starts(&["insertps"]) || name == "movd" {
         Simd::Reads(4)
-    } else if starts(&["movddup", "unpcklps", "punpckldq"]) {
+    } else if starts(&["movddup", "movlhps", "unpcklp", "punpckldq"]) {
         Simd::Spreads
     } else if has_type(["sd", "sd"])
-        || starts(&["movq", "movl", "movmskp", "unpcklp", "punpckl", "pbroadcast", "pinsr"])
+        || starts(&["movq", "movl", "movmskp", "punpckl", "pbroadcast", "pinsr"])
     {
         Simd::Reads(8)
     } else if starts(&["pand", "por", "pxor", "pternlog"])
