@@ -209,3 +209,57 @@ fn a_negative_index_and_a_doubled_scalar_fail() {
         assert_eq!((&report.passed[..], report.failures.len()), (&[][..], 3), "{flags}");
     }
 }
+
+#[test]
+#[ignore = "needs clang-19 and aarch64-linux-gnu-gcc"]
+fn a_disguised_pointer_and_an_index_with_its_sign_set_fail() {
+    let mut source = String::from(
+        "long counter; static const long one = 1;
+        static const long *const table[] = {&one, &counter, &one, &one};
+        long flipped(unsigned char i) { return *(table + 3)[i ^ -2l]; }
+        long set(long i) { return *(table + 3)[i | -2l]; }",
+    );
+    let mut names = vec!["flipped".to_owned(), "set".to_owned()];
+    for (hide, show) in [
+        ("p | -1ul << 30", "p & ~(-1ul << 30)"),
+        ("p ^ -256", "p ^ -256"),
+        ("~p", "~p"),
+        ("-p", "-p"),
+        ("key - p", "key - p"),
+        ("p << 16", "p >> 16"),
+        ("p * 2 + 1", "p / 2"),
+        ("p * 3", "p / 3"),
+        ("p * 1000", "p / 1000"),
+        ("p * key", "p / key"),
+    ] {
+        let name = format!("disguised{}", names.len());
+        source += &format!(
+            r#"long {name}(unsigned long key) {{
+                unsigned long p = (unsigned long)table; __asm__("" : "+r"(p));
+                p = {hide}; __asm__("" : "+r"(p));
+                return *((const long *const *)({show}))[1];
+            }}"#
+        );
+        names.push(name);
+    }
+    let scratch = Scratch::default();
+    scratch.write("cases.c", source);
+    for compiler in
+        ["cc", "clang-19", "aarch64-linux-gnu-gcc", "clang-19 --target=aarch64-linux-gnu"]
+    {
+        for flags in ["-O0 -fpic", "-O2 -fpic", "-O2 -fno-pic -fdata-sections"] {
+            scratch.run(&format!("{compiler} {flags} -c cases.c"));
+            let mut verifier = verifier();
+            names.iter().for_each(|name| _ = verifier.no_globals(name));
+            let report = verifier.verify(scratch.path("cases.o")).unwrap();
+            assert_eq!(report.passed, [], "{compiler} {flags}");
+            let complaints =
+                report.failures.iter().filter(|note| note.to_string().contains("counter"));
+            let failed: Vec<_> = complaints.filter_map(|note| note.place.as_ref()).collect();
+            assert!(
+                names.iter().all(|name| failed.contains(&name)),
+                "{compiler} {flags}: {report:?}"
+            );
+        }
+    }
+}

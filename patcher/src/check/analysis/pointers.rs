@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::flow::{Known, Step, Walk};
 use super::image::Image;
 use super::reach::{Address, Reach, Region, Use};
-use super::spread::{Spread, UNBOUNDED, gcd};
+use super::spread::{Spread, UNBOUNDED, gcd, is_negative_once_scaled};
 use super::values::{Pointer, Registers, Value, anywhere_near};
 use crate::check::decode::{
     Arithmetic, Assignment, BoundsCheck, Flow, Instruction, MemoryOperand, Register, Simd,
@@ -265,8 +265,15 @@ impl<'a> Tracker<'_, 'a> {
                     below: left.number.below,
                 }
                 .or(left.number),
-            );
+            )
+            .disguising(&right);
         }
+        // What is subtracted from a pointer, or scaled and added to it, is a distance.
+        let right = if factor != 1 && !left.pointers.is_empty() {
+            Value::number(right.number)
+        } else {
+            right
+        };
         self.sum(left, &right.times(factor))
     }
 
@@ -306,7 +313,15 @@ impl<'a> Tracker<'_, 'a> {
                     }
                     [left, right] => (Spread::ANY.or(left).or(right), 1),
                 };
-                self.linear(&state.or_zero(addend), Value::number(index), factor.wrapping_mul(sign))
+                let sum = self.linear(
+                    &state.or_zero(addend),
+                    Value::number(index),
+                    factor.wrapping_mul(sign),
+                );
+                if !sum.pointers.is_empty() {
+                    return sum;
+                }
+                factors.into_iter().fold(sum, |sum, factor| sum.disguising(&state.get(factor)))
             }
             // A mask with high bits aligns a pointer.
             Arithmetic::Mask(from, mask) if mask >> 24 != 0 => {
@@ -495,6 +510,24 @@ impl<'a> Tracker<'_, 'a> {
         }
     }
 
+    /// Returns the result of an instruction that is not modelled: what it reads, with something added.
+    fn passed_on(&mut self, instruction: &Instruction, loaded: Value, state: &Registers) -> Value {
+        let read = if instruction.flow == Flow::Call { 0 } else { instruction.read };
+        let inputs = state.among(read).fold(loaded, Value::or);
+        let constants = state.among(read).filter_map(|value| value.number.constant());
+        let number = if inputs.number.may_be_negative() {
+            inputs.number
+        } else if constants.chain(instruction.bit_pattern).any(is_negative_once_scaled) {
+            Spread::SIGNED
+        } else {
+            Spread::ANY
+        };
+        let is_copy = instruction.read == 0 || instruction.simd != Simd::None;
+        let pointers =
+            if is_copy { inputs.pointers } else { self.sum(&inputs, &Value::UNKNOWN).pointers };
+        Value { pointers, number }
+    }
+
     fn apply(&mut self, step: &Step<'a>, state: &mut Registers) {
         let instruction = &step.instruction;
         let is_slot = matches!(self.image.fixup(self.at, instruction), Some(Known::SlotOf(_)));
@@ -584,16 +617,9 @@ impl<'a> Tracker<'_, 'a> {
                 .for_each(|(_, value)| value.number = value.number.or(Spread::ANY));
         }
         if results.iter().fold(written, |rest, (to, _)| rest & !(1 << to)) != 0 {
-            // Any other instruction may pass on what it reads, with something added.
-            let inputs = state
-                .among(if instruction.flow == Flow::Call { 0 } else { instruction.read })
-                .fold(loaded, Value::or);
-            let number = if inputs.number.may_be_negative() { inputs.number } else { Spread::ANY };
-            let is_copy = instruction.read == 0 || instruction.simd != Simd::None;
-            let pointers =
-                if is_copy { inputs.pointers } else { self.sum(&inputs, &Value::UNKNOWN).pointers };
+            let value = self.passed_on(instruction, loaded, state);
             for register in (0..64).filter(|register| written >> register & 1 == 1) {
-                state.known.insert(register, Value { pointers: pointers.clone(), number });
+                state.known.insert(register, value.clone());
             }
         }
         state.known.extend(results);

@@ -195,10 +195,13 @@ impl<'a> Image<'a> {
 
     /// An index from the end of a symbol or of a section must be negative, however it was computed.
     fn falling_from_an_end(&self, mut address: Address, section: &Range<u64>) -> Address {
+        if address.offset.above != UNBOUNDED {
+            return address;
+        }
         let object = self.object_at(address.root, section).0;
         let is_whole = address.is_symbol && object.start == address.root;
         let end = if is_whole { object.end } else { section.end };
-        if address.offset.above == UNBOUNDED && address.start() >= end {
+        if address.start() >= end {
             address.offset.below = UNBOUNDED;
         }
         address

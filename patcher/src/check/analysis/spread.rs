@@ -16,9 +16,18 @@ pub(super) fn gcd(left: u64, right: u64) -> u64 {
     if right == 0 { left } else { gcd(right, left % right) }
 }
 
+/// Compilers clear the top bits of a negative constant if the index's scale will shift them out.
+pub(super) fn is_negative_once_scaled(constant: i64) -> bool {
+    let cleared = constant.leading_zeros();
+    constant < 0 || cleared <= 16 && constant << cleared >> 32 == -1
+}
+
 impl Spread {
     /// An index of which nothing is known. It counts as positive until the code negates it.
     pub(super) const ANY: Self = Self::up_to(UNBOUNDED);
+
+    /// An index that may also be negative.
+    pub(super) const SIGNED: Self = Self { below: UNBOUNDED, ..Self::ANY };
 
     pub(super) const fn up_to(above: u64) -> Self {
         Self { origin: 0, below: 0, above, step: 1 }
@@ -64,9 +73,7 @@ impl Spread {
     pub(super) fn masked(self, mask: u64) -> Self {
         match self.constant() {
             Some(value) => Self::exactly(value & mask as i64),
-            None if mask >> 32 != 0 && self.may_be_negative() => {
-                Self { below: UNBOUNDED, ..Self::ANY }
-            }
+            None if mask >> 32 != 0 && self.may_be_negative() => Self::SIGNED,
             None => Self {
                 step: mask & mask.wrapping_neg(),
                 ..Self::up_to(if mask >> 31 == 0 { mask } else { UNBOUNDED })

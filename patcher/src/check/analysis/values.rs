@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::multiples::Multiples;
 use super::reach::{Address, Region};
-use super::spread::{Spread, UNBOUNDED};
+use super::spread::Spread;
 use crate::check::decode::{MemoryOperand, Register};
 
 /// With more variants of one address in a register, it stands for its whole section.
@@ -52,7 +52,22 @@ impl Value {
     }
 
     pub(super) fn times(self, factor: i64) -> Self {
-        if factor == 1 { self } else { Self::number(self.number.times(factor)) }
+        if factor == 1 {
+            return self;
+        }
+        let product = Self::number(self.number.times(factor));
+        if factor == 0 { product } else { product.disguising(&self) }
+    }
+
+    /// Adds the addresses in `operand`, from which this number was computed. Code that tags, shifts or
+    /// complements a pointer can undo that later.
+    pub(super) fn disguising(mut self, operand: &Self) -> Self {
+        for pointer in &operand.pointers {
+            if let Pointer::To(address, _) = pointer {
+                self.add_pointer(Pointer::To(anywhere_near(address.root), Vec::new()));
+            }
+        }
+        self
     }
 
     pub(super) fn add_pointer(&mut self, mut pointer: Pointer) {
@@ -77,13 +92,7 @@ impl Value {
 }
 
 pub(super) fn anywhere_near(root: u64) -> Address {
-    Address {
-        root,
-        offset: Spread { below: UNBOUNDED, ..Spread::ANY },
-        is_loose: true,
-        is_indexed: true,
-        is_symbol: false,
-    }
+    Address { root, offset: Spread::SIGNED, is_loose: true, is_indexed: true, is_symbol: false }
 }
 
 /// A word of the stack frame, as its base register and its number from there. `None` stands for the words

@@ -161,6 +161,7 @@ pub(crate) fn detailed(raw: Option<a64::Instruction>, at: u64) -> Instruction {
         instruction.read |= data[0];
     }
     instruction.arithmetic = aarch64_arithmetic::of(&raw);
+    instruction.bit_pattern = aarch64_arithmetic::bit_pattern(&raw);
     instruction.bounds_check = aarch64_arithmetic::bounds_check(&raw);
     instruction.sets = sets(&raw, at, &mut instruction.memory);
     instruction.is_thread_local = matches!(operands[1], Operand::SystemReg(register) if THREAD_POINTERS.contains(&register))

@@ -92,6 +92,14 @@ pub(super) fn of(raw: &Instruction) -> Option<(Register, Arithmetic)> {
     Some((to?, arithmetic))
 }
 
+pub(super) fn bit_pattern(raw: &Instruction) -> Option<i64> {
+    match (raw.opcode, raw.operands[2]) {
+        (Opcode::ORR | Opcode::EOR, Operand::Immediate(bits)) => Some((bits as i32).into()),
+        (Opcode::ORR | Opcode::EOR, Operand::Imm64(bits)) => Some(bits as i64),
+        _ => None,
+    }
+}
+
 pub(super) fn bounds_check(raw: &Instruction) -> Option<BoundsCheck> {
     const CARRY_SET: u8 = 2;
     const CARRY_CLEAR: u8 = 3;

@@ -182,6 +182,8 @@ pub(crate) struct Instruction {
     pub writes_memory: bool,
     /// The register that it computes. For an access that moves its base, that is the base.
     pub arithmetic: Option<(Register, Arithmetic)>,
+    /// The constant of an inclusive or exclusive OR.
+    pub bit_pattern: Option<i64>,
     pub bounds_check: Option<BoundsCheck>,
     pub is_thread_local: bool,
     pub simd: Simd,

@@ -118,6 +118,7 @@ impl<'a> Decoder<'a> {
             || matches!(mnemonic, Mnemonic::Rdfsbase | Mnemonic::Rdgsbase);
         instruction.writes_memory = stores || raw.is_string_instruction();
         instruction.arithmetic = x86_arithmetic::of(&raw);
+        instruction.bit_pattern = x86_arithmetic::bit_pattern(&raw);
         instruction.bounds_check = x86_arithmetic::bounds_check(&raw);
         instruction.simd = x86_lanes::of(&raw, stores);
         instruction.fence = if matches!(mnemonic, Mnemonic::Sfence | Mnemonic::Mfence) {

@@ -31,8 +31,6 @@ pub(super) fn of(raw: &Instruction) -> Option<(Register, Arithmetic)> {
         factor,
         constant: 0,
     };
-    let complement =
-        |from| Arithmetic::Linear { left: None, right: Some(from), factor: -1, constant: -1 };
     let arithmetic = match (raw.mnemonic(), register(raw, 1), immediate(raw)) {
         (Mnemonic::Mov | Mnemonic::Movsxd, Some(from), _) => Arithmetic::plus(from, 0),
         (Mnemonic::Movzx, Some(from), _) => {
@@ -47,8 +45,9 @@ pub(super) fn of(raw: &Instruction) -> Option<(Register, Arithmetic)> {
         (Mnemonic::Inc, ..) => Arithmetic::plus(to, 1),
         (Mnemonic::Dec, ..) => Arithmetic::plus(to, -1),
         (Mnemonic::Neg, ..) => Arithmetic::times(to, -1),
-        (Mnemonic::Not, ..) | (Mnemonic::Xor, _, Some(-1)) => complement(to),
-        (Mnemonic::Xor | Mnemonic::Or, _, Some(..0)) => complement(NOTHING_KNOWN),
+        (Mnemonic::Not, ..) | (Mnemonic::Xor, _, Some(-1)) => {
+            Arithmetic::Linear { left: None, right: Some(to), factor: -1, constant: -1 }
+        }
         (Mnemonic::Shl, _, Some(count)) => Arithmetic::times(to, 1 << (count & 63)),
         (Mnemonic::Imul, Some(from), Some(factor)) => Arithmetic::times(from, factor),
         (Mnemonic::And, _, Some(mask)) => Arithmetic::Mask(to, mask as u64),
@@ -58,6 +57,10 @@ pub(super) fn of(raw: &Instruction) -> Option<(Register, Arithmetic)> {
         _ => return None,
     };
     Some((to, arithmetic))
+}
+
+pub(super) fn bit_pattern(raw: &Instruction) -> Option<i64> {
+    immediate(raw).filter(|_| matches!(raw.mnemonic(), Mnemonic::Or | Mnemonic::Xor))
 }
 
 pub(super) fn bounds_check(raw: &Instruction) -> Option<BoundsCheck> {
