@@ -134,7 +134,7 @@ impl Patcher {
     /// It fails, with the reason, if the file has no undo record or has changed since. Of the
     /// settings, only [`dry_run`](Self::dry_run) counts.
     pub fn restore(&self, path: impl AsRef<Path>) -> Result<Report, Error> {
-        self.rewrite(path.as_ref(), Input::open(path.as_ref()), None, restored)
+        self.restore_file(path.as_ref(), None)
     }
 
     /// As [`restore`](Self::restore), but writes the original to `output`.
@@ -143,7 +143,7 @@ impl Patcher {
         input: impl AsRef<Path>,
         output: impl AsRef<Path>,
     ) -> Result<Report, Error> {
-        self.rewrite(input.as_ref(), Input::open(input.as_ref()), Some(output.as_ref()), restored)
+        self.restore_file(input.as_ref(), Some(output.as_ref()))
     }
 
     fn prepare<'a>(
@@ -177,19 +177,24 @@ impl Patcher {
         let donors = Donors::load(&self.donors)?;
         // A target that cannot be written is no error until there is something to write.
         let expected = Destination::resolve(copy.unwrap_or(path)).ok().filter(|_| !self.dry_run);
-        let input = Input::open_for(path, expected.as_ref().map(Destination::folder));
-        self.rewrite(path, input, copy, |bytes| self.prepare(bytes, &donors))
+        let input = Input::open_for(path, expected.as_ref().map(Destination::folder))
+            .map_err(|refusal| refusal.in_file(path))?;
+        self.rewrite(input, copy, |bytes| self.prepare(bytes, &donors))
     }
 
-    /// Replaces `copy`, or else the file at `path`, with what `edit` makes of `input`, which is that file.
+    fn restore_file(&self, path: &Path, copy: Option<&Path>) -> Result<Report, Error> {
+        let input = Input::open(path).map_err(|refusal| refusal.in_file(path))?;
+        self.rewrite(input, copy, restored)
+    }
+
+    /// Replaces `copy`, or else `input` itself, with what `edit` makes of `input`.
     fn rewrite(
         &self,
-        path: &Path,
-        input: Result<Input, Refusal>,
+        input: Input,
         copy: Option<&Path>,
         edit: impl FnOnce(&[u8]) -> Result<(Output<'_>, Report), Refusal>,
     ) -> Result<Report, Error> {
-        let input = input.map_err(|refusal| refusal.in_file(path))?;
+        let path = &input.path.clone();
         let (output, mut report) = edit(&input.bytes).map_err(|refusal| refusal.in_file(path))?;
         if !report.changed && copy.is_none() {
             return Ok(report);

@@ -3,13 +3,14 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use super::attributes::Attributes;
 use super::error::Refusal;
 use super::input::{
     Input, Snapshot, copy_exactly, open_regular, require_regular, require_unchanged,
 };
-use super::splice::{Output, Splices};
+use super::splice::Output;
 use super::temporary::Staged;
 
 fn unwritable(error: io::Error) -> Refusal {
@@ -62,21 +63,22 @@ impl Destination {
         /// A call for each change is quicker than a copy if there is less than one in so many bytes.
         const SPARSE: usize = 4096;
 
-        let overwrites = output.overwrites();
         if let Some(Snapshot { file, folder: Some(folder) }) = &input.snapshot
             && folder == self.folder()
             && output.unmoved_len() == Some(input.bytes.len())
-            && overwrites.overwrites().count() < input.bytes.len() / SPARSE
+            && output.overwrites().count() < input.bytes.len() / SPARSE
         {
             let mut file = file.try_clone().map_err(unwritable)?;
             file.seek(SeekFrom::End(0)).map_err(unwritable)?;
             output.appended().try_for_each(|piece| file.write_all(piece)).map_err(unwritable)?;
+            let overwrites =
+                output.overwrites().map(|(offset, bytes)| (offset, Rc::clone(bytes))).collect();
             return Ok(Pending { staged: Staged::from_unnamed(file), overwrites });
         }
         let staged = Staged::create_in(self.folder())
             .map_err(|error| Refusal::io("create a file in its folder", error.kind().into()))?;
         write(&staged.file, output, input).map_err(unwritable)?;
-        Ok(Pending { staged, overwrites: Splices::default() })
+        Ok(Pending { staged, overwrites: Vec::new() })
     }
 
     /// Finishes the output that was staged from `input`, gives it the attributes of that, and replaces
@@ -103,14 +105,14 @@ impl Destination {
 /// An output that lacks only some overwrites, its attributes and its name.
 pub(crate) struct Pending {
     staged: Staged,
-    overwrites: Splices,
+    overwrites: Vec<(usize, Rc<[u8]>)>,
 }
 
 impl Pending {
     fn finish(&self, attributes: &Attributes) -> io::Result<Vec<String>> {
         let mut file = &self.staged.file;
-        for (offset, bytes) in self.overwrites.overwrites() {
-            file.seek(SeekFrom::Start(offset as u64))?;
+        for (offset, bytes) in &self.overwrites {
+            file.seek(SeekFrom::Start(*offset as u64))?;
             file.write_all(bytes)?;
         }
         let lost = attributes.give_to(file)?;

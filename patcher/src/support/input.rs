@@ -17,7 +17,7 @@ pub(crate) struct Input {
     pub bytes: Mmap,
     /// The private file that holds the copy, unless memory does.
     pub(super) snapshot: Option<Snapshot>,
-    pub(super) path: PathBuf,
+    pub(crate) path: PathBuf,
     pub(super) attributes: Attributes,
 }
 

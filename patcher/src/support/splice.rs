@@ -12,6 +12,15 @@ struct Splice {
     inserted: Piece,
 }
 
+impl Splice {
+    fn as_overwrite(&self) -> Option<(usize, &Rc<[u8]>)> {
+        match &self.inserted {
+            Piece::New(bytes) if self.removed > 0 => Some((self.offset, bytes)),
+            _ => None,
+        }
+    }
+}
+
 pub(crate) enum Piece {
     New(Rc<[u8]>),
     /// A copy of these original bytes, such as a table that moves.
@@ -86,10 +95,7 @@ impl Splices {
 
     /// The offset and new bytes of each change that keeps the length.
     pub(crate) fn overwrites(&self) -> impl Iterator<Item = (usize, &[u8])> {
-        self.0.iter().filter_map(|splice| match &splice.inserted {
-            Piece::New(bytes) if splice.removed > 0 => Some((splice.offset, &bytes[..])),
-            _ => None,
-        })
+        self.0.iter().filter_map(Splice::as_overwrite).map(|(offset, bytes)| (offset, &bytes[..]))
     }
 
     pub(crate) fn over(mut self, original: &[u8]) -> Result<Output<'_>, Refusal> {
@@ -139,15 +145,9 @@ impl Output<'_> {
         self.splices.iter().all(|splice| splice.removed > 0 || splice.offset == len).then_some(len)
     }
 
-    /// Returns the changes that keep the length.
-    pub(crate) fn overwrites(&self) -> Splices {
-        let mut overwrites = Splices::default();
-        for splice in self.splices.iter().filter(|splice| splice.removed > 0) {
-            if let Piece::New(bytes) = &splice.inserted {
-                overwrites.overwrite(splice.offset, Rc::clone(bytes));
-            }
-        }
-        overwrites
+    /// The offset and new bytes of each change that keeps the length.
+    pub(crate) fn overwrites(&self) -> impl Iterator<Item = (usize, &Rc<[u8]>)> {
+        self.splices.iter().filter_map(Splice::as_overwrite)
     }
 
     /// Returns the pieces that follow the end of the original, in order.
