@@ -11,9 +11,14 @@ const LARGEST_ALIGNMENT: u64 = 64;
 const ADDRESS_MARGIN: i64 = 4096;
 
 impl Machine {
-    pub(super) fn sum(&self, sum: Sum, width: u8) -> Value {
+    // Nearly every op takes a sum, and a call for each doubles the time of a proof.
+    #[inline(always)]
+    pub(super) fn sum(&self, sum: &Sum, width: u8) -> Value {
         let (mut total_dst, mut total_src, mut total) = (0_i64, 0_i64, sum.constant);
-        for (register, factor) in sum.terms.into_iter().filter(|term| term.1 != 0) {
+        for &(register, factor) in &sum.terms {
+            if factor == 0 {
+                continue;
+            }
             let Value::Number { dst, src, offset } = self.get(register) else {
                 return Value::Unknown;
             };
@@ -67,6 +72,7 @@ impl Machine {
 
     /// Returns every outcome that an unsigned comparison of `left` with `right` may have. `ANY` is
     /// always a sound answer.
+    #[inline]
     pub(super) fn compare(&self, left: Value, right: Value) -> Result<Outcomes, Stop> {
         let (
             Value::Number { dst, src, offset },

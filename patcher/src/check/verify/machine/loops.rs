@@ -49,7 +49,7 @@ impl Machine {
         let (
             Value::Number { dst: 1, src: 0, offset: left_at },
             Value::Number { dst: 1, src: 0, offset: right_at },
-        ) = (self.sum(*left, 8), self.sum(*right, 8))
+        ) = (self.sum(left, 8), self.sum(right, 8))
         else {
             return None;
         };
@@ -69,9 +69,11 @@ impl Machine {
         };
         let reach = block.start.min(moved(block.start)?)..block.end.max(moved(block.end)?);
         self.written.add(reach);
-        for (value, stride) in self.registers.iter_mut().zip(strides) {
-            if let Value::Number { offset, .. } = value {
-                *offset = offset.wrapping_add_signed(stride.wrapping_mul(passes));
+        for op in rest {
+            if let Op::Compute { to, value, .. } = op
+                && let Value::Number { offset, .. } = &mut self.registers[usize::from(*to)]
+            {
+                *offset = offset.wrapping_add(value.constant.wrapping_mul(passes as u64));
             }
         }
         Some(())

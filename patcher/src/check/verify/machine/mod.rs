@@ -130,7 +130,8 @@ impl Machine {
 
     /// Returns the offset of a load in the source, or of a store in the destination. Fails unless
     /// the whole access lies within that buffer.
-    fn locate(&self, at: Sum, width: u8, stores: bool) -> Result<u64, Stop> {
+    #[inline(always)]
+    fn locate(&self, at: &Sum, width: u8, stores: bool) -> Result<u64, Stop> {
         let (verb, noun) = if stores { ("writes", "destination") } else { ("reads", "source") };
         match self.sum(at, 8) {
             Value::Number { dst, src, offset }
@@ -161,7 +162,8 @@ impl Machine {
         Ok(bits.count_ones() as u8)
     }
 
-    fn load(&mut self, width: u8, at: Sum) -> Result<Value, Stop> {
+    #[inline(always)]
+    fn load(&mut self, width: u8, at: &Sum) -> Result<Value, Stop> {
         let offset = self.locate(at, width, false)?;
         if let (Some(first), Some(last)) = (self.written.0.first(), self.written.0.last()) {
             self.breaks_later |= offset + u64::from(width) - 1 > first.start;
@@ -172,7 +174,8 @@ impl Machine {
 
     /// Records a store. Fails unless it writes the fill's byte, or the source's bytes from the same
     /// offset, so every byte in `written` is known to be right.
-    fn store(&mut self, from: Register, width: u8, at: Sum, is_aligned: bool) -> Result<(), Stop> {
+    #[inline(always)]
+    fn store(&mut self, from: Register, width: u8, at: &Sum, is_aligned: bool) -> Result<(), Stop> {
         let offset = self.locate(at, width, true)?;
         if is_aligned && self.remainder(offset, width.into())? != 0 {
             return fault("needs an alignment that the address lacks");
@@ -191,6 +194,7 @@ impl Machine {
 
     /// Runs one op. Returns `Some` when the run ends, with whether the room did the work. An op
     /// that asks for a split changes no state, so that each case can run it again.
+    #[inline(always)]
     fn step(&mut self, task: &Task<'_>) -> Result<Option<bool>, Stop> {
         let Some(left) = task.budget.get().checked_sub(1) else {
             return fault("takes too long to check");
@@ -200,9 +204,9 @@ impl Machine {
             return fault("is in a loop that is not seen to end");
         }
         let result = match task.program.ops[self.next] {
-            Op::Compute { to, width, value } => Some((to, self.sum(value, width))),
+            Op::Compute { to, width, ref value } => Some((to, self.sum(value, width))),
             Op::And { to, width, from, mask } => Some((to, self.and(from, mask, width)?)),
-            Op::ShiftRight { to, width, from, bits } => match self.sum(Sum::of(from), width) {
+            Op::ShiftRight { to, width, from, bits } => match self.sum(&Sum::of(from), width) {
                 Value::Number { dst: 0, src: 0, offset } => Some((to, constant(offset >> bits))),
                 _ => Some((to, Value::Unknown)),
             },
@@ -214,7 +218,7 @@ impl Machine {
                     Value::Guard if width == 8 => Value::Guard,
                     _ => {
                         if to < VECTORS && width >= 4 {
-                            self.sum(Sum::of(from), width)
+                            self.sum(&Sum::of(from), width)
                         } else {
                             Value::Unknown
                         }
@@ -248,8 +252,8 @@ impl Machine {
                 possible if possible & taken_on == 0 => None,
                 _ => Some((to, Value::Unknown)),
             },
-            Op::Load { to, width, at } => Some((to, self.load(width, at)?)),
-            Op::MaskedLoad { to, mask, width, at } => match self.masked_width(mask, width)? {
+            Op::Load { to, width, ref at } => Some((to, self.load(width, at)?)),
+            Op::MaskedLoad { to, mask, width, ref at } => match self.masked_width(mask, width)? {
                 0 => Some((to, Value::Unknown)),
                 width => Some((to, self.load(width, at)?)),
             },
@@ -264,7 +268,7 @@ impl Machine {
             }
             Op::Return => return self.finish(task, true).map(Some),
             Op::Leave => return self.finish(task, false).map(Some),
-            op => self.change_state(op).map(|()| None)?,
+            ref op => self.change_state(op).map(|()| None)?,
         };
         if let Some((to, value)) = result {
             self.registers[usize::from(to)] = value;
@@ -275,12 +279,14 @@ impl Machine {
     }
 
     /// Runs an op that has no destination register.
-    fn change_state(&mut self, op: Op) -> Result<(), Stop> {
-        match op {
-            Op::Compare { width, left, right } => {
-                self.flags = (self.compare(self.sum(left, width), self.sum(right, width))?, false);
-                let is_immediate = right.terms.iter().all(|term| term.1 == 0);
-                self.are_flags_plain = match [left, right].map(|sum| self.sum(sum, width)) {
+    #[inline(always)]
+    fn change_state(&mut self, op: &Op) -> Result<(), Stop> {
+        match *op {
+            Op::Compare { width, ref left, ref right } => {
+                let is_immediate = matches!(right.terms, [(_, 0), (_, 0)]);
+                let (left, right) = (self.sum(left, width), self.sum(right, width));
+                self.flags = (self.compare(left, right)?, false);
+                self.are_flags_plain = match [left, right] {
                     [
                         Value::Number { dst: 1, src: -1, offset: 0 }
                         | Value::Number { dst: -1, src: 1, offset: 0 },
@@ -294,14 +300,16 @@ impl Machine {
                 self.are_flags_plain = self.get(register) == constant(self.len);
             }
             Op::ForgetFlags => self.flags = (ANY, false),
-            Op::Store { from, width, at, is_aligned, streams } => {
+            Op::Store { from, width, ref at, is_aligned, streams } => {
                 self.store(from, width, at, is_aligned)?;
                 self.is_unfenced |= streams;
             }
-            Op::MaskedStore { from, mask, width, at } => match self.masked_width(mask, width)? {
-                0 => {}
-                width => self.store(from, width, at, false)?,
-            },
+            Op::MaskedStore { from, mask, width, ref at } => {
+                match self.masked_width(mask, width)? {
+                    0 => {}
+                    width => self.store(from, width, at, false)?,
+                }
+            }
             Op::Fence => self.is_unfenced = false,
             Op::DirtyUpperHalves => self.has_dirty_upper_halves = true,
             Op::CleanUpperHalves => {
@@ -317,6 +325,7 @@ impl Machine {
         Ok(())
     }
 
+    #[inline(always)]
     fn branch(&mut self, task: &Task<'_>, condition: Condition, target: usize) -> Result<(), Stop> {
         let (possible, taken_on) = match condition {
             Condition::Always => (ANY, ANY),

@@ -7,6 +7,7 @@ use std::ops::Range;
 pub(super) struct Ranges(pub Vec<Range<u64>>);
 
 impl Ranges {
+    #[inline]
     pub(super) fn add(&mut self, new: Range<u64>) {
         let first = self.0.iter().take_while(|old| old.end < new.start).count();
         let touched = self.0[first..].iter().take_while(|old| old.start <= new.end).count();
