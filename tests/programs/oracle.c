@@ -1,4 +1,4 @@
-/* Runs every subject against a byte-by-byte oracle, between guard pages and with register canaries.
+/* Runs every subject between guard pages and with register canaries, and compares every byte.
  * With an argument it tries fewer alignments, for emulators. Prints the calls and how many declined. */
 #include <stdint.h>
 #include <stdio.h>
@@ -30,7 +30,7 @@ void call_with_canaries(struct call *call);
 static const size_t long_lengths[] = {2047, 2048, 4095, 4096, 4097, 9001, 65536, 300007, HUGE_LENGTH};
 _Static_assert((HUGE_LENGTH) > 2 * 300007, "the region must hold each long length twice");
 static const struct subject *subject;
-static unsigned char *pattern, *target, *expected;
+static unsigned char *pattern, *target;
 static unsigned long calls, declined;
 static int quick;
 
@@ -49,6 +49,8 @@ static void make_read_only(void *region) {
 static unsigned char *guarded(void) {
     unsigned char *pages = mmap(0, REGION + 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED || mprotect(pages + PAGE, REGION, PROT_READ | PROT_WRITE)) abort();
+    /* It only saves page faults, so it may fail. */
+    madvise(pages + PAGE, REGION, MADV_HUGEPAGE);
     return pages + PAGE;
 }
 
@@ -84,6 +86,16 @@ static int run(struct call *call) {
     return call->length_after == 0;
 }
 
+static int all_are(const unsigned char *bytes, size_t length, unsigned char byte) {
+    return !length || (bytes[0] == byte && !memcmp(bytes, bytes + 1, length - 1));
+}
+
+/* Tells whether the target, from `start` to `end`, holds what `check` put there before the call. */
+static int is_untouched(size_t start, size_t end, int overlap) {
+    if (overlap) return !memcmp(target + start, pattern + start, end - start);
+    return all_are(target + start, end - start, BACKGROUND);
+}
+
 /* `to` is an offset in the target; `from` one in the pattern or, with `overlap`, in the target. */
 static void check(size_t to, size_t from, size_t length, int overlap) {
     size_t low = overlap && from < to ? from : to, high = (overlap && from > to ? from : to) + length;
@@ -95,15 +107,15 @@ static void check(size_t to, size_t from, size_t length, int overlap) {
     high = high + MARGIN > REGION ? REGION : high + MARGIN;
     if (overlap) memcpy(target + low, pattern + low, high - low);
     else memset(target + low, BACKGROUND, high - low);
-    memcpy(expected + low, target + low, high - low);
 
-    if (run(&call)) {
-        unsigned char *restrict out = expected + to;
-        const unsigned char *restrict in = pattern + from;
-        if (subject->kind == FILL) for (size_t i = 0; i < length; i++) out[i] = (unsigned char)byte;
-        else for (size_t i = 0; i < length; i++) out[i] = in[i];
+    if (!run(&call)) {
+        require(is_untouched(low, high, overlap), "wrong bytes after declining", &call);
+        return;
     }
-    require(!memcmp(expected + low, target + low, high - low), "wrong bytes", &call);
+    if (subject->kind == FILL) require(all_are(target + to, length, (unsigned char)byte), "wrong bytes", &call);
+    else require(!memcmp(target + to, pattern + from, length), "wrong bytes", &call);
+    require(is_untouched(low, to, overlap), "wrong bytes before the destination", &call);
+    require(is_untouched(to + length, high, overlap), "wrong bytes after the destination", &call);
 }
 
 static void check_overlaps(size_t length) {
@@ -135,12 +147,20 @@ static void check_length(size_t length) {
             check(to, to - distances[i], length, 0);
 }
 
+/* No byte is 0 or BACKGROUND. Each is a hash of its offset, so the pattern has no period. */
+static void fill_pattern(unsigned char *restrict bytes) {
+    for (uint32_t i = 0; i < REGION; i++) {
+        uint32_t hash = i * 0x9e3779b1;
+        hash = (hash ^ hash >> 15) * 0x85ebca6b;
+        bytes[i] = (unsigned char)(1 + ((hash >> 16) * 223 >> 16));
+    }
+}
+
 int main(int argc, char **argv) {
-    uint32_t state = 1;
     (void)argv;
     quick = argc > 1;
-    pattern = guarded(), target = guarded(), expected = guarded();
-    for (size_t i = 0; i < REGION; i++) pattern[i] = 1 + ((state = state * 1664525 + 1013904223) >> 16) % 223;
+    pattern = guarded(), target = guarded();
+    fill_pattern(pattern);
     make_read_only(pattern);
 
     for (subject = subjects; subject->name; subject++) {

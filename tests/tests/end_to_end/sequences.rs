@@ -101,6 +101,9 @@ fn the_oracle_notices_a_wrong_sequence() {
         ("push %rdi; rep movsb; pop %rax", Some("red zone")),
         ("rep movsb; inc %rax", Some("dst was not returned")),
         ("shr %rcx; rep movsb", Some("wrong bytes")),
+        // These two stray only where no guard page is near.
+        ("rep movsb; cmp $5, %al; jne 1f; notb -1(%rax); 1:", Some("before the destination")),
+        ("rep movsb; cmp $5, %al; jne 1f; notb (%rdi); 1:", Some("after the destination")),
     ] {
         let scratch = HOST.with_oracle([]);
         scratch.write(

@@ -11,7 +11,7 @@ const LARGEST_ALIGNMENT: u64 = 64;
 const ADDRESS_MARGIN: i64 = 4096;
 
 impl Machine {
-    // Nearly every op takes a sum, and a call for each doubles the time of a proof.
+    // Nearly every op takes a sum, so a call for each would slow every proof.
     #[inline(always)]
     pub(super) fn sum(&self, sum: &Sum, width: u8) -> Value {
         let (mut total_dst, mut total_src, mut total) = (0_i64, 0_i64, sum.constant);
