@@ -2,7 +2,7 @@
 
 use rawbuf_tests::{Scratch, packages_folder, succeed};
 
-use crate::RAWBUF_WITH_STUBS;
+use super::RAWBUF_WITH_STUBS;
 
 const PROBES: &str = "
 use rawbuf::SafeRawBuffer;

@@ -2,7 +2,7 @@
 
 use rawbuf_tests::{Scratch, packages_folder, succeed};
 
-use crate::RAWBUF_WITH_STUBS;
+use super::RAWBUF_WITH_STUBS;
 
 const TWO_MESHES: &str =
     "g quad\nv 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nf 1 2 3 4\ng wedge\nv 0 0 2.5\nf 1 2 5\nf 2 3 5\n";

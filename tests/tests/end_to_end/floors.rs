@@ -7,7 +7,7 @@ use rawbuf_tests::{
     MODELS, Scratch, assert_mentions, host_level, packages_folder, succeed, verifier,
 };
 
-use crate::{RAWBUF_WITH_STUBS, sequences};
+use super::{RAWBUF_WITH_STUBS, sequences};
 
 const IN_USE: &str = r#"#include <stdio.h>
     #include "rawbuf.h"
@@ -78,7 +78,7 @@ fn the_library_the_header_and_the_patcher_agree_on_the_rooms() {
         }
         rooms
     };
-    let scratch = sequences::rust("rooms", RAWBUF_WITH_STUBS);
+    let scratch = sequences::rust();
     let mut rust = rooms(&scratch, "subjects");
     // Only the Rust library has batches.
     assert_eq!(rust.remove(&(false, "stream-lines", None)), Some(1280));

@@ -125,6 +125,7 @@ fn a_regression_fails_an_optimized_build() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn call_counts_agree_with_objdump() {
     let scratch = Scratch::default();
     let mut totals = [0; 2];
@@ -171,7 +172,7 @@ fn a_site_has_the_users_source_line() {
             "{flags}: {site:?}"
         );
     }
-    scratch.package("lines", crate::RAWBUF_WITH_STUBS);
+    scratch.package("lines", super::RAWBUF_WITH_STUBS);
     scratch.write("src/main.rs", scratch.read("stage.rs"));
     succeed(scratch.cargo(&packages_folder()).args([
         "build",

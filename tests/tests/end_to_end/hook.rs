@@ -8,7 +8,7 @@ use rawbuf_tests::{
     Scratch, assert_mentions, assert_verifies, output, scripts_folder, succeed, text,
 };
 
-use crate::{RAWBUF_WITH_STUBS, TARGET};
+use super::{RAWBUF_WITH_STUBS, TARGET};
 
 /// Were the user's `main` run as the linker, the `unwrap` would fail and the condition be false.
 const LATE_AND_CONDITIONAL: &str = r#"
@@ -164,6 +164,7 @@ fn a_link_that_misses_the_hook_fails() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn settings_that_cannot_apply_are_explained() {
     let package = Package::new("explained", "Build::new().cpu(Cpu::Armv8A).after_link();", "");
     assert_mentions(

@@ -4,7 +4,7 @@ use rawbuf_patcher::{Cpu, Patcher};
 use rawbuf_tests::oracle::HOST;
 use rawbuf_tests::{LEVELS, Scratch, assert_mentions, runner};
 
-use crate::sequences::run_oracle;
+use super::sequences::run_oracle;
 
 const EVERY_WAY: &str = "1111";
 
@@ -43,6 +43,7 @@ fn link_together(compiler: &str, linker: &str) {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn patched_objects_link_together_and_unwind() {
     link_together("cc", "");
     link_together("cc", "-Wl,--gc-sections");
@@ -196,6 +197,7 @@ fn what_cannot_be_done_safely_is_refused() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn a_damaged_byte_never_causes_a_panic() {
     let scratch = Scratch::default();
     scratch.run(

@@ -1,6 +1,6 @@
 //! Records written straight from docs/site-record.md, against the patcher and the header.
 
-use rawbuf_patcher::{Cpu, Inspector, State};
+use rawbuf_patcher::{Cpu, State};
 use rawbuf_tests::{Scratch, assert_mentions, verifier};
 
 pub fn record(version: u32, size: u32, room: u32, role: u32) -> Vec<u8> {
@@ -77,10 +77,6 @@ fn the_magic_elsewhere_is_left_alone() {
     ] {
         assert_mentions(&scratch.refusal("site.o"), &["no stubs"]);
     }
-    assert!(
-        Inspector::new().inspect(std::env::current_exe().unwrap()).unwrap().stubs.is_empty(),
-        "this program holds the patcher"
-    );
 }
 
 #[test]

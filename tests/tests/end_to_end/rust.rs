@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use rawbuf_patcher::{Cpu, Edit};
 use rawbuf_tests::{LEVELS, Scratch, assert_mentions, packages_folder, runner, succeed};
 
-use crate::{RAWBUF_WITH_STUBS, TARGET};
+use super::{RAWBUF_WITH_STUBS, TARGET};
 
 fn build(name: &str, profile: &str, rustc_flags: &[&str]) -> Scratch {
     let scratch = Scratch::default();

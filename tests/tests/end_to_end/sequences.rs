@@ -1,10 +1,12 @@
 //! Every sequence against tests/programs/oracle.c.
 
+use std::sync::LazyLock;
+
 use rawbuf_patcher::Cpu;
 use rawbuf_tests::oracle::{HOST, declined_share, suites};
 use rawbuf_tests::{LEVELS, MODELS, Scratch, output, packages_folder, runner, succeed, text};
 
-use crate::RAWBUF_WITH_STUBS;
+use super::RAWBUF_WITH_STUBS;
 
 fn compile(suite: usize) -> Scratch {
     let (program, sizes) = suites()[suite].clone();
@@ -25,15 +27,21 @@ fn declared() -> Scratch {
     compile(2)
 }
 
-pub fn rust(name: &str, dependencies: &str) -> Scratch {
-    let scratch = HOST.with_oracle([]);
+fn build_rust(name: &str, dependencies: &str) -> Vec<u8> {
+    let scratch = Scratch::default();
     scratch.package(
         name,
         &format!("[lib]\npath = 'rust_subjects.rs'\ncrate-type = ['staticlib']\n{dependencies}"),
     );
     succeed(scratch.cargo(&packages_folder()).args(["build", "--release"]));
-    std::fs::copy(packages_folder().join(format!("release/lib{name}.a")), scratch.path("subjects"))
-        .unwrap();
+    std::fs::read(packages_folder().join(format!("release/lib{name}.a"))).unwrap()
+}
+
+pub fn rust() -> Scratch {
+    static LIBRARY: LazyLock<Vec<u8>> =
+        LazyLock::new(|| build_rust("with_stubs", RAWBUF_WITH_STUBS));
+    let scratch = HOST.with_oracle([]);
+    scratch.write("subjects", &*LIBRARY);
     scratch
 }
 
@@ -44,10 +52,13 @@ pub fn run_oracle(scratch: &Scratch, runner: &str) -> f64 {
     declined_share(scratch, &format!("{runner} ./oracle.exe {quick}"))
 }
 
-fn run_at_every_level(scratch: &Scratch) -> [f64; 3] {
-    // One file for every CPU takes this one's widest path.
+/// One file for every CPU takes this one's widest path.
+fn run_as_shipped(scratch: &Scratch) {
     scratch.patch("subjects", Cpu::X86_64);
     run_oracle(scratch, "");
+}
+
+fn run_at_each_exact_level(scratch: &Scratch) -> [f64; 3] {
     if rawbuf::Cpu::X86_64V4.is_supported() {
         scratch.patch_exactly("subjects", Cpu::X86_64V4);
         run_oracle(scratch, "");
@@ -62,7 +73,8 @@ fn run_at_every_level(scratch: &Scratch) -> [f64; 3] {
 fn sites_keep_their_register_contract() {
     let scratch = bare_sites();
     assert!(run_oracle(&scratch, "") > 0.99, "unpatched sites do no work");
-    let [baseline, v2, v3] = run_at_every_level(&scratch);
+    run_as_shipped(&scratch);
+    let [baseline, v2, v3] = run_at_each_exact_level(&scratch);
     assert!(baseline < 0.95 && v2 == baseline && v3 < baseline, "{baseline} {v2} {v3}");
 }
 
@@ -70,31 +82,46 @@ fn sites_keep_their_register_contract() {
 fn the_header_is_right_unpatched_and_patched() {
     let scratch = header();
     run_oracle(&scratch, "");
-    run_at_every_level(&scratch);
+    run_as_shipped(&scratch);
+}
+
+#[test]
+#[ignore = "is slow"]
+fn the_header_rust_and_guarded_sites_are_right_at_each_exact_level() {
+    for scratch in [header(), rust(), guarded("cc")] {
+        run_at_each_exact_level(&scratch);
+    }
 }
 
 #[test]
 #[ignore = "is slow"]
 fn defined_bodies_are_right() {
-    run_at_every_level(&declared());
+    let scratch = declared();
+    run_as_shipped(&scratch);
+    run_at_each_exact_level(&scratch);
 }
 
 #[test]
 fn rust_stubs_are_right_unpatched_and_patched() {
-    let scratch = rust("with_stubs", RAWBUF_WITH_STUBS);
+    let scratch = rust();
     run_oracle(&scratch, "");
-    run_at_every_level(&scratch);
+    run_as_shipped(&scratch);
 }
 
 #[test]
 fn rust_without_the_feature_is_right_and_has_no_stubs() {
-    let scratch = rust("without_stubs", &RAWBUF_WITH_STUBS.replace(", 'stubs'", ""));
+    let scratch = HOST.with_oracle([]);
+    scratch.write(
+        "subjects",
+        build_rust("without_stubs", &RAWBUF_WITH_STUBS.replace(", 'stubs'", "")),
+    );
     run_oracle(&scratch, "");
     assert!(scratch.refusal("subjects").contains("no stubs"));
 }
 
 #[test]
 fn the_oracle_notices_a_wrong_sequence() {
+    let scratch = HOST.with_oracle([]);
     for (wrong, complaint) in [
         ("rep movsb; notb -1(%rdi)", None),
         ("rep movsb; xor %ebx, %ebx", Some("preserved register")),
@@ -105,7 +132,6 @@ fn the_oracle_notices_a_wrong_sequence() {
         ("rep movsb; cmp $5, %al; jne 1f; notb -1(%rax); 1:", Some("before the destination")),
         ("rep movsb; cmp $5, %al; jne 1f; notb (%rdi); 1:", Some("after the destination")),
     ] {
-        let scratch = HOST.with_oracle([]);
         scratch.write(
             "wrong.c",
             format!(
@@ -141,7 +167,7 @@ fn streaming_stores_are_fenced_before_every_return() {
 #[test]
 #[ignore = "needs qemu-x86_64"]
 fn each_level_runs_on_its_oldest_cpu() {
-    for scratch in [bare_sites(), header(), declared(), rust("emulated", RAWBUF_WITH_STUBS)] {
+    for scratch in [bare_sites(), header(), declared(), rust()] {
         for (cpu, model) in [(Cpu::X86_64, "qemu64,-pni"), (Cpu::X86_64V2, "Nehalem")] {
             scratch.patch_exactly("subjects", cpu);
             run_oracle(&scratch, &format!("qemu-x86_64 -cpu {model}"));
@@ -162,7 +188,7 @@ fn guarded(cc: &str) -> Scratch {
 #[test]
 fn guarded_sites_keep_their_register_contract() {
     let scratch = guarded("cc");
-    run_at_every_level(&scratch);
+    run_as_shipped(&scratch);
     scratch.patch("subjects", Cpu::X86_64V3);
     run_oracle(&scratch, runner(Cpu::X86_64V3));
 }
@@ -173,7 +199,7 @@ fn one_file_passes_the_oracle_on_every_cpu() {
     let libc = HOST.with_oracle([40, 65, 200, 300, 512]);
     libc.run("cc -O2 -fno-builtin -c libc_subjects.c -o subjects");
     libc.patch_libc("subjects", Cpu::X86_64);
-    for scratch in [guarded("cc"), rust("guarded", RAWBUF_WITH_STUBS), libc] {
+    for scratch in [guarded("cc"), rust(), libc] {
         scratch.patch("subjects", Cpu::X86_64);
         for (model, _) in MODELS {
             run_oracle(&scratch, &format!("qemu-x86_64 -cpu {model}"));

@@ -4,7 +4,7 @@ use rawbuf_patcher::{Cpu, Patcher, Proof, Report};
 use rawbuf_tests::oracle::HOST;
 use rawbuf_tests::{Scratch, assert_mentions, mutants, runner, verifier};
 
-use crate::records::record;
+use super::records::record;
 
 const SITE: u32 = 0x100;
 const DEFINED: u32 = 0x300;

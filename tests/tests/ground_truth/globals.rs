@@ -3,7 +3,7 @@
 use rawbuf_patcher::Verifier;
 use rawbuf_tests::Scratch;
 
-use crate::{Compiler, FUNCTIONS_IN_A_FILE, TOOLCHAINS, Tally, choose, compile};
+use super::{Compiler, FUNCTIONS_IN_A_FILE, TOOLCHAINS, Tally, choose, compile};
 
 /// Declarations, and statements that set `p`. Each `@` becomes the function's number, `$A` to `$D` the
 /// addresses of variables that may be writable, and `CONST` nothing where all are. `i` is 0 to 3, `near` is

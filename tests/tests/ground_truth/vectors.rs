@@ -3,7 +3,7 @@
 use rawbuf_patcher::Verifier;
 use rawbuf_tests::Scratch;
 
-use crate::{Compiler, FUNCTIONS_IN_A_FILE, TOOLCHAINS, Tally, choose, compile};
+use super::{Compiler, FUNCTIONS_IN_A_FILE, TOOLCHAINS, Tally, choose, compile};
 
 const C_PRELUDE: &str =
     "struct item { double v[4]; float f[4]; int n[4]; }; typedef unsigned long u64;";

@@ -4,7 +4,7 @@ use rawbuf_patcher::Cpu::{self, Armv8A};
 use rawbuf_tests::oracle::{Platform, declined_share, suites};
 use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, cross_folder, succeed, tool};
 
-use crate::{build_rust_subjects, donate};
+use super::{build_rust_subjects, donate};
 
 const GCC: &str = "aarch64-linux-gnu-gcc";
 const CLANG: &str = "clang-19 --target=aarch64-linux-gnu -fuse-ld=lld";
@@ -209,7 +209,7 @@ fn after_link_works_in_a_cross_build() {
 #[ignore = "needs aarch64-linux-gnu-gcc, clang-19 and qemu-aarch64"]
 fn a_donors_constants_come_along() {
     for compiler in [GCC, "clang-19 --target=aarch64-linux-gnu"] {
-        crate::assert_donors_are_chosen(
+        super::assert_donors_are_chosen(
             &format!("{compiler} -c"),
             &[(Armv8A, "")],
             1,

@@ -3,14 +3,14 @@
 use rawbuf_patcher::{Cpu, Inspector};
 use rawbuf_tests::{Scratch, assert_gated, assert_mentions, mutants, verifier};
 
-use crate::macos::SYSTEM;
+use super::macos::SYSTEM;
 
 #[test]
 #[ignore = "needs aarch64-linux-gnu-gcc and qemu-aarch64"]
 fn aarch64_mutants_are_rejected_or_equivalent() {
     let runner = "qemu-aarch64 -L /usr/aarch64-linux-gnu";
     let (rejected, equivalent) =
-        mutants::reject_or_run(crate::aarch64::LINUX, Cpu::Armv8A, true, &[runner], 1);
+        mutants::reject_or_run(super::aarch64::LINUX, Cpu::Armv8A, true, &[runner], 1);
     println!("{rejected} rejected, {equivalent} equivalent");
     assert!(rejected > 1000 && rejected > 3 * equivalent, "{rejected} {equivalent}");
 }

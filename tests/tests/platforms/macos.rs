@@ -7,7 +7,7 @@ use rawbuf_tests::{
     Scratch, assert_mentions, assert_verifies, cross_folder, host_level, succeed, tool, verifier,
 };
 
-use crate::{build_rust_subjects, donate, survives_damage};
+use super::{build_rust_subjects, donate, survives_damage};
 
 #[derive(Clone, Copy)]
 struct Mac {
@@ -22,7 +22,7 @@ const ARM: Mac = Mac {
     arch: "arm64",
     rust: "aarch64-apple-darwin",
     cpu: Cpu::Armv8A,
-    host: crate::aarch64::LINUX,
+    host: super::aarch64::LINUX,
     runner: "qemu-aarch64 -L /usr/aarch64-linux-gnu",
 };
 const INTEL: Mac =
@@ -297,10 +297,10 @@ fn after_link_works_in_a_cross_build() {
 fn the_best_donor_runs_with_its_constants() {
     // macOS is kept from AVX-512.
     for (mac, levels, best) in
-        [(ARM, &[(Cpu::Armv8A, "")][..], 1), (INTEL, &crate::X86_64_LEVELS, host_level().min(3))]
+        [(ARM, &[(Cpu::Armv8A, "")][..], 1), (INTEL, &super::X86_64_LEVELS, host_level().min(3))]
     {
         for linker in ["ld64.lld-19".into(), apple_linker()] {
-            crate::assert_donors_are_chosen(&mac.cc(), levels, best, |scratch, object| {
+            super::assert_donors_are_chosen(&mac.cc(), levels, best, |scratch, object| {
                 mac.link(scratch, &linker, &format!("-dead_strip {object} -o subjects.macho"));
                 scratch.write("which.c", "int (*loaded)(int, int, int, int, int, int, double); int which(int a, int b, int c, int d, int e, int f, double g) { return loaded(a, b, c, d, e, f, g); }");
                 scratch.run(&format!("{} -w -DDECLARES -DLOADED=loaded leveled.c which.c macho_loader.c -o program; {} ./program", mac.host.cc, mac.runner))

@@ -7,7 +7,7 @@ use rawbuf_tests::{
     LEVELS, Scratch, assert_mentions, assert_verifies, cross_folder, host_level, succeed, wine,
 };
 
-use crate::{build_rust_subjects, donate, survives_damage};
+use super::{build_rust_subjects, donate, survives_damage};
 
 const GCC: &str = "x86_64-w64-mingw32-gcc";
 const CLANG: &str = "clang-19 --target=x86_64-w64-mingw32";
@@ -306,9 +306,9 @@ fn guarded_rooms_pass_the_oracle() {
 #[ignore = "needs mingw, clang-19 and wine"]
 fn the_best_donor_runs_with_its_constants() {
     for compiler in [GCC, CLANG] {
-        crate::assert_donors_are_chosen(
+        super::assert_donors_are_chosen(
             &format!("{compiler} -c"),
-            &crate::X86_64_LEVELS,
+            &super::X86_64_LEVELS,
             host_level(),
             |scratch, object| {
                 scratch
@@ -324,7 +324,7 @@ fn the_best_donor_runs_with_its_constants() {
 #[ignore = "needs clang-19, llvm-19, aarch64-linux-gnu-gcc and qemu-aarch64"]
 fn an_arm64_donors_constants_come_along() {
     let compile = "clang-19 --target=aarch64-pc-windows-msvc -ffreestanding -c";
-    crate::assert_donors_are_chosen(compile, &[(Cpu::Armv8A, "")], 1, |scratch, object| {
+    super::assert_donors_are_chosen(compile, &[(Cpu::Armv8A, "")], 1, |scratch, object| {
         let stubs = rawbuf_patcher::Inspector::new().inspect(scratch.path(object)).unwrap().stubs;
         let (room, start) = (stubs[0].offset.unwrap(), stubs[0].address.unwrap());
         scratch.write("room.s", format!(".globl which\n.p2align 6\n.skip {start}\nwhich: .incbin \"{object}\", {room}, {}\n", stubs[0].room));

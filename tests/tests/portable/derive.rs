@@ -4,7 +4,7 @@ use rawbuf_tests::blocks::{Block, blocks, number};
 use rawbuf_tests::{Scratch, packages_folder, succeed};
 use serde_json::Value;
 
-use crate::compile_fail::check_errors;
+use super::compile_fail::check_errors;
 
 const HARNESS: &str = "
 use half::f16;

@@ -1,13 +1,12 @@
 //! The libraries' public items, their features, and the names in rawbuf.h.
 
 use std::collections::HashSet;
-use std::os::unix::fs::PermissionsExt;
 
 use rawbuf_tests::listing::assert_listed;
 use rawbuf_tests::{Scratch, repository, succeed, tool};
 use serde_json::Value;
 
-use crate::PUBLISHED;
+use super::PUBLISHED;
 
 /// Auto traits that stable code cannot name, or that follow from the others, and those that a type lacks.
 const NOISE: [&str; 4] =
@@ -23,7 +22,7 @@ fn the_public_items_are_those_listed() {
         "rustdoc",
         format!("#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec '{}' \"$@\"", rustdoc.display()),
     );
-    std::fs::set_permissions(scratch.path("rustdoc"), PermissionsExt::from_mode(0o755)).unwrap();
+    scratch.run("chmod +x rustdoc");
     let folder = rawbuf_tests::target_folder().join("oldest");
     succeed(
         scratch

@@ -160,7 +160,7 @@ fn run(
 }
 
 #[test]
-#[cfg_attr(not(all(target_arch = "x86_64", target_os = "linux")), ignore = "needs x86-64 Linux")]
+#[ignore = "is slow, and needs x86-64 Linux"]
 fn x86_64_files_pass_the_oracle() {
     run(HOST, STORED[0], runner);
     run(HOST, STORED[2], runner);

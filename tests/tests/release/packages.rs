@@ -6,7 +6,7 @@ use std::process::Command;
 use rawbuf_patcher::Cpu;
 use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, repository, succeed, target_folder};
 
-use crate::PUBLISHED;
+use super::PUBLISHED;
 
 /// Kept between runs, so that the programs' dependencies build once.
 fn build_folder() -> PathBuf {

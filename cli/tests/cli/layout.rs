@@ -2,7 +2,7 @@
 
 use rawbuf_tests::{Scratch, assert_mentions, output, succeed, text};
 
-const RAWBUF: &str = env!("CARGO_BIN_EXE_rawbuf");
+use crate::RAWBUF;
 
 const SHADER: &str = "// Lights, with a comment.
 struct Light { color: vec3f, cone: vec2f }

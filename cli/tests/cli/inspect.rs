@@ -10,7 +10,7 @@ const HOSTILE: &str = "</summary><script>document.title='run'</script><b id=x>&a
 fn run(scratch: &Scratch, line: &str) -> String {
     scratch.run(&format!(
         "unset NO_COLOR CLICOLOR_FORCE; rawbuf='{}'; export rawbuf; {line}",
-        env!("CARGO_BIN_EXE_rawbuf")
+        crate::RAWBUF
     ))
 }
 
@@ -23,7 +23,10 @@ fn json(scratch: &Scratch, arguments: &str) -> Value {
 #[test]
 fn verify_says_what_it_proved_and_which_gates_passed() {
     let scratch = Scratch::default();
-    run(&scratch, "cc -O2 stage.c -o stage; \"$rawbuf\" patch stage; cc -O3 gated.c -o gated");
+    run(
+        &scratch,
+        "cc -O2 stage.c -o stage; \"$rawbuf\" patch --exact stage; cc -O3 gated.c -o gated",
+    );
     assert_mentions(
         &run(&scratch, "\"$rawbuf\" verify stage"),
         &["of a fixed size: proved", "every length up to 1024"],

@@ -14,7 +14,7 @@ fn follow(language: &str, file: &str, configure: &str, build: &str) {
     let scratch = Scratch::default();
     scratch.write(&format!("source/{file}"), recipe.unwrap());
     scratch.write("source/game.c", scratch.read("stage.c"));
-    let programs = Path::new(env!("CARGO_BIN_EXE_rawbuf")).parent().unwrap();
+    let programs = Path::new(crate::RAWBUF).parent().unwrap();
     let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
     let run = |line: &str| succeed(scratch.command("sh").args(["-ec", line]).env("PATH", &path));
 

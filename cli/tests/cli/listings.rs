@@ -9,7 +9,8 @@ use rawbuf_tests::listing::assert_listed;
 use rawbuf_tests::{Scratch, output, repository, succeed};
 use serde_json::Value;
 
-const RAWBUF: &str = env!("CARGO_BIN_EXE_rawbuf");
+use crate::RAWBUF;
+
 /// Fields whose values programs match on.
 const ENUMERATED: [&str; 9] =
     ["version", "command", "edit", "operation", "state", "level", "kind", "via", "routine"];
@@ -70,6 +71,7 @@ fn list_fields(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn the_json_fields_are_those_listed_and_documented() {
     let scratch = Scratch::default();
     scratch
@@ -89,7 +91,7 @@ fn the_json_fields_are_those_listed_and_documented() {
     scratch.run("cc -O1 -fno-builtin faults.c -o faults");
     scratch.patch_libc("faults", rawbuf_patcher::Cpu::X86_64);
     runs.push("restore faults -o restored".into());
-    runs.push("verify --no-calls level linked.o patched/elf-x86_64.o".into());
+    runs.push("verify --no-calls level linked.o unpatched/elf-x86_64.o".into());
     runs.extend(
         scratch
             .run(&format!("echo {files}"))

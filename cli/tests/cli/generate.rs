@@ -4,7 +4,7 @@ use rawbuf_tests::{
     Scratch, assert_mentions, output, packages_folder, scripts_folder, succeed, text,
 };
 
-const RAWBUF: &str = env!("CARGO_BIN_EXE_rawbuf");
+use crate::RAWBUF;
 
 const WATER: &str = "const MAX_WAVES = 3u;
     struct Camera { view: mat4x4f, normal: mat3x3f, eye: vec3f }

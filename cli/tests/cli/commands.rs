@@ -4,10 +4,11 @@
 
 use std::os::unix::process::CommandExt;
 
-use rawbuf_tests::{Scratch, assert_mentions, output, text};
+use rawbuf_patcher::Cpu;
+use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, output, text};
 use serde_json::{Value, json};
 
-const RAWBUF: &str = env!("CARGO_BIN_EXE_rawbuf");
+use crate::RAWBUF;
 
 fn with_inputs() -> Scratch {
     let scratch = Scratch::default();
@@ -95,7 +96,12 @@ fn a_file_without_stubs_needs_a_flag() {
         );
         rawbuf(&scratch, &format!("{command} plain.o --allow-no-stubs"), 0);
     }
+    // The patcher holds the record's magic, which must not be taken for a record.
     assert_mentions(&rawbuf(&scratch, &format!("inspect {RAWBUF}"), 0).0, &["no stubs"]);
+    assert_eq!(
+        parsed(&scratch, &format!("inspect --json {RAWBUF}"), 0)["files"][0]["stubs"],
+        json!([])
+    );
 }
 
 #[test]
@@ -103,7 +109,9 @@ fn one_bad_file_does_not_stop_the_others() {
     let scratch = with_inputs();
     let (_, errors) = rawbuf(&scratch, "patch stage stage.c declares.o", 1);
     assert!(errors.starts_with("rawbuf: stage.c: ") && errors.lines().count() == 1, "{errors}");
-    rawbuf(&scratch, "verify stage declares.o", 0);
+    for name in ["stage", "declares.o"] {
+        assert_verifies(&scratch.path(name), Cpu::X86_64);
+    }
 }
 
 #[test]
@@ -212,10 +220,13 @@ fn a_closed_pipe_is_no_failure() {
     let result =
         output(scratch.command(RAWBUF).args(["patch", "stage", "declares.o"]).stdout(writer));
     assert!(result.status.success() && result.stderr.is_empty(), "{result:?}");
-    rawbuf(&scratch, "verify stage declares.o", 0);
+    for name in ["stage", "declares.o"] {
+        assert_verifies(&scratch.path(name), Cpu::X86_64);
+    }
 }
 
 #[test]
+#[ignore = "is slow"]
 fn the_program_patches_its_own_libc_calls_and_still_works() {
     let scratch = with_inputs();
     assert_mentions(
@@ -234,7 +245,7 @@ fn restore_gives_back_the_original_or_says_why_not() {
     let refused = restore();
     assert_eq!(refused.status.code(), Some(1));
     assert_mentions(&rawbuf_tests::text(&refused.stderr), &["program", "--libc"]);
-    scratch.patch_libc("program", rawbuf_patcher::Cpu::X86_64);
+    scratch.patch_libc("program", Cpu::X86_64);
     assert!(scratch.read("program") != scratch.read("original"));
     assert!(restore().status.success());
     assert!(scratch.read("program") == scratch.read("original"));

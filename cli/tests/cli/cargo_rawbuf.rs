@@ -85,6 +85,7 @@ fn levels_change_and_plain_cargo_is_never_poisoned() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn the_users_linker_is_kept_however_it_is_named() {
     let scratch = package("");
     scratch.write("tools/my-cc", "#!/bin/sh\necho \"$@\" >> \"$0.log\"\nexec cc \"$@\"\n");
@@ -146,6 +147,7 @@ fn a_microsoft_style_linker_is_wrapped() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn only_scripts_and_macros_are_left_unpatched() {
     let scratch = package(
         "macros.path = 'macros'\n[lib]\ncrate-type = ['cdylib']

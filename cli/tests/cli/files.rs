@@ -8,7 +8,7 @@ use std::process::{Child, Stdio};
 use rawbuf_patcher::Patcher;
 use rawbuf_tests::{Scratch, assert_mentions, text};
 
-const RAWBUF: &str = env!("CARGO_BIN_EXE_rawbuf");
+use crate::RAWBUF;
 
 fn with_program() -> Scratch {
     let scratch = Scratch::default();

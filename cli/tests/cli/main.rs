@@ -1,0 +1,12 @@
+//! The programs `rawbuf` and `cargo rawbuf`, run as users run them.
+
+mod cargo_rawbuf;
+mod commands;
+mod files;
+mod generate;
+mod inspect;
+mod layout;
+mod listings;
+mod recipes;
+
+const RAWBUF: &str = env!("CARGO_BIN_EXE_rawbuf");
