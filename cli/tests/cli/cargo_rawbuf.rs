@@ -2,7 +2,7 @@
 
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use rawbuf_patcher::Cpu;
@@ -114,9 +114,10 @@ fn the_users_linker_is_kept_however_it_is_named() {
 fn a_scripts_settings_apply_unless_overridden() {
     let scratch = package("[build-dependencies]\nrawbuf-patcher.path = '$REPOSITORY/patcher'");
     scratch.write("build.rs", "fn main() { rawbuf_patcher::Build::new().cpu(rawbuf_patcher::Cpu::X86_64V2).after_link() }");
-    let shared = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("packages, wrapped");
+    // In one folder, each change of level would build the patcher again.
     let run = |flags| {
-        succeed(&mut with_subcommand(scratch.cargo(&shared), &format!("rawbuf run{flags}")))
+        let folder = target_folder().join(format!("tmp/packages, wrapped{flags}"));
+        succeed(&mut with_subcommand(scratch.cargo(&folder), &format!("rawbuf run{flags}")))
     };
     assert_eq!(run(""), "Some(X86_64V2) []\n");
     assert_eq!(run(" --cpu x86-64"), "Some(X86_64) []\n");

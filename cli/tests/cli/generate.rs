@@ -1,5 +1,7 @@
 //! `rawbuf generate`, and the same from a build script.
 
+#![cfg(unix)]
+
 use rawbuf_tests::{
     Scratch, assert_mentions, output, packages_folder, scripts_folder, succeed, text,
 };

@@ -1,6 +1,6 @@
 //! Replacing a file so that it is always whole.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -20,7 +20,7 @@ fn unwritable(error: io::Error) -> Refusal {
 /// The file that writing to a path replaces: a symbolic link's target, not the link.
 pub(crate) struct Destination {
     path: PathBuf,
-    existing: Option<Metadata>,
+    other_links: u64,
 }
 
 impl Destination {
@@ -28,17 +28,19 @@ impl Destination {
         match fs::metadata(path) {
             Ok(metadata) => {
                 require_regular(&metadata)?;
-                Ok(Self {
-                    path: fs::canonicalize(path).map_err(unwritable)?,
-                    existing: Some(metadata),
-                })
+                #[cfg(unix)]
+                let other_links =
+                    std::os::unix::fs::MetadataExt::nlink(&metadata).saturating_sub(1);
+                #[cfg(not(unix))]
+                let other_links = 0;
+                Ok(Self { path: fs::canonicalize(path).map_err(unwritable)?, other_links })
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 let path = std::path::absolute(path).map_err(unwritable)?;
                 // A link may name a file that is not there yet. A circle of links is another error.
                 match fs::read_link(&path) {
                     Ok(target) => Self::resolve(&path.with_file_name(target)),
-                    Err(_) => Ok(Self { path, existing: None }),
+                    Err(_) => Ok(Self { path, other_links: 0 }),
                 }
             }
             Err(error) => Err(unwritable(error)),
@@ -47,11 +49,7 @@ impl Destination {
 
     /// Returns how many other hard links will keep the old contents after a replacement.
     pub(crate) fn other_links(&self) -> u64 {
-        #[cfg(unix)]
-        if let Some(existing) = &self.existing {
-            return std::os::unix::fs::MetadataExt::nlink(existing).saturating_sub(1);
-        }
-        0
+        self.other_links
     }
 
     pub(crate) fn folder(&self) -> &Path {

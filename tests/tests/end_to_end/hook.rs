@@ -1,11 +1,11 @@
 //! `Build` in real build scripts.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rawbuf_patcher::Cpu;
 use rawbuf_tests::{
-    Scratch, assert_mentions, assert_verifies, output, scripts_folder, succeed, text,
+    Scratch, assert_mentions, assert_verifies, output, scripts_folder, succeed, target_folder, text,
 };
 
 use super::{RAWBUF_WITH_STUBS, TARGET};
@@ -44,6 +44,16 @@ impl Package {
     fn cargo(&self, verb: &str, flags: &[&str]) -> Command {
         let mut cargo = self.scratch.cargo(&scripts_folder());
         cargo.args([verb, "--target", TARGET]).env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+        cargo
+    }
+
+    /// A linker in cargo's settings rebuilds even the script's dependencies. In the shared folder,
+    /// that would undo the builds of the tests that run meanwhile.
+    fn cargo_with_linker(&self, verb: &str, linker: &Path) -> Command {
+        let folder = format!("tmp/packages, {}", linker.file_name().unwrap().display());
+        let mut cargo = self.scratch.cargo(&target_folder().join(folder));
+        let setting = format!("target.{TARGET}.linker='{}'", linker.display());
+        cargo.args([verb, "--target", TARGET, "--config", &setting]);
         cargo
     }
 
@@ -121,13 +131,14 @@ fn a_linker_by_name_or_path_and_response_files() {
         );
     }
 
-    let opaque = package.scratch.path("tools/opaque-cc").display().to_string();
-    package.assert_runs_patched(&[&format!("-Clinker={opaque}")]);
+    // Its path is the same in every run, so that cargo can keep what it has built.
+    let opaque = target_folder().join("tmp/opaque-cc");
+    succeed(package.scratch.command("cp").arg("tools/opaque-cc").arg(&opaque));
+    package.assert_runs_patched(&[&format!("-Clinker={}", opaque.display())]);
 
     // Cargo would not tell the script if this setting changed.
-    let configured = format!("target.{TARGET}.linker='{opaque}'");
     assert_mentions(
-        &messages(package.cargo("build", &[]).args(["--config", &configured]), false),
+        &messages(&mut package.cargo_with_linker("build", &opaque), false),
         &["cannot hook", "hook_did_not_run"],
     );
 }
@@ -144,11 +155,7 @@ fn gcc_and_clang_with_every_linker() {
             ]);
         }
     }
-    let mut configured = package.cargo("run", &[]);
-    assert_eq!(
-        succeed(configured.args(["--config", &format!("target.{TARGET}.linker='clang-19'")])),
-        "x86-64-v2\n"
-    );
+    assert_eq!(succeed(&mut package.cargo_with_linker("run", "clang-19".as_ref())), "x86-64-v2\n");
 }
 
 #[test]

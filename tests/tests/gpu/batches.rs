@@ -9,7 +9,7 @@ use rawbuf::gpu::{
 use rawbuf::{ErrorKind, SafeRawBuffer, WriteOnlyBuffer};
 use rawbuf_tests::assert_mentions;
 
-use crate::allocates_nothing;
+use super::allocates_nothing;
 
 const STALE: u8 = 0xee;
 

@@ -6,7 +6,7 @@ use rawbuf::gpu::{
     self, Alignment, ConstantBuffer, GpuData, Hlsl, Std140, UploadRing, Vector, Wgsl,
 };
 
-use crate::layouts::material;
+use super::layouts::material;
 
 type Light = [Vector<f32, 4>; 17];
 

@@ -4,8 +4,8 @@ use rawbuf::ErrorKind;
 use rawbuf::gpu::{ConstantBuffer, Layout, Matrix, RuleKind, Std140, Std430, Vector};
 use rawbuf_tests::assert_mentions;
 
-use crate::allocates_nothing;
-use crate::layouts::material;
+use super::allocates_nothing;
+use super::layouts::material;
 
 fn flushed(buffer: &mut ConstantBuffer<Std140>, align: usize) -> Vec<(usize, usize)> {
     let mut ranges = Vec::new();

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use rawbuf::gpu::{self, *};
 use rawbuf::{ErrorKind, Pages, SafeRawBuffer};
 
-use crate::floats;
+use super::floats;
 
 /// Encodes over old contents, and checks that the value reads back.
 #[track_caller]

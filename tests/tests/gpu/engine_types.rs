@@ -3,7 +3,7 @@
 use rawbuf::gpu::{self, *};
 use rawbuf_tests::assert_mentions;
 
-use crate::floats;
+use super::floats;
 
 fn block(members: &str) -> Layout {
     let source =

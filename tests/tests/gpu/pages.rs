@@ -7,7 +7,7 @@ use rawbuf::ErrorKind;
 use rawbuf::gpu::{self, Std140, UploadPages};
 use rawbuf_tests::assert_mentions;
 
-use crate::allocates_nothing;
+use super::allocates_nothing;
 
 #[test]
 fn pages_grow_with_the_frame_and_then_allocate_nothing() {

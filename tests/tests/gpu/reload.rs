@@ -7,7 +7,7 @@ use rawbuf::gpu::{
 };
 use rawbuf_tests::assert_mentions;
 
-use crate::allocates_nothing;
+use super::allocates_nothing;
 
 fn material(source: &str) -> ConstantBuffer<Wgsl> {
     let shader = Shader::from_wgsl(&format!(
@@ -74,7 +74,7 @@ fn a_matrix_keeps_its_value_across_rules_and_orders() {
     let mut new = ConstantBuffer::<Hlsl>::new(rows.build().unwrap()).unwrap();
     assert_eq!(new.carry_over(&old), []);
     assert_eq!(new.numbers("turn").unwrap(), [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
-    assert_eq!(crate::floats(&new.as_bytes()[16..]), [1.0, 3.0, 5.0, 0.0, 2.0, 4.0, 6.0, 0.0]);
+    assert_eq!(super::floats(&new.as_bytes()[16..]), [1.0, 3.0, 5.0, 0.0, 2.0, 4.0, 6.0, 0.0]);
     assert_eq!(new.numbers("lit").unwrap(), [1.0]);
     assert!(old.set_numbers("lit", &[2.0]).is_err());
 

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rawbuf::gpu::{Std140, Std430, UploadRing, Vector, WgslUniform};
 use rawbuf::{ErrorKind, SafeRawBuffer, WriteOnlyBuffer};
 
-use crate::{allocates_nothing, floats};
+use super::{allocates_nothing, floats};
 
 #[test]
 fn offsets_are_aligned_and_a_reused_chunk_is_clean() {

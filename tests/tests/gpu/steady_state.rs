@@ -26,6 +26,6 @@ fn frames_that_have_grown_and_the_ring() {
             );
         };
         (0..3).for_each(|_| hand_over(5000));
-        crate::allocates_nothing(|| (0..100).for_each(|step| hand_over(step * 50)));
+        super::allocates_nothing(|| (0..100).for_each(|step| hand_over(step * 50)));
     }
 }
