@@ -84,6 +84,9 @@ pub struct Patch {
     pub output: Option<PathBuf>,
     #[command(flatten)]
     pub options: PatchOptions,
+    /// Let --libc grow a file with appended data, which the program must find by its offset alone, or from the end alone
+    #[arg(long)]
+    pub allow_appended_data: bool,
     /// Report what would be done, and write nothing
     #[arg(long)]
     pub dry_run: bool,

@@ -82,13 +82,10 @@ fn file(action: Action<'_>, path: &Path, outcome: &Result<Report, Error>) -> Val
         "warnings": notes(&report.warnings),
     });
     match action {
-        Action::Patch { dry_run, output } => {
+        Action::Patch { output, .. } | Action::Restore { output } => {
             entry["changed"] = report.changed.into();
-            entry["dry_run"] = dry_run.into();
+            entry["dry_run"] = matches!(action, Action::Patch { dry_run: true, .. }).into();
             entry["output"] = output.map_or(path, Path::to_string_lossy).into();
-        }
-        Action::Restore { output } => {
-            entry["output"] = output.map_or(path, Path::to_string_lossy).into()
         }
         Action::Verify => {
             entry["failures"] = notes(&report.failures);
@@ -114,6 +111,7 @@ fn stub(stub: &Stub) -> Value {
         "name": stub.name,
         "state": stub.state.name(),
         "level": stub.level.map(Cpu::name),
+        "extensions": stub.extensions,
         "sequence": stub.sequence,
         "room": stub.room,
         "member": stub.member,

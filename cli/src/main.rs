@@ -10,7 +10,6 @@ mod shaders;
 mod text;
 mod words;
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -64,10 +63,11 @@ fn restore(arguments: &arguments::Restore) -> bool {
 }
 
 fn patch(arguments: &arguments::Patch) -> bool {
-    let arguments::Patch { inputs, output, options, dry_run } = arguments;
+    let arguments::Patch { inputs, output, options, allow_appended_data, dry_run } = arguments;
     require_one_input(output.as_deref(), &inputs.files);
     let mut patcher = options.patcher().unwrap_or_else(|error| error.exit());
     patcher.dry_run(*dry_run).allow_no_stubs(inputs.allow_no_stubs);
+    patcher.allow_appended_data(*allow_appended_data);
     let action = Action::Patch { dry_run: *dry_run, output: output.as_deref() };
     each_file(action, &inputs.files, inputs.json, |file| match output {
         Some(output) => patcher.patch_to(file, output),
@@ -102,15 +102,7 @@ fn inspect(arguments: &arguments::Inspect) -> bool {
             .is_none_or(|page| write_page(&mut inspector, file, page).map_err(complain).is_ok())
 }
 
-fn write_page(inspector: &mut Inspector, file: &Path, page: &Path) -> Result<(), String> {
-    if fs::canonicalize(page)
-        .is_ok_and(|page| fs::canonicalize(file).is_ok_and(|file| file == page))
-    {
-        return Err(format!(
-            "{}: the page would replace the file that it is about",
-            page.display()
-        ));
-    }
+fn write_page(inspector: &mut Inspector, file: &Path, page: &Path) -> Result<(), Error> {
     let with_copies = progress::while_running("the page".into(), || {
         inspector.assembly(true).copies(true).inspect(file)
     });
@@ -118,13 +110,9 @@ fn write_page(inspector: &mut Inspector, file: &Path, page: &Path) -> Result<(),
     // and the reason.
     let (report, copies_error) = match with_copies {
         Ok(report) => (report, None),
-        Err(copies_error) => (
-            inspector.copies(false).inspect(file).map_err(|error| error.to_string())?,
-            Some(copies_error),
-        ),
+        Err(copies_error) => (inspector.copies(false).inspect(file)?, Some(copies_error)),
     };
-    fs::write(page, html::page(file, &report, copies_error.as_ref()))
-        .map_err(|cause| format!("{}: cannot write it: {cause}", page.display()))
+    rawbuf_patcher::write_text(page, &html::page(file, &report, copies_error.as_ref()), &[file])
 }
 
 /// Runs `run` on every file, even after one fails, and prints the reports. Returns whether all

@@ -1,7 +1,7 @@
 //! The commands that read shaders: `layout` and `generate`.
 
-use std::fs;
-use std::path::Path;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
 use rawbuf::gpu::{Block, Generator, Layout, LayoutKind, Math, Shader, ShaderLoader, Space};
 use serde_json::{Value, json};
@@ -125,11 +125,12 @@ pub fn generate(arguments: &Generate) -> bool {
         arguments::Math::Mint => Math::Mint,
         arguments::Math::Nalgebra => Math::Nalgebra,
     });
-    let (mut are_loaded, mut are_whole) = (true, true);
+    let (mut are_loaded, mut are_whole, mut inputs) = (true, true, Vec::new());
     for path in &arguments.shaders {
         match loader.load(path).map_err(complain) {
             Ok(shader) => {
                 are_whole &= report(&shader);
+                inputs.extend_from_slice(shader.files());
                 generator.shader(shader);
             }
             Err(()) => are_loaded = false,
@@ -141,23 +142,27 @@ pub fn generate(arguments: &Generate) -> bool {
     };
     let (Ok(code), true) = (code.map_err(complain), are_loaded) else { return false };
     let is_written = match &arguments.output {
-        Some(output) => write(output, &code, arguments).map_err(complain).is_ok(),
+        Some(output) => write(output, &code, &inputs).map_err(complain).is_ok(),
         None => print(&code),
     };
     is_written && are_whole
 }
 
-fn write(output: &Path, code: &str, arguments: &Generate) -> Result<(), String> {
-    let real = fs::canonicalize(output).ok();
-    if real.is_some()
-        && arguments.shaders.iter().any(|shader| fs::canonicalize(shader).ok() == real)
+fn write(output: &Path, code: &str, inputs: &[PathBuf]) -> Result<(), String> {
+    // In `-o shaders/*.wgsl`, the shell makes the first shader the output, and so it is no input.
+    let is_a_shaders = |extension: &OsStr| {
+        ["wgsl", "wesl", "spv"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+            || inputs.iter().any(|input| input.extension() == Some(extension) && input.is_file())
+    };
+    let real = output.canonicalize().unwrap_or_default();
+    if real.is_file()
+        && [output, &real].iter().any(|path| path.extension().is_some_and(is_a_shaders))
     {
-        return Err(format!("{}: the output would replace a shader", output.display()));
+        return Err(format!(
+            "{}: the output would replace a shader; give -o the name of the Rust file or the header",
+            output.display()
+        ));
     }
-    // An unchanged file keeps its time, so that nothing which includes it is built again.
-    if output.is_file() && fs::read(output).is_ok_and(|old| old == code.as_bytes()) {
-        return Ok(());
-    }
-    fs::write(output, code)
-        .map_err(|cause| format!("{}: cannot write it: {cause}", output.display()))
+    let inputs: Vec<&Path> = inputs.iter().map(PathBuf::as_path).collect();
+    rawbuf_patcher::write_text(output, code, &inputs).map_err(|error| error.to_string())
 }

@@ -1,10 +1,11 @@
 //! Reports for people.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
-use rawbuf_patcher::{LibcCall, Proof, References, Report, State, Stub, Via};
+use rawbuf_patcher::{Cpu, LibcCall, Proof, References, Report, State, Stub, Via};
 
 use crate::Action;
 use crate::words::{self, Caller, counted};
@@ -87,14 +88,22 @@ fn copies(calls: &[LibcCall]) -> Vec<String> {
     lines
 }
 
+/// Says what a CPU must have to run the stubs: the highest level of each architecture, and any extensions.
+fn needs(stubs: &[Stub]) -> String {
+    let is_used = |level: &&Cpu| stubs.iter().any(|stub| stub.level == Some(**level));
+    let architectures =
+        [&[Cpu::Armv8A][..], &[Cpu::X86_64, Cpu::X86_64V2, Cpu::X86_64V3, Cpu::X86_64V4]];
+    let highest = architectures.into_iter().filter_map(|levels| levels.iter().rfind(is_used));
+    let levels: Vec<_> = highest.map(|level| level.name()).collect();
+    let extensions: BTreeSet<_> = stubs.iter().flat_map(|stub| &stub.extensions).copied().collect();
+    let phrases = [(" for ", levels), (" with ", Vec::from_iter(extensions))];
+    let said = phrases.iter().filter(|(_, names)| !names.is_empty());
+    said.map(|(word, names)| format!("{word}{}", names.join(" and "))).collect()
+}
+
 fn summary(action: Action<'_>, report: &Report) -> String {
     let stubs = counted(report.stubs.len(), "stub");
-    let mut levels: Vec<_> =
-        report.stubs.iter().filter_map(|stub| Some(stub.level?.name())).collect();
-    levels.sort_unstable();
-    levels.dedup();
-    let levels =
-        if levels.is_empty() { String::new() } else { format!(" for {}", levels.join(" and ")) };
+    let levels = needs(&report.stubs);
     let unpatched = report.stubs.iter().filter(|stub| stub.state == State::Unpatched).count();
     let patched = counted(report.stubs.len() - unpatched, "stub");
     let mut parts = vec![if matches!(action, Action::Verify) && !report.failures.is_empty() {

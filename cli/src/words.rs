@@ -31,6 +31,9 @@ pub fn state(stub: &Stub) -> String {
         (Some(level), Some(reason)) if stub.state == State::Declines => {
             format!("{level}: declines, {reason}")
         }
+        (Some(level), Some(sequence)) if !stub.extensions.is_empty() => {
+            format!("{level} with {}: {sequence}", stub.extensions.join(" and "))
+        }
         (Some(level), Some(sequence)) => format!("{level}: {sequence}"),
         (None, Some(sequence)) => sequence.clone(),
         _ => stub.state.name().into(),

@@ -30,8 +30,8 @@
  *
  * Stubs need gcc or clang; x86-64 with SSE2 or AArch64 with NEON; and ELF, Windows or macOS.
  * Elsewhere, under a sanitizer that checks memory accesses, or with RAWBUF_NO_STUBS defined, all of
- * this is plain C, and RAWBUF_HAS_STUBS is 0. In C++, the macros that take a typed pointer warn unless
- * the type is trivially copyable.
+ * this is plain C, and RAWBUF_HAS_STUBS is 0. In C++, the macros that take a typed pointer need a
+ * type that is trivially copyable.
  * Names that end in an underscore are private.
  *
  * SPDX-License-Identifier: MIT OR Apache-2.0
@@ -89,19 +89,14 @@
 #define RAWBUF_ARMV8_A 8u
 
 #if defined(__cplusplus) && (RAWBUF_GNU_ || defined(_MSC_VER))
-#if RAWBUF_GNU_
-#define RAWBUF_WARNS_(text) __attribute__((__deprecated__(text)))
-#else
-#define RAWBUF_WARNS_(text) __declspec(deprecated(text))
-#endif
 extern "C++" {
 template <class T> char (&rawbuf_kind_of_(T *))[__is_trivially_copyable(T) ? 1 : 2];
-template <size_t kind> struct rawbuf_type_ { static void copy() {} };
-template <> struct rawbuf_type_<2> {
-    RAWBUF_WARNS_("the type is not trivially copyable, so its bytes are not its value") static void copy() {}
-};
+template <size_t kind> struct rawbuf_type_ { static void must_be_trivially_copyable() {} };
+/* The bytes of such a type are not its value, so a copy of them does not compile. */
+template <> struct rawbuf_type_<2> {};
 }
-#define RAWBUF_TYPED_(pointer) (rawbuf_type_<sizeof(rawbuf_kind_of_(+(pointer)))>::copy(), (pointer))
+#define RAWBUF_TYPED_(pointer) \
+    (rawbuf_type_<sizeof(rawbuf_kind_of_(+(pointer)))>::must_be_trivially_copyable(), (pointer))
 #else
 #define RAWBUF_TYPED_(pointer) (pointer)
 #endif
@@ -153,6 +148,7 @@ extern "C" {
 #define RAWBUF_PLT_ ""
 #define RAWBUF_WORD_(low, high) "movz xzr, #(" low ")\nmovz xzr, #(" high ")\n"
 #define RAWBUF_ROOM_(room) "b 3f\n.rept (" room ") / 4 - 1\nbrk #0\n.endr\n"
+#define RAWBUF_ROOM_WITH_CFI_ RAWBUF_ROOM_
 
 /* Compilers size assembly by its lines, to know how far branches must reach. These stand for
  * the room, and are never assembled. */
@@ -198,6 +194,10 @@ extern "C" {
 /* nopl imm32(%rax,%rax), whose immediate is two 16-bit fields. */
 #define RAWBUF_WORD_(low, high) ".byte 0x0f, 0x1f, 0x84, 0x00\n.short " low ", " high "\n"
 #define RAWBUF_ROOM_(room) "2: jmp 3f\n.org 2b + (" room "), 0xcc\n"
+/* In the last 240 bytes of a function's room, the detection of the CPU keeps rbx (3) in r10. */
+#define RAWBUF_ROOM_WITH_CFI_(room)                                                              \
+    RAWBUF_ROOM_("(" room ") - 240") RAWBUF_CFI_(".cfi_register 3, 10")                          \
+    ".fill 240, 1, 0xcc\n" RAWBUF_CFI_(".cfi_restore 3")
 #define RAWBUF_ADDRESS_(symbol) "lea {" symbol "(%%rip), %0|%0, [rip + " symbol "]}"
 
 /* The guard is local, and is emitted by its first use. In the middle of 128 bytes it has a cache line
@@ -268,9 +268,16 @@ extern "C" {
 #define RAWBUF_ASM_ __asm__
 #endif
 
-/* Its arguments are expressions for the assembler. Unpatched, it jumps to the label 3. */
-#define RAWBUF_ROOM_AND_RECORD_(version, role, size, room)                                       \
-    RAWBUF_ROOM_(room)                                                                           \
+/* Older clang cannot open one unwind entry inside another. */
+#if defined(__ELF__) && defined(__GCC_HAVE_DWARF2_CFI_ASM) && (!defined(__clang__) || __clang_major__ >= 17)
+#define RAWBUF_CFI_(directive) directive "\n"
+#else
+#define RAWBUF_CFI_(directive)
+#endif
+
+/* Its last arguments are expressions for the assembler. Unpatched, it jumps to the label 3. */
+#define RAWBUF_ROOM_AND_RECORD_(room_text, version, role, size, room)                            \
+    room_text(room)                                                                              \
     RAWBUF_WORD_("0x6272", "0x" version "f5")                                                    \
     RAWBUF_WORD_(size, room)                                                                     \
     RAWBUF_WORD_(role, "((0x" version "f56272 * 0x2c1b3c6d + (" size " + 65536 * (" room "))"    \
@@ -279,7 +286,7 @@ extern "C" {
 #define RAWBUF_FIELDS_(role, size, room) \
     [rawbuf_role_] "i"(role), [rawbuf_size_] "i"(size), [rawbuf_room_] "i"(room)
 #define RAWBUF_SITE_TEXT_(version) \
-    RAWBUF_ROOM_AND_RECORD_(version, "%c[rawbuf_role_]", "%c[rawbuf_size_]", "%c[rawbuf_room_]") "3:\n"
+    RAWBUF_ROOM_AND_RECORD_(RAWBUF_ROOM_, version, "%c[rawbuf_role_]", "%c[rawbuf_size_]", "%c[rawbuf_room_]") "3:\n"
 #define RAWBUF_NO_CLOBBERS_()
 #define RAWBUF_SITE_(operation, size, room, dst, source, left)                                   \
     RAWBUF_RUN_SITE_(RAWBUF_SITE_TEXT_("1"), ((operation) + RAWBUF_CLASS_SITE_, size, room),     \
@@ -308,7 +315,8 @@ extern "C" {
 
 #define RAWBUF_SYMBOL_(name) RAWBUF_TEXT_(__USER_LABEL_PREFIX__) #name
 #define RAWBUF_FUNCTION_ROOM_(operation, room) \
-    RAWBUF_ROOM_AND_RECORD_(RAWBUF_BODY_VERSION_, RAWBUF_TEXT_(operation + RAWBUF_CLASS_BODY_), "0", room)
+    RAWBUF_ROOM_AND_RECORD_(RAWBUF_ROOM_WITH_CFI_, RAWBUF_BODY_VERSION_, \
+                            RAWBUF_TEXT_(operation + RAWBUF_CLASS_BODY_), "0", room)
 #define RAWBUF_BODY_TEXT_(take_guard, operation, room, fallback) \
     RAWBUF_LANDING_PAD_ take_guard RAWBUF_FUNCTION_ROOM_(operation, RAWBUF_TEXT_(room)) "3: " fallback "\n"
 #define RAWBUF_TO_LIBC_(name) RAWBUF_JUMP_ RAWBUF_SYMBOL_(name) RAWBUF_PLT_
@@ -348,13 +356,6 @@ extern "C" {
     RAWBUF_EXTERN_ __attribute__((__used__)) result name##_portable parameters
 
 #else /* ELF and Mach-O */
-
-/* Older clang cannot open one unwind entry inside another. */
-#if defined(__ELF__) && defined(__GCC_HAVE_DWARF2_CFI_ASM) && (!defined(__clang__) || __clang_major__ >= 17)
-#define RAWBUF_CFI_(directive) directive "\n"
-#else
-#define RAWBUF_CFI_(directive)
-#endif
 
 #ifdef __ELF__
 #define RAWBUF_FUNCTION_(symbol, text)                                                           \
@@ -433,9 +434,17 @@ extern "C" {
     RAWBUF_FIXED_(RAWBUF_OP_COPY_, RAWBUF_COPY_ROOM_, memcpy, rawbuf_copy, dst, const void *, src, size)
 #define RAWBUF_FILL_FIXED(dst, byte, size) \
     RAWBUF_FIXED_(RAWBUF_OP_FILL_, RAWBUF_FILL_ROOM_, memset, rawbuf_fill, dst, int, byte, size)
+#if defined(__AVX512F__) && !defined(__clang__)
+/* A function may have a lower target than its file, and gcc then rejects AVX-512's clobbers in it. So
+ * these sites lie in functions with the file's target, which gcc inlines only where it may. */
+#define RAWBUF_SITES_ARE_FUNCTIONS_
+#define RAWBUF_COPY(dst, src, n) do { rawbuf_copy_site_(dst, src, n); } while (0)
+#define RAWBUF_FILL(dst, byte, n) do { rawbuf_fill_site_(dst, byte, n); } while (0)
+#else
 #define RAWBUF_COPY(dst, src, n) \
     RAWBUF_VARIABLE_(RAWBUF_OP_COPY_, rawbuf_copy, dst, const void *, src, n)
 #define RAWBUF_FILL(dst, byte, n) RAWBUF_VARIABLE_(RAWBUF_OP_FILL_, rawbuf_fill, dst, int, byte, n)
+#endif
 
 RAWBUF_INLINE_ unsigned rawbuf_patched_level(void) {
     size_t level = RAWBUF_UNPATCHED;
@@ -479,6 +488,15 @@ RAWBUF_BODY_(rawbuf_fill, RAWBUF_OP_FILL_, RAWBUF_BODY_ROOM_, int, memset)
 RAWBUF_BODY_(rawbuf_stream_copy, RAWBUF_OP_STREAM_COPY_, RAWBUF_STREAM_BODY_ROOM_, const void *, memcpy)
 RAWBUF_BODY_(rawbuf_stream_fill, RAWBUF_OP_STREAM_FILL_, RAWBUF_STREAM_BODY_ROOM_, int, memset)
 
+#ifdef RAWBUF_SITES_ARE_FUNCTIONS_
+RAWBUF_INLINE_ void rawbuf_copy_site_(void *dst, const void *src, size_t n) {
+    RAWBUF_VARIABLE_(RAWBUF_OP_COPY_, rawbuf_copy, dst, const void *, src, n);
+}
+RAWBUF_INLINE_ void rawbuf_fill_site_(void *dst, int byte, size_t n) {
+    RAWBUF_VARIABLE_(RAWBUF_OP_FILL_, rawbuf_fill, dst, int, byte, n);
+}
+#endif
+
 #if RAWBUF_HAS_STUBS && defined(__x86_64__)
 /* Unpatched, it answers 0: the bytes are `xor eax, eax` in either dialect. */
 RAWBUF_ANY_BODY_(rawbuf_level_, RAWBUF_OP_LEVEL_, RAWBUF_LEVEL_BODY_ROOM_, int, ".byte 0x31, 0xc0\nret")
@@ -502,6 +520,19 @@ RAWBUF_INLINE_ int rawbuf_cpuid_has_(unsigned leaf, unsigned in_ebx, unsigned in
     return (ebx & in_ebx) == in_ebx && (ecx & in_ecx) == in_ecx;
 }
 
+#ifdef __APPLE__
+int sysctlbyname(const char *name, void *value, size_t *len, void *new_value, size_t new_len);
+
+/* macOS starts to save AVX-512's registers only when a thread first uses them. */
+RAWBUF_INLINE_ int rawbuf_saves_avx512_on_demand_(void) {
+    int is_enabled = 0;
+    size_t len = sizeof is_enabled;
+    return sysctlbyname("hw.optional.avx512f", &is_enabled, &len, NULL, 0) == 0 && is_enabled;
+}
+#else
+RAWBUF_INLINE_ int rawbuf_saves_avx512_on_demand_(void) { return 0; }
+#endif
+
 RAWBUF_INLINE_ int rawbuf_level_is_supported(unsigned level) {
     const unsigned sse3_ssse3_cx16_sse4_popcnt = 0x00982201, fma_movbe_osxsave_avx_f16c = 0x38401000;
     const unsigned lahf = 0x01, lzcnt = 0x20, bmi1_avx2_bmi2 = 0x128, xmm_and_ymm = 0x06;
@@ -519,7 +550,8 @@ RAWBUF_INLINE_ int rawbuf_level_is_supported(unsigned level) {
         !rawbuf_cpuid_has_(0x80000001, 0, lzcnt))
         return 0;
     if (level == RAWBUF_X86_64_V3) return 1;
-    return (saved_state & masks_and_zmm) == masks_and_zmm && rawbuf_cpuid_has_(7, avx512_f_dq_cd_bw_vl, 0);
+    return rawbuf_cpuid_has_(7, avx512_f_dq_cd_bw_vl, 0) &&
+           ((saved_state & masks_and_zmm) == masks_and_zmm || rawbuf_saves_avx512_on_demand_());
 }
 
 #elif defined(__aarch64__) || defined(_M_ARM64)

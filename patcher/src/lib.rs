@@ -36,6 +36,8 @@ pub use model::report::{
     Assembly, Edit, LibcCall, Line, Note, Proof, References, Report, State, Stub, Via,
 };
 pub use patch::Patcher;
+#[doc(hidden)]
+pub use support::destination::write_text;
 pub use support::error::{Error, ErrorKind};
 
 /// The text of `rawbuf.h`, which gives C and C++ the sites and bodies.

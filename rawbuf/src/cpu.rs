@@ -137,6 +137,35 @@ mod x86_64 {
         has_v3()
             && has_bits(__cpuid_count(7, 0).ebx, &[avx512f, avx512dq, avx512cd, avx512bw, avx512vl])
             // SAFETY: `has_v3` has found OSXSAVE, which says that `xgetbv` is enabled.
-            && has_bits(unsafe { _xgetbv(0) } as u32, &[saves_masks, saves_zmm, saves_high_zmm])
+            && (has_bits(unsafe { _xgetbv(0) } as u32, &[saves_masks, saves_zmm, saves_high_zmm])
+                || saves_avx512_on_demand())
+    }
+
+    /// macOS starts to save AVX-512's registers only when a thread first uses them, so `xgetbv` does not
+    /// show that it can.
+    #[cfg(target_os = "macos")]
+    fn saves_avx512_on_demand() -> bool {
+        use core::ffi::{c_char, c_int, c_void};
+
+        unsafe extern "C" {
+            fn sysctlbyname(
+                name: *const c_char,
+                value: *mut c_void,
+                len: *mut usize,
+                new_value: *mut c_void,
+                new_len: usize,
+            ) -> c_int;
+        }
+        let (mut is_enabled, mut len): (c_int, _) = (0, size_of::<c_int>());
+        let (name, value) = (c"hw.optional.avx512f".as_ptr(), (&raw mut is_enabled).cast());
+        // SAFETY: the name ends in a zero, `value` has `len` writable bytes, and nothing is set. Every
+        // program on macOS links the library that has this function.
+        let status = unsafe { sysctlbyname(name, value, &mut len, core::ptr::null_mut(), 0) };
+        status == 0 && is_enabled != 0
+    }
+
+    #[cfg(not(target_os = "macos"))]
+    fn saves_avx512_on_demand() -> bool {
+        false
     }
 }

@@ -39,6 +39,12 @@ const MOST_BUFFERS: usize = 1024;
 /// the consumer has not seen.
 const FRESH: usize = 4;
 
+/// Reads the clock. WebAssembly without an operating system has none, and `Instant::now` panics there.
+#[inline]
+fn now() -> Option<Instant> {
+    (!cfg!(all(target_family = "wasm", target_os = "unknown"))).then(Instant::now)
+}
+
 struct Slot {
     list: SafeRawBuffer<'static>,
     len: usize,
@@ -84,9 +90,9 @@ impl End {
     }
 
     fn wait(&mut self, side: Side, is_ready: fn(&Self) -> bool) {
-        let start = Instant::now();
+        let start = now();
         self.shared.link.wait(side, || is_ready(self));
-        self.waited += start.elapsed();
+        self.waited += start.map_or(Duration::ZERO, |start| start.elapsed());
     }
 
     #[inline]
@@ -214,7 +220,7 @@ impl Producer {
         let (number, producer_wait) = (draft.end.count, draft.end.waited);
         let slot = draft.slot_mut();
         (slot.len, slot.number, slot.producer_wait) = (0, number, producer_wait);
-        slot.begun = self.measures_latency.then(Instant::now);
+        slot.begun = self.measures_latency.then(now).flatten();
         draft
     }
 }

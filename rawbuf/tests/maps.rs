@@ -52,6 +52,24 @@ fn a_file_is_mapped_at_any_offset_and_written_through() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs strace"]
+fn a_part_of_a_map_is_flushed_too() {
+    if std::env::var_os(ROLE).is_some() {
+        let file = file_with(&[0; 1 << 17]);
+        // SAFETY: only this test uses the file.
+        let mut map = unsafe { SafeRawBuffer::map_file(file.as_file(), ..) }.unwrap();
+        let mut part = map.slice_mut(1 << 16..).unwrap();
+        return part.split_at_mut(777).unwrap().0.flush().unwrap();
+    }
+    let mut traced = Command::new("strace");
+    traced.args(["-f", "-e", "trace=msync"]).arg(std::env::current_exe().unwrap());
+    traced.args(["--ignored", "--exact", "a_part_of_a_map_is_flushed_too"]).env(ROLE, "traced");
+    let calls = String::from_utf8(traced.output().unwrap().stderr).unwrap();
+    assert!(calls.contains(", 777, MS_SYNC) = 0"), "{calls}");
+}
+
+#[test]
 fn an_empty_file_is_an_empty_buffer() {
     // SAFETY: only this test uses the file.
     let mut buffer = unsafe { SafeRawBuffer::map_file(file_with(b"").as_file(), ..) }.unwrap();

@@ -166,7 +166,8 @@ impl Scratch {
     #[track_caller]
     pub fn patch_libc(&self, name: &str, cpu: Cpu) -> Report {
         let before = self.read(name);
-        let report = self.patch_with(Patcher::new().libc(true), name, cpu);
+        let report =
+            self.patch_with(Patcher::new().libc(true).allow_appended_data(true), name, cpu);
         if !report.format.contains("object") && before.starts_with(b"\x7fELF") {
             assert_eq!(elf::losses(&before, &self.read(name)), [""; 0], "{name}");
         }

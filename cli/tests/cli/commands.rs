@@ -73,6 +73,14 @@ fn exact_and_donors_for_a_level() {
         &["avx2", "x86-64-v3"],
     );
     rawbuf(&scratch, "patch program --with-for x86-64-v3", 2);
+
+    scratch.write("aes.s", ".globl which\nwhich: aesenc %xmm0, %xmm1; popcnt %edi, %eax; ret\n.size which, . - which\n");
+    scratch.run("cc -c aes.s");
+    for command in ["patch program --cpu x86-64-v2 --with aes.o", "verify program"] {
+        assert_mentions(&rawbuf(&scratch, command, 0).0, &["1 stub for x86-64-v2 with AES"]);
+    }
+    let stub = &parsed(&scratch, "inspect program --json", 0)["files"][0]["stubs"][0];
+    assert_eq!((&stub["level"], &stub["extensions"][0]), (&"x86-64-v2".into(), &"AES".into()));
 }
 
 #[test]
@@ -247,6 +255,8 @@ fn restore_gives_back_the_original_or_says_why_not() {
     assert_mentions(&rawbuf_tests::text(&refused.stderr), &["program", "--libc"]);
     scratch.patch_libc("program", Cpu::X86_64);
     assert!(scratch.read("program") != scratch.read("original"));
+    let copied = &parsed(&scratch, "restore program -o copy --json", 0)["files"][0];
+    assert_eq!((&copied["changed"], &copied["dry_run"]), (&true.into(), &false.into()));
     assert!(restore().status.success());
     assert!(scratch.read("program") == scratch.read("original"));
 }

@@ -53,6 +53,47 @@ fn a_killed_patcher_leaves_nothing() {
     assert_eq!(scratch.run("ls -A bin; bin/stage"), "stage\n0 1\n");
 }
 
+/// The new file has a hidden name between two calls, and the patcher is killed in the first.
+#[test]
+#[ignore = "needs strace"]
+fn nor_does_one_that_is_killed_while_it_names_the_output() {
+    let scratch = with_program();
+    scratch.write("patch", format!("echo $$ > id; exec setsid '{RAWBUF}' patch bin/stage"));
+    let left = scratch.run(
+        "strace -f -o log -e trace=linkat -e inject=linkat:delay_exit=1000000 sh patch > report &
+        until ls -A bin | grep -q rawbuf; do kill -0 $!; done
+        kill -KILL -$(cat id); wait; ls -A bin; bin/stage",
+    );
+    assert_eq!(left, "stage\n1 1\n");
+}
+
+#[test]
+fn no_command_writes_over_an_input() {
+    let scratch = with_program();
+    scratch.run(
+        "cc -O2 donated.c -o program; cc -O2 -c donor.c;
+        ln donor.o linked.o; ln -s donor.o pointer.o; ln program twin; cp bin/stage edited",
+    );
+    scratch.run(&format!("'{RAWBUF}' patch --libc edited; ln edited edited-twin"));
+    let files = "cksum program twin donor.o edited edited-twin bin/stage; ls -A";
+    let before = scratch.run(files);
+    for (arguments, reason) in [
+        ("patch program --with donor.o -o donor.o", "replace the input donor.o"),
+        ("patch program --with donor.o -o linked.o", "replace the input donor.o"),
+        (
+            "patch program --with-for x86-64-v2 pointer.o -o ./donor.o",
+            "replace the input pointer.o",
+        ),
+        ("patch program -o twin", "replace the input program"),
+        ("restore edited -o edited-twin", "replace the input edited"),
+        ("inspect program --html twin", "replace the input program"),
+        ("inspect --html bin/stage program", "not text"),
+    ] {
+        assert_mentions(&scratch.run(&format!("! '{RAWBUF}' {arguments} 2>&1")), &[reason]);
+        assert_eq!(scratch.run(files), before, "{arguments}");
+    }
+}
+
 #[test]
 fn a_file_that_changes_during_a_patch_is_left_as_it_is() {
     for (enlarge, change, left) in [
@@ -96,12 +137,16 @@ fn a_large_file_gets_the_bytes_that_it_would_in_memory() {
     for (name, option) in [
         ("program", ""),
         ("program", "--libc"),
-        ("appended", "--libc"),
+        ("appended", "--libc --allow-appended-data"),
         ("object", ""),
         ("archive", ""),
     ] {
         let original = scratch.read(name);
-        let (expected, _) = Patcher::new().libc(!option.is_empty()).patch_bytes(&original).unwrap();
+        let (expected, _) = Patcher::new()
+            .libc(!option.is_empty())
+            .allow_appended_data(true)
+            .patch_bytes(&original)
+            .unwrap();
         assert!(expected != original);
         scratch.run(&format!(
             "cp {name} own; '{RAWBUF}' patch {option} own; '{RAWBUF}' patch {option} {name} -o bin/copy"
@@ -128,7 +173,7 @@ fn an_output_that_links_to_a_missing_file_stays_a_link() {
 
 #[test]
 #[ignore = "needs attr, acl, libcap2-bin, and root or sudo"]
-fn attributes_are_kept_or_named() {
+fn attributes_are_kept_in_place_and_named_in_a_copy() {
     let scratch = with_program();
     let as_root = |line: &str| {
         scratch.write("as-root", line);
@@ -146,21 +191,33 @@ fn attributes_are_kept_or_named() {
         assert_eq!(as_root(show), before);
     }
 
-    let report = as_root(&format!(
-        "{set_up}; setpriv --reuid 99 --regid 99 --clear-groups ./rawbuf patch bin/stage"
-    ));
+    let as_stranger = "setpriv --reuid 99 --regid 99 --clear-groups ./rawbuf patch bin/stage";
+    let report = as_root(&format!("{set_up}; {as_stranger} -o bin/copy"));
     assert_mentions(
         &report,
         &["user 1234", "group, 1235", "set-user-ID", "set-group-ID", "security.capability"],
     );
-    assert_mentions(&as_root(show), &["99 99 755", "user.origin"]);
+    assert_mentions(&as_root(&show.replace("stage", "copy")), &["99 99 755", "user.origin"]);
+
+    for (right, loss) in [
+        ("setcap cap_net_bind_service+ep bin/stage", "security.capability"),
+        ("chmod u+s bin/stage", "set-user-ID"),
+        ("chmod g+s bin/stage", "set-group-ID"),
+        ("chown 99 bin/stage; chmod 750 bin/stage", "group, 1235"),
+    ] {
+        let before = as_root(&format!(
+            "rm bin/stage; cp original bin/stage; setfacl -b bin/stage; chown 1234:1235 bin/stage; chmod 755 bin/stage; {right}; {show}"
+        ));
+        assert_mentions(&as_root(&format!("! {as_stranger} 2>&1")), &["left as it was", loss]);
+        assert_eq!(as_root(&format!("cmp original bin/stage; {show}")), before);
+    }
 
     // Its owner may not write this file, and so may set no attribute once it has the access list.
     let before = as_root(&format!(
         "rm bin/stage; cp original bin/stage; chown 99:99 bin/stage; setfacl -m u:78:rx bin/stage
         setfattr -n user.origin -v vendor bin/stage; chmod 555 bin/stage; {show}"
     ));
-    let report = as_root("setpriv --reuid 99 --regid 99 --clear-groups ./rawbuf patch bin/stage");
+    let report = as_root(as_stranger);
     assert!(!report.contains("warning"), "{report}");
     assert_eq!(as_root(show), before);
 }

@@ -87,6 +87,49 @@ fn a_failure_leaves_the_output_and_the_shaders_alone() {
 }
 
 #[test]
+fn no_output_replaces_a_shader_or_an_import() {
+    let scratch = with_shaders();
+    scratch.write("light.wesl", "struct Light { color: vec4f }");
+    scratch.write(
+        "main.wesl",
+        "import package::light::Light; @group(0) @binding(0) var<uniform> light: Light;",
+    );
+    scratch.run("cp water.wgsl copy.wgsl; ln water.wgsl linked; ln light.wesl import; ln -s copy.wgsl pointer");
+    let before = scratch.run("cksum *.w?sl");
+    for arguments in [
+        "-o copy.wgsl water.wgsl",
+        "-o pointer water.wgsl",
+        "-o linked water.wgsl",
+        "-o light.wesl main.wesl",
+        "-o import main.wesl",
+    ] {
+        assert_mentions(
+            &refusal(&scratch, &format!("generate --lang c {arguments}")),
+            &["would replace"],
+        );
+        assert_eq!(scratch.run("cksum *.w?sl"), before, "{arguments}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_output_is_whole_and_keeps_its_mode() {
+    let scratch = with_shaders();
+    let generate = format!("'{RAWBUF}' generate water.wgsl --lang c -o");
+    let code = scratch.run(&format!("{generate} /dev/stdout"));
+    assert_eq!(scratch.run(&format!("umask 027; {generate} new.h; stat -c %a new.h")), "640\n");
+
+    scratch.run("mkdir out; echo old > out/water.h; chmod 604 out/water.h");
+    let full =
+        format!("trap '' XFSZ; ulimit -f 1; ! {generate} out/water.h; ls -A out; cat out/water.h");
+    assert_eq!(scratch.run(&full), "water.h\nold\n");
+    assert_eq!(
+        scratch.run(&format!("{generate} out/water.h; stat -c %a out/water.h; cat out/water.h")),
+        format!("604\n{code}")
+    );
+}
+
+#[test]
 fn imports_and_conditions_go_through_their_composers() {
     let scratch = Scratch::default();
     scratch.write("oil/lib/light.wgsl", "#define_import_path engine::light\nstruct Light { color: vec3f,\n#ifdef SHADOWS\nbias: f32,\n#endif\n}");

@@ -8,7 +8,8 @@ use rawbuf_patcher::Cpu;
 use rawbuf_tests::{Scratch, assert_verifies, repository, succeed};
 
 /// `build` builds the folder `source` in `out`, and installs into `installed`.
-fn follow(language: &str, file: &str, configure: &str, build: &str) {
+/// `sanitizer` is the option that turns one on, under which the program has no stubs.
+fn follow(language: &str, file: &str, configure: &str, sanitizer: &str, build: &str) {
     let page = std::fs::read_to_string(repository().join("docs/c.md")).unwrap();
     let recipe = page.split("```").find_map(|block| block.strip_prefix(&format!("{language}\n")));
     let scratch = Scratch::default();
@@ -27,18 +28,21 @@ fn follow(language: &str, file: &str, configure: &str, build: &str) {
             assert_verifies(&scratch.path(program), Cpu::X86_64);
         }
     }
+    run(&format!("rm -r out installed; {configure} {sanitizer}; {build}"));
+    assert_eq!(run("installed/bin/game"), "0 1\n");
 }
 
 #[test]
 #[ignore = "needs cmake"]
 fn cmake_builds_and_installs_a_patched_program() {
     let build = "cmake --build out; cmake --install out --prefix installed";
-    follow("cmake", "CMakeLists.txt", "cmake -S source -B out -DCMAKE_BUILD_TYPE=Release", build);
+    let configure = "cmake -S source -B out -DCMAKE_BUILD_TYPE=Release";
+    follow("cmake", "CMakeLists.txt", configure, "-DCMAKE_C_FLAGS=-fsanitize=address", build);
 }
 
 #[test]
 #[ignore = "needs meson and ninja"]
 fn meson_builds_and_installs_a_patched_program() {
     let configure = "meson setup out source --prefix \"$PWD/installed\"";
-    follow("meson", "meson.build", configure, "meson install -C out");
+    follow("meson", "meson.build", configure, "-Db_sanitize=address", "meson install -C out");
 }

@@ -1,6 +1,7 @@
 //! Instruction sets. Nothing here knows a file format.
 
 mod aarch64;
+pub(crate) mod survey;
 mod x86_64;
 
 use std::ops::Range;
@@ -10,6 +11,7 @@ use crate::model::cpu::{Arch, Cpu, Levels};
 use crate::model::linkage::{Field, LeafFrame, Relocation};
 use crate::model::record::{Content, Convention, Record, Shape};
 use crate::support::error::{ErrorKind, Refusal};
+use survey::Step;
 
 /// The bytes to write over a room and its record, with the choice that they implement.
 pub(crate) struct Sequence {
@@ -71,16 +73,21 @@ pub(crate) trait InstructionSet {
     /// instruction are to hold the distance from its end to the guard.
     fn prologue(&self, has_guard: bool) -> Vec<u8>;
 
-    /// Returns the first [`DISPATCH_ROOM`](crate::model::record::DISPATCH_ROOM) bytes of a guarded
-    /// room with donors. This code jumps to the offset of the first entry whose level the CPU has,
-    /// or to `otherwise` if there is none.
-    fn dispatcher(
+    /// Makes a guarded room with donors jump to the offset of the first entry whose level the CPU has,
+    /// or to `otherwise` if there is none. It writes only the bytes at the two ends that
+    /// [`DISPATCH_ROOM`](crate::model::record::DISPATCH_ROOM) counts.
+    fn write_dispatcher(
         &self,
+        room: &mut [u8],
         convention: Convention,
         ceiling: Cpu,
         entries: &[(Cpu, usize)],
         otherwise: usize,
-    ) -> Vec<u8>;
+    );
+
+    /// Reads a dispatcher back: each offset that it jumps to, with the level that the CPU has there.
+    /// There are none if `room` starts with a donor's own code.
+    fn dispatched(&self, room: &[u8]) -> Vec<(Cpu, usize)>;
 
     /// Relocates the field at `at` so that it refers to `offset` in data that starts at `base` in
     /// the same `code`. Returns `None` if the instruction cannot encode that reference.
@@ -103,7 +110,7 @@ pub(crate) trait InstructionSet {
     fn landing_pad(&self, function: &[u8]) -> Vec<u8>;
 
     /// Whether `code`, loaded at `address`, appears to take the address of one of `targets`, which
-    /// are few. No decoder is available here, so chance may give a false positive.
+    /// are few. The code is not decoded, so chance may give a false positive.
     fn refers_to(&self, code: &[u8], address: u64, targets: &Range<u64>) -> bool;
 
     /// Encodes an IFUNC resolver, to be loaded at `address`, that returns the nearby `target`.
@@ -125,15 +132,8 @@ pub(crate) trait InstructionSet {
     /// guess costs only time.
     fn guess_length(&self, unit: &[u8], relocation: &Relocation) -> Option<u32>;
 
-    /// Whether `function` may refer to bytes of `section` outside itself. An assembler leaves no
-    /// relocation for such a reference, so copying the function elsewhere would break it.
-    /// `is_label` tells whether an offset is a likely target for a jump from another function.
-    fn may_leave(
-        &self,
-        section: &[u8],
-        function: Range<usize>,
-        is_label: &dyn Fn(usize) -> bool,
-    ) -> bool;
+    /// Reads the instruction at the offset `at`. Returns `None` if it is unknown or cut short.
+    fn step(&self, code: &[u8], at: usize) -> Option<Step>;
 
     /// Returns the unwind rules for any kernel. Kernels never touch the stack.
     fn leaf_frame(&self) -> LeafFrame;

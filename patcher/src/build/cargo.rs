@@ -1,5 +1,6 @@
 //! What cargo tells a build script, and what the script says back.
 
+use std::ffi::OsStr;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
@@ -21,6 +22,30 @@ pub(super) fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|error| {
         fail(format_args!("`Build` is for cargo build scripts, and {name}: {error}"))
     })
+}
+
+/// Makes cargo run the script again if `subject` changes: a file if `kind` is `changed`, or a variable if it
+/// is `env-changed`.
+///
+/// Any such line ends cargo's default, which is to run it again when a file of the package changes. The
+/// script may rely on that, so the package's files are named too.
+pub(super) fn also_rerun_if(kind: &str, subject: &OsStr) {
+    let say = |kind: &str, subject: &OsStr| {
+        println!("cargo:rerun-if-{kind}={}", printable(subject.as_encoded_bytes()));
+    };
+    say(kind, subject);
+    let out = PathBuf::from(variable("OUT_DIR"));
+    for entry in fs::read_dir(variable("CARGO_MANIFEST_DIR")).into_iter().flatten().flatten() {
+        // As cargo does, this leaves out hidden files, other packages and folders of outputs. A broken
+        // link would count as changed in every build.
+        let path = entry.path();
+        let is_left_out = entry.file_name().as_encoded_bytes().starts_with(b".")
+            || ["Cargo.toml", "CACHEDIR.TAG"].iter().any(|name| path.join(name).exists())
+            || out.starts_with(&path);
+        if !is_left_out && path.exists() {
+            say("changed", path.as_os_str());
+        }
+    }
 }
 
 /// The architecture, if a target with these `CARGO_CFG_TARGET_` values has stubs.

@@ -69,19 +69,28 @@ impl Build {
 
 impl Gates {
     /// Writes each binary's gates under `folder`, and names their place on that binary's link line.
-    /// `folder` is `None` if no link hook was installed.
+    /// `folder` is `None` if no link hook was installed, and then those links fail.
     pub(super) fn install(&self, folder: Option<&Path>) -> Result<(), Box<dyn Error>> {
         if self.wanted.is_empty() || cargo::variable("OPT_LEVEL") == "0" && !self.in_every_profile {
             return Ok(());
         }
-        let Some(folder) = folder else {
-            cargo::warn("without the link hook, no gate is checked");
-            return Ok(());
-        };
+        let style = Style::of_target(&cargo::variable("TARGET"));
         let mut binaries: Vec<&String> = self.wanted.iter().map(|gate| &gate.1).collect();
         binaries.sort_unstable();
         binaries.dedup();
         for (index, binary) in binaries.into_iter().enumerate() {
+            // Cargo refuses a name that is no binary of this package.
+            let add_to_link = |argument: String| {
+                println!("cargo:rustc-link-arg-bin={}={argument}", binary.escape_debug())
+            };
+            let Some(folder) = folder else {
+                // The script itself must not fail, because `cargo check` runs it too.
+                cargo::warn(format_args!(
+                    "without the link hook the gates of {binary} cannot be checked, so its link will fail; set them only for targets and linkers that have the hook"
+                ));
+                add_to_link(style.library_argument("rawbuf_cannot_check_gates_here"));
+                continue;
+            };
             let own = self.wanted.iter().filter(|gate| gate.1 == *binary);
             let home = folder.join(index.to_string()).join(FOLDER);
             fs::create_dir_all(&home)?;
@@ -89,13 +98,7 @@ impl Gates {
                 home.join(FOLDER),
                 own.map(|gate| format!("{}\0{}\0", gate.0.name(), gate.2)).collect::<String>(),
             )?;
-            // Cargo refuses a name that is no binary of this package.
-            let search = Style::of_target(&cargo::variable("TARGET")).search();
-            println!(
-                "cargo:rustc-link-arg-bin={}={search}{}",
-                binary.escape_debug(),
-                home.display()
-            );
+            add_to_link(format!("{}{}", style.search(), home.display()));
         }
         Ok(())
     }
@@ -120,7 +123,8 @@ pub(super) fn check(line: &LinkLine, output: &Path, checked: &Path) -> Result<()
     let input = Input::open(checked).map_err(|refusal| refusal.in_file(output))?;
     let mut failures = Vec::new();
     // Cargo gives the binary's unit tests the same arguments, and they may not use the function.
-    let is_test = memchr::memmem::find(&input.bytes, b"RUST_TEST_THREADS").is_some();
+    let is_test =
+        gates::is_test_harness(&input.bytes).map_err(|refusal| refusal.in_file(output))?;
     for gates in wanted.chunks(if is_test { 1 } else { usize::MAX }) {
         match gates::check(&input.bytes, gates, &mut Vec::new(), &mut failures) {
             Err(refusal) if is_test && refusal.kind() == ErrorKind::NoSuchFunction => {}

@@ -13,7 +13,7 @@ use std::{env, fs};
 
 use super::link_line::LinkLine;
 use super::settings::{FOLDER, Settings, folder_of_programs};
-use super::{cargo, response_file};
+use super::{cargo, dylibs, response_file};
 use crate::patch::Patcher;
 use crate::support::temporary::Temporary;
 
@@ -100,6 +100,10 @@ fn link_and_patch(program: &Path, folder: &Path) -> Result<i32, Box<dyn Error>> 
         if patcher.donors.is_empty() {
             patcher.donors = script.donors;
         }
+    }
+    // `cargo rawbuf` has patched each library as it was linked.
+    if !is_wrapper {
+        dylibs::patch(&line, folder)?;
     }
     patch_and_check(&line, &output, patcher, link)?;
     Ok(0)

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use super::cargo::{self, Linker, warn};
 use super::link_line::{MARKER, Style};
@@ -73,6 +73,8 @@ fn stand_in(
 ) -> Result<Option<PathBuf>, Box<dyn Error>> {
     let shim = programs.join(hook::executable_name("collect2"));
     fs::copy(env::current_exe()?, &shim)?;
+    let take_place =
+        |stand_in: &Path| fs::rename(&shim, stand_in).and_then(|()| keep_library_path(stand_in));
     let search_here = format!("-B{}/", programs.display());
     if let Some(gcc) =
         driver.bundled_with(&cargo::variable("RUSTC"), &cargo::variable("HOST"), target)
@@ -86,20 +88,21 @@ fn stand_in(
     if linker.as_ref() == Some(&shim) {
         // gcc looks for `collect2` in the `-B` folder. This needs no change to `PATH`, which would
         // reach `cargo run` too.
+        take_place(&shim)?;
         println!("cargo:rustc-link-arg={search_here}");
     } else if Path::new(&driver.program).components().count() == 1 {
         // The driver is named without a folder, so the hook takes its name and goes first on `PATH`.
-        fs::rename(&shim, programs.join(hook::executable_name(&driver.program)))?;
+        take_place(&programs.join(hook::executable_name(&driver.program)))?;
         let old_path = env::var_os("PATH").unwrap_or_default();
         let path =
             env::join_paths([programs.into()].into_iter().chain(env::split_paths(&old_path)))?;
         println!("cargo:rustc-env=PATH={}", path.to_str().ok_or("PATH is not UTF-8")?);
-        println!("cargo:rerun-if-env-changed=PATH");
+        cargo::also_rerun_if("env-changed", "PATH".as_ref());
     } else if driver.is_watched(target) {
         // The driver may be any script, such as cargo-zigbuild's, so the hook becomes rustc's linker.
         let name = Path::new(&driver.program).file_name().ok_or("the linker has no name")?;
         let stand_in = programs.join(hook::executable_name(name));
-        fs::rename(&shim, &stand_in)?;
+        take_place(&stand_in)?;
         name_to_rustc(&stand_in)?;
         return Ok(Some(driver.program.clone().into()));
     } else if let Some(linker) = linker
@@ -108,7 +111,7 @@ fn stand_in(
         // The driver is clang, named by its path. The hook takes the linker's name, from which
         // clang tells the linker's dialect.
         let stand_in = programs.join(linker.file_name().ok_or("the linker has no name")?);
-        fs::rename(&shim, &stand_in)?;
+        take_place(&stand_in)?;
         println!("cargo:rustc-link-arg=--ld-path={}", stand_in.display());
         return Ok(Some(linker));
     } else {
@@ -119,6 +122,43 @@ fn stand_in(
         ));
     }
     Ok(None)
+}
+
+/// Lets the copy at `stand_in` find the shared libraries that the script has, such as `std` under
+/// `-Cprefer-dynamic`. Cargo names their folders to the script, but not to the linker. So the copy moves to
+/// a folder nearby, and a shell script that names them takes its place.
+#[cfg(unix)]
+fn keep_library_path(stand_in: &Path) -> io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+
+    let name =
+        if cfg!(target_os = "macos") { "DYLD_FALLBACK_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
+    let (Some(folders), Some(programs)) = (env::var_os(name), stand_in.parent()) else {
+        return Ok(());
+    };
+    let copy = programs.with_file_name("libexec").join(stand_in.file_name().unwrap_or_default());
+    fs::create_dir(programs.with_file_name("libexec"))?;
+    fs::rename(stand_in, &copy)?;
+    let quoted = |text: &std::ffi::OsStr| {
+        let parts: Vec<_> = text.as_encoded_bytes().split(|byte| *byte == b'\'').collect();
+        [b"'", &parts.join(&br"'\''"[..])[..], b"'"].concat()
+    };
+    let script = [
+        format!("#!/bin/sh\n{name}=${{{name}:+${name}:}}").as_bytes(),
+        &quoted(&folders),
+        format!("\nexport {name}\nexec ").as_bytes(),
+        &quoted(copy.as_os_str()),
+        b" \"$@\"\n",
+    ]
+    .concat();
+    fs::write(stand_in, script)?;
+    fs::set_permissions(stand_in, fs::Permissions::from_mode(0o755))
+}
+
+/// On Windows, the toolchain's libraries lie on the `PATH` that rustc gives to the linker.
+#[cfg(not(unix))]
+fn keep_library_path(_stand_in: &Path) -> io::Result<()> {
+    Ok(())
 }
 
 /// Makes rustc link this package with `linker`. A script cannot give rustc that option, but it can give a

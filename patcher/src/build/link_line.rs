@@ -20,11 +20,15 @@ impl Style {
         if target.ends_with("-msvc") { Self::Microsoft } else { Self::Gnu }
     }
 
-    pub(super) fn marker_argument(self) -> String {
+    pub(super) fn library_argument(self, name: &str) -> String {
         match self {
-            Self::Gnu => format!("-l{MARKER}"),
-            Self::Microsoft => self.marker_file(),
+            Self::Gnu => format!("-l{name}"),
+            Self::Microsoft => format!("{name}.lib"),
         }
+    }
+
+    pub(super) fn marker_argument(self) -> String {
+        self.library_argument(MARKER)
     }
 
     pub(super) fn marker_file(self) -> String {
@@ -68,6 +72,21 @@ impl LinkLine {
     pub(super) fn output(&self) -> Option<PathBuf> {
         let gnu = self.0.windows(2).rfind(|pair| pair[0] == "-o").map(|pair| (&pair[1]).into());
         gnu.or_else(|| self.values_of("/OUT:").last())
+    }
+
+    /// Returns the shared libraries under `folder` that the line names by their paths, as rustc names a
+    /// `dylib`. On Windows it may name the import library, which lies beside the DLL.
+    pub(super) fn shared_libraries_under(&self, folder: &Path) -> impl Iterator<Item = PathBuf> {
+        let paths = self.0.iter().map(Path::new).filter(move |path| path.starts_with(folder));
+        paths.filter_map(|path| {
+            let name = path.file_name()?.to_str()?;
+            let name = match name.strip_suffix(".dll.a") {
+                Some(stem) => format!("{}.dll", stem.strip_prefix("lib")?),
+                None => name.strip_suffix(".lib").unwrap_or(name).into(),
+            };
+            let is_shared = [".so", ".dylib", ".dll"].iter().any(|end| name.ends_with(end));
+            is_shared.then(|| path.with_file_name(name))
+        })
     }
 
     pub(super) fn is_static(&self) -> bool {

@@ -1,6 +1,7 @@
 //! The API for build scripts.
 
 mod cargo;
+mod dylibs;
 #[cfg(feature = "decode")]
 mod gates;
 mod hook;
@@ -15,7 +16,6 @@ use std::path::Path;
 use crate::model::cpu::Cpu;
 use crate::patch::Patcher;
 use crate::patch::edits::donor::Donors;
-use crate::support::error::printable;
 use cargo::{fail, warn};
 
 /// Patches from a `build.rs`. As with `cc::Build`, a failure ends the build with a message.
@@ -102,7 +102,7 @@ impl Build {
         for donor in
             patcher.donors.iter().map(|donor| &donor.path).filter(|donor| !donor.starts_with(&out))
         {
-            println!("cargo:rerun-if-changed={}", printable(donor.as_os_str().as_encoded_bytes()));
+            cargo::also_rerun_if("changed", donor.as_os_str());
         }
         Some(patcher)
     }
@@ -115,17 +115,19 @@ impl Build {
 
     /// Patches this package's linked outputs, with the stubs of all their dependencies.
     ///
+    /// A dependency that is a Rust `dylib` gets the default patch, unless it has patched itself.
+    ///
     /// Call it from the package of the final binary, anywhere in the script. If a link later gets
     /// past the hook, it fails for want of the library `rawbuf_after_link_hook_did_not_run`.
     pub fn after_link(&self) {
-        let Some(patcher) = self.patcher_for_target() else { return };
-        if !cargo::package_has_linked_output() {
+        let patcher = self.patcher_for_target();
+        if patcher.is_some() && !cargo::package_has_linked_output() {
             warn(
                 "this package has no binary or shared library, so after_link patches only its tests, examples and \
                  benchmarks; call it from the final binary's build.rs",
             );
         }
-        let installed = install::install(patcher);
+        let installed = patcher.map_or(Ok(None), install::install);
         #[cfg(feature = "decode")]
         let installed = installed.and_then(|folder| self.gates.install(folder.as_deref()));
         if let Err(cause) = installed {

@@ -9,7 +9,7 @@ use crate::patch::Patcher;
 use crate::patch::edits::donor::DonorFile;
 
 /// The name of the hook's folder, which holds the settings, the donors, the marker library and,
-/// under `bin`, the copy of this program.
+/// under `bin`, the copy of this program or a script that starts it.
 pub(super) const FOLDER: &str = "rawbuf-link-hook";
 const FILE: &str = "settings";
 
@@ -22,7 +22,7 @@ pub(super) struct Settings {
     pub is_wrapper: bool,
 }
 
-/// The [`FOLDER`], if `programs` is its `bin`.
+/// The [`FOLDER`], if `programs` lies directly in it.
 pub(super) fn folder_of_programs(programs: &Path) -> Option<&Path> {
     programs.parent().filter(|folder| folder.ends_with(FOLDER))
 }

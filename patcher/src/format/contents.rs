@@ -19,7 +19,8 @@ pub(crate) struct Contents<'a> {
     pub binaries: Vec<Located<'a>>,
     /// The parts that were skipped, each with the reason.
     pub left: Vec<Note>,
-    pub warnings: Vec<Note>,
+    /// The members that have no machine code yet.
+    pub bitcode: Vec<Note>,
 }
 
 /// An object or linked image, and where it lies.
@@ -77,7 +78,7 @@ pub(crate) fn open<'a>(
         slices: Vec::new(),
         binaries: Vec::new(),
         left: Vec::new(),
-        warnings: Vec::new(),
+        bitcode: Vec::new(),
     };
     match identify(bytes) {
         Container::Archive => contents.add_archive(None, bytes, wanted)?,
@@ -165,7 +166,7 @@ impl<'a> Contents<'a> {
             Container::Bitcode(what) => {
                 let reason =
                     format!("it is {what}, so any stubs in it stay unpatched; {PATCH_THE_IMAGE}");
-                self.warnings.push(Note::new(name, reason));
+                self.bitcode.push(Note::new(name, reason));
                 return Ok(());
             }
             Container::Archive | Container::Universal => {

@@ -97,6 +97,8 @@ pub(crate) struct SymbolEntry<'a> {
     pub address: u64,
     pub size: u64,
     pub is_global: bool,
+    /// Whether it is a weak default, which the linker or the loader may replace with other code or data.
+    pub is_replaceable: bool,
     pub kind: SymbolKind,
 }
 
@@ -104,7 +106,7 @@ pub(crate) struct SymbolEntry<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Target<'a> {
     Address(u64),
-    /// A symbol that is defined in another file, or chosen when the program starts.
+    /// A symbol that is defined in another file, or chosen when the program is linked or starts.
     Import(&'a str),
     ThreadLocal(&'a str),
 }
@@ -114,7 +116,7 @@ impl<'a> SymbolEntry<'a> {
     pub(crate) fn target(&self, addend: i64) -> Target<'a> {
         if self.kind == SymbolKind::ThreadLocal {
             Target::ThreadLocal(self.name)
-        } else if self.section.is_none() || self.kind == SymbolKind::Ifunc {
+        } else if self.section.is_none() || self.kind == SymbolKind::Ifunc || self.is_replaceable {
             Target::Import(self.name)
         } else {
             Target::Address(self.address.wrapping_add_signed(addend))

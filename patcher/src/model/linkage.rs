@@ -53,6 +53,8 @@ pub(crate) struct LeafFrame {
     pub factors_and_return_column: &'static [u8],
     /// The CIE's initial call frame instructions.
     pub rules: &'static [u8],
+    /// Returns the call frame instructions of an FDE for this code.
+    pub rules_for: fn(&[u8]) -> Vec<u8>,
 }
 
 /// Whether any of the sorted `offsets`, such as those of relocated fields, lies in `range`.

@@ -12,8 +12,13 @@ const NEWEST_VERSION: u8 = 2;
 pub(crate) const GUARD_UNSET: u8 = 0;
 /// The guard of an `x86-64-v4` CPU that keeps its clock under 64-byte moves.
 pub(crate) const GUARD_FULL_WIDTH: u8 = 5;
-/// The bytes at the start of a user's guarded room that are kept for choosing among donors.
+/// The offset, from the guard, of a byte that is not 0 if `rep stosb` makes long fills faster.
+pub(crate) const STRING_HINT_OFFSET: u8 = 1;
+/// The bytes of a guarded room that are kept for choosing among donors: the tests of the guard at its
+/// start, and the detection of the CPU at its end.
 pub(crate) const DISPATCH_ROOM: usize = 320;
+/// The offset of the first donor in a room that chooses among them.
+pub(crate) const FIRST_DONOR: usize = 64;
 /// The longest name of a user's stub.
 pub(crate) const LONGEST_NAME: usize = 255;
 /// The largest `N` of `rawbuf_copy_N`.

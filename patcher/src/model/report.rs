@@ -41,8 +41,11 @@ pub struct Stub {
     pub name: Option<String>,
     /// Whether it is patched.
     pub state: State,
-    /// The level that it is patched for, which is a floor. A donor's function has none.
+    /// The level that it is patched for, which is a floor. For donors' functions, the level that they
+    /// need of every CPU.
     pub level: Option<Cpu>,
+    /// What a donor's function needs of every CPU besides that level, such as `AES`.
+    pub extensions: Vec<&'static str>,
     /// The sequence in words or, if the stub declines, the reason.
     pub sequence: Option<String>,
     /// The bytes reserved for the sequence.

@@ -49,10 +49,10 @@ fn apply_to_part(planned: &PartPlan<'_, '_>) -> Result<Splices, Refusal> {
     let part = planned.part;
     let mut splices = Splices::default();
     // The libc edit comes first. Its undo record lists the earlier splices, and must not depend on the level.
-    if let Some(elf) = part.binary.as_elf()
-        && !planned.kernels.is_empty()
-    {
-        libc::redirect(elf, planned, &mut splices)?;
+    match part.binary.as_elf() {
+        Some(elf) if !planned.kernels.is_empty() => libc::redirect(elf, planned, &mut splices)?,
+        Some(elf) if elf.has_added_segment() => elf.drop_partial_index(&mut splices)?,
+        _ => {}
     }
     for (offset, bytes) in &planned.rooms {
         splices.overwrite(*offset, Rc::clone(bytes));

@@ -43,6 +43,7 @@ pub(crate) struct Found<'a> {
     /// exact match, and false for a match with part of a mangled name.
     pub namesakes: BTreeSet<(String, bool)>,
     pub left: Vec<Note>,
+    pub bitcode: Vec<Note>,
     pub warnings: Vec<Note>,
 }
 
@@ -52,7 +53,7 @@ pub(crate) fn find<'a>(bytes: &'a [u8], wanted: Wanted<'_>) -> Result<Found<'a>,
             || wanted.libc && Routine::for_any_libc(name).is_some()
             || wanted.donors.has(name)
     };
-    let Contents { format, slices, binaries, left, warnings } = contents::open(bytes, &is_wanted)?;
+    let Contents { format, slices, binaries, left, bitcode } = contents::open(bytes, &is_wanted)?;
     let mut found = Found {
         bytes,
         libc: wanted.libc,
@@ -62,7 +63,8 @@ pub(crate) fn find<'a>(bytes: &'a [u8], wanted: Wanted<'_>) -> Result<Found<'a>,
         archs: Vec::new(),
         namesakes: BTreeSet::new(),
         left,
-        warnings,
+        bitcode,
+        warnings: Vec::new(),
     };
     let own_functions: HashSet<_> = binaries
         .iter()
@@ -137,7 +139,7 @@ impl<'a> Found<'a> {
             format: self.format.clone(),
             stubs: Vec::new(),
             left: self.left.clone(),
-            warnings: self.warnings.clone(),
+            warnings: [&self.bitcode[..], &self.warnings].concat(),
             failures: Vec::new(),
             passed: Vec::new(),
             copies: Vec::new(),
@@ -160,14 +162,29 @@ impl<'a> Found<'a> {
         Ok(())
     }
 
+    /// Refuses to add a segment to a file that has data after all that its headers describe, since
+    /// nothing says how that data is found. Zeros are only padding.
+    pub(crate) fn require_no_appended_data(&self) -> Result<(), Refusal> {
+        for part in self.parts.iter().filter(|part| !part.routes.is_empty()) {
+            let appended = &part.bytes[part.binary.as_elf().map_or(0..0, Elf::appended)];
+            if appended.iter().any(|byte| *byte != 0) {
+                return Err(part.blame(Refusal::unsupported(format!(
+                    "it has {} bytes of appended data, which may be misread once the file grows; patch it before appending them, or pass --allow-appended-data if they are found by their offset alone, or from the end alone",
+                    appended.len()
+                ))));
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn require_stubs(&self) -> Result<(), Refusal> {
         if !self.parts.is_empty() {
             return Ok(());
         }
-        let cause = match self.warnings.first().or(self.left.first()) {
+        let cause = match self.bitcode.first().or(self.warnings.first()).or(self.left.first()) {
             Some(note) => format!("no stubs found ({note})"),
             None if self.libc => "no stubs found, and no calls to memcpy, memmove or memset".into(),
-            None => "no stubs found; build with rawbuf's feature `stubs`, or use rawbuf.h, and with no sanitizer".into(),
+            None => "no stubs found; build with rawbuf's feature `stubs`, or use rawbuf.h, and with no sanitizer; or accept that with --allow-no-stubs".into(),
         };
         Err(Refusal::new(ErrorKind::NoStubs, cause))
     }

@@ -49,6 +49,7 @@ pub struct Patcher {
     pub(crate) unstripped: Option<PathBuf>,
     dry_run: bool,
     allow_no_stubs: bool,
+    allow_appended_data: bool,
 }
 
 impl Patcher {
@@ -105,14 +106,25 @@ impl Patcher {
         self
     }
 
+    /// Lets the [libc edit](Self::libc) change a file that has appended data, which is otherwise an error.
+    ///
+    /// The data stays at its offset, and is repeated at the end, after the new
+    /// section table. That suits a program which finds its data in one of those three ways alone. It
+    /// breaks one that combines them, such as by reading from a stored offset to the end of the file.
+    pub fn allow_appended_data(&mut self, allow: bool) -> &mut Self {
+        self.allow_appended_data = allow;
+        self
+    }
+
     /// Replaces the file at `path` atomically, unless it is already as it should be. It fails if
-    /// another program changes the file meanwhile.
+    /// another program changes the file meanwhile, or if this user cannot give the new file a right or an
+    /// extended attribute that the old one has.
     pub fn patch(&self, path: impl AsRef<Path>) -> Result<Report, Error> {
         self.patch_file(path.as_ref(), None)
     }
 
     /// Writes a patched copy of `input` to `output`, atomically, with the input's mode, owner and
-    /// extended attributes.
+    /// extended attributes. The output may not be a donor, or another hard link to the input.
     pub fn patch_to(
         &self,
         input: impl AsRef<Path>,
@@ -155,6 +167,9 @@ impl Patcher {
         let unstripped = twin.as_ref().map(|twin| &twin.bytes[..]);
         let found = find(bytes, Wanted { libc: self.libc, donors, unstripped })?;
         found.require_live_rooms()?;
+        if !self.allow_appended_data {
+            found.require_no_appended_data()?;
+        }
         let plan = plan(&found, self.cpu, self.exact, donors)?;
         if !self.allow_no_stubs {
             let names: Vec<_> =
@@ -202,6 +217,10 @@ impl Patcher {
         let target = copy.unwrap_or(path);
         let in_target = |refusal: Refusal| refusal.in_file(target);
         let destination = Destination::resolve(target).map_err(in_target)?;
+        let donors = self.donors.iter().map(|donor| &donor.path);
+        for input in donors.chain((!destination.is_at(path)).then_some(path)) {
+            destination.require_other_than(input).map_err(in_target)?;
+        }
         let links = destination.other_links();
         if links > 0 {
             let reason = format!(

@@ -1,6 +1,7 @@
 //! What the find phase knows of one object or linked image, and how that appears in a report.
 
 use super::edits::libc::routine::Routine;
+use crate::arch::survey::needs_of_room;
 use crate::arch::{Choice, RECORD_LEN};
 use crate::format::contents::Located;
 use crate::model::cpu::Cpu;
@@ -103,6 +104,7 @@ impl Part<'_> {
             name: None,
             state,
             level: None,
+            extensions: Vec::new(),
             sequence: None,
             room: 0,
             member: self.name.clone(),
@@ -130,8 +132,37 @@ impl Part<'_> {
             ..self.stub(room.record.shape, State::Unpatched, room.function)
         };
         match room.record.content {
-            Content::Donated => stub.donated("a donor's function".into()),
+            Content::Donated => self.describe_donated(
+                stub,
+                room.record.shape,
+                self.code_of(room),
+                "a donor's function",
+            ),
             _ => stub,
+        }
+    }
+
+    /// Returns the bytes of a room, without its record.
+    pub(super) fn code_of(&self, room: &Room<'_>) -> &[u8] {
+        &self.bytes[room.offset..][..room.record.room.into()]
+    }
+
+    /// Returns `stub`, updated to say that it holds donors' functions as `room`, and what those need.
+    pub(super) fn describe_donated(
+        &self,
+        stub: Stub,
+        shape: Shape,
+        room: &[u8],
+        words: &str,
+    ) -> Stub {
+        let (level, extensions) = needs_of_room(self.unit.arch, room, shape.has_guard).ok().unzip();
+        Stub {
+            edit: Edit::With,
+            state: State::Patched,
+            sequence: Some(words.into()),
+            level,
+            extensions: extensions.into_iter().flatten().collect(),
+            ..stub
         }
     }
 }
@@ -142,13 +173,9 @@ impl Stub {
         Self {
             state: if choice.declines { State::Declines } else { State::Patched },
             level: Some(level),
+            extensions: Vec::new(),
             sequence: Some(choice.description.clone()),
             ..self
         }
-    }
-
-    /// Returns this entry, updated to say that the stub holds a donor's function.
-    pub(crate) fn donated(self, description: String) -> Self {
-        Self { edit: Edit::With, state: State::Patched, sequence: Some(description), ..self }
     }
 }

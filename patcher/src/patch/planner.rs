@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::edits::donor::Donors;
+use super::edits::donor::{Donors, Transplant};
 use super::edits::libc::routine::Routine;
 use super::part::Part;
 use crate::arch::{self, Choice, InstructionSet, Sequence};
@@ -115,10 +115,16 @@ impl PartPlan<'_, '_> {
         arch::of(self.part.unit.arch)
     }
 
-    /// Returns `code`, padded to `room` bytes and followed by a record that marks it as a donor's.
-    pub(super) fn donated(&self, mut code: Vec<u8>, shape: Shape, room: u16) -> Vec<u8> {
+    /// Returns the donors' functions as a room of `room` bytes, followed by a record that marks it as theirs.
+    pub(super) fn donated(&self, transplant: &Transplant, shape: Shape, room: u16) -> Vec<u8> {
+        let mut code = transplant.code.clone();
         code.resize(code.len().next_multiple_of(self.part.unit.arch.instruction_alignment()), 0);
         code.extend(self.set().traps(usize::from(room) - code.len()));
+        if let Some(dispatch) = &transplant.dispatch {
+            let (ceiling, otherwise) = (dispatch.ceiling, dispatch.otherwise);
+            let entries = &dispatch.entries;
+            self.set().write_dispatcher(&mut code, shape.convention, ceiling, entries, otherwise);
+        }
         code.extend(self.set().record(Record { shape, room, content: Content::Donated }.words()));
         code
     }

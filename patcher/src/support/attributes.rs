@@ -13,6 +13,13 @@ pub(crate) struct Attributes {
     extended: Vec<(std::ffi::CString, io::Result<Vec<u8>>)>,
 }
 
+/// An attribute that a new file could not be given.
+pub(crate) struct Loss {
+    pub reason: String,
+    /// Whether it changes who may use the file, what the program may do, or data that a user has stored.
+    pub matters: bool,
+}
+
 impl Attributes {
     pub(crate) fn of(file: &File) -> io::Result<Self> {
         Ok(Self {
@@ -49,22 +56,28 @@ impl Attributes {
         self.extended.iter().map(|(name, value)| (name.to_bytes(), value.as_ref().ok())).collect()
     }
 
-    /// Gives these attributes to a new file, and returns a warning for each that it cannot have.
+    /// Gives these attributes to a new file, and returns each that it cannot have.
     #[cfg(unix)]
-    pub(crate) fn give_to(&self, file: &File) -> io::Result<Vec<String>> {
+    pub(crate) fn give_to(&self, file: &File) -> io::Result<Vec<Loss>> {
         use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
         const SET_USER_ID: u32 = 0o4000;
         const SET_GROUP_ID: u32 = 0o2000;
+        const READ_AND_RUN: u32 = 0o5;
 
         let (like, mut lost, mut mode) = (&self.metadata, Vec::new(), self.metadata.mode());
+        // An owner or a group that is lost has only the rights of others from then on.
+        let differs_from_others =
+            |shift: u32| (like.mode() >> shift ^ like.mode()) & READ_AND_RUN != 0;
         // A change of owner clears capabilities, so it comes first. A file that stays ours must not run
         // with our rights.
         if let Err(error) = fchown(file, None, Some(like.gid())) {
-            lost.push(format!("its group, {}, is not kept: {error}", like.gid()));
+            let reason = format!("its group, {}, is not kept: {error}", like.gid());
+            lost.push(Loss { reason, matters: differs_from_others(3) });
             mode &= !SET_GROUP_ID;
         }
         if let Err(error) = fchown(file, Some(like.uid()), None) {
-            lost.push(format!("its owner, user {}, is not kept: {error}", like.uid()));
+            let reason = format!("its owner, user {}, is not kept: {error}", like.uid());
+            lost.push(Loss { reason, matters: differs_from_others(6) });
             mode &= !SET_USER_ID;
         }
         #[cfg(any(target_os = "linux", target_os = "macos"))]
@@ -73,21 +86,22 @@ impl Attributes {
         let dropped = like.mode() & !file.metadata()?.mode();
         for (bit, name) in [(SET_USER_ID, "set-user-ID"), (SET_GROUP_ID, "set-group-ID")] {
             if dropped & bit != 0 {
-                lost.push(format!(
+                let reason = format!(
                     "its {name} bit is not kept, since this user may not give those rights"
-                ));
+                );
+                lost.push(Loss { reason, matters: true });
             }
         }
         Ok(lost)
     }
 
     #[cfg(not(unix))]
-    pub(crate) fn give_to(&self, file: &File) -> io::Result<Vec<String>> {
+    pub(crate) fn give_to(&self, file: &File) -> io::Result<Vec<Loss>> {
         file.set_permissions(self.metadata.permissions()).map(|()| Vec::new())
     }
 
     #[cfg(any(target_os = "linux", target_os = "macos"))]
-    fn give_extended_to(&self, file: &File) -> Vec<String> {
+    fn give_extended_to(&self, file: &File) -> Vec<Loss> {
         // A new file inherits its folder's access list, which the old one may not have had.
         #[cfg(target_os = "linux")]
         system::remove_attribute(file, c"system.posix_acl_access").ok();
@@ -96,10 +110,11 @@ impl Attributes {
         let mut extended: Vec<_> = self.extended.iter().collect();
         extended.sort_by_key(|(name, _)| name.to_bytes().starts_with(b"system."));
         for (name, value) in extended {
+            let is_integrity = [c"security.ima", c"security.evm"].contains(&&**name);
             let cause = match value {
-                _ if [c"security.ima", c"security.evm"].contains(&&**name) => {
-                    "it vouches for the old contents".into()
-                }
+                // These kinds are hashes, which the kernel makes anew. The others are signatures.
+                Ok(value) if is_integrity && matches!(value[..], [1 | 2 | 4, ..]) => continue,
+                _ if is_integrity => "it is a signature of the old contents".into(),
                 Ok(value) if system::attribute(file, name).is_ok_and(|own| own == *value) => {
                     continue;
                 }
@@ -109,10 +124,13 @@ impl Attributes {
                 },
                 Err(error) => error.to_string(),
             };
-            lost.push(format!(
-                "its extended attribute {} is not kept: {cause}",
-                printable(name.to_bytes())
-            ));
+            let name = printable(name.to_bytes());
+            // macOS keeps records of its own in attributes that no program may set.
+            let matters = !name.starts_with("com.apple.");
+            lost.push(Loss {
+                reason: format!("its extended attribute {name} is not kept: {cause}"),
+                matters,
+            });
         }
         lost
     }

@@ -8,7 +8,7 @@ use memmap2::{Mmap, MmapMut};
 
 use super::attributes::Attributes;
 use super::error::{ErrorKind, Refusal};
-use super::temporary::{Temporary, unnamed_file_in};
+use super::temporary::{PRIVATE, Temporary, unnamed_file_in};
 use crate::format::{Container, identify};
 
 /// A copy of a file, as it was at one moment. A map of the file would let any other code that writes
@@ -82,11 +82,11 @@ fn copy(mut file: &File, len: u64, folder: Option<&Path>) -> io::Result<(Mmap, O
 
 impl Snapshot {
     fn in_folder(folder: &Path) -> Option<Self> {
-        Some(Self { file: unnamed_file_in(folder)?, folder: Some(folder.into()) })
+        Some(Self { file: unnamed_file_in(folder, PRIVATE)?, folder: Some(folder.into()) })
     }
 
     fn temporary() -> io::Result<Self> {
-        let (name, file) = Temporary::file_in(&std::env::temp_dir())?;
+        let (name, file) = Temporary::file_in(&std::env::temp_dir(), PRIVATE)?;
         fs::remove_file(name.path())?;
         Ok(Self { file, folder: None })
     }

@@ -71,21 +71,76 @@ pub(super) fn start_writeback(file: &File) {
     unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
 }
 
-/// Returns the path through which `link` finds an open file.
+/// Returns the path through which `linkat` finds an open file.
 #[cfg(target_os = "linux")]
 pub(super) fn path_of(file: &File) -> String {
     format!("/proc/self/fd/{}", file.as_raw_fd())
 }
 
-/// Gives an open file the name `path`, which must be new.
+/// Closes a file that has no name, and puts it in the place of `path`, by way of the new name `hidden`.
+///
+/// Linux has no single call for this, and a process that is killed between the two leaves `hidden`
+/// behind. So a child makes them, which no signal to this process or to its group reaches.
 #[cfg(target_os = "linux")]
-pub(super) fn link(file: &File, path: &std::path::Path) -> io::Result<()> {
+pub(super) fn link_and_rename(
+    file: File,
+    hidden: &std::path::Path,
+    path: &std::path::Path,
+) -> io::Result<()> {
+    use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+
+    // A program cannot start while any process has its file open for writing.
+    let handle = File::options().read(true).custom_flags(libc::O_PATH).open(path_of(&file))?;
+    drop(file);
+    let identity = |metadata: std::fs::Metadata| (metadata.dev(), metadata.ino());
+    let own = identity(handle.metadata()?);
+    let as_c = |path: &std::path::Path| CString::new(path.as_os_str().as_encoded_bytes());
+    let names = [as_c(path_of(&handle).as_ref())?, as_c(hidden)?, as_c(path)?];
+    let descriptor = handle.as_raw_fd() as libc::c_uint;
+
+    // SAFETY: the child makes only system calls, which are safe after a fork in any program, and leaves by
+    // `_exit`. The set is initialized before it is read. The descriptors that it closes are its own copies.
+    let child = unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            let mut all = std::mem::MaybeUninit::uninit();
+            libc::sigfillset(all.as_mut_ptr());
+            libc::sigprocmask(libc::SIG_SETMASK, all.as_ptr(), std::ptr::null_mut());
+            libc::setsid();
+            // Other threads may be writing programs too. Older kernels lack this call, which does no harm.
+            for (first, last) in
+                [(0, descriptor.saturating_sub(1)), (descriptor + 1, libc::c_uint::MAX)]
+            {
+                libc::syscall(libc::SYS_close_range, first, last, 0);
+            }
+            libc::_exit(replace(&names).is_err().into());
+        }
+        child
+    };
+    // SAFETY: the status may be null. A failure other than an interruption means that the child is gone.
+    let wait = || checked(unsafe { libc::waitpid(child, std::ptr::null_mut(), 0) });
+    while child > 0 && wait().is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {}
+    // The program may collect all its children itself, so the file tells what happened, and not the status.
+    if std::fs::metadata(path).is_ok_and(|now| identity(now) == own) {
+        return Ok(());
+    }
+    replace(&names)
+}
+
+/// Links the first path as the second, and renames that to the third. It allocates nothing.
+#[cfg(target_os = "linux")]
+fn replace([open, hidden, path]: &[CString; 3]) -> io::Result<()> {
     use libc::{AT_FDCWD, AT_SYMLINK_FOLLOW};
-    let (from, to) =
-        (CString::new(path_of(file))?, CString::new(path.as_os_str().as_encoded_bytes())?);
-    // SAFETY: both paths end in a zero, and outlive the call.
-    checked(unsafe {
-        libc::linkat(AT_FDCWD, from.as_ptr(), AT_FDCWD, to.as_ptr(), AT_SYMLINK_FOLLOW)
-    })
-    .map(drop)
+    // SAFETY: the paths end in a zero, and outlive the calls.
+    unsafe {
+        checked(libc::linkat(
+            AT_FDCWD,
+            open.as_ptr(),
+            AT_FDCWD,
+            hidden.as_ptr(),
+            AT_SYMLINK_FOLLOW,
+        ))?;
+        let renamed = checked(libc::rename(hidden.as_ptr(), path.as_ptr()));
+        renamed.map(drop).inspect_err(|_| _ = libc::unlink(hidden.as_ptr()))
+    }
 }

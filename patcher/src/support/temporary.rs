@@ -7,6 +7,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
 
+/// The mode of a file that only its owner can open.
+pub(super) const PRIVATE: u32 = 0o600;
+
 /// A file or folder that this process created, and removes on drop. To keep it, move it
 /// with `fs::rename` first.
 pub(crate) struct Temporary {
@@ -15,11 +18,11 @@ pub(crate) struct Temporary {
 }
 
 impl Temporary {
-    /// A new file, which only its owner can open.
-    pub(super) fn file_in(parent: &Path) -> io::Result<(Self, File)> {
+    /// A new file, which on Unix has this mode, less the umask.
+    pub(super) fn file_in(parent: &Path, _mode: u32) -> io::Result<(Self, File)> {
         let (path, mut options) = (random_path_in(parent), File::options());
         #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, _mode);
         // Refuses a name that exists, and so follows no link.
         let file = options.read(true).write(true).create_new(true).open(&path)?;
         Ok((Self { path, remove: |path| fs::remove_file(path) }, file))
@@ -44,10 +47,12 @@ pub(crate) struct Staged {
 }
 
 impl Staged {
-    pub(crate) fn create_in(parent: &Path) -> io::Result<Self> {
-        match unnamed_file_in(parent) {
+    pub(crate) fn create_in(parent: &Path, mode: u32) -> io::Result<Self> {
+        match unnamed_file_in(parent, mode) {
             Some(file) => Ok(Self::from_unnamed(file)),
-            None => Temporary::file_in(parent).map(|(name, file)| Self { file, name: Some(name) }),
+            None => {
+                Temporary::file_in(parent, mode).map(|(name, file)| Self { file, name: Some(name) })
+            }
         }
     }
 
@@ -56,15 +61,16 @@ impl Staged {
         Self { file, name: None }
     }
 
-    /// Closes the file, under a hidden name in the folder where it was created.
-    pub(crate) fn named_in(self, parent: &Path) -> io::Result<Temporary> {
-        if let Some(name) = self.name {
-            return Ok(name);
-        }
-        let path = random_path_in(parent);
+    /// Closes the file, and puts it in the place of `path`, which lies in the folder where it was created.
+    pub(crate) fn rename_to(self, path: &Path) -> io::Result<()> {
+        let Self { file, name } = self;
         #[cfg(target_os = "linux")]
-        super::system::link(&self.file, &path)?;
-        Ok(Temporary { path, remove: |path| fs::remove_file(path) })
+        if name.is_none() {
+            let hidden = random_path_in(path.parent().unwrap_or(path));
+            return super::system::link_and_rename(file, &hidden, path);
+        }
+        drop(file);
+        fs::rename(name.expect("only Linux has files without a name").path(), path)
     }
 }
 
@@ -77,15 +83,15 @@ impl Drop for Temporary {
 /// Returns a new file that has no name, and can get one in `parent`. Some file systems have no such
 /// files, and without `/proc` one cannot be named.
 #[cfg(target_os = "linux")]
-pub(super) fn unnamed_file_in(parent: &Path) -> Option<File> {
+pub(super) fn unnamed_file_in(parent: &Path, mode: u32) -> Option<File> {
     use std::os::unix::fs::OpenOptionsExt;
     let mut options = File::options();
-    options.read(true).write(true).mode(0o600).custom_flags(libc::O_TMPFILE);
+    options.read(true).write(true).mode(mode).custom_flags(libc::O_TMPFILE);
     options.open(parent).ok().filter(|file| Path::new(&super::system::path_of(file)).exists())
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn unnamed_file_in(_parent: &Path) -> Option<File> {
+pub(super) fn unnamed_file_in(_parent: &Path, _mode: u32) -> Option<File> {
     None
 }
 
@@ -100,7 +106,7 @@ mod tests {
     #[test]
     fn only_what_was_renamed_outlives_its_drop() {
         let parent = tempfile::tempdir().unwrap();
-        let files = [(); 2].map(|()| Temporary::file_in(parent.path()).unwrap().0);
+        let files = [(); 2].map(|()| Temporary::file_in(parent.path(), PRIVATE).unwrap().0);
         let folder = Temporary::folder_in(parent.path()).unwrap();
         fs::write(folder.path().join("inside"), "text").unwrap();
         fs::rename(files[0].path(), parent.path().join("kept")).unwrap();
@@ -116,7 +122,7 @@ mod tests {
     #[test]
     fn a_file_is_private() {
         let parent = tempfile::tempdir().unwrap();
-        let (_temporary, file) = Temporary::file_in(parent.path()).unwrap();
+        let (_temporary, file) = Temporary::file_in(parent.path(), PRIVATE).unwrap();
         assert_eq!(std::os::unix::fs::MetadataExt::mode(&file.metadata().unwrap()) & 0o077, 0);
     }
 }

@@ -41,7 +41,7 @@ impl<'a> RawBuffer<'a> {
         Self { storage }
     }
 
-    #[cfg(feature = "mmap")]
+    #[inline(always)]
     pub(crate) fn storage(&self) -> &Storage<'a> {
         &self.storage
     }

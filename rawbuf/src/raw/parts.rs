@@ -9,7 +9,6 @@ use bytemuck::{AnyBitPattern, Pod};
 use super::RawBuffer;
 use crate::bounds;
 use crate::error::AccessKind;
-use crate::storage::Storage;
 
 impl RawBuffer<'_> {
     /// Returns the address of a view of `count` elements at `offset`. An empty view may lie at a
@@ -49,10 +48,8 @@ impl RawBuffer<'_> {
         // SAFETY: the caller promises the range, so the address is in the buffer and not null, and
         // the bytes stay valid while `self` is borrowed.
         RawBuffer::over(unsafe {
-            Storage::borrowed(
-                NonNull::new_unchecked(self.at(AccessKind::View, range.start, len)),
-                len,
-            )
+            let start = NonNull::new_unchecked(self.at(AccessKind::View, range.start, len));
+            self.storage().part(start, len)
         })
     }
 

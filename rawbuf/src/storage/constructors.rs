@@ -87,8 +87,8 @@ macro_rules! constructors {
             unsafe { Storage::file(file, range, true) }.map(Self::over)
         }
 
-        /// Waits until a mapped file has the bytes on its device. Does nothing for other storage,
-        /// or for a part borrowed from a map.
+        /// Waits until a mapped file has this buffer's bytes on its device. The buffer may be a part
+        /// of the map. Does nothing for other storage.
         #[cfg(feature = "mmap")]
         pub fn flush(&self) -> Result<(), $crate::Error> {
             self.storage().flush()

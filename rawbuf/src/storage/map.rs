@@ -89,12 +89,15 @@ impl Storage<'_> {
     }
 
     pub(crate) fn flush(&self) -> Result<(), Error> {
-        match &self.owner {
-            Owner::File(map) if self.len > 0 => {
-                map.flush().map_err(|error| Error::os("flush", self.len, error))
-            }
-            _ => Ok(()),
-        }
+        let map = match &self.owner {
+            _ if self.len == 0 => return Ok(()),
+            Owner::File(map) => map,
+            // SAFETY: `part` took the pointer from a shared borrow, which lasts as long as this storage.
+            Owner::PartOfFile(map) => unsafe { map.as_ref() },
+            _ => return Ok(()),
+        };
+        let offset = self.start.addr().get() - map.as_ptr().addr();
+        map.flush_range(offset, self.len).map_err(|error| Error::os("flush", self.len, error))
     }
 }
 

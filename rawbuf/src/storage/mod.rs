@@ -45,6 +45,9 @@ enum Owner {
     Anonymous(#[allow(dead_code)] memmap2::MmapRaw, Pages),
     #[cfg(feature = "mmap")]
     File(memmap2::MmapRaw),
+    /// The map that a part is borrowed from, which outlives the part and does not move meanwhile.
+    #[cfg(feature = "mmap")]
+    PartOfFile(NonNull<memmap2::MmapRaw>),
 }
 
 // SAFETY: the bytes are plain data, as in a `&mut [u8]` or a `&[u8]`. The global allocator frees from
@@ -66,6 +69,22 @@ impl<'a> Storage<'a> {
     #[inline(always)]
     pub(crate) unsafe fn borrowed(start: NonNull<u8>, len: usize) -> Self {
         Self::new(start, len, Owner::Borrowed)
+    }
+
+    /// Returns the `len` bytes at `start` as a part of this storage.
+    ///
+    /// # Safety
+    /// They lie within this storage, and no use of the part conflicts with another use of them.
+    #[inline(always)]
+    pub(crate) unsafe fn part(&self, start: NonNull<u8>, len: usize) -> Storage<'_> {
+        let owner = match &self.owner {
+            #[cfg(feature = "mmap")]
+            Owner::File(map) => Owner::PartOfFile(map.into()),
+            #[cfg(feature = "mmap")]
+            Owner::PartOfFile(map) => Owner::PartOfFile(*map),
+            _ => Owner::Borrowed,
+        };
+        Storage::new(start, len, owner)
     }
 
     /// # Safety

@@ -89,6 +89,8 @@ impl Storage<'_> {
                 return fixed("it maps a file; set the file's length and map it again");
             }
             Owner::Borrowed => return fixed("it borrows its memory"),
+            #[cfg(feature = "mmap")]
+            Owner::PartOfFile(_) => return fixed("it borrows its memory"),
             Owner::Foreign(_) => return fixed("its memory is foreign"),
         };
         // SAFETY: the successor is new memory, and each holds at least this many bytes.

@@ -39,7 +39,7 @@ macro_rules! __assembly {
     (stub_padding) => {
         ".p2align 4"
     };
-    (room) => {
+    (room $(, $($cfi:tt)+)?) => {
         "b 3f
         .rept {room} / 4 - 1
         brk #0

@@ -28,15 +28,16 @@ pub(super) enum RoomClass {
     Body = 2,
 }
 
-/// One byte that says which level the CPU has. Patched code sets it on first use, and is all that
-/// reads it. It has a cache line to itself, so that no store to a neighbour slows those reads.
+/// One byte that says which level the CPU has, and one that says whether it is quick at `rep stosb`.
+/// Patched code sets them on first use, and is all that reads them. They have a cache line to themselves,
+/// so that no store to a neighbour slows those reads.
 #[repr(C, align(64))]
-pub struct Guard(AtomicU8);
+pub struct Guard([AtomicU8; 2]);
 
 impl Guard {
     /// A guard before its first use.
     pub const fn unset() -> Self {
-        Self(AtomicU8::new(0))
+        Self([const { AtomicU8::new(0) }; 2])
     }
 }
 
@@ -105,7 +106,7 @@ macro_rules! __stub_around {
                 $crate::__assembly!(landing_pad),
                 $crate::__assembly!(stub_padding),
                 $crate::__take_guard!(),
-                $crate::__assembly!(room),
+                $crate::__assembly!(room, $crate::__cfi),
                 ::core::concat!(".asciz \"", ::core::stringify!($name), "\""),
                 ".p2align 2",
                 $crate::__assembly!(fall_back),

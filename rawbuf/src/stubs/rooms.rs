@@ -57,7 +57,7 @@ macro_rules! body {
                 __cfi!(".cfi_startproc"),
                 __assembly!(landing_pad),
                 __take_guard!(),
-                __assembly!(room),
+                __assembly!(room, __cfi),
                 __assembly!(fall_back),
                 __cfi!(".cfi_endproc"),
                 alignment = const record::ALIGNMENT,

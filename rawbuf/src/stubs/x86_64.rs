@@ -29,6 +29,9 @@ pub(super) const fn fill_room(size: usize) -> usize {
 }
 
 /// Pieces of assembly. `room` jumps to the label 3, and ends in the record: three eight-byte NOPs.
+///
+/// A function's room also gets the macro for unwind directives. In its last 240 bytes, the patcher's
+/// detection of the CPU keeps `rbx` in `r10`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __assembly {
@@ -39,10 +42,18 @@ macro_rules! __assembly {
     (stub_padding) => {
         ".byte 0x0f, 0x1f, 0x44, 0x00, 0x00"
     };
-    (room) => {
-        "2: jmp 3f
-        .skip 2b + {room} - ., 0xcc
-        .long 0x841f0f, {identity}, 0x841f0f, {extent}, 0x841f0f, {role}"
+    (room $(, $($cfi:tt)+)?) => {
+        ::core::concat!(
+            "2: jmp 3f\n",
+            $(
+                ".skip 2b + {room} - 240 - ., 0xcc\n",
+                $($cfi)+!(".cfi_register rbx, r10\n"),
+                ".skip 240, 0xcc\n",
+                $($cfi)+!(".cfi_restore rbx\n"),
+            )?
+            ".skip 2b + {room} - ., 0xcc\n",
+            ".long 0x841f0f, {identity}, 0x841f0f, {extent}, 0x841f0f, {role}",
+        )
     };
     (fall_back) => {
         "3: jmp {fallback}"

@@ -1,7 +1,7 @@
 //! Archives whose members grow.
 
-use rawbuf_patcher::Cpu;
-use rawbuf_tests::{Scratch, assert_mentions};
+use rawbuf_patcher::{Cpu, Patcher};
+use rawbuf_tests::{Scratch, assert_mentions, verifier};
 
 /// Members that grow, share a name, have a long name or an odd size, and are no objects at all.
 fn patch_and_link(archiver: &str, linker: &str) {
@@ -73,7 +73,9 @@ fn bitcode_is_named_with_advice() {
     for name in ["llvm.o", "slim.o"] {
         assert_mentions(&scratch.refusal(name), &["bitcode", "linked image"]);
     }
-    let warnings = scratch.patch("lib.a", Cpu::X86_64).warnings;
+    let warnings = Patcher::new().patch(scratch.path("lib.a")).unwrap().warnings;
+    let failures = verifier().verify(scratch.path("lib.a")).unwrap().failures;
+    assert_eq!(failures, warnings[..1], "nothing can be proved of bitcode");
     assert_mentions(&warnings[0].to_string(), &["llvm.o", "linked image"]);
     assert_mentions(&warnings[1].to_string(), &["fat.o", "linked image"]);
 }

@@ -82,6 +82,15 @@ fn helpers_and_aligned_constants_of_the_same_section_come_along() {
             ".type h, @function\nh: lea 50(%rdi), %eax; ret\ncombine: jmp h\n.size combine, . - combine",
             "53\n",
         ),
+        // This helper starts like padding, and the next jump goes into the middle of a function.
+        (
+            ".type h, @function\nh: pxor %xmm0, %xmm0; lea 60(%rdi), %eax; ret\n.size h, . - h\ncombine: jmp h\n.size combine, . - combine",
+            "63\n",
+        ),
+        (
+            ".type h, @function\nh: inc %edi; 1: lea 70(%rdi), %eax; ret\n.size h, . - h\ncombine: jmp 1b\n.size combine, . - combine",
+            "73\n",
+        ),
         (
             "combine: test %edi, %edi; jnz 1f; ret\n.size combine, . - combine\n1: mov $9, %eax; ret",
             "9\n",
@@ -117,6 +126,12 @@ fn what_cannot_be_moved_is_refused_by_name() {
             format!("combine: .fill 200, 1, 0x90; ret{size}"),
             ErrorKind::NoRoom,
             &["combine", "201 bytes", "has 128"],
+        ),
+        (format!("combine: jmp *%rdi{size}"), ErrorKind::Donor, &["combine", "through a pointer"]),
+        (
+            format!("combine: call *%rdi; ret{size}"),
+            ErrorKind::Donor,
+            &["combine", "through a pointer"],
         ),
         ("combine: ret".into(), ErrorKind::Donor, &["combine", "size 0"]),
         (".globl other\nother: ret\n.size other, 1".into(), ErrorKind::NoStubs, &["other"]),
@@ -250,16 +265,6 @@ fn donors_that_could_not_run_are_refused() {
     assert_mentions(
         &refusal(Patcher::new().with(scratch.path("fixed.o")), "program"),
         &["relocations", "-fPIC"],
-    );
-
-    Patcher::new()
-        .with_for(Cpu::X86_64V2, scratch.path("3.o"))
-        .patch(scratch.path("program"))
-        .unwrap();
-    let failures = verifier().verify(scratch.path("program")).unwrap().failures;
-    assert_mentions(
-        &format!("{failures:?}"),
-        &["above x86-64-v2, which is all that its guard shows"],
     );
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rawbuf_patcher::{Cpu, Edit, Inspector, Operation, Patcher};
 use rawbuf_tests::{
-    MODELS, Scratch, assert_mentions, host_level, packages_folder, succeed, verifier,
+    MODELS, Scratch, assert_mentions, host_level, packages_folder, runner, succeed, verifier,
 };
 
 use super::{RAWBUF_WITH_STUBS, sequences};
@@ -296,4 +296,41 @@ fn no_globals_does_not_count_the_librarys_guard() {
     let (patched, _) = Patcher::new().cpu(Cpu::X86_64V3).patch_bytes(&program).unwrap();
     let report = verifier().no_globals("guard_gate::stage").verify_bytes(&patched).unwrap();
     assert_eq!((report.failures, report.passed.len()), (vec![], 1));
+}
+
+#[test]
+fn long_fills_use_rep_stosb_on_intel_alone() {
+    let scratch = Scratch::default();
+    scratch.run("cc -O2 string_fills.c -o program");
+    scratch.patch("program", Cpu::X86_64);
+    let qemu = runner(Cpu::X86_64V3);
+    assert_eq!(scratch.run(&format!("{qemu} ./program GenuineIntel")), "01");
+    assert_eq!(scratch.run(&format!("{qemu} ./program AuthenticAMD")), "00");
+}
+
+/// The header is compiled as for macOS, whose `xgetbv` hides AVX-512 until a thread has used it.
+#[test]
+fn macos_is_asked_whether_it_saves_avx512() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "mac.c",
+        r#"#include "stepper.h"
+        #include <string.h>
+        #define __APPLE__
+        #define RAWBUF_NO_STUBS
+        #include "rawbuf.h"
+        static int is_enabled, answer;
+        int sysctlbyname(const char *name, void *value, size_t *len, void *new_value, size_t new_len) {
+            return strcmp(name, "hw.optional.avx512f") || *len != sizeof(int) || !memcpy(value, &is_enabled, *len);
+        }
+        static void on_step(greg_t *registers) {
+            const char *next = (const char *)registers[REG_RIP];
+            int is_cpuid = !memcmp(next, "\x0f\xa2", 2), is_xgetbv = !memcmp(next, "\x0f\x01\xd0", 3);
+            if (is_cpuid) registers[REG_RBX] = registers[REG_RCX] = ~0u, registers[REG_RIP] += 2;
+            if (is_xgetbv) registers[REG_RAX] = 7, registers[REG_RIP] += 3;
+        }
+        static void ask(void) { answer = rawbuf_level_is_supported(RAWBUF_X86_64_V4); }
+        int main(void) { for (; is_enabled < 2; is_enabled++) step_through(ask), printf("%d", answer); }"#,
+    );
+    assert_eq!(scratch.run("cc -O1 mac.c -o mac; ./mac"), "01");
 }

@@ -264,3 +264,128 @@ fn a_disguised_pointer_and_an_index_with_its_sign_set_fail() {
         }
     }
 }
+
+/// Returns the failures of `--no-globals step` on a file, as text.
+fn failures_of_step(scratch: &Scratch, name: &str) -> String {
+    let report = verifier().no_globals("step").verify(scratch.path(name)).unwrap();
+    report.failures.iter().map(|failure| format!("{failure}\n")).collect()
+}
+
+#[test]
+#[ignore = "needs clang-19 and aarch64-linux-gnu-gcc"]
+fn a_call_through_a_pointer_fails_in_any_disguise() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "table.c",
+        "int total, step(int); static int add(int x) { return total += x; } static int same(int x) { return x; }
+        int step(int x) { static int (*const table[])(int) = { FIRST, add }; return table[x & 1](x >> 1) REST; }",
+    );
+    for compiler in [
+        "gcc -mindirect-branch=thunk",
+        "gcc -mindirect-branch=thunk-inline",
+        "clang-19 -mretpoline",
+        "clang-19 -mlvi-hardening",
+        "aarch64-linux-gnu-gcc -mharden-sls=all",
+        "gcc",
+        "clang-19 -fno-pie -no-pie",
+    ] {
+        for (first, rest) in [("same", "+1"), ("same", ""), ("step", "")] {
+            scratch.run(&format!(
+                "{compiler} -w -O2 -fcf-protection=none -DFIRST={first} -DREST={rest} -nostdlib -e step table.c -o program"
+            ));
+            assert_ne!(failures_of_step(&scratch, "program"), "", "{compiler} {first} {rest}");
+            let report = verifier().no_calls("step").verify(scratch.path("program")).unwrap();
+            assert_eq!(report.passed, [], "{compiler} {first} {rest}");
+        }
+    }
+    for (compiler, text, passes) in [
+        ("cc", "push %rdi; ret", false),
+        ("cc", "mov %rdi, (%rsp); xor %eax, %eax; ret", false),
+        ("cc", "lock orq $0, (%rsp); ret", true),
+        ("cc", "push %rax; mov %rdi, (%rsp); pop %rax; ret", true),
+        ("aarch64-linux-gnu-gcc", "ret x1", false),
+    ] {
+        scratch.write("step.s", format!(".globl step\nstep: {text}\n.size step, . - step\n"));
+        scratch.run(&format!("{compiler} -c step.s"));
+        assert_eq!(failures_of_step(&scratch, "step.o").is_empty(), passes, "{text}");
+    }
+}
+
+#[test]
+#[ignore = "needs g++ and clang-19"]
+fn what_a_link_may_replace_is_not_followed() {
+    let scratch = Scratch::default();
+    scratch.write("weak.c", "__attribute__((weak)) int hook(int x) { return x; }");
+    scratch.write("other.c", "int hook(int x) { return x + 2; }");
+    scratch.write("step.c", "int hook(int); int step(int x) { return hook(x) + 1; }");
+    scratch.write(
+        "data.c",
+        "__attribute__((weak)) int *const at = 0; int step(int x) { return at ? *at += x : 0; }",
+    );
+    scratch.write("inline.cc", "__attribute__((noinline)) inline int hook(int x) { return x; } int step(int x) { return hook(x) + 1; }");
+    scratch.run(
+        "cat weak.c step.c > both.c; cc -O2 -c weak.c other.c step.c both.c; clang-19 -O2 -c data.c; g++ -O2 -c inline.cc
+        cc -O2 -fPIC -shared both.c -o both.so; cc -nostdlib -e step both.o -o linked
+        clang-19 -O2 --target=x86_64-apple-macos11 -c both.c -o macho.o; clang-19 -O2 --target=x86_64-w64-mingw32 -c both.c -o coff.o
+        ar rcs weak.a step.o weak.o other.o; ar qcs twice.a step.o other.o other.o; ar rcs once.a step.o other.o",
+    );
+    for name in ["both.o", "macho.o", "coff.o", "both.so", "weak.a", "twice.a"] {
+        assert_mentions(
+            &failures_of_step(&scratch, name),
+            &["hook", "weak or has several definitions"],
+        );
+    }
+    assert_mentions(&failures_of_step(&scratch, "data.o"), &["may be writable: at"]);
+    for name in ["once.a", "linked", "inline.o"] {
+        assert_eq!(failures_of_step(&scratch, name), "", "{name}");
+    }
+}
+
+#[test]
+fn an_index_may_lead_back_to_the_start_of_its_table() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "step.c",
+        "int counter; static int *const table[3] = {&counter}; void step(long sign) { int *at = table[sign + 1]; if (at) ++*at; }",
+    );
+    for flags in ["-c", "-c -fno-pie", "-nostdlib -e step"] {
+        scratch.run(&format!("cc -O2 {flags} step.c -o step"));
+        assert_ne!(failures_of_step(&scratch, "step"), "", "{flags}");
+    }
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn a_whole_name_does_not_hide_the_functions_that_end_with_it() {
+    let scratch = Scratch::default();
+    scratch.write("step.cc", r#"int total; extern "C" int step(int x) { return x; } namespace game { int step(int x) { return total += x; } }"#);
+    scratch.run("g++ -O2 -c step.cc");
+    assert_mentions(&failures_of_step(&scratch, "step.o"), &["game::step", "total"]);
+    let report = verifier().no_globals("::step").verify(scratch.path("step.o")).unwrap();
+    assert_eq!((report.passed.len(), report.failures.len()), (1, 0));
+}
+
+#[test]
+#[ignore = "slow: it builds the patcher with its decoders"]
+fn only_a_test_harness_may_lack_a_gated_function_and_no_gate_goes_unchecked() {
+    let scratch = Scratch::default();
+    scratch.package("inlined", "[build-dependencies]\nrawbuf-patcher = { path = '$REPOSITORY/patcher', features = ['decode'] }\n[profile.release]\nlto = true");
+    let script = |setup: &str| {
+        scratch.write("build.rs", format!(r#"fn main() {{ {setup} rawbuf_patcher::Build::new().no_calls("inlined", "inlined::gone").after_link() }}"#));
+    };
+    let errors = |verb: &str| {
+        let result = output(scratch.cargo(&scripts_folder()).args([verb, "--release"]));
+        if result.status.success() { String::new() } else { text(&result.stderr) }
+    };
+    scratch.write(
+        "src/main.rs",
+        r#"fn main() { println!("{:?} test::formatters::", std::env::var("RUST_TEST_THREADS")) }"#,
+    );
+    script("");
+    assert_mentions(&errors("build"), &["no function is named"]);
+    assert_eq!(errors("test"), "");
+
+    script(r#"unsafe { std::env::set_var("CARGO_CFG_TARGET_OS", "freebsd") };"#);
+    assert_mentions(&errors("build"), &["rawbuf_cannot_check_gates_here"]);
+    assert_eq!(errors("check"), "");
+}

@@ -201,7 +201,7 @@ fn a_sanitizer_sees_every_overflow() {
 
 #[test]
 #[ignore = "needs g++ and clang-19"]
-fn a_type_that_is_not_trivially_copyable_gets_a_warning() {
+fn a_type_that_is_not_trivially_copyable_does_not_compile() {
     let scratch = Scratch::default();
     for operation in [
         "RAWBUF_READ(item, bytes)",
@@ -220,8 +220,9 @@ fn a_type_that_is_not_trivially_copyable_gets_a_warning() {
         );
         for compiler in ["g++ -std=c++11", "clang++-19 -std=c++20", "g++ -DRAWBUF_NO_STUBS"] {
             scratch.run(&format!("{compiler} -Wall -Wextra -Werror -DNAME=int -c typed.cpp"));
-            let warning = scratch.run(&format!("{compiler} -DNAME=std::string -c typed.cpp 2>&1"));
-            assert_mentions(&warning, &["not trivially copyable"]);
+            let error =
+                scratch.run(&format!("! {compiler} -w -DNAME=std::string -c typed.cpp 2>&1"));
+            assert_mentions(&error, &["must_be_trivially_copyable"]);
         }
     }
 }
@@ -240,5 +241,29 @@ fn a_program_is_patched_before_bolt_and_refused_after() {
             &verifier().verify(scratch.path(name)).unwrap_err().to_string(),
             &["before BOLT"],
         );
+    }
+}
+
+#[test]
+fn a_function_may_have_a_lower_target_than_its_file() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "targets.c",
+        r#"#include "rawbuf.h"
+        #define BODY { RAWBUF_FILL(to, 1, len); RAWBUF_COPY(to + len, to, len); RAWBUF_COPY_FIXED(to + 200, to, 200); }
+        __attribute__((target("arch=x86-64"), noinline)) void old(char *to, size_t len) BODY
+        void new(char *to, size_t len) BODY
+        __attribute__((target("arch=x86-64"))) int main(void) { static char to[400]; old(to, 40); return to[279] - 1; }"#,
+    );
+    for level in ["-O0", "-O2"] {
+        scratch.run(&format!(
+            "cc {level} -Wall -Wextra -Werror -march=x86-64-v4 targets.c -o targets"
+        ));
+        let stubs = scratch.patch("targets", Cpu::X86_64).stubs;
+        assert_eq!(scratch.run("./targets"), "");
+        // With optimization, a function of the file's own target still has its masked sites inline.
+        let masked =
+            stubs.iter().filter(|stub| stub.symbol.as_deref() == Some("new") && stub.room == 304);
+        assert_eq!(masked.count(), if level == "-O2" { 2 } else { 0 });
     }
 }

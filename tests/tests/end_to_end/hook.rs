@@ -5,7 +5,8 @@ use std::process::Command;
 
 use rawbuf_patcher::Cpu;
 use rawbuf_tests::{
-    Scratch, assert_mentions, assert_verifies, output, scripts_folder, succeed, target_folder, text,
+    Scratch, assert_mentions, assert_verifies, output, repository, scripts_folder, succeed,
+    target_folder, text,
 };
 
 use super::{RAWBUF_WITH_STUBS, TARGET};
@@ -254,4 +255,67 @@ fn the_mingw_that_comes_with_rust_stays_off_the_path() {
             .args(arguments),
     );
     assert_verifies(&package.scratch.path("stage.exe"), Cpu::X86_64);
+}
+
+#[test]
+#[ignore = "slow: it builds the patcher with other flags"]
+fn a_script_that_links_std_dynamically_still_hooks() {
+    let package = Package::new("dynamic", "Build::new().after_link();", "");
+    // Without `--target`, the flags apply to the script too. The folder's name must survive a shell.
+    let mut run = package.scratch.cargo(&target_folder().join("tmp/packages, it's $dynamic"));
+    assert_eq!(succeed(run.arg("run").env("RUSTFLAGS", "-Cprefer-dynamic")), "x86-64\n");
+}
+
+#[test]
+#[ignore = "is slow"]
+fn an_engine_that_is_a_dylib_is_patched_with_its_programs() {
+    let scratch = Scratch::default();
+    scratch.package(
+        "player",
+        "[dependencies]\nengine.path = 'engine'\n[build-dependencies]\nrawbuf-patcher.path = '$REPOSITORY/patcher'",
+    );
+    let rawbuf = RAWBUF_WITH_STUBS.replace("$REPOSITORY", &repository().to_string_lossy());
+    scratch.write(
+        "engine/Cargo.toml",
+        format!(
+            "[package]\nname = 'engine'\nedition = '2024'\n[lib]\ncrate-type = ['dylib']\n{rawbuf}"
+        ),
+    );
+    scratch.write(
+        "engine/src/lib.rs",
+        "#[inline(never)] pub fn level() -> String { format!(\"{:?}\", rawbuf::patched_level()) }",
+    );
+    scratch.write("build.rs", "fn main() { rawbuf_patcher::Build::new().cpu(rawbuf_patcher::Cpu::X86_64V2).after_link() }");
+    for program in ["src/main.rs", "src/bin/editor.rs"] {
+        scratch.write(program, "fn main() { println!(\"{}\", engine::level()) }");
+    }
+    let cargo = |arguments: &[&str]| {
+        let mut cargo = scratch.cargo(&scripts_folder());
+        cargo.args(arguments).args(["--target", TARGET]);
+        cargo
+    };
+    succeed(&mut cargo(&["build", "--workspace"]));
+    for folder in ["debug", "debug/deps"] {
+        assert_verifies(
+            &scripts_folder().join(TARGET).join(folder).join("libengine.so"),
+            Cpu::X86_64,
+        );
+    }
+    assert!(!messages(&mut cargo(&["build", "--workspace"]), true).contains("Compiling"));
+    assert_eq!(succeed(&mut cargo(&["run", "--bin", "player"])), "Some(X86_64)\n");
+}
+
+#[test]
+fn a_script_that_names_no_inputs_still_runs_again_for_its_packages_files() {
+    let script = r#"
+        println!("cargo:rustc-env=GREETING={}", std::fs::read_to_string("data/greeting").unwrap());
+        Build::new().with("donor.o").after_link();"#;
+    let package = Package::new("reruns", script, "");
+    package.scratch.run("cc -O2 -c donor.c");
+    package.scratch.write("src/main.rs", "fn main() { print!(env!(\"GREETING\")) }");
+    for greeting in ["first", "second"] {
+        package.scratch.write("data/greeting", greeting);
+        assert_eq!(succeed(&mut package.cargo("run", &[])), greeting);
+    }
+    assert!(!messages(&mut package.cargo("build", &[]), true).contains("Compiling reruns"));
 }

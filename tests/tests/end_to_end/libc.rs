@@ -2,7 +2,7 @@
 
 use rawbuf_patcher::{Cpu, Patcher};
 use rawbuf_tests::oracle::HOST;
-use rawbuf_tests::{LEVELS, Scratch, assert_mentions, runner};
+use rawbuf_tests::{LEVELS, Scratch, assert_mentions, runner, tool};
 
 use super::sequences::run_oracle;
 
@@ -136,6 +136,15 @@ fn other_linkers() {
 }
 
 #[test]
+#[ignore = "needs mold 2 and static glibc"]
+fn the_short_stubs_of_mold_2() {
+    redirect_with_glibc(
+        &format!("cc -fuse-ld=mold -B'{}'", tool("mold/bin").display()),
+        &["strip"],
+    );
+}
+
+#[test]
 #[ignore = "needs musl-gcc and llvm-strip-19"]
 fn musl_programs() {
     let musl = "/usr/lib/x86_64-linux-musl";
@@ -177,6 +186,11 @@ fn what_cannot_be_done_safely_is_refused() {
     scratch.write("sanitized.c", "void __asan_init(void); void *memset(); void f(char *p, long n) { __asan_init(); memset(p, 0, n); }");
     scratch.write("idle.c", "int main(void) { return 0; }");
     scratch.run("cc -w -c sanitized.c; cc -static -s faults.c -o stripped; cc idle.c -o idle; cc faults.c -o packed");
+    scratch.write(
+        "go.s",
+        ".section .go.buildinfo, \"aw\"\n.long 0\n.text\n.globl _start\n_start: ud2\n",
+    );
+    scratch.run("cc -static -nostdlib -s go.s -o go; cc -c faults.c; objcopy --add-section .gnu.linkonce.this_module=idle.c faults.o driver.ko");
     let mut packed = scratch.read("packed");
     packed[40..48].fill(0);
     packed[60..64].fill(0);
@@ -184,6 +198,8 @@ fn what_cannot_be_done_safely_is_refused() {
     for (name, reason) in [
         ("sanitized.o", "sanitizer"),
         ("stripped", "before stripping"),
+        ("go", "a Go program"),
+        ("driver.ko", "kernel module"),
         ("idle", "no calls to memcpy"),
         ("packed", "packed file"),
     ] {

@@ -8,6 +8,7 @@ mod archives;
 mod assembly;
 mod assimp;
 mod define;
+mod donor_levels;
 mod donors;
 mod files;
 mod floors;
@@ -22,6 +23,7 @@ mod rust;
 mod scans;
 mod segments;
 mod sequences;
+mod unwinding;
 mod verifier;
 
 const TARGET: &str = "x86_64-unknown-linux-gnu";

@@ -3,7 +3,7 @@
 use goblin::elf::Elf;
 use goblin::elf::program_header::PT_LOAD;
 use rawbuf_patcher::{Cpu, Patcher};
-use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, verifier};
+use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, tool, verifier};
 
 /// Prints its own notes, and what it finds at the offset in its argument and at its end.
 const SELF_AWARE: &str = r#"
@@ -119,6 +119,83 @@ fn the_result_survives_other_tools() {
 }
 
 #[test]
+#[ignore = "needs elfutils, static glibc, musl-gcc, clang-19 and other linkers"]
+fn elflint_finds_nothing_new() {
+    let mold = format!("cc -fuse-ld=mold -B'{}'", tool("mold/bin").display());
+    let others = [
+        format!("{mold} -no-pie"),
+        format!("{mold} -static"),
+        "cc -shared -fPIC".into(),
+        "cc -Wl,-q".into(),
+    ];
+    for link in LINKS.into_iter().chain(others.iter().map(String::as_str)) {
+        let scratch = self_aware(link);
+        // Sections and program headers may get other numbers.
+        let lint = "eu-elflint --version > /dev/null; eu-elflint --gnu-ld program | sed 's/\\[ *[0-9]*\\]//g' | sort";
+        let before = scratch.run(lint);
+        scratch.patch_libc("program", Cpu::X86_64);
+        assert_eq!(scratch.run(lint), before, "{link}");
+    }
+}
+
+#[test]
+fn a_symbol_follows_its_note() {
+    let scratch = self_aware("cc");
+    let places = "nm program | awk '$3 == \"__abi_tag\" { print $1 }'; objdump -h program | awk '$2 == \".note.ABI-tag\" { print $4 }'";
+    let before = scratch.run(places);
+    scratch.patch_libc("program", Cpu::X86_64);
+    let after = scratch.run(places);
+    assert!(after != before && after[..17] == after[17..], "{before}{after}");
+}
+
+#[test]
+#[ignore = "needs zip and unzip"]
+fn appended_data_is_refused_unless_it_is_padding() {
+    let scratch = self_aware("cc");
+    scratch.run("zip -q data.zip self.c; cat original data.zip > zipped; zip -qA zipped; truncate -s +999 program");
+    let error = Patcher::new().libc(true).patch(scratch.path("zipped")).unwrap_err();
+    assert_mentions(&error.to_string(), &["appended data", "--allow-appended-data"]);
+    scratch.run("unzip -tq zipped");
+    assert!(Patcher::new().libc(true).patch(scratch.path("program")).unwrap().changed);
+}
+
+#[test]
+#[ignore = "slow, and needs Node.js 20 or later, npm and its registry"]
+fn a_single_executable_of_node_still_runs_before_release() {
+    let scratch = Scratch::default();
+    scratch.write("main.js", "console.log('x'.repeat(5))");
+    scratch.write("sea.json", r#"{"main": "main.js", "output": "blob"}"#);
+    scratch.run(
+        "node --experimental-sea-config sea.json; cp -L $(command -v node) program
+        npx --yes postject@1.0.0-alpha.6 program NODE_SEA_BLOB blob --sentinel-fuse NODE_SEA_FUSE_fce680ab2cc467b6e072b8b5df1996b2",
+    );
+    Patcher::new().libc(true).patch(scratch.path("program")).unwrap();
+    assert_verifies(&scratch.path("program"), Cpu::X86_64);
+    assert_eq!(scratch.run("./program"), "xxxxx\n");
+}
+
+#[test]
+fn a_note_that_may_hold_a_distance_is_not_moved() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "note.c",
+        r#"#include <string.h>
+        __attribute__((visibility("hidden"))) char found[99];
+        __asm__(".section .note.own, \"a\", @note; .balign 4; .long 4, 4, 1; .asciz \"Own\"; .long found - .; .previous");
+        int main(int count, char **arguments) { return !memcpy(found, *arguments, count); }"#,
+    );
+    let place = "objdump -h program | grep note.own";
+    let before = scratch.run(&format!("cc -O1 -fno-builtin -fPIE -pie note.c -o program; {place}"));
+    scratch.patch_libc("program", Cpu::X86_64);
+    assert_eq!(scratch.run(place), before);
+
+    // Here nothing else lies between the program headers and the note.
+    scratch.run("cc -O1 -fno-builtin -fPIC -shared -Wl,--build-id=none -fcf-protection=none note.c -o library");
+    let error = Patcher::new().libc(true).patch(scratch.path("library")).unwrap_err();
+    assert_mentions(&error.to_string(), &["program headers cannot grow", ".note.own"]);
+}
+
+#[test]
 fn a_note_that_the_program_points_at_is_not_moved_away() {
     let scratch = Scratch::default();
     scratch.write(
@@ -138,7 +215,7 @@ fn a_note_that_the_program_points_at_is_not_moved_away() {
         scratch.run(&format!("cc -w -O1 -fno-builtin {link} -o program"));
         // To refuse the file is right too, if it says why.
         if let Err(error) = Patcher::new().libc(true).patch(scratch.path(file)) {
-            assert_mentions(&error.to_string(), &["uses the address of .note"]);
+            assert_mentions(&error.to_string(), &["use the address of .note"]);
         }
         assert_eq!(scratch.run("./program"), "1.2.3", "{link}");
     }

@@ -1,6 +1,6 @@
 //! The verifier, on sequences that the patcher did not write.
 
-use rawbuf_patcher::{Cpu, Patcher, Proof, Report};
+use rawbuf_patcher::{Cpu, Proof, Report};
 use rawbuf_tests::oracle::HOST;
 use rawbuf_tests::{Scratch, assert_mentions, mutants, runner, verifier};
 
@@ -191,8 +191,10 @@ fn a_remembered_proof_does_not_pass_other_bytes() {
 
 #[test]
 fn a_donors_function_gets_the_checks_that_apply() {
+    /// A user's body, with a donor's code. The patcher would refuse to write some of these.
+    const DONATED: u32 = 0xf207;
     let scratch = Scratch::default();
-    scratch.run("cc -O2 -c donated.c");
+    scratch.write("record.bin", record(1, 0, 200, DONATED));
     for (text, cpu, complaint) in [
         ("push rbx; mov ebx, edi; crc32 eax, ebx; pop rbx; ret", None, None),
         ("crc32 eax, edi; ret", Some(Cpu::X86_64V2), None),
@@ -205,17 +207,15 @@ fn a_donors_function_gets_the_checks_that_apply() {
         ("call 1f; ret; 1: movnti [rdi], eax; ret", None, Some("fence")),
         ("movnti [rdi], eax; call 1f; ret; 1: sfence; ret", None, None),
         ("jmp rdi", None, Some("cannot be followed")),
+        ("push rax; call rdi; pop rax; ret", None, Some("through a pointer")),
+        ("lahf; ret", Some(Cpu::X86_64), Some("needs x86-64-v2")),
         ("nop", None, Some("no code to run")),
     ] {
-        scratch.write("donor.s", format!(".intel_syntax noprefix\n.globl combine\ncombine: {text}\n.size combine, . - combine\n"));
-        scratch.run("cc -c donor.s");
-        let (patched, _) = Patcher::new()
-            .with(scratch.path("donor.o"))
-            .patch_bytes(&scratch.read("donated.o"))
-            .unwrap();
+        scratch.write("room.s", format!(".intel_syntax noprefix\nstart: {text}\n.org start + 200, 0xcc\n.incbin \"record.bin\"\n.asciz \"own\"\nret\n"));
+        scratch.run("cc -c room.s");
         let mut verifier = verifier();
         cpu.into_iter().for_each(|cpu| _ = verifier.cpu(cpu));
-        let report = verifier.verify_bytes(&patched).unwrap();
+        let report = verifier.verify(scratch.path("room.o")).unwrap();
         assert_eq!(
             report.stubs[0].proof,
             complaint.is_none().then_some(Proof::Form),

@@ -144,6 +144,16 @@ fn the_scans_pass_the_oracle_and_their_mutants_are_rejected() {
 }
 
 #[test]
+#[ignore = "needs aarch64-linux-gnu-gcc, musl for arm64 and qemu-aarch64"]
+fn the_scans_read_no_granule_of_another_tag() {
+    let scratch = Scratch::default();
+    let link = link_with_musl(&scratch, "tagged.c");
+    scratch.run(&format!("{link} -O1 -fno-builtin -march=armv8.5-a+memtag -o program"));
+    assert_eq!(scratch.patch_libc("program", Armv8A).stubs.len(), 6);
+    assert_eq!(scratch.run("qemu-aarch64 -cpu max ./program"), "right\n");
+}
+
+#[test]
 #[ignore = "needs aarch64-linux-gnu-gcc, musl for arm64, clang-19, lld and qemu-aarch64"]
 fn the_libc_edit_on_linked_files() {
     let scratch = Scratch::default();

@@ -6,6 +6,7 @@
 
 mod aarch64;
 mod analysis;
+mod browser;
 mod macos;
 mod survey;
 mod windows;

@@ -83,32 +83,34 @@ fn the_libc_edit_takes_nothing_from_any_file_before_release() {
         if !is_linked {
             continue;
         }
-        let mut problems = match Patcher::new().libc(true).patch_bytes(&old) {
-            Ok((new, _)) => {
-                edited += 1;
-                let mut problems = elf::losses(&old, &new);
-                problems.extend(
-                    verifier()
-                        .verify_bytes(&new)
-                        .unwrap()
-                        .failures
-                        .into_iter()
-                        .map(|note| note.reason),
-                );
-                fs::write(&copy, new).unwrap();
-                if Patcher::new().restore(&copy).is_err() || fs::read(&copy).unwrap() != old {
-                    problems.push("it is not restored".into());
+        let mut problems =
+            match Patcher::new().libc(true).allow_appended_data(true).patch_bytes(&old) {
+                Ok((new, _)) => {
+                    edited += 1;
+                    let mut problems = elf::losses(&old, &new);
+                    problems.extend(
+                        verifier()
+                            .verify_bytes(&new)
+                            .unwrap()
+                            .failures
+                            .into_iter()
+                            .map(|note| note.reason),
+                    );
+                    fs::write(&copy, new).unwrap();
+                    if Patcher::new().restore(&copy).is_err() || fs::read(&copy).unwrap() != old {
+                        problems.push("it is not restored".into());
+                    }
+                    problems
                 }
-                problems
-            }
-            // These have nothing to redirect, are for another CPU, or are documented refusals.
-            Err(error)
-                if error.kind() == ErrorKind::NoStubs || error.reason().starts_with("it is ") =>
-            {
-                Vec::new()
-            }
-            Err(error) => vec![error.reason().into()],
-        };
+                // These have nothing to redirect, are for another CPU, or are documented refusals.
+                Err(error)
+                    if error.kind() == ErrorKind::NoStubs
+                        || error.reason().starts_with("it is ") =>
+                {
+                    Vec::new()
+                }
+                Err(error) => vec![error.reason().into()],
+            };
         faults.extend(problems.drain(..).map(|problem| format!("{}: {problem}", file.display())));
     }
     println!("{edited} files edited");

@@ -129,3 +129,32 @@ fn before_release_from_a_git_url() {
     ]));
     follow_the_readme(&scratch, &format!("git = \"{url}\""));
 }
+
+/// The workspace's lock file would hide a dependency whose newest release breaks a feature.
+#[test]
+#[ignore = "slow, and needs the registry"]
+fn every_feature_builds_without_the_lock_file() {
+    let listed = std::fs::read_to_string(repository().join("api/features.txt")).unwrap();
+    let features_of = |package: &str| -> Vec<&str> {
+        let features =
+            listed.lines().filter_map(|line| line.strip_prefix(package)?.strip_prefix('/'));
+        features.filter(|feature| !feature.contains(' ')).collect()
+    };
+    let (library, patcher) = (features_of("rawbuf"), features_of("rawbuf-patcher"));
+    assert!(library.contains(&"wesl") && !patcher.is_empty());
+    // Before edition 2024, cargo takes the newest releases even if they ask for a newer Rust.
+    for (edition, flags) in [("2021", &["--ignore-rust-version"][..]), ("2024", &[])] {
+        let scratch = Scratch::default();
+        scratch.package(
+            "fresh",
+            &format!(
+                "[dependencies]
+                rawbuf = {{ path = '$REPOSITORY/rawbuf', features = {library:?} }}
+                rawbuf-patcher = {{ path = '$REPOSITORY/patcher', features = {patcher:?} }}"
+            ),
+        );
+        scratch.write("src/lib.rs", "");
+        scratch.run(&format!("rm Cargo.lock; sed -i s/2024/{edition}/ Cargo.toml"));
+        succeed(cargo(&scratch).arg("check").args(flags));
+    }
+}

@@ -8,15 +8,15 @@ use crate::model::linkage::{Field, Relocation};
 
 const PAGE: u64 = 4096;
 
-fn instruction_at(code: &[u8], at: usize) -> Option<u32> {
+pub(super) fn instruction_at(code: &[u8], at: usize) -> Option<u32> {
     Some(u32::from_le_bytes(*code.get(at..)?.first_chunk()?))
 }
 
-fn signed_field(instruction: u32, lowest: u32, bits: u32) -> i64 {
+pub(super) fn signed_field(instruction: u32, lowest: u32, bits: u32) -> i64 {
     i64::from((instruction << (32 - lowest - bits)) as i32 >> (32 - bits))
 }
 
-fn is_adr(instruction: u32) -> bool {
+pub(super) fn is_adr(instruction: u32) -> bool {
     instruction & 0x9f00_0000 == 0x1000_0000
 }
 
@@ -118,38 +118,6 @@ pub(super) fn jump(from: u64, to: u64) -> Option<Vec<u8>> {
             encode::add_immediate(X16, X16, (to % PAGE) as i32),
             encode::br(X16),
         ]),
-    })
-}
-
-/// Returns the distance in bytes that a branch, a literal load or an `adr` encodes, rounded down to
-/// a multiple of four. Returns `None` for any other instruction.
-fn pc_relative_distance(instruction: u32) -> Option<i64> {
-    let is = |mask: u32, value: u32| instruction & mask == value;
-    let [b_or_bl, b_if, cbz, tbz, literal] = [
-        is(0x7c00_0000, 0x1400_0000),
-        is(0xff00_0000, 0x5400_0000),
-        is(0x7e00_0000, 0x3400_0000),
-        is(0x7e00_0000, 0x3600_0000),
-        is(0x3b00_0000, 0x1800_0000),
-    ];
-    let words = if b_or_bl {
-        signed_field(instruction, 0, 26)
-    } else if b_if || cbz || literal || is_adr(instruction) {
-        signed_field(instruction, 5, 19)
-    } else if tbz {
-        signed_field(instruction, 5, 14)
-    } else {
-        return None;
-    };
-    Some(4 * words)
-}
-
-pub(super) fn may_leave(section: &[u8], function: Range<usize>) -> bool {
-    function.clone().step_by(4).any(|at| {
-        let target = instruction_at(section, at)
-            .and_then(pc_relative_distance)
-            .map(|by| at.wrapping_add_signed(by as isize));
-        target.is_some_and(|target| target < section.len() && !function.contains(&target))
     })
 }
 

@@ -1,5 +1,6 @@
 //! AArch64. `encode` and `assemble` know instructions, `moves` and `loops` build blocks from them,
-//! `policy` says which block serves which length, and `scans` has the kernels that only read.
+//! `policy` says which block serves which length, and `scans` has the kernels that only read. `read`
+//! takes a donor's instructions apart.
 
 mod assemble;
 mod calls;
@@ -7,11 +8,13 @@ mod encode;
 mod loops;
 mod moves;
 mod policy;
+mod read;
 mod scans;
 mod source;
 
 use std::ops::Range;
 
+use super::survey::Step;
 use super::{Choice, InstructionSet, RECORD_LEN, Reference};
 use crate::model::cpu::{Cpu, Levels};
 use crate::model::linkage::{Field, LeafFrame, Relocation};
@@ -57,8 +60,12 @@ impl InstructionSet for AArch64 {
         bytes_of([BTI_C])
     }
 
-    fn dispatcher(&self, _: Convention, _: Cpu, _: &[(Cpu, usize)], _: usize) -> Vec<u8> {
+    fn write_dispatcher(&self, _: &mut [u8], _: Convention, _: Cpu, _: &[(Cpu, usize)], _: usize) {
         unreachable!("AArch64 has one level, so none of its rooms has a guard")
+    }
+
+    fn dispatched(&self, _: &[u8]) -> Vec<(Cpu, usize)> {
+        Vec::new()
     }
 
     fn aim(
@@ -115,8 +122,8 @@ impl InstructionSet for AArch64 {
         calls::guess_length(unit, relocation)
     }
 
-    fn may_leave(&self, section: &[u8], function: Range<usize>, _: &dyn Fn(usize) -> bool) -> bool {
-        calls::may_leave(section, function)
+    fn step(&self, code: &[u8], at: usize) -> Option<Step> {
+        read::step(code, at)
     }
 
     fn leaf_frame(&self) -> LeafFrame {
@@ -125,6 +132,7 @@ impl InstructionSet for AArch64 {
             factors_and_return_column: &[4, 0x78, 30],
             // DW_CFA_def_cfa sp, 0.
             rules: &[0x0c, 31, 0],
+            rules_for: |_| Vec::new(),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The kernels that only read: `memcmp`, `strlen` and `memchr`.
 //!
 //! The plain routines stop at the first difference or match, and programs rely on that: they pass a
-//! length that reaches past their memory. So a load may pass the answer, but never the end of the page
-//! that holds the next byte which the plain routine would read.
+//! length that reaches past their memory. Under memory tagging, every aligned 16 bytes may belong to
+//! another object. So a load touches only such granules as the plain routine would read.
 
 use super::assemble::{Assembler, Label, When};
 use super::encode::{
@@ -10,8 +10,7 @@ use super::encode::{
 };
 use crate::model::record::Operation;
 
-/// The smallest page size.
-const PAGE: u32 = 4096;
+/// The bytes of a vector, and of a granule.
 const WIDTH: u32 = 16;
 const DATA: Vector = Vector(0);
 const OTHER: Vector = Vector(1);
@@ -50,52 +49,63 @@ fn advance_to_first(asm: &mut Assembler, cursor: Gpr) {
 
 /// `memcmp`, which answers the difference of the first two bytes that differ, as musl's does.
 fn compare(asm: &mut Assembler) {
-    // `index` counts the bytes that are known to be equal, and `last` is the last index before
-    // either side's page ends.
-    let (index, last) = (X3, X4);
-    let [page, vector, same_vector, bytes, same_byte, equal] = [(); 6].map(|()| asm.label());
+    // `index` counts the bytes that are known to be equal.
+    let (index, start) = (X3, X4);
+    let [bytes, vector, found, differ, equal] = [(); 5].map(|()| asm.label());
+    let load_bytes = |asm: &mut Assembler, at: Gpr| {
+        asm.push(encode::ldrb(X6, X0, at));
+        asm.push(encode::ldrb(X7, X1, at));
+    };
     asm.push(encode::movz(index, 0));
     asm.branch(When::Zero(X2), equal);
-    asm.bind(page);
+    asm.push(encode::low_bits(X6, X0, WIDTH));
+    asm.push(encode::low_bits(X7, X1, WIDTH));
+    asm.push(encode::add(X6, X6, X7));
+    asm.branch(When::Zero(X6), vector);
+
+    // A vector would reach back before an operand that is not aligned, so the first bytes go singly.
+    let head = X4;
+    asm.push(encode::movz(head, WIDTH as u16));
+    asm.push(encode::cmp(X2, head));
+    asm.push(encode::csel(head, head, X2, Condition::Higher));
+    asm.bind(bytes);
+    load_bytes(asm, index);
+    branch(asm, X6, Condition::NotEqual, X7, differ);
+    asm.push(encode::add_immediate(index, index, 1));
+    branch(asm, index, Condition::Lower, head, bytes);
+    branch(asm, index, Condition::HigherOrSame, X2, equal);
+
+    // Each vector ends where the nearer of the two granules does, and starts among equal bytes.
+    asm.bind(vector);
     for (scratch, pointer) in [(X6, X0), (X7, X1)] {
         asm.push(encode::add(scratch, pointer, index));
-        asm.push(encode::low_bits(scratch, scratch, PAGE));
+        asm.push(encode::low_bits(scratch, scratch, WIDTH));
     }
     asm.push(encode::cmp(X6, X7));
     asm.push(encode::csel(X6, X6, X7, Condition::Higher));
-    asm.push(encode::add_immediate(last, index, PAGE as i32 - 1));
-    asm.push(encode::sub(last, last, X6, 0));
-
-    asm.bind(vector);
-    asm.push(encode::add_immediate(X6, index, WIDTH as i32 - 1));
-    branch(asm, X6, Condition::Higher, last, bytes);
+    asm.push(encode::sub(start, index, X6, 0));
     for (data, pointer) in [(DATA, X0), (OTHER, X1)] {
-        asm.push(encode::single(LoadOrStore::Load, WIDTH, data, pointer, Offset::Register(index)));
+        asm.push(encode::single(LoadOrStore::Load, WIDTH, data, pointer, Offset::Register(start)));
     }
     asm.push(encode::cmeq_bytes(DATA, DATA, OTHER));
     asm.push(encode::not_bytes(DATA, DATA));
     take_mask(asm);
-    asm.branch(When::Zero(MASK), same_vector);
-    advance_to_first(asm, index);
-    branch(asm, index, Condition::HigherOrSame, X2, equal);
+    asm.push(encode::cmp_immediate(MASK, 0));
+    asm.branch(When::If(Condition::NotEqual), found);
+    asm.push(encode::add_immediate(index, start, WIDTH as i32));
+    branch(asm, index, Condition::Lower, X2, vector);
+    asm.bind(equal);
+    answer(asm, encode::movz(X0, 0));
 
-    asm.bind(bytes);
-    branch(asm, index, Condition::Higher, last, page);
-    asm.push(encode::ldrb(X6, X0, index));
-    asm.push(encode::ldrb(X7, X1, index));
-    branch(asm, X6, Condition::Equal, X7, same_byte);
+    asm.bind(found);
+    advance_to_first(asm, start);
+    branch(asm, start, Condition::HigherOrSame, X2, equal);
+    load_bytes(asm, start);
+    asm.bind(differ);
     answer(asm, encode::sub(X0, X6, X7, 0));
-
-    for (label, step, again) in [(same_vector, WIDTH as i32, vector), (same_byte, 1, bytes)] {
-        asm.bind(label);
-        asm.push(encode::add_immediate(index, index, step));
-        branch(asm, index, Condition::Lower, X2, again);
-        asm.bind(equal);
-        answer(asm, encode::movz(X0, 0));
-    }
 }
 
-/// `memchr` if `has_limit`, and else `strlen`. Every load is aligned, and so stays in its page.
+/// `memchr` if `has_limit`, and else `strlen`. Every load is aligned, and so stays in its granule.
 fn search(asm: &mut Assembler, has_limit: bool) {
     let cursor = X3;
     let [next, found, none] = [(); 3].map(|()| asm.label());

@@ -8,6 +8,8 @@ pub(super) struct Label(usize);
 
 /// Just after the record: a site's caller, or a body's fallback.
 pub(super) const AFTER_RECORD: Label = Label(0);
+/// The start of the bytes that [`Assembler::reserve_end`] keeps free.
+pub(super) const RESERVED_END: Label = Label(1);
 
 /// The item that ends a run of plain instructions. Its length or offset is known only after layout.
 enum RunEnd {
@@ -31,6 +33,7 @@ pub(super) struct Assembler {
     fixed: Vec<(Label, usize)>,
     /// For a body, how far into a cache line its room starts.
     origin: Option<usize>,
+    reserved: usize,
 }
 
 impl Encoder for Assembler {
@@ -44,13 +47,18 @@ impl Assembler {
         Self { origin: Some(origin), ..Self::default() }
     }
 
+    /// Keeps the last `len` bytes of the room free.
+    pub(super) fn reserve_end(&mut self, len: usize) {
+        self.reserved = len;
+    }
+
     fn end_run(&mut self, end: RunEnd) {
         self.runs.push((std::mem::take(&mut self.current), end));
     }
 
     pub(super) fn label(&mut self) -> Label {
         self.labels += 1;
-        Label(self.labels)
+        Label(RESERVED_END.0 + self.labels)
     }
 
     pub(super) fn label_at(&mut self, offset: usize) -> Label {
@@ -125,15 +133,15 @@ impl Assembler {
             self.jump(AFTER_RECORD);
         }
         let mut code = self.assemble(room);
-        if code.len() > room {
-            return Err(code.len());
+        if code.len() + self.reserved > room {
+            return Err(code.len() + self.reserved);
         }
         code.resize(room, INT3);
         Ok(code)
     }
 
     /// Lays the code out until nothing moves. A jump only ever grows, so this ends.
-    fn assemble(&mut self, room: usize) -> Vec<u8> {
+    pub(super) fn assemble(&mut self, room: usize) -> Vec<u8> {
         loop {
             let offsets = self.place_labels(room);
             let mut code = Vec::new();
@@ -165,7 +173,8 @@ impl Assembler {
 
     /// Returns the offset of each label. A label that is never bound lies just after the record.
     fn place_labels(&self, room: usize) -> Vec<usize> {
-        let mut offsets = vec![room + RECORD_LEN; self.labels + 1];
+        let mut offsets = vec![room + RECORD_LEN; RESERVED_END.0 + self.labels + 1];
+        offsets[RESERVED_END.0] = room.saturating_sub(self.reserved);
         for (label, offset) in &self.fixed {
             offsets[label.0] = *offset;
         }

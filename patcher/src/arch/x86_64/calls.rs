@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::encode::{Encoder, INT3, LONGEST_NOP, RAX, RDI, jump_len};
+use super::encode::{Encoder, RAX, RDI, jump_len};
 use crate::arch::Reference;
 use crate::model::linkage::{Addressing, Relocation};
 use crate::model::record::{Convention, Shape};
@@ -127,38 +127,4 @@ pub(super) fn jump(from: u64, to: u64, replaces_indirect: bool) -> Option<Vec<u8
     );
     code.nops(replaces_indirect.into());
     Some(code)
-}
-
-/// Whether `function` may refer to the rest of `section`. No decoder is available here, so every
-/// byte is tried as an opcode and as a ModRM byte, which can give false positives.
-pub(super) fn may_leave(
-    section: &[u8],
-    function: Range<usize>,
-    is_label: &dyn Fn(usize) -> bool,
-) -> bool {
-    const SHORT_JUMP: u8 = 0xeb;
-    let is_outside = |target: usize| target < section.len() && !function.contains(&target);
-    function.clone().any(|at| match section[at..function.end] {
-        // These bytes often occur by chance, so the target must be a label and not padding.
-        [SHORT_JUMP | 0x70..=0x7f, distance, ..] => {
-            let target = (at + 2).wrapping_add_signed((distance as i8).into());
-            is_outside(target) && is_label(target) && !is_padding(&section[target..])
-        }
-        [byte, a, b, c, d, ..] => {
-            let target = (at + 5).wrapping_add_signed(i32::from_le_bytes([a, b, c, d]) as isize);
-            let is_branch = matches!(section[..=at], [.., CALL | JUMP] | [.., 0x0f, 0x80..=0x8f]);
-            // An immediate of up to four bytes may follow a `rip`-relative field.
-            let is_rip_relative = byte & 0xc7 == 0x05;
-            is_branch && is_outside(target)
-                || is_rip_relative && (is_outside(target) || is_outside(target.wrapping_add(4)))
-        }
-        _ => false,
-    })
-}
-
-/// Whether `code` starts inside a run of NOPs or traps, judged by the bytes that those are made of.
-fn is_padding(code: &[u8]) -> bool {
-    let mut nops = vec![0x2e, INT3];
-    (1..=LONGEST_NOP).for_each(|len| nops.nops(len));
-    code.iter().take(2).all(|byte| nops.contains(byte))
 }

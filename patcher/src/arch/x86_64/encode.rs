@@ -266,6 +266,16 @@ pub(super) trait Encoder {
         self.code().push(right);
     }
 
+    /// Stores 1 if the condition holds, and else 0.
+    fn set_byte(&mut self, condition: Condition, to: MemoryOperand) {
+        legacy(self.code(), 4, &[ESCAPE, 0x90 | condition as u8], 0, Operand::Memory(to));
+    }
+
+    /// Stores `al` in `rcx` bytes from `rdi` on, and advances `rdi` past them.
+    fn rep_stosb(&mut self) {
+        self.code().extend([0xf3, 0xaa]);
+    }
+
     fn cpuid(&mut self) {
         self.code().extend([ESCAPE, 0xa2]);
     }

@@ -1,5 +1,6 @@
 //! x86-64. `encode` and `assemble` know instructions, `moves` and `loops` build blocks from them,
 //! `policy` says which block serves which length, `scans` has the kernels that only read, and `paths` which levels get code behind the `guard`.
+//! `read` and `needs` take a donor's instructions apart.
 
 mod assemble;
 mod calls;
@@ -7,17 +8,20 @@ mod encode;
 mod guard;
 mod loops;
 mod moves;
+mod needs;
 mod paths;
 mod policy;
+mod read;
 mod scans;
 mod source;
 
 use std::ops::Range;
 
+use super::survey::Step;
 use super::{Choice, InstructionSet, Reference};
-use crate::model::cpu::{Cpu, Levels};
+use crate::model::cpu::{Arch, Cpu, Levels};
 use crate::model::linkage::{Field, LeafFrame, Relocation};
-use crate::model::record::{Class, Convention, MAGIC, Shape};
+use crate::model::record::{Class, Convention, MAGIC, Record, Shape};
 use assemble::Assembler;
 use encode::{Encoder, INT3, PAYLOAD_NOP, RAX};
 use moves::Emitter;
@@ -63,8 +67,12 @@ impl InstructionSet for X86_64 {
             }
         };
         let mut emitter = Emitter::new(asm, shape, source::of(shape.operation), levels.floor);
-        let choice = paths::emit(&mut emitter, levels);
-        Ok((emitter.asm.fill_room(room, shape.class == Class::Site)?, choice))
+        let (choice, must_detect) = paths::emit(&mut emitter, levels);
+        let mut code = emitter.asm.fill_room(room, shape.class == Class::Site)?;
+        if must_detect {
+            guard::write_detection(&mut code, shape.convention, levels.top());
+        }
+        Ok((code, choice))
     }
 
     fn body_room(&self, shape: Shape) -> u16 {
@@ -84,14 +92,30 @@ impl InstructionSet for X86_64 {
         })
     }
 
-    fn dispatcher(
+    fn write_dispatcher(
         &self,
+        room: &mut [u8],
         convention: Convention,
         ceiling: Cpu,
         entries: &[(Cpu, usize)],
         otherwise: usize,
-    ) -> Vec<u8> {
-        guard::dispatcher(convention, ceiling, entries, otherwise)
+    ) {
+        guard::write_dispatcher(room, convention, ceiling, entries, otherwise)
+    }
+
+    fn dispatched(&self, room: &[u8]) -> Vec<(Cpu, usize)> {
+        let (mut entries, mut at) = (Vec::new(), 0);
+        for &level in Arch::X86_64.levels().iter().rev() {
+            let test = guard::dispatch_test(level);
+            if room[at..].starts_with(&test)
+                && let Some(Step { len, target: Some(target), .. }) =
+                    self.step(room, at + test.len())
+            {
+                entries.push((level, target));
+                at += test.len() + len;
+            }
+        }
+        entries
     }
 
     fn aim(
@@ -161,13 +185,8 @@ impl InstructionSet for X86_64 {
         calls::guess_length(unit, relocation)
     }
 
-    fn may_leave(
-        &self,
-        section: &[u8],
-        function: Range<usize>,
-        is_label: &dyn Fn(usize) -> bool,
-    ) -> bool {
-        calls::may_leave(section, function, is_label)
+    fn step(&self, code: &[u8], at: usize) -> Option<Step> {
+        read::step(code, at)
     }
 
     fn leaf_frame(&self) -> LeafFrame {
@@ -176,6 +195,33 @@ impl InstructionSet for X86_64 {
             factors_and_return_column: &[1, 0x78, 16],
             // DW_CFA_def_cfa rsp, 8; DW_CFA_offset rip, 1.
             rules: &[0x0c, 7, 8, 0x90, 1],
+            rules_for: rules_for_detections,
         }
     }
+}
+
+/// Returns the call frame instructions which say that `rbx` is in `r10` at the end of each room in `code`
+/// that may detect the CPU.
+fn rules_for_detections(code: &[u8]) -> Vec<u8> {
+    const ADVANCE_LOC4: u8 = 0x04;
+    const REGISTER: u8 = 0x09;
+    const RESTORE: u8 = 0xc0;
+    // These are DWARF's numbers.
+    let [rbx, r10] = [3, 10];
+    let (mut rules, mut done) = (Vec::new(), 0);
+    for (end, words) in X86_64.candidates(code) {
+        if matches!(Record::parse(words), Some(Ok(record)) if guard::may_detect(record.shape))
+            && let Some(gap) = end.checked_sub(done + guard::RBX_SAVED_LEN)
+        {
+            for (distance, rule) in
+                [(gap, &[REGISTER, rbx, r10][..]), (guard::RBX_SAVED_LEN, &[RESTORE | rbx])]
+            {
+                rules.push(ADVANCE_LOC4);
+                rules.extend((distance as u32).to_le_bytes());
+                rules.extend(rule);
+            }
+            done = end;
+        }
+    }
+    rules
 }

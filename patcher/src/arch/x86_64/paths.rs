@@ -3,9 +3,9 @@
 //! The path for AVX2 comes first, since most CPUs take it. Older CPUs, and a guard that is not set
 //! yet, branch away from it, so the test for the unset guard costs the others nothing.
 
-use super::assemble::{AFTER_RECORD, Label};
+use super::assemble::{AFTER_RECORD, Label, RESERVED_END};
 use super::encode::{Condition, Encoder, RAX};
-use super::guard::{GUARD, value_for};
+use super::guard::{DETECTION_LEN, GUARD, may_detect, value_for};
 use super::moves::Emitter;
 use super::policy::{self, SHORT};
 use super::scans;
@@ -20,13 +20,16 @@ const AVX512: Cpu = Cpu::X86_64V4;
 const MASKED: &str = "AVX-512 masks up to 64 bytes";
 
 /// Emits a room's code for all of `levels`. `out` must start with the floor's capabilities. For a
-/// room without a guard, `levels` has no ceiling.
-pub(super) fn emit(out: &mut Emitter, levels: Levels) -> Choice {
-    let start = out.asm.label_at(0);
+/// room without a guard, `levels` has no ceiling. Also returns whether the code jumps to the end of
+/// the room, where the caller must then write the detection.
+pub(super) fn emit(out: &mut Emitter, levels: Levels) -> (Choice, bool) {
     // While the guard is unset, a site or a thunk declines. The kernel that it falls back to sets it.
     let is_thunk = out.shape.class == Class::Body && out.shape.size.is_some();
-    let unset =
-        if out.shape.class == Class::Site || is_thunk { AFTER_RECORD } else { out.asm.label() };
+    let mut unset = AFTER_RECORD;
+    if may_detect(out.shape) {
+        out.asm.reserve_end(DETECTION_LEN);
+        unset = RESERVED_END;
+    }
     let mut paths = Paths { out, levels, unset, must_detect: false, descriptions: Vec::new() };
     let mut declines = false;
     let shape = paths.out.shape;
@@ -46,12 +49,9 @@ pub(super) fn emit(out: &mut Emitter, levels: Levels) -> Choice {
         }
     }
     let Paths { must_detect, descriptions, .. } = paths;
-    if must_detect && unset != AFTER_RECORD {
-        out.asm.bind(unset);
-        out.asm.detect(out.shape.convention, levels.top(), start);
-    }
     let prefix = if is_thunk { "thunk, " } else { "" };
-    Choice { description: format!("{prefix}{}", descriptions.join("; ")), declines }
+    let choice = Choice { description: format!("{prefix}{}", descriptions.join("; ")), declines };
+    (choice, must_detect && unset == RESERVED_END)
 }
 
 struct Paths<'e> {
@@ -224,6 +224,7 @@ impl Paths<'_> {
             && self.levels.top().capabilities().vector_width == 64
             && !self.out.shape.operation.streams();
         let is_exact = self.levels.ceiling.is_none();
+        let long_block = |out: &mut Emitter| policy::long(out, !is_exact);
         if has_full_width && !is_exact {
             self.out.asm.branch_on_guard(Condition::AboveOrEqual, GUARD_FULL_WIDTH, full_width);
             if self.floor_has(AVX2) {
@@ -232,12 +233,12 @@ impl Paths<'_> {
         }
         self.out.asm.bind(without_avx512);
         if !(has_full_width && is_exact) {
-            self.with_and_without_avx2(policy::long);
+            self.with_and_without_avx2(long_block);
         }
         if has_full_width {
             self.out.asm.bind(full_width);
             self.use_level(AVX512);
-            self.descriptions.push(policy::long(self.out));
+            self.descriptions.push(long_block(self.out));
         }
         if let [narrower @ .., widest] = &self.descriptions[..] {
             let names: Vec<_> =

@@ -1,11 +1,11 @@
 //! Which block serves which length at one level, and why. docs/performance.md has the measurements.
 
 use super::assemble::{AFTER_RECORD, Label};
-use super::encode::{Alu, Condition, Encoder};
+use super::encode::{Alu, Condition, Encoder, R8, RAX, RCX};
 use super::moves::Emitter;
 use crate::arch::{Direction, TOO_LONG_TO_UNROLL};
 use crate::model::capabilities::Encoding;
-use crate::model::record::{Class, Operation};
+use crate::model::record::{Class, Convention, Operation};
 
 /// The longest short length. Real lengths are mostly short and hard to predict, so short lengths
 /// get few branches and wide size classes.
@@ -14,6 +14,8 @@ pub(super) const SHORT: usize = 64;
 const UNROLLED_MOVES: usize = 16;
 /// A copy this long would flush any last-level cache, so its stores may as well bypass it.
 const STREAM_FROM: usize = 32 << 20;
+/// From this length on, `rep stosb` makes up for its start-up time on Intel's CPUs.
+const STRING_FILL_FROM: usize = 4096;
 /// A load waits for an earlier store whose address has the same low 12 bits. A rising loop meets its
 /// own recent stores when the destination lies up to this far past the source, modulo 4096.
 const ALIASING_WINDOW: u32 = 512;
@@ -143,8 +145,9 @@ pub(super) fn lines(out: &mut Emitter) -> String {
     format!("{} streamed lines", instruction_set(out))
 }
 
-/// Emits a kernel's code for lengths over [`SHORT`], and returns its description.
-pub(super) fn long(out: &mut Emitter) -> String {
+/// Emits a kernel's code for lengths over [`SHORT`], and returns its description. It may ask the
+/// guard about the CPU if `uses_guard`.
+pub(super) fn long(out: &mut Emitter, uses_guard: bool) -> String {
     let [over_128, over_256, over_512] = [(); 3].map(|()| out.asm.label());
     let name = instruction_set(out);
     let streams = out.shape.operation.streams();
@@ -179,19 +182,48 @@ pub(super) fn long(out: &mut Emitter) -> String {
     }
     out.asm.bind(over_512);
     if out.shape.operation.fills() {
-        long_fill(out)
+        long_fill(out, uses_guard)
     } else {
         long_move(out)
     }
     format!("{name} kernel, streaming from {} MiB", STREAM_FROM >> 20)
 }
 
-fn long_fill(out: &mut Emitter) {
-    let huge = out.asm.label();
-    out.branch_on_length(8, Condition::AboveOrEqual, STREAM_FROM, huge);
+fn long_fill(out: &mut Emitter, uses_guard: bool) {
+    let [looped, long, huge, string] = [(); 4].map(|()| out.asm.label());
+    out.branch_on_length(8, Condition::AboveOrEqual, STRING_FILL_FROM, long);
+    out.asm.bind(looped);
     out.aligned_loop(Direction::Rising);
+    out.asm.bind(long);
+    out.branch_on_length(8, Condition::AboveOrEqual, STREAM_FROM, huge);
+    // The hint is set only on CPUs with AVX.
+    let has_hint = uses_guard && out.widest() > 16;
+    match (out.shape.convention, out.shape.class) {
+        (Convention::Standard, _) if has_hint => {
+            out.asm.branch_on_string_hint(string);
+            out.asm.jump(looped);
+            out.asm.bind(string);
+            string_fill(out);
+        }
+        // `rep stosb` needs `rdi`, which a Win64 caller keeps, so the C runtime does the work.
+        (Convention::Win64, Class::Body) if has_hint => {
+            out.asm.branch_on_string_hint(AFTER_RECORD);
+            out.asm.jump(looped);
+        }
+        _ => out.asm.jump(looped),
+    }
     out.asm.bind(huge);
     out.streaming_loop();
+}
+
+/// Fills with `rep stosb`, in a System V body, whose destination is in `rdi` already.
+fn string_fill(out: &mut Emitter) {
+    out.asm.mov(8, R8, out.dst);
+    out.asm.movzx_byte(RAX, out.src);
+    out.asm.mov(8, RCX, out.len);
+    out.asm.rep_stosb();
+    out.asm.mov(8, RAX, R8);
+    out.asm.return_to_caller();
 }
 
 /// Emits the loops of a long copy or move. If a move's ranges overlap, the overlap decides the

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::image::{Image, PlacedSection};
+use crate::check::decode::x86_64::RSP;
 use crate::check::decode::{
     Arithmetic, Assignment, BranchTarget, Decoder, Flow, Instruction, MemoryOperand, Register,
 };
 use crate::format::tables::{Role, Target};
+use crate::model::cpu::Arch;
 use crate::model::report::Via;
 
 /// What a register is known to hold.
@@ -72,6 +74,42 @@ impl Walk<'_> {
         let step = &self.steps[&at];
         let cases = if step.is_switch { &self.cases[..] } else { &[] };
         step.successors.into_iter().flatten().chain(cases.iter().copied())
+    }
+
+    /// Marks the jumps through a pointer that look like something else: a computed jump in a function
+    /// without cases, and a return to an address that the function has put there itself.
+    fn add_disguised_exits(&mut self, arch: Arch) {
+        let is_exit = |(at, step): &(&u64, &Step<'_>)| match step.instruction.flow {
+            Flow::Return => arch == Arch::X86_64 && self.sets_return_address(**at),
+            _ => step.is_switch && self.cases.is_empty(),
+        };
+        let exits: Vec<u64> = self.steps.iter().filter(is_exit).map(|(at, _)| *at).collect();
+        for at in exits {
+            let exit = Exit { target: None, via: Via::Register, length: None };
+            self.steps.entry(at).and_modify(|step| step.exit = Some(exit));
+        }
+    }
+
+    /// Whether the instructions that run into x86's `ret` at `at` store to the top of the stack.
+    fn sets_return_address(&self, mut at: u64) -> bool {
+        for (&before, Step { instruction, successors, .. }) in self.steps.range(..at).rev() {
+            if successors[0] != Some(at) || instruction.flow == Flow::Call {
+                break;
+            }
+            // That is a `push`, if it stores too.
+            if instruction.written >> RSP & 1 == 1 {
+                return instruction.writes_memory;
+            }
+            let is_at_top = instruction.memory.is_some_and(|memory| {
+                memory.base == Some(RSP) && !memory.is_indexed() && memory.offset < 8
+            });
+            // A locked OR of 0 there is a fence.
+            if is_at_top && instruction.writes_memory && instruction.bit_pattern != Some(0) {
+                return true;
+            }
+            at = before;
+        }
+        false
     }
 }
 
@@ -262,6 +300,8 @@ impl<'a> Image<'a> {
         let fixup = self.fixup(at, &instruction);
         let register = |number: Register| state.get(number);
         let address = |address: u64| Known::At(Target::Address(address));
+        // A table that starts with the function's own entry is one of functions.
+        let is_case = |label: u64| (function.start + 1..function.end).contains(&label);
         let with_index = instruction.memory.and_then(|memory| match (memory.base, memory.index) {
             (Some(base), Some((index, 1))) => sum(register(base), register(index)),
             _ => None,
@@ -316,9 +356,9 @@ impl<'a> Image<'a> {
             Assignment::Address | Assignment::Loaded
                 if instruction.memory.is_some_and(|memory| memory.is_indexed()) =>
             {
-                if target_of(loaded).is_some_and(
-                    |first| matches!(first, Target::Address(label) if function.contains(&label)),
-                ) {
+                if target_of(loaded)
+                    .is_some_and(|first| matches!(first, Target::Address(label) if is_case(label)))
+                {
                     Known::Computed
                 } else {
                     Known::Unknown
@@ -341,9 +381,7 @@ impl<'a> Image<'a> {
             Some(BranchTarget::Register(number)) => (register(number), Via::Register),
             Some(BranchTarget::Memory) | None if is_exact => (loaded, Via::Got),
             Some(BranchTarget::Memory) | None => match target_of(loaded) {
-                Some(Target::Address(label)) if function.contains(&label) => {
-                    (Known::Computed, Via::Register)
-                }
+                Some(Target::Address(label)) if is_case(label) => (Known::Computed, Via::Register),
                 _ => (Known::Unknown, Via::Register),
             },
         };
@@ -380,7 +418,9 @@ impl<'a> Image<'a> {
     pub(super) fn walk(&self, function: Range<u64>, entry: u64, everything: bool) -> Walk<'a> {
         let mut steps = BTreeMap::new();
         let cases = self.visit(function, entry, everything, |at, step| _ = steps.insert(at, step));
-        Walk { steps, cases }
+        let mut walk = Walk { steps, cases };
+        walk.add_disguised_exits(self.arch);
+        walk
     }
 
     /// Calls `visitor` for each instruction, and again whenever less becomes known there, so only

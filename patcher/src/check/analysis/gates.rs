@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::flow::{Exit, Walk};
 use super::image::Image;
-use super::names::{Names, is_cold_part};
+use super::names::{Names, demangle, is_cold_part};
 use super::vectors;
 use crate::check::decode::{Decoder, Flow};
 use crate::format::contents;
@@ -44,8 +44,8 @@ pub(super) struct Binaries<'a> {
     /// value and no result depends on it.
     pub guards: Vec<HashSet<Target<'a>>>,
     /// The global symbols of archive members, by slice and name, so that an import can be followed
-    /// into another member.
-    pub exports: HashMap<(Option<usize>, &'a str), Location>,
+    /// into another member. A name has `None` if only the link decides which definition it gets.
+    pub exports: HashMap<(Option<usize>, &'a str), Option<Location>>,
 }
 
 /// Adds a note for each function that passes a gate, and for each reason that one fails.
@@ -64,15 +64,14 @@ pub(crate) fn check(
         let image = Image::of(located).map_err(|refusal| located.blame(refusal))?;
         for symbol in &image.symbols {
             if symbol.is_global && located.member.is_some() {
-                binaries
-                    .exports
-                    .entry((image.slice, symbol.name))
-                    .or_insert((index, symbol.address));
+                let export = binaries.exports.entry((image.slice, symbol.name));
+                export.and_modify(|other| *other = None).or_insert(Some((index, symbol.address)));
             }
             if image.function(symbol.address).is_some() && !is_cold_part(symbol.name) {
                 functions.push((Names::of(symbol.name), (index, symbol.address)));
             }
         }
+        binaries.exports.extend(image.weak_names.iter().map(|name| ((image.slice, *name), None)));
         binaries.guards.push(image.guards());
         binaries.images.push(image);
     }
@@ -101,22 +100,27 @@ pub(crate) fn check(
     Ok(())
 }
 
+/// Whether a program is one of Rust's test harnesses. Their formatters are called through a table, so
+/// they keep their symbols even after LTO.
+pub(crate) fn is_test_harness(bytes: &[u8]) -> Result<bool, Refusal> {
+    let is_formatter = |symbol: &str| {
+        symbol.contains("formatters")
+            && demangle(symbol).contains(" as test::formatters::OutputFormatter>::")
+    };
+    Ok(contents::open(bytes, &|_| false)?.binaries.iter().any(|located| {
+        located.binary.tables().symbol_entries().iter().any(|symbol| is_formatter(symbol.name))
+    }))
+}
+
 /// Returns the functions that `asked` names, or an error that suggests similar names.
 fn matching<'f, 'a>(
     functions: &'f [(Names<'a>, Location)],
     asked: &str,
 ) -> Result<BTreeMap<Location, &'f Names<'a>>, Refusal> {
-    // Exact matches come first, so that naming a C function does not also check every method of
-    // that name.
-    for matches in [Names::is_exactly, Names::ends_with] {
-        let found: BTreeMap<_, _> = functions
-            .iter()
-            .filter(|function| matches(&function.0, asked))
-            .map(|function| (function.1, &function.0))
-            .collect();
-        if !found.is_empty() {
-            return Ok(found);
-        }
+    let matching = functions.iter().filter(|function| function.0.answers_to(asked));
+    let found: BTreeMap<_, _> = matching.map(|function| (function.1, &function.0)).collect();
+    if !found.is_empty() {
+        return Ok(found);
     }
     let paths: BTreeMap<_, _> =
         functions.iter().map(|function| (&function.0.path, function.0.likeness(asked))).collect();

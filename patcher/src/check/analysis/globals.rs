@@ -44,9 +44,17 @@ impl<'a> Binaries<'a> {
     fn locate(&self, index: usize, target: Target<'a>) -> Option<Location> {
         match target {
             Target::Address(address) => Some((index, address)),
-            Target::Import(name) => self.exports.get(&(self.images[index].slice, name)).copied(),
+            Target::Import(name) => self.exports.get(&(self.images[index].slice, name)).copied()?,
             Target::ThreadLocal(_) => None,
         }
+    }
+
+    /// Names a callee that cannot be followed, and says so.
+    fn unfollowed(&self, index: usize, target: Target<'a>) -> String {
+        let image = &self.images[index];
+        let is_open = matches!(target, Target::Import(name) if self.exports.contains_key(&(image.slice, name)));
+        let cause = if is_open { ", since it is weak or has several definitions" } else { "" };
+        format!("{}, which cannot be followed{cause}", image.describe(target))
     }
 
     /// Describes `target` if it is a global that may change.
@@ -127,15 +135,23 @@ impl<'a> Binaries<'a> {
         );
         for (&at, step) in &walk.steps {
             match step.exit.map(|exit| exit.target.map(|target| image.behind_stub(target))) {
+                // A retpoline calls a label of its own, and then returns to somewhere else.
+                Some(Some(Target::Address(label)))
+                    if step.instruction.flow == Flow::Call
+                        && (function.start + 1..function.end).contains(&label) =>
+                {
+                    let problem =
+                        "calls into itself, as a retpoline does, which cannot be followed";
+                    problems.push((at, problem.into()));
+                }
                 Some(Some(target)) => match self
                     .locate(index, target)
                     .filter(|callee| self.images[callee.0].function(callee.1).is_some())
                 {
                     Some(callee) => callees.push(callee),
-                    None => problems.push((
-                        at,
-                        format!("calls {}, which cannot be followed", image.describe(target)),
-                    )),
+                    None => {
+                        problems.push((at, format!("calls {}", self.unfollowed(index, target))))
+                    }
                 },
                 Some(None) => {
                     problems.push((at, "calls through a pointer, which cannot be followed".into()))

@@ -8,7 +8,7 @@ use crate::check::decode::Assignment;
 use crate::check::decode::x86_64::R11;
 use crate::format::contents::Located;
 use crate::format::tables::{Role, Target};
-use crate::model::record::{GUARD_UNSET, Record};
+use crate::model::record::{GUARD_UNSET, Record, STRING_HINT_OFFSET};
 use crate::support::error::Refusal;
 
 /// Every form of the instruction that takes a guard's address has this length.
@@ -80,7 +80,11 @@ impl<'a> Guards<'a> {
             .map(|code| code.2 + (offset - code.0) as u64);
         match room.and_then(|room| self.image.guard_of(room)) {
             Some(Target::Address(guard)) => {
-                if self.image.section(guard).is_none_or(|section| section.role != Role::Writable) {
+                let hint = guard.wrapping_add(STRING_HINT_OFFSET.into());
+                let is_writable = |at| {
+                    self.image.section(at).is_some_and(|section| section.role == Role::Writable)
+                };
+                if !is_writable(guard) || !is_writable(hint) {
                     Err("does not lie in writable data")
                 } else if self
                     .image

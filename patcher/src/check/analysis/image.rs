@@ -46,6 +46,13 @@ pub(super) struct PlacedSymbol<'a> {
     pub is_global: bool,
 }
 
+impl<'a> PlacedSymbol<'a> {
+    /// A global symbol of which only the address is known.
+    fn at(name: &'a str, address: u64) -> Self {
+        Self { name, address, size: 0, is_global: true }
+    }
+}
+
 pub(super) struct Image<'a> {
     pub arch: Arch,
     pub abi: Abi,
@@ -70,6 +77,8 @@ pub(super) struct Image<'a> {
     pub objects: Vec<Range<u64>>,
     /// The addresses of AArch64's mapping symbols `$d`.
     pub data_marks: BTreeSet<u64>,
+    /// The weak symbols, for which a link may choose another definition.
+    pub weak_names: BTreeSet<&'a str>,
 }
 
 /// Returns the sections that are loaded into memory, sorted by address.
@@ -136,6 +145,7 @@ impl<'a> Image<'a> {
             distances: HashMap::new(),
             objects: Vec::new(),
             data_marks: BTreeSet::new(),
+            weak_names: BTreeSet::new(),
         };
         if located.unit.kind == Kind::Object {
             image.add_relocations(located, placement)?;
@@ -145,12 +155,8 @@ impl<'a> Image<'a> {
         image.is_fixed = data.is_fixed;
         image.has_plain_pointers = data.is_fixed || matches!(located.binary, Binary::Coff(_));
         image.pointers.extend(data.pointers);
-        image.symbols.extend(data.exports.into_iter().map(|(name, address)| PlacedSymbol {
-            name,
-            address,
-            size: 0,
-            is_global: true,
-        }));
+        let exports = data.exports.into_iter();
+        image.symbols.extend(exports.map(|(name, address)| PlacedSymbol::at(name, address)));
         Ok((image, data.function_starts))
     }
 
@@ -207,6 +213,9 @@ impl<'a> Image<'a> {
             if symbol.name == "$d" {
                 self.data_marks.insert(placement.place(symbol).address);
             }
+            if symbol.is_replaceable {
+                self.weak_names.insert(symbol.name);
+            }
             if has_address && symbol.section.is_some() && !symbol.name.is_empty() {
                 let address = placement.place(symbol).address;
                 self.symbols.push(PlacedSymbol {
@@ -230,8 +239,7 @@ impl<'a> Image<'a> {
     fn name_musls_routines(&mut self) {
         for section in self.sections.iter().filter(|section| section.role == Role::Code) {
             for found in musl::by_bytes(self.arch, section.bytes, section.range.start) {
-                let (name, address) = (found.routine.name, found.address);
-                self.symbols.push(PlacedSymbol { name, address, size: 0, is_global: true });
+                self.symbols.push(PlacedSymbol::at(found.routine.name, found.address));
             }
         }
     }

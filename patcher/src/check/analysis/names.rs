@@ -61,14 +61,12 @@ impl<'a> Names<'a> {
         Self { symbol, path: microsoft_path(symbol).unwrap_or_else(|| path_of(&full)), full }
     }
 
-    pub(super) fn is_exactly(&self, asked: &str) -> bool {
-        [self.symbol, &self.full, &self.path].contains(&asked)
-    }
-
-    pub(super) fn ends_with(&self, asked: &str) -> bool {
-        [&self.full, &self.path]
-            .iter()
-            .any(|name| name.strip_suffix(asked).is_some_and(|start| start.ends_with("::")))
+    /// Whether `asked` is a whole name or, unless it starts with `::`, the end of one from any `::` on.
+    pub(super) fn answers_to(&self, asked: &str) -> bool {
+        let is_end =
+            |name: &&str| name.strip_suffix(asked).is_some_and(|start| start.ends_with("::"));
+        let names = [self.symbol, &self.full, &self.path];
+        names.contains(&asked.strip_prefix("::").unwrap_or(asked)) || names.iter().any(is_end)
     }
 
     /// Returns how similar the last segments of the two paths are, from 0 to 1.

@@ -177,7 +177,15 @@ impl<'a> Image<'a> {
         if let Some(writable) = self.writable_at(start) {
             return Err(Use::Holds(Target::Address(writable)));
         }
-        let bounds = start.saturating_sub(offset.below)
+        // An index without a limit may be negative, as far as the start of the object that it is in.
+        let first = match home {
+            Some(home) if address.is_indexed && offset.above == UNBOUNDED => {
+                let (object, is_named) = self.object_at(start, &home.range);
+                if is_named { object.start } else { address.root }
+            }
+            _ => start,
+        };
+        let bounds = first.min(start.saturating_sub(offset.below))
             ..start.saturating_add(offset.above).saturating_add(len);
         let region = |range: Range<u64>| Region {
             range: range.start.max(bounds.start)..range.end.min(bounds.end),

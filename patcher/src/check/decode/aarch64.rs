@@ -12,6 +12,7 @@ use crate::model::cpu::Cpu;
 /// Register 31 is the stack pointer as a base, and the zero register in most other places.
 pub(crate) const SP_OR_ZERO: u16 = 31;
 const FRAME_POINTER: u16 = 29;
+pub(crate) const LINK_REGISTER: u16 = 30;
 /// `tpidr_el0` and `tpidrro_el0`.
 const THREAD_POINTERS: [u16; 2] = [0x5e82, 0x5e83];
 /// Windows keeps the address of the thread's environment block in `x18`.
@@ -83,6 +84,7 @@ pub(crate) fn detailed(raw: Option<a64::Instruction>, at: u64) -> Instruction {
         | Opcode::BLRAAZ
         | Opcode::BLRAB
         | Opcode::BLRABZ => Flow::Call,
+        Opcode::RET if operands[0] != Operand::Register(SizeCode::X, LINK_REGISTER) => Flow::Jump,
         Opcode::RET | Opcode::RETAA | Opcode::RETAB => Flow::Return,
         Opcode::BRK if operands[0] == Operand::Imm16(0) => Flow::Padding,
         Opcode::BRK | Opcode::UDF | Opcode::HLT => Flow::Trap,

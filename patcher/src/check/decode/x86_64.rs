@@ -14,7 +14,7 @@ pub(crate) const RAX: Register = 0;
 pub(crate) const RCX: Register = 1;
 pub(crate) const RDX: Register = 2;
 pub(crate) const RBX: Register = 3;
-const RSP: Register = 4;
+pub(crate) const RSP: Register = 4;
 pub(crate) const RBP: Register = 5;
 pub(crate) const RSI: Register = 6;
 pub(crate) const RDI: Register = 7;
@@ -140,7 +140,7 @@ impl<'a> Decoder<'a> {
         } else {
             Cleanup::Unchanged
         };
-        instruction.level = x86_features::level(raw.cpuid_features());
+        instruction.level = x86_features::level(&raw);
         instruction
     }
 }

@@ -2,6 +2,7 @@
 //! this table, so it is kept separate from the table that the patcher writes code from.
 
 use iced_x86::CpuidFeature::{self, *};
+use iced_x86::{Instruction, Mnemonic};
 
 use crate::model::capabilities::FeatureWord::{self, ExtendedEcx, Leaf1Ecx, Leaf7Ebx, Xcr0};
 use crate::model::cpu::{Arch, Cpu};
@@ -44,9 +45,13 @@ pub(crate) fn bits_of(level: Cpu) -> impl Iterator<Item = (FeatureWord, u32)> {
     BITS.into_iter().filter(move |row| Arch::X86_64.runs(level, row.0)).map(|row| (row.1, row.2))
 }
 
-/// The lowest level that has all of `features`.
-pub(super) fn level(features: &[CpuidFeature]) -> Option<Cpu> {
-    features.iter().try_fold(Cpu::X86_64, |level, feature| match feature {
+/// The lowest level that has the instruction.
+pub(super) fn level(raw: &Instruction) -> Option<Cpu> {
+    // The decoder gives the CPU that first had these, and the first 64-bit ones lack them.
+    if matches!(raw.mnemonic(), Mnemonic::Lahf | Mnemonic::Sahf) {
+        return Some(Cpu::X86_64V2);
+    }
+    raw.cpuid_features().iter().try_fold(Cpu::X86_64, |level, feature| match feature {
         INTEL8086 | INTEL186 | INTEL286 | INTEL386 | INTEL486 | X64 | CMOV | CX8 | FPU | FPU287
         | FPU387 | FXSR | MMX | SSE | SSE2 | MULTIBYTENOP | CET_IBT | PAUSE | CPUID | TSC
         | CLFSH | SYSCALL => Some(level),

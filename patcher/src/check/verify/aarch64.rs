@@ -4,10 +4,8 @@ use yaxpeax_arm::armv8::a64::SizeCode::{W, X};
 use yaxpeax_arm::armv8::a64::{Instruction, Opcode, Operand, SIMDSizeCode, ShiftStyle};
 
 use super::program::{Condition, EQUAL, GREATER, LESS, Op, Outcomes, Sum, TEMPORARY};
-use crate::check::decode::aarch64::{SP_OR_ZERO, detailed, raw};
+use crate::check::decode::aarch64::{LINK_REGISTER, SP_OR_ZERO, detailed, raw};
 use crate::check::decode::{Cleanup, Register, VECTORS};
-
-const LINK_REGISTER: u16 = 30;
 
 /// The fixed bits of each encoding that a sequence may use, as a mask and a value. They are checked
 /// here because the decoder ignores some bits that a CPU does not.

@@ -13,7 +13,7 @@ use crate::check::decode::x86_features::{OSXSAVE_BIT, bits_of};
 use crate::check::decode::{Register, mask, vectors};
 use crate::model::capabilities::FeatureWord;
 use crate::model::cpu::{Arch, Cpu};
-use crate::model::record::{Convention, GUARD_FULL_WIDTH, level_code};
+use crate::model::record::{Convention, GUARD_FULL_WIDTH, STRING_HINT_OFFSET, level_code};
 
 /// The limit on instructions over all paths. The patcher's own detection needs far fewer.
 const MOST_STEPS: usize = 4096;
@@ -183,6 +183,9 @@ impl DetectionPath {
                 }
                 return Ok(());
             }
+            // The hint only chooses between two ways to the same result, so any value is right.
+            Code::Cmp_rm32_imm32 => return register(0).map(drop),
+            Code::Sete_rm8 if is_string_hint(raw) => return Ok(()),
             Code::Cmp_rm32_imm8 => {
                 if self.get(register(0)?) == CpuidValue::HighestLeaf {
                     self.test = Test::HighestLeaf(raw.immediate8to32() as u32);
@@ -256,8 +259,17 @@ pub(super) fn level_of(value: u8) -> Cpu {
 
 /// Whether the instruction's memory operand is the byte at `r11`.
 pub(super) fn is_guard(raw: &Instruction) -> bool {
+    is_past_guard(raw, 0)
+}
+
+/// Whether the instruction's memory operand is the byte that says whether to use `rep stosb`.
+pub(super) fn is_string_hint(raw: &Instruction) -> bool {
+    is_past_guard(raw, STRING_HINT_OFFSET)
+}
+
+fn is_past_guard(raw: &Instruction, offset: u8) -> bool {
     raw.op0_kind() == OpKind::Memory
         && (raw.memory_base(), raw.memory_index(), raw.memory_displacement64())
-            == (Raw::R11, Raw::None, 0)
+            == (Raw::R11, Raw::None, offset.into())
         && !matches!(raw.segment_prefix(), Raw::FS | Raw::GS)
 }

@@ -41,8 +41,13 @@ pub(super) fn check(
     let mut decoder = Decoder::new(arch, room, 0);
     let (mut seen, mut instructions) = (HashSet::new(), BTreeMap::<usize, Instruction>::new());
     // Only a branch on the guard may go to the fallback, since nothing has changed by then.
-    let is_dispatch =
-        |offset: usize| guarded.detections.last().is_some_and(|detection| offset < *detection);
+    let mut dispatch_end = 0;
+    while guarded.tests.contains_key(&dispatch_end) {
+        dispatch_end += decoder.outline(dispatch_end as u64).len;
+        let branch = decoder.outline(dispatch_end as u64);
+        dispatch_end += if branch.flow == Flow::Branch { branch.len } else { 0 };
+    }
+    let is_dispatch = |offset: usize| offset < dispatch_end;
     let mut pending = vec![DonorPath {
         offset: 0,
         is_unfenced: false,
@@ -100,6 +105,7 @@ pub(super) fn check(
                 if Some(target as usize) == fallback && is_dispatch(offset) => {}
             (_, Some(BranchTarget::Direct(_))) => return fault("leaves the room"),
             (Flow::Jump, _) => return fault("jumps where it cannot be followed"),
+            (Flow::Call, _) => return fault("calls through a pointer, with no unwind data"),
             _ => {}
         }
         if matches!(instruction.flow, Flow::Next | Flow::Branch | Flow::Call) {

@@ -1,5 +1,5 @@
-//! Checks the libc edit of a linked file as a whole: that the added segment is loaded, and that every
-//! route which was redirected reaches the start of a kernel for its routine.
+//! Checks the libc edit of a linked file as a whole: that the added segment is loaded, that the file still
+//! unwinds, and that every route which was redirected reaches the start of a kernel for its routine.
 
 use std::collections::HashMap;
 
@@ -13,6 +13,7 @@ use crate::patch::part::Part;
 use crate::support::error::Refusal;
 
 use super::prologue::{LANDING_PAD_LEN, entry_of, is_landing_pad};
+use super::unwinding;
 use crate::format::Code;
 use crate::model::linkage::any_within;
 
@@ -22,6 +23,7 @@ pub(super) fn check(part: &Part<'_>, report: &mut Report) -> Result<(), Refusal>
     };
     let mut faults: Vec<_> =
         elf.loading_faults()?.into_iter().map(|fault| Note::new(None, fault)).collect();
+    faults.extend(unwinding::fault(elf, &part.unit.code)?.map(|fault| Note::new(None, fault)));
     let rows = match elf.routes_table()?.map(table::read) {
         Some(Ok(rows)) => rows,
         Some(Err(problem)) => {
@@ -29,8 +31,8 @@ pub(super) fn check(part: &Part<'_>, report: &mut Report) -> Result<(), Refusal>
             Vec::new()
         }
         None => rows_of_version_1(elf).unwrap_or_else(|cause| {
-            let reason = format!("the routes to its kernels are not checked, since it has no table of them, and {cause}");
-            report.left.push(Note::new(None, reason));
+            let reason = format!("the routes to its kernels cannot be checked, since it has no table of them, and {cause}");
+            faults.push(Note::new(None, reason));
             Vec::new()
         }),
     };

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use super::program::{Condition, Fault, Op, Program};
 use super::{aarch64, guard, scan, x86_64};
-use crate::check::decode::x86_64::{R11, RAX, RCX, RDX};
+use crate::check::decode::x86_64::{R11, RAX, RCX, RDI, RDX};
 use crate::check::decode::{BranchTarget, Decoder, Flow, MASKS, Simd, mask, vectors};
 use crate::model::cpu::{Arch, Cpu};
 use crate::model::record::{Class, Convention, Shape};
@@ -86,7 +86,14 @@ pub(super) fn lift(arch: Arch, shape: Shape, recorded: Cpu, code: &[u8]) -> Resu
         }
         let ops = ops.ok_or_else(|| fault("is not an instruction that a sequence may use"))?;
         let is_win64_site = shape.convention == Convention::Win64 && shape.class == Class::Site;
-        if instruction.flow != Flow::Return && instruction.written & !scratch(arch, shape) != 0
+        // A System V function may change `rdi`. After this instruction it can no longer decline.
+        let may_store_strings =
+            shape.convention == Convention::Standard && shape.class != Class::Site;
+        let free = match ops[..] {
+            [Op::StoreString] if may_store_strings => mask(&[RCX, RDI]),
+            _ => scratch(arch, shape),
+        };
+        if instruction.flow != Flow::Return && instruction.written & !free != 0
             || is_win64_site && ops.iter().any(|op| matches!(op, Op::CleanUpperHalves))
         {
             return Err(fault("changes a register that must be kept"));

@@ -19,6 +19,7 @@ mod program;
 mod prologue;
 mod scan;
 mod sequence;
+mod unwinding;
 mod x86_64;
 
 use std::collections::HashMap;
@@ -58,7 +59,8 @@ use sequence::{Proved, Verdict};
 /// It remembers the bodies that it has proved, so use one for many files.
 ///
 /// A gate names a function by its symbol, its demangled name, or the end of that name from any
-/// `::` on. Parameters and generic arguments may be left out. Every function that matches is checked.
+/// `::` on. Parameters and generic arguments may be left out. Every function that matches is checked,
+/// and a name that starts with `::` matches only whole names.
 #[derive(Clone, Debug, Default)]
 pub struct Verifier {
     cpu: Option<Cpu>,
@@ -129,6 +131,9 @@ impl Verifier {
         }
         let (mut report, mut verdicts) = (found.report(), Verdicts::new());
         report.failures = damaged;
+        // Nothing can be proved of a member that is still to be compiled.
+        report.warnings.clone_from(&found.warnings);
+        report.failures.extend_from_slice(&found.bitcode);
         for part in &found.parts {
             libc::check(part, &mut report)?;
             let limit = self
@@ -222,12 +227,18 @@ fn check_room<'a>(
     if verdict.declines {
         stub.state = State::Declines;
     }
-    match (limit, stub.level) {
-        (Some(limit), Some(level)) if !arch.runs(limit, level) => {
+    match (limit, content) {
+        (Some(limit), Content::Level(level)) if !arch.runs(limit, level) => {
             return Err(format!("the {shape} is patched for {level}, which is above {limit}"));
         }
         (Some(limit), _) if verdict.level.is_none_or(|level| !arch.runs(limit, level)) => {
             return Err(format!("it holds {}, which is above {limit}", verdict.description));
+        }
+        (Some(limit), _) if !stub.extensions.is_empty() => {
+            return Err(format!(
+                "it uses {}, which is above {limit}",
+                stub.extensions.join(" and ")
+            ));
         }
         _ => stub.proof = Some(verdict.proof),
     }

@@ -172,6 +172,10 @@ pub(super) enum Op {
     },
     /// Compares the guard with this value.
     CompareGuard(u8),
+    /// Compares the byte after the guard, whose value is not known, with a constant.
+    CompareHint,
+    /// `rep stosb`: stores `al` in `rcx` bytes from `rdi` on, and changes both.
+    StoreString,
     /// Sets the guard, and starts the room again with the registers as they are.
     Detect,
     Fence,

@@ -85,7 +85,7 @@ impl fmt::Debug for Proved {
 fn check(arch: Arch, shape: Shape, level: Cpu, code: &[u8]) -> Result<Verdict, Fault> {
     let program = lift(arch, shape, level, code)?;
     if shape.operation.scans() {
-        let cases = scan::test(&program, shape, &abi(arch, shape.convention))?;
+        let cases = scan::test(&program, arch, shape)?;
         let description = format!("{} instructions, right in {cases} cases", program.instructions);
         return Ok(Verdict {
             proof: Proof::Tested,

@@ -2,6 +2,7 @@
 
 use iced_x86::{Code, ConditionCode, EncodingKind, Instruction, Mnemonic, OpKind, Register as Raw};
 
+use super::detection::is_string_hint;
 use super::program::{Condition, EQUAL, GREATER, LESS, Op, Outcomes, Sum, TEMPORARY};
 use crate::check::decode::Register;
 use crate::check::decode::x86_64::number;
@@ -106,8 +107,13 @@ pub(super) fn lift(raw: &Instruction) -> Option<Vec<Op>> {
     if raw.op0_kind() == OpKind::NearBranch64 {
         return Some(vec![branch(raw)?]);
     }
-    if raw.code() == Code::Retnq {
-        return Some(vec![Op::Return]);
+    match raw.code() {
+        Code::Retnq => return Some(vec![Op::Return]),
+        Code::Cmp_rm8_imm8 if is_string_hint(raw) => return Some(vec![Op::CompareHint]),
+        Code::Stosb_m8_AL if raw.has_rep_prefix() && raw.op0_kind() == OpKind::MemoryESRDI => {
+            return Some(vec![Op::StoreString]);
+        }
+        _ => {}
     }
     match raw.mnemonic() {
         // A prefetch is a hint: it reads nothing, and cannot fault.

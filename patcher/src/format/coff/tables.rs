@@ -50,6 +50,7 @@ impl<'a> Coff<'a> {
             address: start.wrapping_add(symbol.value.into()),
             size: symbol.size.into(),
             is_global,
+            is_replaceable: symbol.class == pe::IMAGE_SYM_CLASS_WEAK_EXTERNAL,
             kind: if is_place { SymbolKind::unless_label(symbol.name) } else { SymbolKind::Label },
         }
     }

@@ -62,10 +62,7 @@ impl Elf<'_> {
             }
             definitions.insert(body.symbol, (section, body.len));
             let end = growth.intern(&body.end.now, &body.end.alternatives)?;
-            ends.push((
-                growth.add_function(end, section, body.code.len() as u64, 0)?,
-                body.code.len(),
-            ));
+            ends.push((growth.add_function(end, section, body.code.len() as u64, 0)?, body.code));
             for entry in &body.entries {
                 let name = growth.intern(&entry.name.now, &entry.name.alternatives)?;
                 let symbol = growth.add_function(
@@ -117,10 +114,10 @@ impl Elf<'_> {
     }
 
     /// Adds an unwind entry for each added section, unless the object has no `.rela.eh_frame`.
-    /// `ends` holds the index of each section's end symbol, and the section's length.
+    /// `ends` holds the index of each section's end symbol, and the section's code.
     fn describe_frames(
         &self,
-        ends: &[(usize, usize)],
+        ends: &[(usize, &[u8])],
         frame: LeafFrame,
         growth: &mut Growth<'_, '_>,
     ) -> Result<(), Refusal> {
@@ -133,11 +130,11 @@ impl Elf<'_> {
         let section = header.sh_info(LE) as usize;
         let start = growth.append(section, &[])?;
         let mut frames = unwind::cie(frame);
-        for &(symbol, len) in ends {
+        for &(symbol, code) in ends {
             let field = (start + frames.len()) as u64 + unwind::START_FIELD;
-            let relocation = self.distance(field, symbol, -(len as i64));
+            let relocation = self.distance(field, symbol, -(code.len() as i64));
             growth.append(table.0, bytes_of(&relocation))?;
-            unwind::push_fde(&mut frames, 0, len as u32);
+            unwind::push_fde(&mut frames, frame, 0, code);
         }
         growth.append(section, &frames).map(drop)
     }

@@ -132,8 +132,7 @@ impl<'e, 'a> Growth<'e, 'a> {
         align: u64,
         contents: Vec<u8>,
     ) -> Result<usize, Refusal> {
-        let name =
-            self.append_string(self.elf.header.section_strings_index(LE, self.elf.bytes)?.0, name)?;
+        let name = self.add_section_name(name)?;
         self.contents.insert(self.sections.len(), SectionContents { old: 0..0, new: contents });
         self.sections.push(Section {
             sh_name: U32::new(LE, name),
@@ -148,6 +147,15 @@ impl<'e, 'a> Growth<'e, 'a> {
             sh_entsize: U64::new(LE, 0),
         });
         Ok(self.sections.len() - 1)
+    }
+
+    pub(super) fn rename_section(&mut self, section: usize, name: &str) -> Result<(), Refusal> {
+        self.sections[section].sh_name = U32::new(LE, self.add_section_name(name)?);
+        Ok(())
+    }
+
+    fn add_section_name(&mut self, name: &str) -> Result<u32, Refusal> {
+        self.append_string(self.elf.header.section_strings_index(LE, self.elf.bytes)?.0, name)
     }
 
     /// Adds a zero-filled section for a guard. In a linked file it has an offset and an address.

@@ -60,24 +60,22 @@ impl Elf<'_> {
         let new_page = self.new_page(len + ENTRY_LEN + slack, &blocks)?;
         self.pin_referenced(&mut blocks, is_referenced)?;
 
-        let in_place = |freest| {
-            let ways = [(len + slack, true), (len, true), (len, false)];
-            ways.into_iter().find_map(|(len, keeps_notes)| {
-                self.in_place(start..start + len, &blocks, freest, keeps_notes)
-            })
-        };
+        let ways = [(len + slack, true), (len, true), (len, false)];
+        let in_place = ways
+            .into_iter()
+            .find_map(|(len, keeps_notes)| self.in_place(start..start + len, &blocks, keeps_notes));
         let keeps_build_id = |room: &HeaderRoom| {
             room.moves.iter().all(|(block, to)| to.is_some() || block.mobility == Mobility::Table)
         };
-        let room = match in_place(Mobility::Note) {
+        let room = match in_place {
             Some(room) if keeps_build_id(&room) => Some(room),
-            worse => new_page.or(worse).or_else(|| in_place(Mobility::ForeignNote)),
+            worse => new_page.or(worse),
         };
         room.ok_or_else(|| {
             let fixed = blocks.iter().find(|block| block.mobility == Mobility::Fixed);
             let name = fixed.and_then(|block| block.sections.last()).map(|index| self.name_of(*index));
             Refusal::unsupported(format!(
-                "its program headers cannot grow, since the program uses the address of {}, which follows them; patch its objects, or link it with lld's or mold's default layout",
+                "its program headers cannot grow, since the program may use the address of {}, which follows them; patch its objects, or link it with lld's or mold's default layout",
                 name.as_deref().unwrap_or("a segment")
             ))
         })
@@ -107,13 +105,11 @@ impl Elf<'_> {
     }
 
     /// Lets the table take `table`. Notes in its way slide along, if `keeps_notes`, and all else
-    /// goes to the added segment. Returns `None` if a block that is less free than `freest` is in
-    /// the way.
+    /// goes to the added segment. Returns `None` if a fixed block is in the way.
     fn in_place(
         &self,
         table: Range<u64>,
         blocks: &[Block],
-        freest: Mobility,
         keeps_notes: bool,
     ) -> Option<HeaderRoom> {
         let (mut end, mut moves) = (table.end, Vec::new());
@@ -121,7 +117,7 @@ impl Elf<'_> {
             if block.range.start >= end {
                 break;
             }
-            if block.mobility > freest {
+            if block.mobility == Mobility::Fixed {
                 return None;
             }
             let to =

@@ -23,6 +23,16 @@ impl<'a> Elf<'a> {
         [".note.bolt_info", ".bolt.org.text"].iter().any(|name| self.section_named(name).is_some())
     }
 
+    /// Whether Go's own linker made the file. A C linker, as cgo needs, adds `.init`.
+    pub(crate) fn is_go_without_c(&self) -> bool {
+        let has = |name: &str| self.section_named(name).is_some();
+        (has(".go.buildinfo") || has(".gopclntab")) && !has(".init")
+    }
+
+    pub(crate) fn is_kernel_module(&self) -> bool {
+        self.section_named(".gnu.linkonce.this_module").is_some()
+    }
+
     pub(crate) fn needs_libraries(&self) -> Result<bool, Refusal> {
         Ok(self.dynamic_entries()?.iter().any(|entry| entry.d_tag(LE) == elf::DT_NEEDED))
     }

@@ -4,6 +4,7 @@ mod define;
 mod growth;
 mod guard;
 mod headers;
+mod index;
 mod linked;
 #[cfg(feature = "decode")]
 mod loaded;
@@ -18,7 +19,7 @@ mod unwind;
 
 use object::LittleEndian;
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
-use object::read::elf::{FileHeader, ProgramHeader, SectionTable, SymbolTable};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, SymbolTable};
 
 pub(crate) use guard::GuardPlace;
 pub(crate) use segment::{CODE_SECTION, SegmentContents};
@@ -67,6 +68,12 @@ impl<'a> Elf<'a> {
 
     fn is_object(&self) -> bool {
         self.header.e_type(LE) == elf::ET_REL
+    }
+
+    /// Whether `symbols` is the full symbol table, and not the dynamic one.
+    fn has_full_symbols(&self) -> bool {
+        let table = self.sections.section(self.symbols.section());
+        table.is_ok_and(|table| table.sh_type(LE) == elf::SHT_SYMTAB)
     }
 
     fn segments(&self) -> Result<&'a [Segment], Refusal> {

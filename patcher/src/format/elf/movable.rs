@@ -43,9 +43,6 @@ pub(super) enum Mobility {
     /// The interpreter's name or notes. Core dumps and profilers look for a build id in the first
     /// page only, so these stay in it if they can.
     Note,
-    /// A note of an unknown owner, with a number that could be the distance from there to something
-    /// else. It moves as a last resort.
-    ForeignNote,
     Fixed,
 }
 
@@ -147,12 +144,13 @@ impl Elf<'_> {
                 LEAST_DISTANCE..ends.max().unwrap_or(0).saturating_sub(section.sh_addr(LE));
             let is_distance =
                 |field: &[u8; 4]| distances.contains(&u32::from_le_bytes(*field).into());
+            // In a note of an unknown owner, a number may be the distance from there to something else.
             let are_free = notes.all(|note| {
                 note.is_ok_and(|note| {
                     is_known(note.name()) || !note.desc().as_chunks().0.iter().any(is_distance)
                 })
             });
-            return Ok(if are_free { Mobility::Note } else { Mobility::ForeignNote });
+            return Ok(if are_free { Mobility::Note } else { Mobility::Fixed });
         }
         let is_interpreter = |segment: &Segment| {
             segment.p_type(LE) == elf::PT_INTERP && segment.p_offset(LE) == section.sh_offset(LE)

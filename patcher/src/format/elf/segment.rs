@@ -5,11 +5,12 @@
 //! with a new first page: new page | image | added segment, section table | appended data
 //! ```
 //!
-//! Programs find appended data by its offset, from the end of the file, or after the section table,
+//! A program may find appended data by its offset, from the end of the file, or after the section table,
 //! so it is kept in both places. If a file with appended data needs a new first page, that page is
 //! the start of a whole copy of the old file. Every added byte is in a section, since strip keeps
 //! nothing else.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use object::elf;
@@ -17,8 +18,9 @@ use object::pod::{bytes_of, bytes_of_slice};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{U16, U32, U64};
 
-use super::growth::Growth;
+use super::growth::{ElfSymbol, Growth};
 use super::headers::{HeaderRoom, IsReferenced, addresses_of};
+use super::index::{FRAMES_SECTION, INDEX_SECTION, OLD_INDEX_SECTION};
 use super::movable::{Block, LARGEST_ALIGN, follows_its_section};
 use super::{Elf, GuardPlace, LE, PAGE, Segment, undo, unwind};
 use crate::format::Function;
@@ -44,8 +46,8 @@ pub(crate) struct SegmentPlace {
     offset: u64,
     guard: Option<GuardPlace>,
     room: HeaderRoom,
-    /// Whether there is room for a `PT_GNU_EH_FRAME`, which the file lacks.
-    adds_index: bool,
+    /// Whether the file has a `PT_GNU_EH_FRAME`, or there is room for one.
+    has_index: bool,
     /// How far the old image moves in the file.
     shift: u64,
 }
@@ -127,9 +129,9 @@ impl Elf<'_> {
         let top = top.ok_or_else(|| Refusal::malformed("its segments lie outside memory"))?;
 
         // The kernels run without unwind data, so an index is no reason to refuse the file.
-        let has_index = self.segments()?.iter().any(|segment| is(segment, elf::PT_GNU_EH_FRAME));
-        let with_index = if has_index { None } else { self.header_room(2, is_referenced).ok() };
-        let adds_index = with_index.is_some();
+        let had_index = self.index_header()?.is_some();
+        let with_index = if had_index { None } else { self.header_room(2, is_referenced).ok() };
+        let has_index = had_index || with_index.is_some();
         let room = with_index.map_or_else(|| self.header_room(1, is_referenced), Ok)?;
 
         let (align, appended) = (self.load_alignment()?, self.appended());
@@ -148,7 +150,7 @@ impl Elf<'_> {
             address = address.max(offset);
             offset = address;
         }
-        Ok(SegmentPlace { address, offset, guard, room, adds_index, shift })
+        Ok(SegmentPlace { address, offset, guard, room, has_index, shift })
     }
 
     /// Adds the segment. `splices` must already hold the edits that redirect calls to it, so that
@@ -168,6 +170,7 @@ impl Elf<'_> {
             growth: Growth::at(self, end).shifted(place.shift as usize),
             segments: old_segments.copied().collect(),
             len: 0,
+            distances: BTreeMap::new(),
         };
         if let Some(guard) = place.guard {
             addition.add_guard(guard)?;
@@ -177,14 +180,15 @@ impl Elf<'_> {
                 segment.p_offset = U64::new(LE, segment.p_offset(LE).wrapping_add(place.shift));
             },
         );
-        let text = addition.add_section(CODE_SECTION, elf::SHF_EXECINSTR, 64, contents.code)?;
-        addition.add_unwind_data(contents.frame)?;
-        addition.add_section(ROUTES_SECTION, elf::SectionFlags(0), 8, contents.routes)?;
+        let text = addition.add_section(CODE_SECTION, elf::SHF_EXECINSTR, 64, &contents.code)?;
+        addition.add_unwind_data(contents.frame, &contents.code)?;
+        addition.add_section(ROUTES_SECTION, elf::SectionFlags(0), 8, &contents.routes)?;
         let mut front = addition.move_blocks(splices)?;
         let table = addition.program_headers()?;
         front[..table.len()].copy_from_slice(&table);
         addition.cover_spare_bytes(table.len() as u64)?;
         addition.add_symbols(text, contents.functions)?;
+        addition.move_symbols(splices)?;
 
         let Addition { mut growth, .. } = addition;
         if place.shift == 0 {
@@ -219,6 +223,8 @@ struct Addition<'e, 'a> {
     /// The file's program headers as they will be, without the new segment's until it is complete.
     segments: Vec<Segment>,
     len: u64,
+    /// How far each section that has moved has gone in memory, by its index.
+    distances: BTreeMap<usize, u64>,
 }
 
 impl Addition<'_, '_> {
@@ -242,7 +248,7 @@ impl Addition<'_, '_> {
         name: &str,
         flags: elf::SectionFlags,
         align: u64,
-        bytes: Vec<u8>,
+        bytes: &[u8],
     ) -> Result<usize, Refusal> {
         let at = self.len.next_multiple_of(align);
         self.len = at + bytes.len() as u64;
@@ -253,7 +259,7 @@ impl Addition<'_, '_> {
             align,
             Vec::new(),
         )?;
-        self.growth.write_at(self.place.offset + at, &bytes);
+        self.growth.write_at(self.place.offset + at, bytes);
         self.growth.set_place(
             index,
             self.place.offset + at,
@@ -263,41 +269,33 @@ impl Addition<'_, '_> {
         Ok(index)
     }
 
-    /// Appends the code's unwind data, and a new index that covers the whole file. If the file's
-    /// index is of an unknown form, neither is added: the code runs without them.
-    fn add_unwind_data(&mut self, frame: LeafFrame) -> Result<(), Refusal> {
-        let SegmentPlace { offset, address, .. } = *self.place;
+    /// Appends the code's unwind data, and a new index that covers the whole file. An unwinder that
+    /// finds an index looks nowhere else. So if the file's own entries cannot be listed, neither is
+    /// added, and the code runs without them.
+    fn add_unwind_data(&mut self, frame: LeafFrame, code: &[u8]) -> Result<(), Refusal> {
+        let SegmentPlace { offset, address, has_index, .. } = *self.place;
         let frames_at = self.len.next_multiple_of(8);
-        let (frames, fde) = unwind::frames(frame, address + frames_at, address, self.len);
+        let (frames, fde) = unwind::frames(frame, address + frames_at, address, code);
         let index_at = frames_at + frames.len() as u64;
-        let index =
-            match self.elf.segments()?.iter().find(|segment| is(segment, elf::PT_GNU_EH_FRAME)) {
-                Some(header) => {
-                    let bytes = header
-                        .data(LE, self.elf.bytes)
-                        .map_err(|_| Refusal::malformed("its unwind index is cut short"))?;
-                    unwind::Index::parse(bytes, header.p_vaddr(LE))
-                }
-                // A static program registers its own frames, and the unwinder tries an index after those.
-                None => self
-                    .place
-                    .adds_index
-                    .then(|| unwind::Index { frames: address + frames_at, entries: Vec::new() }),
-            };
+        let index = if has_index { self.elf.own_index(address + frames_at)? } else { None };
         let Some(mut index) = index else { return Ok(()) };
         // The added code lies above all the rest, so the entries stay in order.
         index.entries.push(unwind::IndexEntry { code: address, fde });
         let Some(index) = index.to_bytes(address + index_at) else { return Ok(()) };
 
-        if self.place.adds_index {
+        if self.elf.index_header()?.is_none() {
             self.segments.push(new_segment(elf::PT_GNU_EH_FRAME, elf::PF_R, 4));
         }
         for segment in self.segments.iter_mut().filter(|segment| is(segment, elf::PT_GNU_EH_FRAME))
         {
             set_extent(segment, offset + index_at, address + index_at, index.len() as u64);
         }
-        self.add_section(".rawbuf.eh_frame", elf::SectionFlags(0), 8, frames)?;
-        self.add_section(".rawbuf.eh_frame_hdr", elf::SectionFlags(0), 4, index)?;
+        self.add_section(FRAMES_SECTION, elf::SectionFlags(0), 8, &frames)?;
+        // Tools expect the program header and the section of this name to agree.
+        if let Some((old, _)) = self.elf.sections.section_by_name(LE, INDEX_SECTION.as_bytes()) {
+            self.growth.rename_section(old.0, OLD_INDEX_SECTION)?;
+        }
+        self.add_section(INDEX_SECTION, elf::SectionFlags(0), 4, &index)?;
         Ok(())
     }
 
@@ -368,6 +366,7 @@ impl Addition<'_, '_> {
             let section = self.elf.section(index);
             let inside = section.sh_offset(LE) - block.range.start;
             self.growth.set_place(index, offset + inside, address + inside, section.sh_size(LE));
+            self.distances.insert(index, (address + inside).wrapping_sub(section.sh_addr(LE)));
             if let Some(entry) = self.elf.tag_of(section)? {
                 self.elf.set_dynamic_value(entry, address + inside, splices)?;
             }
@@ -440,15 +439,32 @@ impl Addition<'_, '_> {
         Ok(())
     }
 
+    /// Lets the symbols of the sections that have moved follow them.
+    fn move_symbols(&mut self, splices: &mut Splices) -> Result<(), Refusal> {
+        if !self.elf.has_full_symbols() {
+            return Ok(());
+        }
+        for (index, symbol) in self.elf.symbols.enumerate() {
+            let section = self.elf.symbols.symbol_section(LE, symbol, index).ok().flatten();
+            let Some((section, distance)) =
+                section.and_then(|section| self.distances.get_key_value(&section.0))
+            else {
+                continue;
+            };
+            // A linker gives the first section also to symbols that lie before it, such as `__ehdr_start`.
+            let (section, value) = (self.elf.section(*section), symbol.st_value.get(LE));
+            if value.wrapping_sub(section.sh_addr(LE)) <= section.sh_size(LE) {
+                let st_value = U64::new(LE, value.wrapping_add(*distance));
+                self.growth.set_symbol(index.0, &ElfSymbol { st_value, ..*symbol }, splices)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Names the functions in the section `text`, for profilers, unless the file is stripped.
     fn add_symbols(&mut self, text: usize, functions: &[Function<'_>]) -> Result<(), Refusal> {
         let symbols = &self.elf.symbols;
-        if !self
-            .elf
-            .sections
-            .section(symbols.section())
-            .is_ok_and(|table| table.sh_type(LE) == elf::SHT_SYMTAB)
-        {
+        if !self.elf.has_full_symbols() {
             return Ok(());
         }
         for Function { name, range, .. } in functions {

@@ -1,13 +1,21 @@
 //! Unwind data for added code, in the `.eh_frame` and `.eh_frame_hdr` formats of the LSB.
 
+use std::collections::HashMap;
+
+use object::Bytes;
+
 use crate::model::linkage::LeafFrame;
 
 /// The offset, in a frame description entry (FDE), of the field that locates the code.
 pub(super) const START_FIELD: u64 = 8;
 
-const PC_RELATIVE_I32: u8 = 0x1b;
+// An encoding has a number's format in its low half, and what the number counts from in its high half.
 const U32: u8 = 0x03;
-const INDEX_RELATIVE_I32: u8 = 0x3b;
+const I32: u8 = 0x0b;
+const ABSOLUTE: u8 = 0x00;
+const PC_RELATIVE: u8 = 0x10;
+const PC_RELATIVE_I32: u8 = PC_RELATIVE | I32;
+const INDEX_RELATIVE_I32: u8 = 0x30 | I32;
 
 /// Prefixes an entry with its length, padded with `DW_CFA_nop`.
 fn push_entry(frames: &mut Vec<u8>, parts: &[&[u8]]) {
@@ -36,24 +44,62 @@ pub(super) fn cie(frame: LeafFrame) -> Vec<u8> {
     frames
 }
 
-/// Appends an FDE for `len` bytes of code that never touch the stack. The code starts `distance`
-/// bytes from the entry's [`START_FIELD`].
-pub(super) fn push_fde(frames: &mut Vec<u8>, distance: u32, len: u32) {
-    let cie_pointer = frames.len() as u32 + 4;
-    push_entry(
-        frames,
-        &[&cie_pointer.to_le_bytes(), &distance.to_le_bytes(), &len.to_le_bytes(), &[0]],
-    );
+/// Appends an FDE for `code`, which never touches the stack, and which starts `distance` bytes from the
+/// entry's [`START_FIELD`].
+pub(super) fn push_fde(frames: &mut Vec<u8>, frame: LeafFrame, distance: u32, code: &[u8]) {
+    let (cie_pointer, augmentation_len) = (frames.len() as u32 + 4, 0);
+    let fields = [cie_pointer, distance, code.len() as u32].map(u32::to_le_bytes);
+    push_entry(frames, &[fields.as_flattened(), &[augmentation_len], &(frame.rules_for)(code)]);
 }
 
-/// Returns a whole `.eh_frame` section, to be loaded at `address`, for `len` bytes at `code`. Also
+/// Returns a whole `.eh_frame` section, to be loaded at `address`, for `code` at `code_address`. Also
 /// returns the address of its FDE.
-pub(super) fn frames(frame: LeafFrame, address: u64, code: u64, len: u64) -> (Vec<u8>, u64) {
+pub(super) fn frames(
+    frame: LeafFrame,
+    address: u64,
+    code_address: u64,
+    code: &[u8],
+) -> (Vec<u8>, u64) {
     let mut frames = cie(frame);
     let entry = address + frames.len() as u64;
-    push_fde(&mut frames, code.wrapping_sub(entry + START_FIELD) as u32, len as u32);
+    push_fde(&mut frames, frame, code_address.wrapping_sub(entry + START_FIELD) as u32, code);
     frames.extend([0; 8]);
     (frames, entry)
+}
+
+/// Reads a number in the format that the low half of `encoding` names, if it is one of a fixed length.
+fn read_number(bytes: &mut Bytes<'_>, encoding: u8) -> Option<u64> {
+    Some(match encoding & 0x0f {
+        0x00 | 0x04 | 0x0c => u64::from_le_bytes(*bytes.read().ok()?),
+        U32 => u32::from_le_bytes(*bytes.read().ok()?).into(),
+        I32 => i32::from_le_bytes(*bytes.read().ok()?) as u64,
+        _ => return None,
+    })
+}
+
+/// Returns how the FDEs of a CIE encode their addresses. `cie` starts at the CIE's version.
+fn address_encoding(mut cie: Bytes<'_>) -> Option<u8> {
+    let (version, augmentation) = (*cie.read::<u8>().ok()?, cie.read_string().ok()?);
+    let Some(letters) = augmentation.strip_prefix(b"z") else {
+        return augmentation.is_empty().then_some(ABSOLUTE);
+    };
+    // The two alignment factors, the return address column and the augmentation's length are skipped.
+    cie.read_uleb128().and(cie.read_sleb128()).ok()?;
+    if version == 1 { cie.skip(1) } else { cie.read_uleb128().map(drop) }.ok()?;
+    cie.read_uleb128().ok()?;
+    for letter in letters {
+        match letter {
+            b'R' => return cie.read().ok().copied(),
+            b'L' => cie.skip(1).ok()?,
+            b'P' => {
+                let encoding = *cie.read().ok()?;
+                read_number(&mut cie, encoding)?;
+            }
+            b'S' | b'B' | b'G' => {}
+            _ => return None,
+        }
+    }
+    Some(ABSOLUTE)
 }
 
 /// The form of index that every linker writes: its version, and the encodings of its fields.
@@ -86,6 +132,41 @@ impl Index {
             frames: absolute(*frames).wrapping_add(4),
             entries: pairs.iter().map(entry).collect(),
         })
+    }
+
+    /// Makes the index of the `.eh_frame` section that is loaded at `address`, as a linker would.
+    /// Returns `None` if an entry is of an unknown form, or cut short.
+    pub(super) fn of_frames(section: &[u8], address: u64) -> Option<Self> {
+        let (mut rest, mut encodings, mut entries) = (Bytes(section), HashMap::new(), Vec::new());
+        while !rest.is_empty() {
+            let at = section.len() - rest.len();
+            let len = read_number(&mut rest, U32)?;
+            let mut entry = rest.read_bytes(len as usize).ok()?;
+            if entry.is_empty() {
+                continue;
+            }
+            let cie_distance = read_number(&mut entry, U32)? as usize;
+            if cie_distance == 0 {
+                encodings.insert(at, address_encoding(entry)?);
+                continue;
+            }
+            let encoding = *encodings.get(&(at + 4).checked_sub(cie_distance)?)?;
+            let (start, len) =
+                (read_number(&mut entry, encoding)?, read_number(&mut entry, encoding)?);
+            let fde = address.wrapping_add(at as u64);
+            let base = match encoding & 0xf0 {
+                ABSOLUTE => 0,
+                PC_RELATIVE => fde.wrapping_add(START_FIELD),
+                _ => return None,
+            };
+            // A linker may leave the entries of discarded functions, with a start of 0.
+            if start != 0 && len != 0 {
+                entries.push(IndexEntry { code: base.wrapping_add(start), fde });
+            }
+        }
+        entries.sort_by_key(|entry| entry.code);
+        entries.dedup_by_key(|entry| entry.code);
+        Some(Self { frames: address, entries })
     }
 
     /// Encodes the index, to be loaded at `address`. Returns `None` if an address is more than 2

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::donor::Host;
+use crate::arch::survey::needs_of_room;
 use crate::arch::{self, RECORD_LEN};
 use crate::format::contents::Located;
 use crate::format::{BODY_ALIGN, Code, Kind, Unit};
@@ -11,7 +12,7 @@ use crate::model::record::{Class, Content, Convention, LONGEST_NAME, Operation, 
 use crate::model::report::{Note, State};
 use crate::patch::part::Room;
 use crate::patch::planner::{PartPlan, Planner};
-use crate::support::error::Refusal;
+use crate::support::error::{ErrorKind, Refusal};
 
 /// Returns every room, in file order.
 pub(in crate::patch) fn find<'a>(located: &Located<'a>) -> Result<Vec<Room<'a>>, Refusal> {
@@ -90,6 +91,20 @@ impl PartPlan<'_, '_> {
         code.extend(self.set().record(Record { content: Content::Unpatched, ..record }.words()));
         code
     }
+
+    /// Refuses to keep the donors that an earlier patch wrote, if a CPU of the floor could not run them.
+    fn require_floor_runs(&self, room: &Room<'_>) -> Result<(), Refusal> {
+        let (arch, floor) = (self.part.unit.arch, self.levels.floor);
+        let cause = match needs_of_room(arch, self.part.code_of(room), room.record.shape.has_guard)
+        {
+            Ok((level, _)) if arch.runs(floor, level) => return Ok(()),
+            Ok((level, _)) => format!(
+                "it holds a donor's function that needs {level}, and would run on {floor}; give the donor again with --with-for {level}, or keep the floor with --cpu {level}"
+            ),
+            Err(problem) => format!("it holds a donor's function that {problem}"),
+        };
+        Err(Refusal::new(ErrorKind::Donor, cause))
+    }
 }
 
 impl Planner<'_> {
@@ -123,15 +138,16 @@ impl Planner<'_> {
             self.report.left.push(Note::new(part.place(room.name.map(str::as_bytes)), reason));
         };
         if let Some(transplant) = transplant {
-            planned.rooms.push((room.offset, planned.donated(transplant.code, shape, len).into()));
-            stub = stub.donated(transplant.description);
+            let code = planned.donated(&transplant, shape, len);
+            stub = part.describe_donated(stub, shape, &code[..len.into()], &transplant.description);
+            planned.rooms.push((room.offset, code.into()));
+        } else if content == Content::Donated && name.is_none() {
+            planned.require_floor_runs(room).map_err(|refusal| refusal.at(stub.place()))?;
         } else if shape.operation != Operation::User {
-            if content != Content::Donated || name.is_some() {
-                let sequence = self.sequences.get(part.unit.arch, shape, len, planned.levels);
-                let sequence = sequence.map_err(|refusal| refusal.at(stub.place()))?;
-                planned.rooms.push((room.offset, Rc::clone(&sequence.bytes)));
-                stub = stub.holding(&sequence.choice, planned.levels.floor);
-            }
+            let sequence = self.sequences.get(part.unit.arch, shape, len, planned.levels);
+            let sequence = sequence.map_err(|refusal| refusal.at(stub.place()))?;
+            planned.rooms.push((room.offset, Rc::clone(&sequence.bytes)));
+            stub = stub.holding(&sequence.choice, planned.levels.floor);
         } else if name.is_some() {
             let floor = planned.levels.floor;
             leave(format!(
@@ -139,9 +155,10 @@ impl Planner<'_> {
             ));
             if content == Content::Donated {
                 planned.rooms.push((room.offset, planned.unpatched(room.record, fallback).into()));
-                (stub.state, stub.sequence) = (State::Unpatched, None);
+                (stub.state, stub.sequence, stub.level) = (State::Unpatched, None, None);
+                stub.extensions.clear();
             }
-        } else if content == Content::Unpatched {
+        } else {
             leave("no donor has a function of this name, so the stub keeps its fallback".into());
         }
         self.report.stubs.push(stub);

@@ -175,6 +175,12 @@ impl Shader {
             )),
         }
     }
+
+    /// The shader's own file, and then the files and folders that its imports came from. A shader that
+    /// was not loaded from a file has none.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.contents.files
+    }
 }
 
 impl Contents {

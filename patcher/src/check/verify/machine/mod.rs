@@ -15,6 +15,7 @@ use ranges::Ranges;
 pub(super) use task::Task;
 
 use super::program::{Condition, EQUAL, GREATER, LESS, Op, Outcomes, Sum, TEMPORARY};
+use crate::check::decode::x86_64::{R11, RAX, RCX, RDI};
 use crate::check::decode::{Register, VECTORS};
 
 const ANY: Outcomes = LESS | EQUAL | GREATER;
@@ -192,6 +193,21 @@ impl Machine {
         Ok(())
     }
 
+    /// Records `rep stosb`, which must fill the whole destination. Both conventions clear the
+    /// direction flag, and no sequence may set it.
+    fn store_string(&mut self) -> Result<(), Stop> {
+        let is_whole = self.get(RDI) == (Value::Number { dst: 1, src: 0, offset: 0 })
+            && self.get(RCX) == constant(self.len);
+        if !is_whole || !matches!(self.get(RAX), Value::Byte | Value::Pattern { .. }) {
+            return fault("does not fill the destination with its byte");
+        }
+        self.written.add(0..self.len);
+        for changed in [RCX, RDI] {
+            self.registers[usize::from(changed)] = Value::Unknown;
+        }
+        Ok(())
+    }
+
     /// Runs one op. Returns `Some` when the run ends, with whether the room did the work. An op
     /// that asks for a split changes no state, so that each case can run it again.
     #[inline(always)]
@@ -310,6 +326,11 @@ impl Machine {
                     width => self.store(from, width, at, false)?,
                 }
             }
+            Op::CompareHint if self.get(R11) != Value::Guard => {
+                return fault("reads what is not the guard's hint");
+            }
+            Op::CompareHint => self.flags = (ANY, false),
+            Op::StoreString => self.store_string()?,
             Op::Fence => self.is_unfenced = false,
             Op::DirtyUpperHalves => self.has_dirty_upper_halves = true,
             Op::CleanUpperHalves => {

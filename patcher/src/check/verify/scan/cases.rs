@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
+use crate::model::cpu::Arch;
 use crate::model::record::Operation;
 
-pub(super) const PAGE: u64 = 4096;
+const PAGE: u64 = 4096;
+/// The bytes that share a tag, under AArch64's memory tagging.
+const TAG_GRANULE: u64 = 16;
 /// Pages far apart, whose addresses need more than 32 bits.
 const BASES: [u64; 2] = [0x7f12_3456_0000, 0x55ab_cdef_f000];
 
@@ -19,6 +22,8 @@ pub(super) struct Case {
     limit: u64,
     /// Varies the bytes from case to case.
     seed: u64,
+    /// The size of the aligned blocks that can be read either whole or not at all.
+    granule: u64,
 }
 
 impl Case {
@@ -62,18 +67,18 @@ impl Case {
         }
     }
 
-    /// Fills `bytes` from `address`. Returns `None` if they lie in a page that the plain loop
+    /// Fills `bytes` from `address`. Returns `None` if they lie in a granule that the plain loop
     /// would not touch.
     pub(super) fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
         let touched = self.limit.min(self.position + 1);
-        let pages = |start: u64| -> Range<u64> {
-            start / PAGE * PAGE..(start + touched).next_multiple_of(PAGE)
+        let readable = |start: u64| -> Range<u64> {
+            start / self.granule * self.granule..(start + touched).next_multiple_of(self.granule)
         };
         let count = if self.operation == Operation::Compare { 2 } else { 1 };
         let last = address.checked_add(bytes.len() as u64 - 1)?;
         let operand = (0..count).find(|operand| {
-            let pages = pages(self.starts[*operand]);
-            touched > 0 && pages.contains(&address) && pages.contains(&last)
+            let readable = readable(self.starts[*operand]);
+            touched > 0 && readable.contains(&address) && readable.contains(&last)
         })?;
         for (byte, index) in
             bytes.iter_mut().zip(address.wrapping_sub(self.starts[operand]) as i64..)
@@ -112,7 +117,8 @@ impl Case {
 
 /// Returns the cases: every position up to several passes of the longest loop and some beyond a page,
 /// with lengths around each and far past it, and with a page ending at each place that matters.
-pub(super) fn all(operation: Operation) -> Vec<Case> {
+pub(super) fn all(arch: Arch, operation: Operation) -> Vec<Case> {
+    let granule = if arch == Arch::AArch64 { TAG_GRANULE } else { PAGE };
     let mut cases = Vec::new();
     for position in (0..=420).chain([1000, 4095, 4096, 4200, 8300]) {
         let far =
@@ -142,7 +148,7 @@ pub(super) fn all(operation: Operation) -> Vec<Case> {
                 }
                 let starts =
                     [0, 1].map(|side| BASES[side] + seed % 2 * PAGE + offsets[side] % PAGE);
-                cases.push(Case { operation, starts, position, limit, seed });
+                cases.push(Case { operation, starts, position, limit, seed, granule });
             }
         }
     }

@@ -172,7 +172,9 @@ impl<'c> Interpreter<'c> {
             Op::Load { to, width: known @ 1..=32, at } => {
                 let mut bytes = [0; 32];
                 let read = self.case.read(self.sum(at, 8)?, &mut bytes[..known.into()]);
-                read.ok_or("reads a page that the plain routine would not touch")?;
+                read.ok_or(
+                    "reads a page or a tagged granule that the plain routine would not touch",
+                )?;
                 (to, Value { bytes, known })
             }
             Op::Scan { kind, to, from, width } => (to, self.scan(kind, from, width)?),

@@ -1,7 +1,7 @@
 //! Tests the kernels that compare or search.
 //!
 //! Their branches depend on the bytes, so the symbolic machine cannot follow them. Lifting proves
-//! their form as for any sequence. An interpreter then checks their answers, and the pages that they
+//! their form as for any sequence. An interpreter then checks their answers, and the memory that they
 //! read, on cases that must take every branch both ways. That is a test, and no proof.
 
 mod cases;
@@ -11,14 +11,16 @@ mod lift;
 pub(super) use lift::{lift_aarch64, lift_x86_64};
 
 use super::program::{Fault, Op, Program};
-use crate::check::decode::Abi;
+use crate::check::decode::abi;
+use crate::model::cpu::Arch;
 use crate::model::record::{GUARD_FULL_WIDTH, GUARD_UNSET, Shape};
 use interpreter::Interpreter;
 
 /// Runs every case for every kind of guard, and returns the number of cases.
-pub(super) fn test(program: &Program, shape: Shape, abi: &Abi) -> Result<usize, Fault> {
+pub(super) fn test(program: &Program, arch: Arch, shape: Shape) -> Result<usize, Fault> {
+    let abi = &abi(arch, shape.convention);
     let (cases, mut ways) =
-        (program.sampled(cases::all(shape.operation)), vec![0; program.ops.len()]);
+        (program.sampled(cases::all(arch, shape.operation)), vec![0; program.ops.len()]);
     for guard in guards(program, shape) {
         for case in &cases {
             Interpreter::new(case, guard, abi).run(program, abi, &mut ways).map_err(

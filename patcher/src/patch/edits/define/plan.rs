@@ -32,7 +32,10 @@ impl Planner<'_> {
         let function;
         if shape.operation == Operation::User {
             function = self.donated_function(planned, undefined)?;
-            stub = stub.donated(function.choice.description.clone());
+            let shape = planned.added(shape);
+            let room = &function.code[planned.set().prologue(shape.has_guard).len()..];
+            let room = &room[..function.room.into()];
+            stub = part.describe_donated(stub, shape, room, &function.choice.description);
         } else {
             function = self.function(planned, shape)?;
             stub = stub.holding(&function.choice, planned.levels.floor);
@@ -81,7 +84,7 @@ impl Planner<'_> {
         let room = (transplant.code.len() + spare)
             .next_multiple_of(DONATED_ROOM_STEP)
             .min(host.room) as u16;
-        let mut code = planned.donated(transplant.code, shape, room);
+        let mut code = planned.donated(&transplant, shape, room);
         code.extend(name.bytes().chain(std::iter::repeat(0)).take(stored_len(name)));
         self.used.insert(name.into());
         let choice = Choice { description: transplant.description, declines: false };

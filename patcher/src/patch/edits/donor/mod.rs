@@ -6,9 +6,8 @@ mod transplant;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-pub(crate) use transplant::Host;
+pub(crate) use transplant::{Host, Transplant};
 
-use crate::arch;
 use crate::format::contents::{self, Located};
 use crate::format::{Binary, Function, Kind, Unit};
 use crate::model::cpu::{Arch, Cpu};
@@ -21,7 +20,7 @@ use movable::{Cutter, Movable};
 #[derive(Clone, Debug)]
 pub(crate) struct DonorFile {
     pub path: PathBuf,
-    /// The level that a CPU needs to run the donor's code. `None` means the baseline.
+    /// The level that a CPU needs to run the donor's code. `None` means the floor.
     pub level: Option<Cpu>,
 }
 
@@ -34,6 +33,8 @@ struct Donation {
     donor: String,
     target: (Arch, Convention),
     level: Cpu,
+    /// Whether the user named no level, so that the function runs on every CPU that the file does.
+    is_for_every_cpu: bool,
     /// The function's code, or the reason why it cannot be moved. The reason becomes an error only
     /// if a stub uses the function.
     code: Result<Movable, &'static str>,
@@ -76,7 +77,7 @@ impl Donors {
         if kind != Kind::Object {
             return Err(Refusal::unsupported("it is linked, and a donor must be an object file"));
         }
-        let level = arch.level_for(level)?;
+        let (is_for_every_cpu, level) = (level.is_none(), arch.level_for(level)?);
         let mut cutter = Cutter::new(object)?;
         let mut functions: Vec<Function<'_>> = object.binary.functions().collect();
         functions.sort_by_key(|function| function.range.start);
@@ -99,31 +100,17 @@ impl Donors {
             let from =
                 |offset: usize| functions.partition_point(|function| function.range.start < offset);
             let inside = &functions[from(section.offset)..from(section.range().end)];
-            let entries: Vec<usize> =
-                inside.iter().map(|function| function.range.start - section.offset).collect();
-            // An offset counts as a label if a function starts there, or if no function covers it.
-            let is_label =
-                |at: usize| match inside[..entries.partition_point(|entry| *entry <= at)].last() {
-                    Some(function) if function.range.contains(&(section.offset + at)) => {
-                        function.range.start == section.offset + at
-                    }
-                    _ => true,
-                };
-            let bytes = section.bytes;
-            for (function, &entry) in inside.iter().zip(&entries).filter(|pair| pair.0.is_global) {
+            for function in inside.iter().filter(|function| function.is_global) {
                 let Ok(name) = str::from_utf8(function.name) else { continue };
-                let own = entry..entry.saturating_add(function.range.len()).min(bytes.len());
-                // A function that may use a helper or a constant elsewhere in its section takes the
-                // whole section with it.
-                let leaves = own.len() <= u16::MAX.into()
-                    && arch::of(arch).may_leave(bytes, own.clone(), &is_label);
-                let range = if leaves { 0..bytes.len() } else { own.clone() };
+                let entry = function.range.start - section.offset;
+                let own =
+                    entry..entry.saturating_add(function.range.len()).min(section.bytes.len());
                 let code = if function.range.is_empty() {
                     Err("has the size 0; end it with a `.size` directive")
                 } else if name.len() > LONGEST_NAME {
                     Err("has a name of over 255 bytes")
                 } else {
-                    cutter.function(section, range, own)
+                    cutter.function(section, own)
                 };
                 let known = self.0.entry(name.into()).or_default();
                 if let Some(other) = known
@@ -140,6 +127,7 @@ impl Donors {
                     donor: donor.into(),
                     target: (arch, convention),
                     level,
+                    is_for_every_cpu,
                     code,
                 });
                 count += 1;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use crate::arch;
+use crate::arch::survey::{Needs, Survey, survey};
 use crate::format::contents::Located;
 use crate::format::{BODY_ALIGN, Code};
 use crate::model::cpu::Arch;
@@ -33,13 +34,15 @@ pub(super) struct Movable {
     cut: Rc<Cut>,
     /// The function's offset in the code.
     entry: usize,
+    /// What a CPU must have to run it. The offset is one in its section.
+    pub needs: Needs,
 }
 
 /// The reason why code cannot be moved.
 #[derive(Clone, Copy)]
 enum Obstacle {
-    /// The field at this offset in the object refers to something other than a constant.
-    Relocation(usize),
+    /// A field refers to something other than a constant.
+    Relocation,
     Other(&'static str),
 }
 
@@ -65,29 +68,46 @@ impl<'o, 'a> Cutter<'o, 'a> {
         Ok(Self { object, in_code, in_data, sections: HashMap::new(), cuts: HashMap::new() })
     }
 
-    /// Cuts `range` out of `section` for the function at `own`, which lies within `range`. Returns
-    /// the reason if that code cannot be moved.
+    /// Cuts the function at `own` out of `section`, or returns the reason why it cannot be moved.
     pub(super) fn function(
         &mut self,
         section: &Code<'_>,
-        range: Range<usize>,
         own: Range<usize>,
     ) -> Result<Movable, &'static str> {
+        let cut = self.cached_cut(
+            section,
+            own.clone(),
+            "has relocations that a room cannot hold; let it call no function, keep its data `static const`, and compile it with -fPIC",
+        )?;
+        let Survey { extent, needs } = survey(self.object.unit.arch, section.bytes, own.start)?;
+        if own.start <= extent.start && extent.end <= own.end {
+            return Ok(Movable { cut, entry: 0, needs });
+        }
+        // An assembler leaves no relocation for a helper or a constant in the same section, so the
+        // whole section comes along.
+        let cut = self.cached_cut(
+            section,
+            0..section.bytes.len(),
+            "uses other code of its section, which has relocations; give it a section of its own",
+        )?;
+        Ok(Movable { cut, entry: own.start, needs })
+    }
+
+    fn cached_cut(
+        &mut self,
+        section: &Code<'_>,
+        range: Range<usize>,
+        if_relocated: &'static str,
+    ) -> Result<Rc<Cut>, &'static str> {
         let in_object = section.offset + range.start..section.offset + range.end;
         if !self.cuts.contains_key(&in_object) {
-            let cut = self.cut(section, range.clone()).map(Rc::new);
+            let cut = self.cut(section, range).map(Rc::new);
             self.cuts.insert(in_object.clone(), cut);
         }
-        match self.cuts[&in_object].clone() {
-            Ok(cut) => Ok(Movable { cut, entry: own.start - range.start }),
-            Err(Obstacle::Relocation(field)) if own.contains(&(field - section.offset)) => Err(
-                "has relocations that a room cannot hold; let it call no function, keep its data `static const`, and compile it with -fPIC",
-            ),
-            Err(Obstacle::Relocation(_)) => Err(
-                "may use other code of its section, which has relocations; give it a section of its own",
-            ),
-            Err(Obstacle::Other(problem)) => Err(problem),
-        }
+        self.cuts[&in_object].clone().map_err(|obstacle| match obstacle {
+            Obstacle::Relocation => if_relocated,
+            Obstacle::Other(problem) => problem,
+        })
     }
 
     fn bytes(&mut self, section: Range<usize>) -> Result<Rc<[u8]>, Obstacle> {
@@ -113,8 +133,7 @@ impl<'o, 'a> Cutter<'o, 'a> {
         for position in first(start)..first(start + len) {
             let relocation = &self.in_code[position];
             let field = relocation.offset;
-            let constant =
-                self.object.binary.constant(relocation).ok_or(Obstacle::Relocation(field))?;
+            let constant = self.object.binary.constant(relocation).ok_or(Obstacle::Relocation)?;
             if any_within(&self.in_data, &constant.section) {
                 return Err(Obstacle::Other(
                     "uses constants whose section has relocations, as a table of pointers or jumps does; compile it with -fdata-sections -fno-jump-tables",

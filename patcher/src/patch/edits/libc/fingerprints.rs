@@ -69,6 +69,12 @@ const ON_X86_64: &[Fingerprint] = &[
     known("memcmp", Gcc, 0xeb2a_6666_2e0f_1f84, 68, &[], 0x0f1a_a9b6_c5b0_5b6d),
     known("strlen", Gcc, 0x4889_f8eb_0f66_662e, 109, &[], 0x5bc2_f3b0_1001_58a0),
     known("memchr", Gcc, 0x4889_f940_0fb6_f6eb, 248, &[], 0xdcb0_62c1_6963_5780),
+    // Alpine's, from GCC 15. It has musl's portable `memcpy` and `memmove` in place of the assembly.
+    known("memcpy", Gcc, 0x4989_f849_89d1_eb1d, 843, &[], 0x46fb_1bf1_5ffe_cb36),
+    known("memmove", Gcc, 0x4889_f848_39f7_0f84, 273, &[66], 0x595c_f053_9bf8_f95f),
+    known("memcmp", Gcc, 0xeb2a_0f1f_8400_0000, 68, &[], 0x9286_cf90_7895_8d5d),
+    known("strlen", Gcc, 0x4989_f848_89f8_eb0c, 109, &[], 0x7004_17b9_0587_28df),
+    known("memchr", Gcc, 0x4889_f940_0fb6_f6eb, 248, &[], 0x4195_db0e_df88_5ca0),
     // zig 0.13, with LTO.
     known("memcmp", Llvm, 0x4885_d274_2231_c966, 46, &[], 0x7366_79ab_2f4a_15e4),
     known("strlen", Llvm, 0x4889_f840_f6c7_0774, 213, &[], 0xc827_cd04_a35f_145d),
@@ -118,6 +124,9 @@ const ON_AARCH64: &[Fingerprint] = &[
     known("memcmp", Gcc, 0x4201_00b4_0300_4039, 48, &[], 0x8926_cb8f_6ac1_507a),
     known("strlen", Gcc, 0xe103_00aa_0200_0014, 92, &[], 0x6f6a_1c08_3a74_dd72),
     known("memchr", Gcc, 0xe303_00aa_211c_0012, 188, &[], 0x00f0_626f_7231_56fa),
+    // Alpine's, from GCC 15.
+    known("memmove", Gcc, 0xe503_00aa_e403_01aa, 276, &[72], 0xa40f_f73b_b839_ed86),
+    known("strlen", Gcc, 0xe103_00aa_0200_0014, 92, &[], 0x0f3c_e2d0_bd2d_ba67),
     // zig 0.13, with LTO.
     known("memmove", Llvm, 0xfe0f_1ff8_1f00_01eb, 1296, &[96], 0xede1_d6e7_1733_ba20),
     known("memcmp", Llvm, 0x2201_00b4_0800_4039, 48, &[], 0xba3c_4868_3d79_1b7b),
@@ -135,11 +144,13 @@ const ON_AARCH64: &[Fingerprint] = &[
 ];
 
 /// How `__init_libc` starts in the builds that GCC made: it clears an array of 38 words on its stack.
-pub(super) static INIT_LIBC: [(Arch, &[u8]); 9] = [
+pub(super) static INIT_LIBC: [(Arch, &[u8]); 11] = [
     (X86_64, b"\x48\x81\xec\x58\x01\x00\x00\x48\x89\xfa\x31\xc0\xb9\x26\x00\x00\x00\x4c\x8d\x44\x24\x20\x48\x83\x3a\x00\x4c\x89\xc7\xf3\x48\xab"),
     (X86_64, b"\x31\xc0\xb9\x4c\x00\x00\x00\x48\x81\xec\x50\x01\x00\x00\x48\x8d\x7c\x24\x20\xf3\xab"),
     (X86_64, b"\x48\x81\xec\x58\x01\x00\x00\x49\x89\xf8\x31\xc0\xb9\x26\x00\x00\x00\x4c\x8d\x4c\x24\x20\x4c\x89\xcf\xf3\x48\xab"),
     (X86_64, b"\x48\x81\xec\x58\x01\x00\x00\x49\x89\xf8\x31\xc0\x48\x89\xf2\x4c\x8d\x4c\x24\x20\xb9\x26\x00\x00\x00\x4c\x89\xcf\xf3\x48\xab"),
+    (X86_64, b"\x48\x81\xec\x58\x01\x00\x00\x49\x89\xf8\x31\xc0\x48\x89\xf2\xb9\x26\x00\x00\x00\x48\x8d\x7c\x24\x20\xf3\x48\xab"),
+    (AArch64, b"\xfd\x7b\xa7\xa9\x02\x26\x80\xd2\xfd\x03\x00\x91\xf3\x53\x01\xa9\xf3\x03\x00\xaa\xf4\x03\x01\xaa\xe0\x83\x01\x91"),
     (AArch64, b"\xfd\x7b\xa7\xa9\x02\x26\x80\xd2\xe4\x83\x01\x91\xfd\x03\x00\x91\xf3\x53\x01\xa9\xf3\x03\x00\xaa\xf4\x03\x01\xaa"),
     (AArch64, b"\xfd\x7b\xa7\xa9\x02\x26\x80\xd2\xe3\x83\x01\x91\xfd\x03\x00\x91\xf3\x53\x01\xa9\xf4\x03\x00\xaa\xf3\x03\x01\xaa"),
     (AArch64, b"\xfd\x7b\xa7\xa9\x02\x26\x80\xd2\xe5\x83\x01\x91\xfd\x03\x00\x91\xf3\x53\x01\xa9\xf3\x03\x00\xaa\xf4\x03\x01\xaa"),

@@ -41,7 +41,7 @@ pub(in crate::patch) fn find(
     };
     let twin = unstripped.and_then(|bytes| Elf::parse(bytes).ok());
     let symbols = twin.as_ref().filter(|twin| has_same_code(twin, &part.unit)).unwrap_or(elf);
-    routes::refuse_sanitizers(symbols)?;
+    routes::require_ordinary_libc(symbols)?;
     if part.unit.kind == Kind::Object || elf.has_added_segment() {
         return Ok(Vec::new());
     }
@@ -125,13 +125,6 @@ impl Planner<'_> {
                 );
                 self.report.left.push(Note::new(part.place(None), reason));
             }
-        }
-        let appended = part.binary.as_elf().map_or(0, |elf| elf.appended().len());
-        if !part.routes.is_empty() && appended > 0 {
-            let reason = format!(
-                "its {appended} appended bytes stay at their offset, and are repeated at the end"
-            );
-            self.report.left.push(Note::new(part.place(None), reason));
         }
         for routine in Routine::all()
             .filter(|routine| part.routes.iter().any(|route| route.routine == *routine))

@@ -14,7 +14,13 @@ pub(crate) struct Routes {
     pub missing: Vec<&'static Routine>,
 }
 
-pub(super) fn refuse_sanitizers(elf: &Elf<'_>) -> Result<(), Refusal> {
+/// Refuses code whose `memcpy` does more than copy, or runs where vector registers are not free.
+pub(super) fn require_ordinary_libc(elf: &Elf<'_>) -> Result<(), Refusal> {
+    if elf.is_kernel_module() {
+        return Err(Refusal::unsupported(
+            "it is a Linux kernel module, where vector code would destroy a program's registers; patch it without --libc",
+        ));
+    }
     let is_runtime = |name: &[u8]| {
         [&b"__asan_init"[..], b"__hwasan_init", b"__msan_init", b"__tsan_init"].contains(&name)
     };
@@ -62,6 +68,11 @@ pub(crate) fn find(elf: &Elf<'_>, symbols: &Elf<'_>, unit: &Unit<'_>) -> Result<
             }));
         }
     }
+    if routes.is_empty() && elf.is_go_without_c() {
+        return Err(Refusal::unsupported(
+            "it is a Go program without libc; Go's runtime copies with code of its own, so --libc has nothing to replace",
+        ));
+    }
     if routes.is_empty() {
         return Err(Refusal::unsupported(
             "it is statically linked, and has neither a known build of musl's routines nor the symbols of musl's or glibc's; patch it before stripping, or patch its objects",
@@ -81,27 +92,28 @@ fn resolved_slots<'s>(
     slots: &'s [IfuncSlot],
     routine: &'static Routine,
 ) -> Vec<&'s IfuncSlot> {
-    /// The length of one PLT entry.
-    const STUB_LEN: usize = 16;
+    /// The length of the longest PLT entry. mold 2 writes entries of 8 bytes.
+    const LONGEST_STUB: usize = 24;
 
     let resolver = elf.resolver_address(routine.name);
     let mut found: Vec<_> = slots.iter().filter(|slot| Some(slot.resolver) == resolver).collect();
     // Where the address is taken, lld and mold make the symbol an ordinary one for the PLT stub.
     let stub = elf.function_address(routine.name).and_then(|address| {
-        let mut plts =
-            unit.code.iter().filter(|code| code.name.is_some_and(|name| name.ends_with(b"plt")));
+        let is_plt = |name: &[u8]| name.starts_with(b".plt") || name == b".iplt";
+        let mut plts = unit.code.iter().filter(|code| code.name.is_some_and(is_plt));
         plts.find_map(|code| {
-            Some((
-                address,
-                code.bytes.get(address.checked_sub(code.address)? as usize..)?.get(..STUB_LEN)?,
-            ))
+            let rest = code.bytes.get(address.checked_sub(code.address)? as usize..);
+            let rest = rest.filter(|rest| !rest.is_empty())?;
+            Some((address, &rest[..rest.len().min(LONGEST_STUB)]))
         })
     });
     if let Some((address, bytes)) = stub {
-        let is_used = |slot: &&IfuncSlot| {
-            !arch::of(unit.arch).jumps_through(bytes, address, slot.address).is_empty()
+        // The bytes may reach into the next entry, so only the first jump counts.
+        let jump_through = |slot: &'s IfuncSlot| {
+            Some((*arch::of(unit.arch).jumps_through(bytes, address, slot.address).first()?, slot))
         };
-        found.extend(slots.iter().find(is_used));
+        let first = slots.iter().filter_map(jump_through).min_by_key(|(offset, _)| *offset);
+        found.extend(first.map(|(_, slot)| slot));
     }
     found
 }
