@@ -53,7 +53,7 @@ fn check(input: &[u8]) {
             .map(drop),
         4 => patch(&Patcher::new(), file),
         5 => patch(Patcher::new().cpu(Cpu::X86_64V3).exact(true), file),
-        6 => patch(Patcher::new().libc(true), file),
+        6 => patch(Patcher::new().libc(true).allow_appended_data(true), file),
         7 => saved(file, |path| patch(Patcher::new().with(path), file)),
         _ => saved(file, |path| Patcher::new().dry_run(true).restore(path).map(drop)),
     };

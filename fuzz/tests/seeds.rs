@@ -65,7 +65,9 @@ fn seeds_have_stubs_and_pass_the_checks() {
         fs::create_dir_all(&corpus).unwrap();
         for seed in fs::read_dir(scratch.path(target)).unwrap().map(Result::unwrap) {
             let bytes = fs::read(seed.path()).unwrap();
-            let (_, report) = Patcher::new().libc(target == "elf").patch_bytes(&bytes).unwrap();
+            let mut patcher = Patcher::new();
+            patcher.libc(target == "elf").allow_appended_data(true);
+            let (_, report) = patcher.patch_bytes(&bytes).unwrap();
             assert!(!report.stubs.is_empty());
             for job in 0..patch::JOBS {
                 let input = [&bytes[..], &[job]].concat();

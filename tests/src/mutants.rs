@@ -53,10 +53,8 @@ pub fn reject_or_run(
         let padding = if cpu == Cpu::Armv8A { &[0, 0, 0x20, 0xd4][..] } else { &[0xcc] };
         // The first copy is unchanged, to show that a copy can pass.
         originals.push(subjects.len());
-        for at in [None]
-            .into_iter()
-            .chain((0..used_len(&code[..stub.room], padding)).step_by(step).map(Some))
-        {
+        let offsets = used_offsets(&code[..stub.room], padding).step_by(step);
+        for at in [None].into_iter().chain(offsets.map(Some)) {
             let mut mutant = code.to_vec();
             at.into_iter().for_each(|at| mutant[at] ^= 1 << ((at * 5 + at / 8) % 8));
             let bytes: Vec<_> = mutant.iter().map(u8::to_string).collect();
@@ -131,7 +129,7 @@ pub fn of_scans(scratch: &Scratch, runner: &str, step: usize) -> (usize, usize) 
     for operation in [Operation::Compare, Operation::Length, Operation::Find] {
         let stub = report.stubs.iter().find(|stub| stub.operation == operation).expect("a kernel");
         let start = stub.offset.expect("a room") as usize;
-        for at in (0..used_len(&file[start..][..stub.room], padding)).step_by(step) {
+        for at in used_offsets(&file[start..][..stub.room], padding).step_by(step) {
             let mut mutant = file.clone();
             mutant[start + at] ^= 1 << ((at * 5 + at / 8) % 8);
             if !verifier().verify_bytes(&mutant).is_ok_and(|report| report.failures.is_empty()) {
@@ -150,7 +148,8 @@ pub fn of_scans(scratch: &Scratch, runner: &str, step: usize) -> (usize, usize) 
     (rejected, survived)
 }
 
-fn used_len(room: &[u8], padding: &[u8]) -> usize {
-    room.len()
-        - room.rchunks(padding.len()).take_while(|unit| *unit == padding).count() * padding.len()
+/// Leaves out runs of padding, where every mutant would be equivalent.
+fn used_offsets(room: &[u8], padding: &[u8]) -> impl Iterator<Item = usize> {
+    let run = padding.repeat(4 / padding.len());
+    (0..room.len()).filter(move |at| !run.starts_with(&room[at & !3..room.len().min((at | 3) + 1)]))
 }

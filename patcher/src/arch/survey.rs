@@ -18,8 +18,8 @@ pub(crate) struct Step {
     pub is_indirect: bool,
     /// Where it jumps to, or what it calls.
     pub target: Option<usize>,
-    /// The data that it addresses by a distance from itself.
-    pub data: Option<usize>,
+    /// Whether it addresses data by a distance from itself.
+    pub addresses_data: bool,
     pub need: Need,
 }
 
@@ -52,8 +52,10 @@ impl Needs {
 }
 
 pub(crate) struct Survey {
-    /// From the first to the last byte of the code that may run or be read.
+    /// From the first to the last byte of the code that may run.
     pub extent: Range<usize>,
+    /// The instructions that address data by a distance from themselves.
+    pub addressing: Vec<Range<usize>>,
     pub needs: Needs,
 }
 
@@ -67,6 +69,7 @@ pub(crate) fn survey(arch: Arch, code: &[u8], entry: usize) -> Result<Survey, &'
         has_tzcnt: false,
     };
     let (mut extent, mut seen, mut pending) = (entry..entry, HashSet::new(), vec![entry]);
+    let mut addressing = Vec::new();
     while let Some(at) = pending.pop() {
         // Code that is larger than any room is refused for that, so the rest need not be read.
         if at >= code.len() || extent.len() > u16::MAX.into() || !seen.insert(at) {
@@ -79,8 +82,8 @@ pub(crate) fn survey(arch: Arch, code: &[u8], entry: usize) -> Result<Survey, &'
                 "calls or jumps through a pointer; let it call no function, and compile it with -fno-jump-tables",
             );
         }
-        let data = step.data.filter(|data| *data < code.len()).unwrap_or(at);
-        extent = extent.start.min(at).min(data)..extent.end.max(at + step.len).max(data + 1);
+        extent = extent.start.min(at)..extent.end.max(at + step.len);
+        addressing.extend(step.addresses_data.then_some(at..at + step.len));
         needs.has_tzcnt |= step.need == Need::Tzcnt;
         if let Need::Extension(name, _) = step.need {
             needs.extensions.insert(name);
@@ -93,7 +96,7 @@ pub(crate) fn survey(arch: Arch, code: &[u8], entry: usize) -> Result<Survey, &'
         pending.extend(step.target);
         pending.extend(step.goes_on.then_some(at + step.len));
     }
-    Ok(Survey { extent, needs })
+    Ok(Survey { extent, addressing, needs })
 }
 
 /// Returns the level and the extensions that every CPU must have to run a room with donors. A donor

@@ -77,15 +77,17 @@ impl LinkLine {
     /// Returns the shared libraries under `folder` that the line names by their paths, as rustc names a
     /// `dylib`. On Windows it may name the import library, which lies beside the DLL.
     pub(super) fn shared_libraries_under(&self, folder: &Path) -> impl Iterator<Item = PathBuf> {
-        let paths = self.0.iter().map(Path::new).filter(move |path| path.starts_with(folder));
-        paths.filter_map(|path| {
+        // Cargo and rustc may spell one folder in two ways, where a link leads to it.
+        let folder = folder.canonicalize().unwrap_or_else(|_| folder.into());
+        self.0.iter().map(Path::new).filter_map(move |path| {
             let name = path.file_name()?.to_str()?;
             let name = match name.strip_suffix(".dll.a") {
                 Some(stem) => format!("{}.dll", stem.strip_prefix("lib")?),
                 None => name.strip_suffix(".lib").unwrap_or(name).into(),
             };
             let is_shared = [".so", ".dylib", ".dll"].iter().any(|end| name.ends_with(end));
-            is_shared.then(|| path.with_file_name(name))
+            (is_shared && path.canonicalize().ok()?.starts_with(&folder))
+                .then(|| path.with_file_name(name))
         })
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::edits::donor::Donors;
 use super::edits::libc::routine::Routine;
 use super::edits::{libc, room};
-use super::part::{Part, Room};
+use super::part::{Part, Room, starts_a_sanitizer};
 use crate::format::contents::{self, Contents, PATCH_THE_IMAGE};
 use crate::format::elf::{CODE_SECTION, Elf};
 use crate::format::universal::Slice;
@@ -52,6 +52,7 @@ pub(crate) fn find<'a>(bytes: &'a [u8], wanted: Wanted<'_>) -> Result<Found<'a>,
         name.starts_with(b"rawbuf_")
             || wanted.libc && Routine::for_any_libc(name).is_some()
             || wanted.donors.has(name)
+            || starts_a_sanitizer(name)
     };
     let Contents { format, slices, binaries, left, bitcode } = contents::open(bytes, &is_wanted)?;
     let mut found = Found {
@@ -93,7 +94,9 @@ pub(crate) fn find<'a>(bytes: &'a [u8], wanted: Wanted<'_>) -> Result<Found<'a>,
         }
         let slice = located.slice;
         let (rooms, undefined, defined, routes) = Default::default();
-        let mut part = Part { located, rooms, undefined, defined, routes };
+        let symbols = &located.unit.symbols;
+        let is_sanitized = symbols.iter().any(|symbol| starts_a_sanitizer(symbol.name.as_bytes()));
+        let mut part = Part { located, rooms, undefined, defined, routes, is_sanitized };
         found
             .search(&mut part, wanted, &|name| own_functions.contains(&(slice, name)))
             .map_err(|refusal| part.blame(refusal))?;

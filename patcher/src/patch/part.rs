@@ -19,6 +19,12 @@ pub(crate) struct Part<'a> {
     pub defined: Vec<(usize, &'a str)>,
     /// How a linked file reaches libc's routines.
     pub routes: Vec<Route>,
+    pub is_sanitized: bool,
+}
+
+/// Whether a symbol is one that only code with a sanitizer for memory accesses has.
+pub(super) fn starts_a_sanitizer(name: &[u8]) -> bool {
+    [&b"__asan_init"[..], b"__hwasan_init", b"__msan_init", b"__tsan_init"].contains(&name)
 }
 
 impl<'a> std::ops::Deref for Part<'a> {

@@ -113,14 +113,26 @@ pub(super) fn link_and_rename(
             {
                 libc::syscall(libc::SYS_close_range, first, last, 0);
             }
-            libc::_exit(replace(&names).is_err().into());
+            libc::_exit(replace(&names).err().and_then(|error| error.raw_os_error()).unwrap_or(0));
         }
         child
     };
-    // SAFETY: the status may be null. A failure other than an interruption means that the child is gone.
-    let wait = || checked(unsafe { libc::waitpid(child, std::ptr::null_mut(), 0) });
-    while child > 0 && wait().is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {}
-    // The program may collect all its children itself, so the file tells what happened, and not the status.
+    if child < 0 {
+        return replace(&names);
+    }
+    let mut status = 0;
+    let waited = loop {
+        // SAFETY: the status is a valid place to write to.
+        match checked(unsafe { libc::waitpid(child, &mut status, 0) }) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            waited => break waited,
+        }
+    };
+    if waited.is_ok() && libc::WIFEXITED(status) {
+        let code = libc::WEXITSTATUS(status);
+        return if code == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(code)) };
+    }
+    // The child was killed, or the program collects all its children itself. The file tells what happened.
     if std::fs::metadata(path).is_ok_and(|now| identity(now) == own) {
         return Ok(());
     }

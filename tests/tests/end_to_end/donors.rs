@@ -99,6 +99,15 @@ fn helpers_and_aligned_constants_of_the_same_section_come_along() {
             "nop\ncombine: movaps 1f(%rip), %xmm0; movd %xmm0, %eax; ret\n.size combine, . - combine\n.p2align 5\n1: .fill 4, 4, 77",
             "77\n",
         ),
+        // Neither address lies in its table: one is biased, and the other is the section's end.
+        (
+            "combine: mov %edi, %edi; lea 1f-1(%rip), %rax; movzbl (%rax,%rdi), %eax; ret\n.size combine, . - combine\n1: .byte 11, 12, 13, 14",
+            "13\n",
+        ),
+        (
+            "combine: lea 1f(%rip), %rax; movzbl -2(%rax), %eax; ret\n.size combine, . - combine\n.byte 21, 22, 23\n1:",
+            "22\n",
+        ),
     ] {
         assemble(&scratch, text);
         donate(&scratch, "program").unwrap();

@@ -84,6 +84,17 @@ fn a_huge_file_of_another_kind_is_refused_unread() {
 }
 
 #[test]
+fn several_writers_of_one_output_all_succeed() {
+    let scratch = with_program();
+    let patch = || Patcher::new().patch_to(scratch.path("stage"), scratch.path("out")).map(drop);
+    std::thread::scope(|scope| {
+        let writers = [(); 4].map(|()| scope.spawn(|| (0..8).try_for_each(|_| patch())));
+        writers.into_iter().for_each(|writer| writer.join().unwrap().unwrap());
+    });
+    assert_verifies(&scratch.path("out"), Cpu::X86_64);
+}
+
+#[test]
 fn a_patched_file_is_not_written_again() {
     let scratch = with_program();
     scratch.patch("stage", Cpu::X86_64);

@@ -193,7 +193,9 @@ fn a_sanitizer_sees_every_overflow() {
     }
     for sanitizer in ["address", "hwaddress", "memory", "thread"] {
         scratch.run(&format!("clang-19 -O1 -fsanitize={sanitizer} -c stage.c"));
-        assert_mentions(&scratch.refusal("stage.o"), &["no stubs"]);
+        assert_mentions(&scratch.refusal("stage.o"), &["no stubs", "--allow-no-stubs"]);
+        scratch.run(&format!("clang-19 -O1 -fsanitize={sanitizer} -c declares.c"));
+        assert_mentions(&scratch.refusal("declares.o"), &["sanitizer", "rawbuf.h"]);
     }
     scratch.run("gcc -O1 -fsanitize=undefined -c stage.c");
     scratch.patch("stage.o", Cpu::X86_64);

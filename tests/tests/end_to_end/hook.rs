@@ -294,14 +294,14 @@ fn an_engine_that_is_a_dylib_is_patched_with_its_programs() {
         cargo.args(arguments).args(["--target", TARGET]);
         cargo
     };
-    succeed(&mut cargo(&["build", "--workspace"]));
+    succeed(&mut cargo(&["build"]));
     for folder in ["debug", "debug/deps"] {
         assert_verifies(
             &scripts_folder().join(TARGET).join(folder).join("libengine.so"),
             Cpu::X86_64,
         );
     }
-    assert!(!messages(&mut cargo(&["build", "--workspace"]), true).contains("Compiling"));
+    assert!(!messages(&mut cargo(&["build"]), true).contains("Compiling"));
     assert_eq!(succeed(&mut cargo(&["run", "--bin", "player"])), "Some(X86_64)\n");
 }
 

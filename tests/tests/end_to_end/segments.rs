@@ -189,8 +189,10 @@ fn a_note_that_may_hold_a_distance_is_not_moved() {
     scratch.patch_libc("program", Cpu::X86_64);
     assert_eq!(scratch.run(place), before);
 
-    // Here nothing else lies between the program headers and the note.
-    scratch.run("cc -O1 -fno-builtin -fPIC -shared -Wl,--build-id=none -fcf-protection=none note.c -o library");
+    // Here the note shares its segment with the first thing after the program headers.
+    scratch.run(
+        "cc -O1 -fno-builtin -fPIC -shared -Wl,--build-id -fcf-protection=none note.c -o library",
+    );
     let error = Patcher::new().libc(true).patch(scratch.path("library")).unwrap_err();
     assert_mentions(&error.to_string(), &["program headers cannot grow", ".note.own"]);
 }

@@ -20,7 +20,7 @@ const THROWS: &str = r#"
     __attribute__((noinline)) void fail(int count) { Says says; throw std::runtime_error(std::string(count, 'x')); }
     static void on_fault(int) {
         int frames = 0;
-        _Unwind_Backtrace([](_Unwind_Context *, void *frames) { return ++*(int *)frames, _URC_NO_REASON; }, &frames);
+        _Unwind_Backtrace([](_Unwind_Context *frame, void *frames) { return *(int *)frames += _Unwind_GetIP(frame) != 0, _URC_NO_REASON; }, &frames);
         std::printf(" %d", frames), std::fflush(stdout), _exit(0);
     }
     int main(int count, char **) {

@@ -14,12 +14,12 @@ fn frames_need_no_clock() {
     scratch.write("lib.rs", LIBRARY);
     succeed(scratch.cross_cargo().args(["build", "--target", "wasm32-unknown-unknown"]));
     scratch.write(
-        "run.js",
-        "const module = new WebAssembly.Module(require('fs').readFileSync(process.argv[2]));
-        console.log(new WebAssembly.Instance(module).exports.frames_drawn());",
+        "run.cjs",
+        "const compiled = new WebAssembly.Module(require('fs').readFileSync(process.argv[2]));
+        console.log(new WebAssembly.Instance(compiled).exports.frames_drawn());",
     );
     let module = cross_folder().join("wasm32-unknown-unknown/debug/browser.wasm");
-    assert_eq!(succeed(scratch.command("node").arg("run.js").arg(module)), "3\n");
+    assert_eq!(succeed(scratch.command("node").arg("run.cjs").arg(module)), "3\n");
 }
 
 const LIBRARY: &str = r#"

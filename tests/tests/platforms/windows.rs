@@ -222,6 +222,22 @@ fn arm64_objects_and_images_are_patched_and_link() {
 }
 
 #[test]
+#[ignore = "needs mingw and wine"]
+fn a_donors_constants_are_not_taken_for_its_own_section() {
+    let scratch = Scratch::default();
+    // COFF keeps the second table's offset in the instruction, where it looks like a distance.
+    scratch.write(
+        "donor.c",
+        "static const int a[8] = {1, 2, 3, 4, 5, 6, 7, 8}, b[8] = {10, 20, 30, 40, 50, 60, 70, 80};
+        int combine(int x, int y) { return a[x & 7] + b[y & 7]; }
+        int outside(void); int other(void) { return outside() + 1; }",
+    );
+    scratch.run(&format!("{GCC} -O2 -c donor.c; {GCC} -O2 donated.c -o program.exe"));
+    donate(&scratch, "program.exe", Cpu::X86_64);
+    assert_eq!(status(&scratch, "program.exe"), "64\n");
+}
+
+#[test]
 #[ignore = "needs mingw, clang-19 and wine"]
 fn a_donor_replaces_and_defines() {
     let scratch = Scratch::default();

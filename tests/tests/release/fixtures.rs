@@ -5,7 +5,7 @@ use std::fs;
 
 use rawbuf::gpu::{self, GpuData, Matrix, Vector};
 use rawbuf::{Cursor, SafeRawBuffer};
-use rawbuf_patcher::{Cpu, Inspector, Patcher, State};
+use rawbuf_patcher::{Cpu, Edit, Inspector, Patcher, State};
 use rawbuf_tests::oracle::{HOST, Platform, declined_share};
 use rawbuf_tests::{
     LEVELS, Scratch, assert_mentions, assert_verifies, repository, runner, verifier,
@@ -46,7 +46,9 @@ fn stubs(bytes: &[u8]) -> (BTreeSet<String>, BTreeSet<&'static str>) {
         let size = stub.size.map(|size| format!(" {size}")).unwrap_or_default();
         format!("{} {}{size}", stub.edit.name(), stub.operation.name())
     });
-    (words.collect(), stubs.iter().filter_map(|stub| stub.level.map(Cpu::name)).collect())
+    // A donor's level is the one that its own code needs.
+    let own = stubs.iter().filter(|stub| stub.edit != Edit::With);
+    (words.collect(), own.filter_map(|stub| stub.level.map(Cpu::name)).collect())
 }
 
 fn expected(version: &str, file: &str, has_libc_edit: bool) -> BTreeSet<String> {

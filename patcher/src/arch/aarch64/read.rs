@@ -118,7 +118,7 @@ pub(super) fn step(code: &[u8], at: usize) -> Option<Step> {
         goes_on: !(b || through_register || brk || udf),
         is_indirect: through_register && !ret && !ret_with_key,
         target,
-        data: if literal || is_adr(instruction) { words(5, 19) } else { None },
+        addresses_data: literal || is_adr(instruction),
         need: need(instruction),
     })
 }

@@ -139,7 +139,7 @@ pub(super) fn step(code: &[u8], at: usize) -> Option<Step> {
     let is_wide = matches!(prefixes, [.., 0x48..=0x4f]);
     let (mut fields, mut rest) = opcode(rest, prefix, is_wide)?;
 
-    let mut from_rip = None;
+    let mut addresses_data = false;
     if fields.has_modrm()? {
         fields.modrm = *rest.split_off_first()?;
         let (mode, base) = (fields.modrm >> 6, fields.modrm & 7);
@@ -147,19 +147,18 @@ pub(super) fn step(code: &[u8], at: usize) -> Option<Step> {
         let base = if has_index { rest.split_off_first()? & 7 } else { base };
         let has_no_base = mode == 0 && base == 5;
         let len = if has_no_base { 4 } else { [0, 1, 4, 0][usize::from(mode)] };
-        let displacement = number(&mut rest, len)?;
-        from_rip = (has_no_base && !has_index).then_some(displacement);
+        number(&mut rest, len)?;
+        addresses_data = has_no_base && !has_index;
     }
     let immediate_len = fields.immediate_len(has_short_operands, prefixes.contains(&0x67));
     let immediate = number(&mut rest, immediate_len)?;
     let len = bytes.len() - rest.len();
-    let from_end = |distance| (at + len).wrapping_add_signed(distance);
     Some(Step {
         len,
         goes_on: !fields.ends_a_path(),
         is_indirect: (fields.map, fields.opcode) == (0, 0xff) && (2..=5).contains(&fields.group()),
-        target: fields.branches().then(|| from_end(immediate)),
-        data: from_rip.map(from_end),
+        target: fields.branches().then(|| (at + len).wrapping_add_signed(immediate)),
+        addresses_data,
         need: needs::of(fields),
     })
 }
@@ -235,7 +234,6 @@ mod tests {
             raw.op_kinds().any(|kind| matches!(kind, OpKind::NearBranch16 | OpKind::NearBranch64));
         let is_indirect =
             matches!(expected.destination, Some(BranchTarget::Register(_) | BranchTarget::Memory));
-        let data = raw.is_ip_rel_memory_operand().then(|| raw.ip_rel_memory_address() as usize);
         let goes_on = matches!(expected.flow, Flow::Next | Flow::Branch | Flow::Call);
         let level = match step.need {
             Need::Level(level) => Some(level),
@@ -250,7 +248,7 @@ mod tests {
                 "target",
                 has(0x66) || step.target == target.then(|| raw.near_branch_target() as usize),
             ),
-            ("data", has(0x67) || step.data == data),
+            ("data", has(0x67) || step.addresses_data == raw.is_ip_rel_memory_operand()),
             ("flow", is_indirect || step.goes_on == goes_on),
             ("level", level == expected.level),
         ];

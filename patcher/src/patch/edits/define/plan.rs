@@ -29,6 +29,10 @@ impl Planner<'_> {
             let cause = "it is undefined in a linked file, where no body can be added; patch the object that calls it, then link again";
             return Err(Refusal::unsupported(cause).at(stub.place()));
         }
+        if part.is_sanitized && shape.operation != Operation::User {
+            let cause = "the object is built with a sanitizer, which could not see an overflow in a body; include rawbuf.h, which is plain C there";
+            return Err(Refusal::unsupported(cause).at(stub.place()));
+        }
         let function;
         if shape.operation == Operation::User {
             function = self.donated_function(planned, undefined)?;

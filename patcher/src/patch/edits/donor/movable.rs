@@ -79,8 +79,16 @@ impl<'o, 'a> Cutter<'o, 'a> {
             own.clone(),
             "has relocations that a room cannot hold; let it call no function, keep its data `static const`, and compile it with -fPIC",
         )?;
-        let Survey { extent, needs } = survey(self.object.unit.arch, section.bytes, own.start)?;
-        if own.start <= extent.start && extent.end <= own.end {
+        let Survey { extent, addressing, needs } =
+            survey(self.object.unit.arch, section.bytes, own.start)?;
+        // An address says nothing of the bytes that are read through it: a table's base may be biased.
+        let addresses_own_section = addressing.iter().any(|instruction| {
+            let first = self.first_relocation_from(section.offset + instruction.start);
+            self.in_code
+                .get(first)
+                .is_none_or(|next| next.offset >= section.offset + instruction.end)
+        });
+        if own.start <= extent.start && extent.end <= own.end && !addresses_own_section {
             return Ok(Movable { cut, entry: 0, needs });
         }
         // An assembler leaves no relocation for a helper or a constant in the same section, so the
@@ -88,9 +96,14 @@ impl<'o, 'a> Cutter<'o, 'a> {
         let cut = self.cached_cut(
             section,
             0..section.bytes.len(),
-            "uses other code of its section, which has relocations; give it a section of its own",
+            "uses other code or data of its section, which has relocations; give it a section of its own",
         )?;
         Ok(Movable { cut, entry: own.start, needs })
+    }
+
+    /// Returns the position in `in_code` of the first relocation at or after `offset`.
+    fn first_relocation_from(&self, offset: usize) -> usize {
+        self.in_code.partition_point(|relocation| relocation.offset < offset)
     }
 
     fn cached_cut(
@@ -128,9 +141,7 @@ impl<'o, 'a> Cutter<'o, 'a> {
         let start = section.offset + range.start;
         let mut blocks = vec![Block { section: self.bytes(section.range())?, range, align }];
         let (mut indexes, mut references) = (HashMap::new(), Vec::new());
-        let first =
-            |offset: usize| self.in_code.partition_point(|relocation| relocation.offset < offset);
-        for position in first(start)..first(start + len) {
+        for position in self.first_relocation_from(start)..self.first_relocation_from(start + len) {
             let relocation = &self.in_code[position];
             let field = relocation.offset;
             let constant = self.object.binary.constant(relocation).ok_or(Obstacle::Relocation)?;

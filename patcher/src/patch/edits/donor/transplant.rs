@@ -60,7 +60,7 @@ impl Donation {
                 "uses {extension}, which no level has and no guard can test; if every CPU that runs the file has it, give the donor with --with"
             ));
         }
-        let remedy = if needs.extensions.is_empty() {
+        let remedy = if has_choice && needs.extensions.is_empty() {
             format!("give it with --with-for {needed}")
         } else {
             format!("raise the floor with --cpu {needed}")

@@ -5,7 +5,7 @@ use super::routine::Routine;
 use crate::arch;
 use crate::format::elf::Elf;
 use crate::format::{IfuncSlot, Kind, Unit};
-use crate::patch::part::{Route, RouteKind};
+use crate::patch::part::{Route, RouteKind, starts_a_sanitizer};
 use crate::support::error::Refusal;
 
 pub(crate) struct Routes {
@@ -21,10 +21,7 @@ pub(super) fn require_ordinary_libc(elf: &Elf<'_>) -> Result<(), Refusal> {
             "it is a Linux kernel module, where vector code would destroy a program's registers; patch it without --libc",
         ));
     }
-    let is_runtime = |name: &[u8]| {
-        [&b"__asan_init"[..], b"__hwasan_init", b"__msan_init", b"__tsan_init"].contains(&name)
-    };
-    if elf.has_symbol(is_runtime) {
+    if elf.has_symbol(starts_a_sanitizer) {
         return Err(Refusal::unsupported(
             "it is built with a sanitizer, whose checks of memcpy would be lost; patch it without --libc",
         ));
