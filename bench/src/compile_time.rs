@@ -96,6 +96,7 @@ fn build_scripts() -> Result {
     for (name, dependency, script) in [
         ("empty", "", ""),
         ("after_link", "rawbuf-patcher.path = '../../patcher'", HOOK),
+        ("with gates", "rawbuf-patcher = { path = '../../patcher', features = ['gates'] }", HOOK),
         ("with decode", "rawbuf-patcher = { path = '../../patcher', features = ['decode'] }", HOOK),
     ] {
         let [debug, release] = ["", "--release"].map(|flags| cold_build(dependency, script, flags));

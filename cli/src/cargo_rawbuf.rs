@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 use std::{env, path};
 
-use clap::{Parser, ValueEnum};
+use clap::{Arg, CommandFactory, Parser, ValueEnum};
 use serde_json::Value;
 
 /// Runs cargo, and patches everything that it links.
@@ -60,23 +60,28 @@ fn repeated(option: &str, values: &[OsString]) -> Vec<OsString> {
 
 /// Splits the command line into our options and cargo's.
 fn parse() -> (Arguments, Vec<OsString>) {
-    let mut rest: Vec<_> =
-        env::args_os().skip(1).skip_while(|argument| argument == "rawbuf").collect();
-    let mut own = vec![OsString::new()];
-    for option in ["--cpu", "--with"] {
-        own.extend(repeated(option, &take(&mut rest, option)));
+    let mut command = Arguments::command();
+    command.build();
+    let mut given = env::args_os().skip(1).skip_while(|argument| argument == "rawbuf").peekable();
+    let (mut own, mut rest) = (vec![OsString::new()], Vec::new());
+    while let Some(argument) = given.next_if(|argument| argument != "--") {
+        let text = argument.to_string_lossy().into_owned();
+        let name = text.split('=').next().unwrap_or_default();
+        let is_named = |flag: &&Arg| {
+            flag.get_long().is_some_and(|long| name == format!("--{long}"))
+                || flag.get_short().is_some_and(|short| name == format!("-{short}"))
+        };
+        let Some(flag) = command.get_arguments().find(is_named) else {
+            rest.push(argument);
+            continue;
+        };
+        own.push(argument);
+        let count =
+            flag.get_num_args().filter(|_| name == text).map_or(0, |count| count.min_values());
+        own.extend((0..count).map_while(|_| given.next_if(|value| value != "--")));
     }
-    let mut end = rest.iter().position(|argument| argument == "--").unwrap_or(rest.len());
-    while let Some(at) = rest[..end].iter().position(|argument| argument == "--with-for") {
-        let with_values = at..end.min(at + 3);
-        end -= with_values.len();
-        own.extend(rest.drain(with_values));
-    }
-    let is_own = |argument: &mut OsString| {
-        ["--exact", "--libc", "--cpu", "--with", "--help", "-h"].iter().any(|flag| argument == flag)
-    };
-    own.extend(rest.extract_if(..end, is_own));
     own.extend(rest.drain(..rest.len().min(1)));
+    rest.extend(given);
     (Arguments::parse_from(own), rest)
 }
 

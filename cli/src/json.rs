@@ -4,43 +4,45 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use rawbuf_patcher::{Cpu, Error, LibcCall, Line, Note, Proof, Report, Stub, demangle};
-use serde_core::ser::{Serialize, SerializeMap, Serializer};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::{Action, words};
 
-pub const VERSION: u32 = 1;
-
 /// What became of a file.
 pub type Outcome<'a> = (&'a Path, Result<Report, Error>);
 
-/// An object whose field `key` is a list that is made while it is written, one item at a time.
-struct WithList<F> {
-    object: Value,
-    key: &'static str,
-    list: F,
+/// What every command prints.
+#[derive(Serialize)]
+pub struct Document<F> {
+    version: u32,
+    command: &'static str,
+    ok: bool,
+    files: Vec<F>,
 }
 
-struct List<'a, F>(&'a F);
+impl<F: Serialize> Document<F> {
+    pub fn new(command: &'static str, ok: bool, files: Vec<F>) -> Self {
+        Self { version: 1, command, ok, files }
+    }
 
-impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for List<'_, F> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0())
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        serde_json::to_writer_pretty(&mut *out, self)?;
+        writeln!(out)
     }
 }
 
-impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for WithList<F> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        for (key, value) in self.object.as_object().into_iter().flatten() {
-            if key == self.key {
-                map.serialize_entry(key, &List(&self.list))?;
-            } else {
-                map.serialize_entry(key, value)?;
-            }
-        }
-        map.end()
-    }
+#[derive(Serialize)]
+struct File<'a> {
+    #[serde(flatten)]
+    fields: Value,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "one_at_a_time")]
+    stubs: Option<&'a [Stub]>,
+}
+
+/// All the stubs of a large file, with their assembly, would not fit in memory.
+fn one_at_a_time<S: Serializer>(stubs: &Option<&[Stub]>, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(stubs.unwrap_or_default().iter().map(stub))
 }
 
 pub fn write(
@@ -55,16 +57,11 @@ pub fn write(
         Action::Verify => "verify",
         Action::Inspect { .. } => "inspect",
     };
-    let object = json!({ "version": VERSION, "command": command, "ok": succeeded, "files": [] });
-    let list = || {
-        files.iter().map(|(path, outcome)| WithList {
-            object: file(action, path, outcome),
-            key: "stubs",
-            list: || outcome.iter().flat_map(|report| &report.stubs).map(stub),
-        })
-    };
-    serde_json::to_writer_pretty(&mut *out, &WithList { object, key: "files", list })?;
-    writeln!(out)
+    let files = files.iter().map(|(path, outcome)| File {
+        fields: file(action, path, outcome),
+        stubs: outcome.as_ref().ok().map(|report| &*report.stubs),
+    });
+    Document::new(command, succeeded, files.collect()).write(out)
 }
 
 fn file(action: Action<'_>, path: &Path, outcome: &Result<Report, Error>) -> Value {
@@ -77,7 +74,6 @@ fn file(action: Action<'_>, path: &Path, outcome: &Result<Report, Error>) -> Val
         "path": path,
         "ok": report.failures.is_empty(),
         "format": report.format,
-        "stubs": [],
         "left": notes(&report.left),
         "warnings": notes(&report.warnings),
     });
@@ -127,7 +123,7 @@ fn stub(stub: &Stub) -> Value {
             Proof::Tested => json!({ "kind": "tested", "bound": null }),
             _ => json!({ "kind": "form", "bound": null }),
         }),
-        "assembly": stub.disassembled().map(|assembly| json!({
+        "assembly": stub.assembly().map(|assembly| json!({
             "before": lines(&assembly.before),
             "after": lines(&assembly.after),
             "level": assembly.level.map(Cpu::name),

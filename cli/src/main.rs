@@ -94,7 +94,7 @@ fn inspect(arguments: &arguments::Inspect) -> bool {
     if let Some(cpu) = cpu {
         inspector.cpu(*cpu);
     }
-    inspector.assembly(*asm).defer_assembly().copies(*copies);
+    inspector.assembly(*asm).copies(*copies);
     let action = Action::Inspect { copies: *copies };
     each_file(action, std::slice::from_ref(file), *json, |file| inspector.inspect(file))
         && html

@@ -7,7 +7,8 @@ use rawbuf::gpu::{Block, Generator, Layout, LayoutKind, Math, Shader, ShaderLoad
 use serde_json::{Value, json};
 
 use crate::arguments::{self, Generate, Imports, Language};
-use crate::{complain, layout, print};
+use crate::json::Document;
+use crate::{complain, layout, print, print_with};
 
 /// The most members in one JSON document. A small shader can name millions, by nesting.
 const MOST_MEMBERS: usize = 1 << 17;
@@ -64,10 +65,7 @@ pub fn layout(path: &Path, imports: &Imports, as_json: bool) -> bool {
         Err(error) => file["error"] = error.into(),
     }
     let ok = file["ok"] == true;
-    print(&format!(
-        "{:#}\n",
-        json!({ "version": crate::json::VERSION, "command": "layout", "ok": ok, "files": [file] })
-    )) && ok
+    print_with(|out| Document::new("layout", ok, vec![file]).write(out)) && ok
 }
 
 fn block(block: &Block, budget: &mut usize) -> Option<Value> {

@@ -42,8 +42,7 @@ pub fn state(stub: &Stub) -> String {
 
 /// A stub's code before and after, each with a title.
 pub fn sides(stub: &Stub) -> Vec<(String, Vec<Line>)> {
-    let Some(assembly) = stub.disassembled() else { return Vec::new() };
-    let assembly = assembly.into_owned();
+    let Some(assembly) = stub.assembly() else { return Vec::new() };
     let after = match assembly.level {
         Some(level) if stub.state == State::Unpatched => {
             format!("after, were it patched for {level}")

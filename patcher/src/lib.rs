@@ -6,8 +6,15 @@
 //! rawbuf_patcher::Build::new().after_link();
 //! ```
 //!
-//! [`Patcher`] is the same machinery with errors as values. The feature `decode` adds `Verifier`,
-//! `Inspector` and the gates on `Build`; it is off by default because decoders take long to compile.
+//! [`Patcher`] is the same machinery with errors as values. The checks are off by default, because
+//! decoders take long to compile:
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `gates` | the gates on `Build` |
+//! | `verify` | those, and `Verifier` |
+//! | `inspect` | those on `Build`, and `Inspector` |
+//! | `decode` | all of them |
 //!
 //! # Code before `main`
 //!
@@ -17,28 +24,38 @@
 //! it returns at once. A program that only depends on `rawbuf` has no such code.
 
 #![deny(unsafe_code)]
+// The checks share their readers with the patcher and with each other, so only a full build uses them all.
+#![cfg_attr(not(feature = "decode"), allow(dead_code))]
 
 mod arch;
 mod build;
-#[cfg(feature = "decode")]
-mod check;
+#[cfg(feature = "gates")]
+mod decode;
+mod file;
 mod format;
+#[cfg(feature = "gates")]
+mod gates;
+#[cfg(feature = "inspect")]
+mod inspect;
 mod model;
 mod patch;
-mod support;
+#[cfg(feature = "verify")]
+mod verify;
 
 pub use build::Build;
-#[cfg(feature = "decode")]
-pub use check::{analysis::demangle, inspect::Inspector, verify::Verifier};
+#[doc(hidden)]
+pub use file::destination::write_text;
 pub use model::cpu::{Cpu, ParseCpuError};
+pub use model::error::{Error, ErrorKind};
 pub use model::record::Operation;
 pub use model::report::{
     Assembly, Edit, LibcCall, Line, Note, Proof, References, Report, State, Stub, Via,
 };
 pub use patch::Patcher;
-#[doc(hidden)]
-pub use support::destination::write_text;
-pub use support::error::{Error, ErrorKind};
+#[cfg(feature = "verify")]
+pub use verify::verifier::Verifier;
+#[cfg(feature = "inspect")]
+pub use {decode::names::demangle, inspect::inspector::Inspector};
 
 /// The text of `rawbuf.h`, which gives C and C++ the sites and bodies.
 pub const HEADER: &str = include_str!("../include/rawbuf.h");

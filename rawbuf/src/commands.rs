@@ -31,18 +31,25 @@ use core::{fmt, slice};
 
 use bytemuck::{NoUninit, Pod};
 
+use crate::cpu::prefetch;
+use crate::cpu::prefetch::LINE;
 use crate::error::{Cause, Error};
-use crate::prefetch::{self, LINE};
 use crate::sync::{AccessTracker, Arc, AtomicUsize, CachePadded, Link, Side};
 use crate::{RawBuffer, ReadOnlyBuffer, SafeRawBuffer, mem};
 
 /// Every record starts at a multiple of this, with a [`Header`] of this size.
 const STEP: usize = 8;
+
 const PAYLOAD_ALIGN: usize = 16;
+
 const LARGEST_ALIGN: usize = 64;
+
 const LARGEST_COMMAND: usize = 4095;
+
 const SMALLEST_RING: usize = 64;
+
 const LARGEST_RING: usize = 1 << 30;
+
 /// `head` and `tail` hold an offset together with this bit, which flips each time that the offset
 /// wraps to 0.
 const LAP: usize = 1 << 31;
@@ -166,6 +173,7 @@ struct End {
 // SAFETY: `start` points into `shared.memory`, which the `Arc` keeps alive and which is `Send`. The
 // two ends reach separate parts of it, as `Shared` says.
 unsafe impl Send for End {}
+
 // SAFETY: through `&End`, only a `Record` reaches the memory, and it only reads.
 unsafe impl Sync for End {}
 

@@ -40,10 +40,10 @@ pub enum ErrorKind {
     Io,
     /// An upload ring has no room until a frame is released.
     Full,
-    /// Any other argument that cannot be used, such as a fence that is less than an earlier one.
-    InvalidArgument,
     /// The other end of a ring or of frames has been dropped.
     Closed,
+    /// Any other argument that cannot be used, such as a fence that is less than an earlier one.
+    InvalidArgument,
 }
 
 /// What a refused operation tried to do. It supplies the verb of the error message.

@@ -33,11 +33,6 @@
 
 #![no_std]
 
-#[cfg(feature = "alloc")]
-extern crate alloc;
-#[cfg(feature = "std")]
-extern crate std;
-
 pub mod align;
 mod bounds;
 #[cfg(feature = "alloc")]
@@ -55,10 +50,8 @@ pub mod frames;
 pub mod gpu;
 #[cfg(feature = "jobs")]
 pub mod jobs;
-
 pub mod marshal;
 pub mod mem;
-mod prefetch;
 mod raw;
 mod readable;
 mod safe;
@@ -69,8 +62,7 @@ mod stubs;
 #[cfg(feature = "std")]
 mod sync;
 
-pub use bytemuck;
-pub use cpu::{Cpu, level_in_use, patched_level};
+pub use cpu::Cpu;
 pub use cursor::Cursor;
 #[cfg(feature = "alloc")]
 pub use data::DataBuffer;
@@ -78,10 +70,22 @@ pub use error::{Error, ErrorKind};
 pub use mem::patterns::Pitched;
 pub use raw::RawBuffer;
 pub use readable::{Buffer, Readable};
-pub use safe::{ReadOnlyBuffer, SafeRawBuffer, Writable, WriteOnlyBuffer};
+pub use safe::ReadOnlyBuffer;
+pub use safe::SafeRawBuffer;
+pub use safe::Writable;
+pub use safe::WriteOnlyBuffer;
 pub use shared::{AtomicInteger, SharedBuffer};
 #[cfg(feature = "mmap")]
 pub use storage::Pages;
 pub use strided::{Strided, StridedMut};
 #[doc(hidden)]
 pub use stubs::record as __record;
+pub use stubs::{level_in_use, patched_level};
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+
+#[cfg(feature = "std")]
+extern crate std;
+
+pub use bytemuck;

@@ -1,12 +1,11 @@
-//! The files of api/, which list what releases have promised.
+//! The files of api/, which list the public names, so that a change to them shows in review.
 
 use std::collections::BTreeSet;
 use std::{env, fs};
 
 use crate::repository;
 
-/// Asserts that `api/{name}.txt` has exactly these lines. With `RAWBUF_ACCEPT=1`, new lines are added
-/// to it; a line that has gone fails either way.
+/// Asserts that `api/{name}.txt` has exactly these lines. With `RAWBUF_ACCEPT=1`, it gets them.
 #[track_caller]
 pub fn assert_listed(name: &str, lines: impl IntoIterator<Item = String>) {
     let path = repository().join(format!("api/{name}.txt"));
@@ -16,15 +15,13 @@ pub fn assert_listed(name: &str, lines: impl IntoIterator<Item = String>) {
     let text =
         |lines: Vec<&String>| lines.iter().map(|line| format!("{line}\n")).collect::<String>();
 
-    let gone = text(listed.difference(&found).collect());
-    assert!(gone.is_empty(), "api/{name}.txt promises what is no longer there:\n{gone}");
-    let new = text(found.difference(&listed).collect());
     if env::var_os("RAWBUF_ACCEPT").is_some_and(|value| value == "1") {
-        fs::write(&path, text(found.iter().collect())).expect(name);
-    } else {
-        assert!(
-            new.is_empty(),
-            "not in api/{name}.txt; RAWBUF_ACCEPT=1 promises it for good:\n{new}"
-        );
+        return fs::write(&path, text(found.iter().collect())).expect(name);
     }
+    let [gone, new] =
+        [listed.difference(&found), found.difference(&listed)].map(|lines| text(lines.collect()));
+    assert!(
+        listed == found,
+        "api/{name}.txt differs; RAWBUF_ACCEPT=1 updates it\ngone:\n{gone}new:\n{new}"
+    );
 }

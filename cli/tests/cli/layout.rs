@@ -48,13 +48,13 @@ fn every_way_of_saving_a_shader_gives_the_same_picture() {
     let [little, big] = [u16::to_le_bytes, u16::to_be_bytes].map(|order| {
         format!("\u{feff}{SHADER}").encode_utf16().flat_map(order).collect::<Vec<_>>()
     });
-    let appended = [&little[..], b"\n"].concat();
+    let latin_1 = [SHADER.as_bytes(), b"// caf\xe9"].concat();
     let texts = [
         SHADER.into(),
         format!("\u{feff}{}", SHADER.replace('\n', "\r\n")),
         SHADER.replace('\n', "\r"),
     ];
-    for contents in texts.map(String::into_bytes).into_iter().chain([little, big, appended]) {
+    for contents in texts.map(String::into_bytes).into_iter().chain([little, big, latin_1]) {
         scratch.write("scene.wgsl", contents);
         assert_eq!(layout(&scratch, "scene.wgsl"), EXPECTED);
     }
@@ -82,7 +82,7 @@ fn a_broken_shader_gives_its_file_and_line() {
         &refusal("b.wgsl", SHADER.replace("array<Light", "array<f32")),
         &["b.wgsl:4:", "stride"],
     );
-    assert_mentions(&refusal("c.wgsl", b"\n\xff"), &["c.wgsl:2:", "UTF-8"]);
+    assert_mentions(&refusal("c.wgsl", b"\n\xff"), &["c.wgsl:2:1: "]);
     assert_mentions(&refusal("d.spv", b"\x03\x02\x23\x07abc"), &["d.spv: ", "cut short"]);
     assert_mentions(&refusal("e.frag", "#version 450"), &["e.frag: ", "SPIR-V"]);
 }

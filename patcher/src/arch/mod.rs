@@ -8,9 +8,9 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use crate::model::cpu::{Arch, Cpu, Levels};
+use crate::model::error::{ErrorKind, Refusal};
 use crate::model::linkage::{Field, LeafFrame, Relocation};
 use crate::model::record::{Content, Convention, Record, Shape};
-use crate::support::error::{ErrorKind, Refusal};
 use survey::Step;
 
 /// The bytes to write over a room and its record, with the choice that they implement.

@@ -7,7 +7,7 @@ use std::{env, fs, process};
 
 use super::hook::executable_name;
 use crate::model::cpu::{Arch, Cpu};
-use crate::support::error::printable;
+use crate::model::error::printable;
 
 pub(super) fn warn(message: impl Display) {
     println!("cargo:warning=rawbuf: {}", printable(message.to_string().as_bytes()));

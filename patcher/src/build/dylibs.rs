@@ -8,10 +8,10 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use super::link_line::LinkLine;
+use crate::file::input::Input;
 use crate::model::record::{Content, Operation};
 use crate::patch::Patcher;
 use crate::patch::find::own_stubs;
-use crate::support::input::Input;
 
 /// Patches each library of this build on `line` that is not patched yet. `hook` is the hook's folder.
 ///

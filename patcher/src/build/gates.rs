@@ -6,9 +6,10 @@ use std::path::Path;
 
 use super::link_line::{LinkLine, Style};
 use super::{Build, cargo};
-use crate::check::analysis::gates::{self, Gate};
-use crate::support::error::ErrorKind;
-use crate::support::input::Input;
+use crate::file::input::Input;
+use crate::gates::check;
+use crate::gates::check::Gate;
+use crate::model::error::ErrorKind;
 
 /// The name of the folder that holds one binary's gates, and of the file in it that lists them.
 const FOLDER: &str = "rawbuf-gates";
@@ -20,8 +21,8 @@ pub(super) struct Gates {
     in_every_profile: bool,
 }
 
-/// Gates make a regression fail the build. They need the feature `decode`, take effect with
-/// [`after_link`](Self::after_link), and are those of [`Verifier`](crate::Verifier).
+/// Gates make a regression fail the build. They need the feature `gates`, take effect with
+/// [`after_link`](Self::after_link), and are those of `Verifier`.
 ///
 /// ```no_run
 /// rawbuf_patcher::Build::new().vectorized("game", "physics::integrate").after_link();
@@ -124,9 +125,9 @@ pub(super) fn check(line: &LinkLine, output: &Path, checked: &Path) -> Result<()
     let mut failures = Vec::new();
     // Cargo gives the binary's unit tests the same arguments, and they may not use the function.
     let is_test =
-        gates::is_test_harness(&input.bytes).map_err(|refusal| refusal.in_file(output))?;
+        check::is_test_harness(&input.bytes).map_err(|refusal| refusal.in_file(output))?;
     for gates in wanted.chunks(if is_test { 1 } else { usize::MAX }) {
-        match gates::check(&input.bytes, gates, &mut Vec::new(), &mut failures) {
+        match check::check(&input.bytes, gates, &mut Vec::new(), &mut failures) {
             Err(refusal) if is_test && refusal.kind() == ErrorKind::NoSuchFunction => {}
             outcome => outcome.map_err(|refusal| refusal.in_file(output))?,
         }

@@ -14,8 +14,8 @@ use std::{env, fs};
 use super::link_line::LinkLine;
 use super::settings::{FOLDER, Settings, folder_of_programs};
 use super::{cargo, dylibs, response_file};
+use crate::file::temporary::Temporary;
 use crate::patch::Patcher;
-use crate::support::temporary::Temporary;
 
 static RAN_BEFORE_MAIN: AtomicBool = AtomicBool::new(false);
 
@@ -119,7 +119,7 @@ fn patch_and_check(
     // Gates need symbols, and so does the libc edit of a static program. If the linker strips them,
     // the program is linked once more, with them.
     let needs_symbols = patcher.libc && line.is_static();
-    #[cfg(feature = "decode")]
+    #[cfg(feature = "gates")]
     let needs_symbols = needs_symbols || super::gates::are_named(line);
     let spare = needs_symbols
         .then(|| Temporary::folder_in(output.parent().unwrap_or(Path::new("."))))
@@ -134,7 +134,7 @@ fn patch_and_check(
         }
     }
     patcher.allow_no_stubs(true).patch(output)?;
-    #[cfg(feature = "decode")]
+    #[cfg(feature = "gates")]
     if super::gates::are_named(line) {
         let copy = patcher.unstripped.take();
         if let Some(copy) = &copy {

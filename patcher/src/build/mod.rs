@@ -2,7 +2,7 @@
 
 mod cargo;
 mod dylibs;
-#[cfg(feature = "decode")]
+#[cfg(feature = "gates")]
 mod gates;
 mod hook;
 mod install;
@@ -36,7 +36,7 @@ use cargo::{fail, warn};
 #[derive(Clone, Debug, Default)]
 pub struct Build {
     patcher: Patcher,
-    #[cfg(feature = "decode")]
+    #[cfg(feature = "gates")]
     gates: gates::Gates,
 }
 
@@ -128,7 +128,7 @@ impl Build {
             );
         }
         let installed = patcher.map_or(Ok(None), install::install);
-        #[cfg(feature = "decode")]
+        #[cfg(feature = "gates")]
         let installed = installed.and_then(|folder| self.gates.install(folder.as_deref()));
         if let Err(cause) = installed {
             fail(format_args!("cannot install the link hook: {cause}"));

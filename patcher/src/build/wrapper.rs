@@ -12,9 +12,9 @@ use std::{env, fs};
 use super::cargo::{Linker, arch_with_stubs};
 use super::hook;
 use super::settings::{FOLDER, Settings};
+use crate::file::temporary::Temporary;
 use crate::patch::Patcher;
 use crate::patch::edits::donor::Donors;
-use crate::support::temporary::Temporary;
 
 /// The files of a package whose build script reports cargo's linker settings. Only cargo can
 /// resolve all its layers of configuration, and it passes the result to build scripts.

@@ -6,11 +6,13 @@ use object::archive::Header;
 use object::read::archive::ArchiveFile;
 
 use super::binary::offset_in;
-use crate::support::error::{Refusal, printable};
-use crate::support::splice::Splices;
+use super::splice::Splices;
+use crate::model::error::{Refusal, printable};
 
 const FIRST_HEADER: usize = object::archive::MAGIC.len();
+
 const SIZE_DIGITS: usize = 10;
+
 const MOST_NAMES_LISTED: usize = 1000;
 
 pub(crate) struct Member<'a> {

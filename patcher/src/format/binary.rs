@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use super::coff::Coff;
 use super::elf::Elf;
+use super::identify::Format;
 use super::macho::MachO;
-use super::{Format, Function, SymbolEdits, Unit};
+use super::splice::Splices;
+use super::unit::{Function, SymbolEdits, Unit};
+use crate::model::error::Refusal;
 use crate::model::linkage::{Constant, LeafFrame, Relocation};
-use crate::support::error::Refusal;
-use crate::support::splice::Splices;
 
 pub(crate) enum Binary<'a> {
     Elf(Elf<'a>),
@@ -71,7 +72,7 @@ impl<'a> Binary<'a> {
         each_format!(self, file => file.constant(relocation))
     }
 
-    #[cfg(feature = "decode")]
+    #[cfg(feature = "gates")]
     pub(crate) fn tables(&self) -> &dyn super::tables::Tables<'a> {
         each_format!(self, file => file)
     }
@@ -146,13 +147,13 @@ pub(super) struct Joined {
 }
 
 /// Concatenates the bodies, each aligned to a cache line.
-pub(super) fn join(bodies: &[super::NewBody<'_>]) -> Joined {
+pub(super) fn join(bodies: &[super::unit::NewBody<'_>]) -> Joined {
     let (mut code, mut starts, mut guard_fields) = (Vec::new(), Vec::new(), Vec::new());
     for body in bodies {
         guard_fields.extend(body.guard_fields.iter().map(|field| code.len() + field));
         starts.push(code.len());
         code.extend(body.code);
-        code.resize(code.len().next_multiple_of(super::BODY_ALIGN), 0);
+        code.resize(code.len().next_multiple_of(super::unit::BODY_ALIGN), 0);
     }
     Joined { code, starts, guard_fields }
 }

@@ -3,11 +3,14 @@
 
 use std::collections::BTreeSet;
 
-use crate::format::archive::{self, Member};
-use crate::format::universal::{self, Slice};
-use crate::format::{Binary, Container, Unit, foreign, identify};
+use super::archive::Member;
+use super::binary::Binary;
+use super::identify::Container;
+use super::unit::{Unit, foreign};
+use super::universal::Slice;
+use super::{archive, identify, universal};
+use crate::model::error::{ErrorKind, Refusal, printable};
 use crate::model::report::Note;
-use crate::support::error::{ErrorKind, Refusal, printable};
 
 pub(crate) const PATCH_THE_IMAGE: &str = "patch the linked image";
 

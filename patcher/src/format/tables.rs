@@ -3,7 +3,7 @@
 
 use object::{CompressedData, CompressionFormat};
 
-use crate::support::error::Refusal;
+use crate::model::error::Refusal;
 
 /// What a section holds while the program runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,7 +19,9 @@ pub(crate) enum Role {
 }
 
 const STUB_SECTIONS: [&str; 4] = [".plt", ".iplt", "__stub", "__auth_stubs"];
+
 const THREAD_LOCAL_SECTIONS: [&str; 2] = [".tls", "__thread"];
+
 const POINTER_SECTIONS: [&str; 11] = [
     ".data.rel.ro",
     ".bss.rel.ro",

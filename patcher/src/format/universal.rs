@@ -4,8 +4,8 @@ use object::macho::{self, FatArch32, FatArch64};
 use object::read::macho::{FatArch, MachOFatFile};
 
 use super::binary::offset_in;
-use crate::support::error::Refusal;
-use crate::support::splice::{Piece, Splices};
+use super::splice::{Piece, Splices};
+use crate::model::error::Refusal;
 
 /// Apple's tools refuse a slice that is aligned to more than 2^15 bytes.
 const LARGEST_ALIGNMENT_SHIFT: u32 = 15;

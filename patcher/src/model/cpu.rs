@@ -3,8 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::support::error::{ErrorKind, Refusal};
-
 /// A set of CPU features. A patched file needs one level, and uses more where it finds more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -15,12 +13,12 @@ pub enum Cpu {
     X86_64V2,
     /// `x86-64-v3`: up to AVX2.
     X86_64V3,
+    /// `x86-64-v4`: up to AVX-512 F, BW, CD, DQ and VL.
+    X86_64V4,
     /// `armv8-a`: NEON. Runs on every AArch64 CPU.
     Armv8A,
     /// `native`: the highest level of the machine that patches.
     Native,
-    /// `x86-64-v4`: up to AVX-512 F, BW, CD, DQ and VL.
-    X86_64V4,
 }
 
 /// The levels that one file's code may use.
@@ -66,32 +64,6 @@ impl Cpu {
             Self::Native => "native",
         }
     }
-
-    /// Replaces `Native` with this machine's level, if it has one.
-    pub(crate) fn concrete(self) -> Option<Self> {
-        if self == Self::Native { host_level() } else { Some(self) }
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-fn host_level() -> Option<Cpu> {
-    macro_rules! has {
-        ($($feature:tt),*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
-    }
-    Some(if !has!("cmpxchg16b", "popcnt", "sse3", "ssse3", "sse4.1", "sse4.2") {
-        Cpu::X86_64
-    } else if !has!("avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "lzcnt", "movbe") {
-        Cpu::X86_64V2
-    } else if !has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl") {
-        Cpu::X86_64V3
-    } else {
-        Cpu::X86_64V4
-    })
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn host_level() -> Option<Cpu> {
-    cfg!(target_arch = "aarch64").then_some(Cpu::Armv8A)
 }
 
 impl Arch {
@@ -118,31 +90,6 @@ impl Arch {
         }
     }
 
-    /// As [`level_for`](Self::level_for), in a file that also has code for `others`: a level that
-    /// fits one of those leaves this architecture at its baseline.
-    pub(crate) fn level_among(self, others: &[Self], asked: Option<Cpu>) -> Result<Cpu, Refusal> {
-        self.level_for(asked).or_else(|refusal| {
-            let fits_another = others.iter().any(|other| other.level_for(asked).is_ok());
-            if fits_another { self.level_for(None) } else { Err(refusal) }
-        })
-    }
-
-    /// The level that `asked` means for code of this architecture.
-    pub(crate) fn level_for(self, asked: Option<Cpu>) -> Result<Cpu, Refusal> {
-        let Some(asked) = asked else { return Ok(self.levels()[0]) };
-        asked.concrete().filter(|level| self.levels().contains(level)).ok_or_else(|| {
-            let (arch, levels) = (self.name(), names(self.levels()));
-            let problem = match asked {
-                Cpu::Native => "this machine is not, so `native` means nothing for it".to_owned(),
-                _ => format!("{asked} is a level of another architecture"),
-            };
-            Refusal::new(
-                ErrorKind::WrongCpu,
-                format!("the code is {arch} and {problem}; use {levels}"),
-            )
-        })
-    }
-
     /// Whether a CPU of level `cpu` runs code of level `code`.
     pub(crate) fn runs(self, cpu: Cpu, code: Cpu) -> bool {
         let rank = |level| self.levels().iter().position(|known| *known == level);
@@ -159,7 +106,7 @@ impl Arch {
     }
 }
 
-fn names(levels: &[Cpu]) -> String {
+pub(super) fn names(levels: &[Cpu]) -> String {
     levels.iter().map(|level| level.name()).collect::<Vec<_>>().join(", ")
 }
 

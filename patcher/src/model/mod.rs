@@ -2,6 +2,9 @@
 
 pub(crate) mod capabilities;
 pub(crate) mod cpu;
+pub(crate) mod error;
+pub(crate) mod hash;
 pub(crate) mod linkage;
+mod native;
 pub(crate) mod record;
 pub(crate) mod report;

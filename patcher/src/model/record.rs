@@ -2,25 +2,33 @@
 
 use std::fmt;
 
-use crate::model::cpu::Cpu;
-use crate::support::error::{ErrorKind, Refusal};
+use super::cpu::Cpu;
+use super::error::{ErrorKind, Refusal};
 
 pub(crate) const MAGIC: [u8; 3] = [b'r', b'b', 0xf5];
+
 /// A room without a guard is version 1, and one with a guard version 2.
 const NEWEST_VERSION: u8 = 2;
+
 /// The initial value of a guard. On first use it is replaced by the code of the CPU's level.
 pub(crate) const GUARD_UNSET: u8 = 0;
+
 /// The guard of an `x86-64-v4` CPU that keeps its clock under 64-byte moves.
 pub(crate) const GUARD_FULL_WIDTH: u8 = 5;
+
 /// The offset, from the guard, of a byte that is not 0 if `rep stosb` makes long fills faster.
 pub(crate) const STRING_HINT_OFFSET: u8 = 1;
+
 /// The bytes of a guarded room that are kept for choosing among donors: the tests of the guard at its
 /// start, and the detection of the CPU at its end.
 pub(crate) const DISPATCH_ROOM: usize = 320;
+
 /// The offset of the first donor in a room that chooses among them.
 pub(crate) const FIRST_DONOR: usize = 64;
+
 /// The longest name of a user's stub.
 pub(crate) const LONGEST_NAME: usize = 255;
+
 /// The largest `N` of `rawbuf_copy_N`.
 const LARGEST_SIZED_SYMBOL: u16 = 4096;
 
@@ -38,10 +46,6 @@ pub enum Operation {
     StreamCopy,
     /// A fill with non-temporal stores, fenced.
     StreamFill,
-    /// Tells the program which level it was patched for, or which is in use.
-    Level,
-    /// Whatever the user's own function does.
-    User,
     /// A copy of whole, aligned cache lines in rising order, for a batch. Its caller fences.
     StreamLines,
     /// As `memcmp`.
@@ -50,6 +54,10 @@ pub enum Operation {
     Length,
     /// As `memchr`.
     Find,
+    /// Tells the program which level it was patched for, or which is in use.
+    Level,
+    /// Whatever the user's own function does.
+    User,
 }
 
 /// How a room is entered and left, and which registers it may change.
@@ -117,6 +125,7 @@ const OPERATIONS: [(u32, Operation); 11] = [
     (10, Operation::Length),
     (11, Operation::Find),
 ];
+
 const CLASSES: [(u32, (Class, Convention)); 6] = [
     (1, (Class::Site, Convention::Standard)),
     (2, (Class::Body, Convention::Standard)),
@@ -125,6 +134,7 @@ const CLASSES: [(u32, (Class, Convention)); 6] = [
     (10, (Class::Body, Convention::Win64)),
     (11, (Class::Defined, Convention::Win64)),
 ];
+
 const LEVELS: [(u32, Content); 7] = [
     (0, Content::Unpatched),
     (1, Content::Level(Cpu::X86_64)),
@@ -210,7 +220,6 @@ impl Record {
 
 impl Shape {
     /// Whether the instruction before the room takes the guard's address.
-    #[cfg(feature = "decode")]
     pub(crate) fn has_prologue(self) -> bool {
         self.has_guard && self.class != Class::Site
     }
@@ -296,7 +305,6 @@ impl Operation {
     }
 
     /// Returns the number that the destination's address and the length are multiples of.
-    #[cfg(feature = "decode")]
     pub(crate) fn granule(self) -> u64 {
         if self == Self::StreamLines { 64 } else { 1 }
     }

@@ -64,16 +64,12 @@ pub struct Stub {
     pub references: Option<References>,
     /// The source position as `file:line`. Only an inspector sets it, where the file has DWARF.
     pub source: Option<String>,
-    /// The disassembly, if the inspector was asked for it.
-    pub assembly: Option<Assembly>,
     /// What a verifier proved, if the stub passed.
     pub proof: Option<Proof>,
-    #[cfg(feature = "decode")]
     pub(crate) listing: Option<Listing>,
 }
 
 /// The code from which a stub's [`Assembly`] is made.
-#[cfg(feature = "decode")]
 #[derive(Clone, Debug)]
 pub(crate) struct Listing {
     pub arch: super::cpu::Arch,
@@ -92,11 +88,11 @@ pub enum Proof {
     Exact,
     /// The stub is proved correct for every length up to this one, and for a sample of longer ones.
     UpTo(u64),
-    /// It is a donor's function, so only its form is checked and not what it computes.
-    Form,
     /// It compares or searches. Its form is proved, and its answers are tested: an interpreter runs
     /// it beside a plain loop, on cases that take every branch both ways.
     Tested,
+    /// It is a donor's function, so only its form is checked and not what it computes.
+    Form,
 }
 
 /// A stub's code.

@@ -6,9 +6,9 @@ use super::edits::{define, libc};
 use super::find::Found;
 use super::plan::Plan;
 use super::planner::PartPlan;
+use crate::format::splice::{Output, Splices};
 use crate::format::{archive, universal};
-use crate::support::error::Refusal;
-use crate::support::splice::{Output, Splices};
+use crate::model::error::Refusal;
 
 pub(crate) fn apply<'a>(found: &Found<'a>, plan: &Plan<'_, 'a>) -> Result<Output<'a>, Refusal> {
     if found.slices.is_empty() {

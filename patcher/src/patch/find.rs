@@ -6,15 +6,15 @@ use super::edits::donor::Donors;
 use super::edits::libc::routine::Routine;
 use super::edits::{libc, room};
 use super::part::{Part, Room, starts_a_sanitizer};
-use crate::format::contents::{self, Contents, PATCH_THE_IMAGE};
+use crate::format::contents::{Contents, PATCH_THE_IMAGE};
 use crate::format::elf::{CODE_SECTION, Elf};
 use crate::format::universal::Slice;
-use crate::format::{Kind, Symbol};
+use crate::format::{Kind, Symbol, contents};
 use crate::model::cpu::Arch;
+use crate::model::error::{ErrorKind, Refusal};
 use crate::model::linkage::any_within;
 use crate::model::record::Class;
 use crate::model::report::{Note, Report};
-use crate::support::error::{ErrorKind, Refusal};
 
 /// What counts as a stub, besides rawbuf's own.
 #[derive(Clone, Copy)]

@@ -11,12 +11,12 @@ pub(crate) mod planner;
 
 use std::path::{Path, PathBuf};
 
+use crate::file::destination::Destination;
+use crate::file::input::Input;
+use crate::format::splice::Output;
 use crate::model::cpu::Cpu;
+use crate::model::error::{Error, ErrorKind, Refusal};
 use crate::model::report::{Note, Report};
-use crate::support::destination::Destination;
-use crate::support::error::{Error, ErrorKind, Refusal};
-use crate::support::input::Input;
-use crate::support::splice::Output;
 use apply::apply;
 use edits::donor::{DonorFile, Donors};
 use edits::libc::restore::restored;

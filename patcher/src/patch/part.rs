@@ -5,10 +5,10 @@ use crate::arch::survey::needs_of_room;
 use crate::arch::{Choice, RECORD_LEN};
 use crate::format::contents::Located;
 use crate::model::cpu::Cpu;
+use crate::model::error::printable;
 use crate::model::linkage::Relocation;
 use crate::model::record::{Class, Content, Operation, Record, Shape, stored_len};
 use crate::model::report::{Edit, State, Stub};
-use crate::support::error::printable;
 
 /// An object or linked image that has stubs.
 pub(crate) struct Part<'a> {
@@ -120,9 +120,7 @@ impl Part<'_> {
             offset: None,
             references: None,
             source: None,
-            assembly: None,
             proof: None,
-            #[cfg(feature = "decode")]
             listing: None,
         }
     }

@@ -8,8 +8,8 @@ use super::part::Part;
 use super::planner::{PartPlan, Planner, Sequences};
 use crate::format::Binary;
 use crate::model::cpu::{Arch, Cpu, Levels};
+use crate::model::error::{ErrorKind, Refusal, printable};
 use crate::model::report::{Note, Report};
-use crate::support::error::{ErrorKind, Refusal, printable};
 
 pub(crate) struct Plan<'f, 'a> {
     pub parts: Vec<PartPlan<'f, 'a>>,

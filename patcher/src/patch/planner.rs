@@ -8,14 +8,15 @@ use std::rc::Rc;
 use super::edits::donor::{Donors, Transplant};
 use super::edits::libc::routine::Routine;
 use super::part::Part;
-use crate::arch::{self, Choice, InstructionSet, Sequence};
+use crate::arch;
+use crate::arch::{Choice, InstructionSet, Sequence};
 use crate::format::Kind;
 use crate::format::elf::GuardPlace;
 use crate::model::cpu::{Arch, Levels};
+use crate::model::error::Refusal;
 use crate::model::linkage::Relocation;
 use crate::model::record::{Content, Record, Shape};
 use crate::model::report::Report;
-use crate::support::error::Refusal;
 
 pub(crate) struct PartPlan<'f, 'a> {
     pub part: &'f Part<'a>,

@@ -3,7 +3,7 @@
 use std::format;
 use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
 
-use super::Cursor;
+use super::typed::Cursor;
 use crate::{Buffer, Readable, Writable};
 
 impl<B: Readable> Read for Cursor<B> {

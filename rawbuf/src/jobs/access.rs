@@ -8,7 +8,6 @@ use core::{fmt, slice};
 
 use bytemuck::Pod;
 
-use super::Schedule;
 use super::error::{Cause, Error};
 use crate::bounds;
 
@@ -19,6 +18,12 @@ pub(super) struct SharedSlice {
     pub len: usize,
 }
 
+/// The slices that were shared with one schedule.
+pub struct Shared {
+    pub(super) schedule: usize,
+    pub(super) slices: Vec<SharedSlice>,
+}
+
 /// A declared access, in bytes.
 #[derive(Clone)]
 pub struct Claim {
@@ -27,7 +32,7 @@ pub struct Claim {
     pub(super) writes: bool,
 }
 
-/// A buffer that was shared with a [`Schedule`]. Its ranges count items, so for `u8` they are bytes.
+/// A buffer that was shared with a [`Schedule`](super::Schedule). Its ranges count items, so for `u8` they are bytes.
 #[derive(Clone, Copy)]
 pub struct Resource<T> {
     schedule: usize,
@@ -100,7 +105,7 @@ pub trait Bind: Sized {
     /// Checks the declaration, divides it into `parts`, and adds it to `claims`.
     fn bind(
         self,
-        schedule: &Schedule<'_>,
+        shared: &Shared,
         parts: usize,
         claims: &mut Vec<Claim>,
     ) -> Result<Self::Spans, Error>;
@@ -135,13 +140,13 @@ impl<T: Pod> Declared<T> {
     fn bind(
         self,
         writes: bool,
-        schedule: &Schedule<'_>,
+        shared: &Shared,
         parts: usize,
         claims: &mut Vec<Claim>,
     ) -> Result<Span<T>, Error> {
         let Resource { schedule: id, buffer, .. } = self.resource;
-        let shared = match schedule.buffers.get(buffer) {
-            Some((shared, _)) if id == schedule.id => shared,
+        let shared = match shared.slices.get(buffer) {
+            Some(slice) if id == shared.schedule => slice,
             _ => return Err(Cause::Foreign { what: "resource" }.into()),
         };
         let items = bounds::check_range(crate::error::AccessKind::View, self.range, shared.len)
@@ -179,8 +184,8 @@ macro_rules! single {
             type Spans = Span<T>;
 
             #[inline]
-            fn bind(self, schedule: &Schedule<'_>, parts: usize, claims: &mut Vec<Claim>) -> Result<Span<T>, Error> {
-                self.0.bind($writes, schedule, parts, claims)
+            fn bind(self, shared: &Shared, parts: usize, claims: &mut Vec<Claim>) -> Result<Span<T>, Error> {
+                self.0.bind($writes, shared, parts, claims)
             }
         }
 
@@ -222,8 +227,8 @@ macro_rules! tuples {
             type Spans = ($($part::Spans,)*);
 
             #[inline]
-            fn bind(self, schedule: &Schedule<'_>, parts: usize, claims: &mut Vec<Claim>) -> Result<Self::Spans, Error> {
-                Ok(($(self.$index.bind(schedule, parts, claims)?,)*))
+            fn bind(self, shared: &Shared, parts: usize, claims: &mut Vec<Claim>) -> Result<Self::Spans, Error> {
+                Ok(($(self.$index.bind(shared, parts, claims)?,)*))
             }
         }
 

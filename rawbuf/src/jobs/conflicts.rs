@@ -39,60 +39,14 @@
 //!    the same direct predecessors, follows the same writes and needs no lookup. `claim` sets or
 //!    clears `last_read` with each entry.
 
-use alloc::collections::BTreeSet;
-use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::Schedule;
 use super::access::Claim;
 use super::error::{Cause, Error};
-use super::graph::{Few, NodeId};
-
-/// A claim that was admitted.
-struct Entry {
-    job: NodeId,
-    bytes: Range<usize>,
-    writes: bool,
-    /// The entries that this write covers directly, as indexes into [`Ledger::entries`].
-    covered: Few<usize>,
-}
-
-/// A set of entries as `(start, entry index)`, in one size class for each `ilog2` of their length.
-#[derive(Default)]
-struct Index(Vec<(u32, BTreeSet<(usize, usize)>)>);
-
-impl Index {
-    /// Returns the size class for a range of this length, and adds the class if it is new.
-    fn class(&mut self, bytes: &Range<usize>) -> &mut BTreeSet<(usize, usize)> {
-        let power = bytes.len().ilog2();
-        let position = self.0.iter().position(|class| class.0 == power).unwrap_or(self.0.len());
-        self.0.resize_with(self.0.len().max(position + 1), || (power, BTreeSet::new()));
-        &mut self.0[position].1
-    }
-
-    /// Returns every entry that overlaps `bytes`, and perhaps others. The entries of a class are
-    /// shorter than `2 << power`, so one that overlaps starts less than that before `bytes`.
-    fn near(&self, bytes: Range<usize>) -> impl Iterator<Item = usize> {
-        let between = move |power: u32| (bytes.start.saturating_sub(2 << power), 0)..(bytes.end, 0);
-        self.0
-            .iter()
-            .flat_map(move |(power, entries)| entries.range(between(*power)).map(|key| key.1))
-    }
-}
-
-/// The claims on one buffer.
-#[derive(Default)]
-pub(super) struct Ledger {
-    entries: Vec<Entry>,
-    /// The entries that no write covers: the reads at index 0, and the writes at index 1.
-    uncovered: [Index; 2],
-    /// How many of the first entries have been indexed. The next lookup indexes the rest.
-    indexed: usize,
-    /// The newest entry, if it is a read whose job follows every write that it conflicts with.
-    last_read: Option<usize>,
-    /// The greatest end of any entry.
-    unclaimed_from: usize,
-}
+use super::graph::Few;
+use super::handle::NodeId;
+use super::ledger::{Entry, Ledger};
+use super::schedule::Schedule;
 
 fn overlap(left: &Range<usize>, right: &Range<usize>) -> Range<usize> {
     left.start.max(right.start)..left.end.min(right.end)
@@ -118,7 +72,7 @@ impl Schedule<'_> {
         }
         for (index, Claim { buffer, bytes, writes }) in claims.cloned().enumerate() {
             let Ledger { entries, uncovered, last_read, unclaimed_from, .. } =
-                &mut self.buffers[buffer].1;
+                &mut self.ledgers[buffer];
             let covered: Few<_> =
                 covered.iter().filter(|pair| pair.0 == index).map(|pair| pair.1).collect();
             for &entry in &covered {
@@ -142,7 +96,7 @@ impl Schedule<'_> {
         claim: &Claim,
         mut covers: impl FnMut(usize),
     ) -> Result<bool, Error> {
-        let (ledger, graph) = (&mut self.buffers[claim.buffer].1, &mut self.graph);
+        let (ledger, graph) = (&mut self.ledgers[claim.buffer], &mut self.graph);
         let lies_in = |inner: &Range<usize>, outer: &Range<usize>| overlap(inner, outer) == *inner;
         // Many readers behind the same dependencies need one check, not one for each earlier write.
         let is_like_last_read = |read: &Entry| {
@@ -161,7 +115,7 @@ impl Schedule<'_> {
                 .insert((entry.bytes.start, index));
         }
         ledger.indexed = ledger.entries.len();
-        let ledger = &self.buffers[claim.buffer].1;
+        let ledger = &self.ledgers[claim.buffer];
         let indexes = &ledger.uncovered[usize::from(!claim.writes)..];
         let mut pending: Few<_> = indexes
             .iter()
@@ -202,7 +156,7 @@ impl Schedule<'_> {
         Cause::Conflict {
             jobs: [job, other].map(|node| self.graph.name(node)),
             write: [claim.writes, other_writes],
-            buffer: self.buffers[claim.buffer].0.name.clone().into(),
+            buffer: self.shared.slices[claim.buffer].name.clone().into(),
             bytes: overlap(&claim.bytes, bytes),
             dependency: (other != job).then(|| self.handle(other)),
         }

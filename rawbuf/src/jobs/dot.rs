@@ -4,7 +4,8 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::graph::{Graph, NodeId, Role};
+use super::graph::{Graph, Role};
+use super::handle::NodeId;
 
 /// Returns a quoted label that displays as `text`. Backslashes and `&` are escaped, because
 /// GraphViz interprets them in a label.

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 use core::{fmt, slice};
 
-use super::Handle;
+use super::handle::Handle;
 
 /// A job could not be scheduled, or has panicked.
 #[derive(Clone, Debug, PartialEq, Eq)]

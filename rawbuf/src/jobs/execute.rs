@@ -15,9 +15,11 @@ use std::sync::{Mutex, PoisonError};
 
 use rayon_core::{Scope, Yield};
 
-use super::graph::{Few, Graph, Node, NodeId, Role, State};
+use super::graph::{Few, Graph, Node, Role, State};
+use super::handle::NodeId;
 
 type Work<'a> = Box<dyn FnOnce() + Send + 'a>;
+
 type HeldWork<'a> = Box<dyn FnOnce() + 'a>;
 
 /// The state of one node that the threads share during a run.

@@ -42,12 +42,13 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::error::{Cause, Error};
-use super::lineage::Lineage;
+use super::handle::NodeId;
+use super::lineage::{Lineage, is_ancestor};
 
 const FORWARD: usize = 0;
+
 const BACKWARD: usize = 1;
 
-pub(super) type NodeId = usize;
 /// A list that holds two items inline. Most lists here are that short, and an allocation for each
 /// would cost as much as the rest of scheduling.
 pub(super) type Few<T> = smallvec::SmallVec<[T; 2]>;
@@ -137,7 +138,11 @@ impl Graph {
     pub(super) fn link(&mut self, earlier: NodeId, later: NodeId) {
         self.nodes[earlier].later.push(later);
         self.nodes[later].earlier.push(earlier);
-        self.extend_lineage(earlier, later);
+        if later + 1 == self.nodes.len() {
+            let of = |node: NodeId| self.nodes[node].lineage;
+            let is_junction = self.nodes[earlier].earlier.len() != 1;
+            self.nodes[later].lineage = of(later).below(earlier, is_junction, of);
+        }
         self.searched_from = None;
     }
 
@@ -189,7 +194,8 @@ impl Graph {
             && !has_met
         {
             let edges = [self.nodes[ahead].later.len(), self.nodes[behind].earlier.len()];
-            if self.is_ancestor(ahead, then) || self.is_ancestor(first, behind) {
+            let of = |node: NodeId| self.nodes[node].lineage;
+            if is_ancestor(ahead, then, of) || is_ancestor(first, behind, of) {
                 has_met = true;
             } else if spent[FORWARD] + edges[FORWARD] < spent[BACKWARD] + edges[BACKWARD] {
                 self.searches[FORWARD].frontier.pop_front();

@@ -7,8 +7,9 @@ use core::ops::Range;
 use super::access::{Access, Claim};
 use super::error::{Cause, Error};
 use super::execute::split;
-use super::graph::{Few, NodeId, Role};
-use super::{Group, Handle, Schedule};
+use super::graph::{Few, Role};
+use super::handle::{Group, Handle, NodeId};
+use super::schedule::Schedule;
 
 /// A job that is being described. One of the `run` methods schedules it; after an error, the
 /// schedule is as it was.
@@ -21,11 +22,22 @@ pub struct Job<'s, 'a> {
     before: Few<Handle>,
 }
 
-impl<'s, 'a> Job<'s, 'a> {
-    pub(super) fn new(schedule: &'s mut Schedule<'a>, name: Cow<'static, str>) -> Self {
-        Self { schedule, name, group: None, after: Few::new(), before: Few::new() }
-    }
+crate::debug::opaque_debug!(Job<'_, '_>);
 
+impl<'a> Schedule<'a> {
+    /// Starts to describe a job.
+    pub fn job(&mut self, name: impl Into<Cow<'static, str>>) -> Job<'_, 'a> {
+        Job {
+            schedule: self,
+            name: name.into(),
+            group: None,
+            after: Few::new(),
+            before: Few::new(),
+        }
+    }
+}
+
+impl<'s, 'a> Job<'s, 'a> {
     /// Makes this job wait for a job, a combination or a group.
     pub fn after(mut self, other: impl Into<Handle>) -> Self {
         self.after.push(other.into());
@@ -107,7 +119,7 @@ impl<'s, 'a> Job<'s, 'a> {
     ) -> Result<(&'s mut Schedule<'a>, NodeId, A::Spans), Error> {
         let mut claims = core::mem::take(&mut self.schedule.claims);
         claims.clear();
-        let spans = access.bind(self.schedule, parts, &mut claims)?;
+        let spans = access.bind(&self.schedule.shared, parts, &mut claims)?;
         let (schedule, node) = self.place(role, &claims)?;
         schedule.claims = claims;
         Ok((schedule, node, spans))

@@ -6,7 +6,7 @@
 //! Only the newest node ever takes a parent. So a parent is older than its child, a node's lineage
 //! is final before it has a child, and `Graph::remove_last` removes no parent.
 
-use super::graph::{Graph, NodeId};
+use super::handle::NodeId;
 
 /// A node's place in the forest. A root is its own parent.
 #[derive(Clone, Copy)]
@@ -23,34 +23,40 @@ impl Lineage {
     pub(super) fn root(node: NodeId) -> Self {
         Self { depth: 0, parent: node, jump: node, junction: node }
     }
+
+    /// Returns the lineage of a child of `parent`, unless this one is deeper already. `of` gives any
+    /// node's lineage.
+    #[inline]
+    pub(super) fn below(
+        self,
+        parent: NodeId,
+        is_junction: bool,
+        of: impl Fn(NodeId) -> Self,
+    ) -> Self {
+        let near = of(parent);
+        if near.depth < self.depth {
+            return self;
+        }
+        let far = of(near.jump);
+        let are_even = near.depth - far.depth == far.depth - of(far.jump).depth;
+        Self {
+            depth: near.depth + 1,
+            parent,
+            jump: if are_even { far.jump } else { parent },
+            junction: if is_junction { parent } else { near.junction },
+        }
+    }
 }
 
-impl Graph {
-    /// Takes account of a new edge.
-    pub(super) fn extend_lineage(&mut self, earlier: NodeId, later: NodeId) {
-        let of = |node: NodeId| self.nodes[node].lineage;
-        let parent = of(earlier);
-        if later + 1 != self.nodes.len() || parent.depth < of(later).depth {
-            return;
-        }
-        let far = of(parent.jump);
-        let are_even = parent.depth - far.depth == far.depth - of(far.jump).depth;
-        let is_junction = self.nodes[earlier].earlier.len() != 1;
-        self.nodes[later].lineage = Lineage {
-            depth: parent.depth + 1,
-            parent: earlier,
-            jump: if are_even { far.jump } else { earlier },
-            junction: if is_junction { earlier } else { parent.junction },
-        };
+/// Returns whether `ancestor` is `node`, or lies on its way to the root.
+pub(super) fn is_ancestor(
+    ancestor: NodeId,
+    mut node: NodeId,
+    of: impl Fn(NodeId) -> Lineage,
+) -> bool {
+    while of(node).depth > of(ancestor).depth {
+        let Lineage { parent, jump, .. } = of(node);
+        node = if of(jump).depth >= of(ancestor).depth { jump } else { parent };
     }
-
-    /// Returns whether `ancestor` is `node`, or lies on its way to the root.
-    pub(super) fn is_ancestor(&self, ancestor: NodeId, mut node: NodeId) -> bool {
-        let depth = |node: NodeId| self.nodes[node].lineage.depth;
-        while depth(node) > depth(ancestor) {
-            let Lineage { parent, jump, .. } = self.nodes[node].lineage;
-            node = if depth(jump) >= depth(ancestor) { jump } else { parent };
-        }
-        node == ancestor
-    }
+    node == ancestor
 }

@@ -6,11 +6,13 @@ use core::ffi::{c_char, c_void};
 use core::mem::MaybeUninit;
 use core::{fmt, ptr, slice};
 
-use super::{ToNative, strings};
+use super::convert::ToNative;
+use super::strings;
 use crate::bounds;
 use crate::error::{Cause, Error};
 
 type Allocate = unsafe extern "C" fn(usize) -> *mut c_void;
+
 type Free = unsafe extern "C" fn(*mut c_void);
 
 /// Owns the native forms that are handed to a C library. Its pointers stay valid, wherever it
@@ -23,6 +25,7 @@ pub struct Arena {
 
 // SAFETY: the blocks are the arena's alone, and both allocators free from any thread.
 unsafe impl Send for Arena {}
+
 // SAFETY: `&Arena` reaches no block.
 unsafe impl Sync for Arena {}
 

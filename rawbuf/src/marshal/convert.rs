@@ -4,7 +4,8 @@ use alloc::vec::Vec;
 
 use bytemuck::Pod;
 
-use super::{Arena, Bool32};
+use super::arena::Arena;
+use super::bool32::Bool32;
 use crate::error::{Cause, Error};
 use crate::storage::vec_with_capacity;
 
@@ -100,7 +101,7 @@ fn try_collect<N, T, E: From<Error>>(
     Ok(items)
 }
 
-/// Converts a native `N*`, which is checked as by [`slice()`](super::slice).
+/// Converts a native `N*`, which is checked as by [`slice()`](crate::marshal::slice).
 ///
 /// # Safety
 /// Unless refused, `start` points at `count` values that are valid for [`FromNative::from_native`].
@@ -109,7 +110,7 @@ pub unsafe fn to_vec<T: FromNative<N>, N>(
     count: usize,
 ) -> Result<Vec<T>, T::Error> {
     // SAFETY: the caller vouches for the array and its values.
-    unsafe { T::from_native_slice(super::slice(start, count)?) }
+    unsafe { T::from_native_slice(super::slices::slice(start, count)?) }
 }
 
 /// Converts a native `N**`. A null entry is an error that gives its index.
@@ -121,11 +122,11 @@ pub unsafe fn pointers_to_vec<T: FromNative<N>, N>(
     count: usize,
 ) -> Result<Vec<T>, T::Error> {
     // SAFETY: the caller vouches for the array.
-    try_collect(unsafe { super::slice(start, count) }?, |index, pointer| {
+    try_collect(unsafe { super::slices::slice(start, count) }?, |index, pointer| {
         if pointer.is_null() {
             return Err(Error::new(Cause::NullElement { index }).into());
         }
         // SAFETY: the caller vouches for each entry that is not null.
-        unsafe { T::from_native(&super::slice(*pointer, 1)?[0]) }
+        unsafe { T::from_native(&super::slices::slice(*pointer, 1)?[0]) }
     })
 }

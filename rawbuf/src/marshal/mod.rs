@@ -39,86 +39,18 @@
 
 #[cfg(feature = "alloc")]
 mod arena;
+mod bool32;
 #[cfg(feature = "alloc")]
 mod convert;
+mod slices;
 mod strings;
-
-use core::ptr::NonNull;
 
 #[cfg(feature = "alloc")]
 pub use arena::Arena;
+pub use bool32::Bool32;
 #[cfg(feature = "alloc")]
 pub use convert::{FromNative, ToNative, pointers_to_vec, to_vec};
+pub use slices::{slice, slice_mut};
 #[cfg(feature = "alloc")]
 pub use strings::utf16;
 pub use strings::{c_str, utf8, write_c_str, write_utf16};
-
-use crate::bounds;
-use crate::error::{Cause, Error};
-
-/// Checks what can be checked of a native array.
-fn check_array<T>(start: *mut T, count: usize) -> Result<NonNull<[T]>, Error> {
-    bounds::check_size(count, size_of::<T>())?;
-    let start = if count == 0 {
-        NonNull::dangling()
-    } else {
-        NonNull::new(start).ok_or_else(|| Error::new(Cause::NullArray { count }))?
-    };
-    bounds::check_aligned(start.as_ptr().cast(), 0, align_of::<T>())?;
-    Ok(NonNull::slice_from_raw_parts(start, count))
-}
-
-/// Borrows a native `T*`. With a count of 0 the pointer is ignored; otherwise a null or misaligned
-/// one, or a count that no array can have, is an error.
-///
-/// # Safety
-/// Unless refused as above, `start` points at `count` valid values, which stay unchanged for `'a`.
-pub unsafe fn slice<'a, T>(start: *const T, count: usize) -> Result<&'a [T], Error> {
-    // SAFETY: pointer and size are checked, and the caller vouches for the values.
-    check_array(start.cast_mut(), count).map(|items| unsafe { items.as_ref() })
-}
-
-/// As [`slice()`], to change.
-///
-/// # Safety
-/// As for [`slice()`], and the values are writable and reached only through the result for `'a`.
-pub unsafe fn slice_mut<'a, T>(start: *mut T, count: usize) -> Result<&'a mut [T], Error> {
-    // SAFETY: pointer and size are checked, and the caller vouches for the values.
-    check_array(start, count).map(|mut items| unsafe { items.as_mut() })
-}
-
-/// A 32-bit boolean, such as Win32's `BOOL` or `VkBool32`. Any value but 0 is true.
-#[derive(Clone, Copy, Default)]
-#[repr(transparent)]
-pub struct Bool32(u32);
-
-// SAFETY: it is a `u32`, and every `u32` is a valid one.
-unsafe impl bytemuck::Zeroable for Bool32 {}
-// SAFETY: as above.
-unsafe impl bytemuck::Pod for Bool32 {}
-
-impl From<bool> for Bool32 {
-    fn from(value: bool) -> Self {
-        Self(value.into())
-    }
-}
-
-impl From<Bool32> for bool {
-    fn from(value: Bool32) -> Self {
-        value.0 != 0
-    }
-}
-
-impl PartialEq for Bool32 {
-    fn eq(&self, other: &Self) -> bool {
-        bool::from(*self) == bool::from(*other)
-    }
-}
-
-impl Eq for Bool32 {}
-
-impl core::fmt::Debug for Bool32 {
-    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        bool::from(*self).fmt(f)
-    }
-}

@@ -62,7 +62,7 @@ pub unsafe fn copy_pitched(src: *const u8, dst: *mut u8, shape: Pitched) {
     for row in 0..rows {
         // SAFETY: the caller vouches for each row, and so for rows that adjoin taken as one.
         unsafe {
-            super::copy_nonoverlapping(
+            super::plain::copy_nonoverlapping(
                 src.add(src_offset + row * src_pitch),
                 dst.add(dst_offset + row * dst_pitch),
                 row_len,
@@ -82,7 +82,7 @@ pub unsafe fn fill_value<T: NoUninit>(dst: *mut u8, value: T, count: usize) {
     }
     for index in 0..count {
         // SAFETY: the caller vouches for `count` items.
-        unsafe { super::write(dst.add(index * size_of::<T>()), value) };
+        unsafe { super::plain::write(dst.add(index * size_of::<T>()), value) };
     }
 }
 
@@ -125,6 +125,6 @@ pub unsafe fn scatter<T: NoUninit>(dst: *mut u8, stride: usize, items: &[T]) {
     }
     for (index, item) in items.iter().enumerate() {
         // SAFETY: the caller vouches for each place.
-        unsafe { super::write_from(dst.add(index * stride), item) };
+        unsafe { super::plain::write_from(dst.add(index * stride), item) };
     }
 }

@@ -6,7 +6,7 @@ use core::ptr;
 
 use bytemuck::{NoUninit, Pod};
 
-use super::RawBuffer;
+use super::buffer::RawBuffer;
 use crate::error::AccessKind;
 use crate::{Pitched, Readable, bounds, mem};
 

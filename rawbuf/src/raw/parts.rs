@@ -6,7 +6,7 @@ use core::slice;
 
 use bytemuck::{AnyBitPattern, Pod};
 
-use super::RawBuffer;
+use super::buffer::RawBuffer;
 use crate::bounds;
 use crate::error::AccessKind;
 

@@ -62,7 +62,7 @@ impl<'a> ReadOnlyBuffer<'a> {
         unsafe { Storage::file(file, range, false) }.map(RawBuffer::over).map(Self::of)
     }
 
-    super::length!();
+    super::length::length!();
     super::reads::checked_reads!();
 }
 

@@ -91,7 +91,7 @@ impl<'a> WriteOnlyBuffer<'a> {
         front
     }
 
-    super::length!();
+    super::length::length!();
     super::writes::checked_writes!(WriteOnlyBuffer);
 
     /// Copies `items` to `offset` with the stores of [`mem::device_copy`]: aligned, each byte once,

@@ -95,3 +95,10 @@ pub(crate) fn vec_with_capacity<T>(count: usize) -> Result<Vec<T>, Error> {
         .map_err(|_| Error::new(Cause::AllocationFailed { len, align: align_of::<T>() }))?;
     Ok(items)
 }
+
+#[cfg(target_has_atomic = "ptr")]
+pub(crate) fn zeroed_vec<T: bytemuck::Pod>(len: usize) -> Result<Vec<T>, Error> {
+    let mut items = vec_with_capacity(len)?;
+    items.resize(len, T::zeroed());
+    Ok(items)
+}

@@ -7,7 +7,7 @@ use std::io;
 
 use memmap2::{MmapOptions, MmapRaw};
 
-use super::{Owner, Storage};
+use super::bytes::{Owner, Storage};
 use crate::bounds;
 use crate::error::{AccessKind, Cause, Error};
 

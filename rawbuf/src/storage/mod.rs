@@ -1,5 +1,6 @@
 //! Where a buffer's bytes live, and who frees them.
 
+mod bytes;
 mod constructors;
 #[cfg(feature = "alloc")]
 mod heap;
@@ -8,104 +9,11 @@ mod map;
 #[cfg(feature = "alloc")]
 mod owned;
 
-use core::marker::PhantomData;
-use core::panic::RefUnwindSafe;
-use core::ptr::NonNull;
-
+pub(crate) use bytes::Storage;
 pub(crate) use constructors::constructors;
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+pub(crate) use heap::zeroed_vec;
 #[cfg(feature = "alloc")]
 pub(crate) use heap::{DEFAULT_ALIGN, vec_with_capacity};
 #[cfg(feature = "mmap")]
 pub use map::Pages;
-
-use crate::bounds;
-use crate::error::{Cause, Error};
-
-/// `len` bytes at `start`, which stay valid for `'a` while this value lives. The type that holds it
-/// decides whether they may be read or written; for the ordinary buffers they are initialized, and
-/// nothing else reaches them.
-///
-/// It keeps a pointer and never a reference or a `Box`, so that moving it invalidates no pointer.
-/// Only `Owner` has a destructor, so a borrow ends at the buffer's last use.
-pub(crate) struct Storage<'a> {
-    start: NonNull<u8>,
-    len: usize,
-    #[cfg_attr(not(feature = "alloc"), allow(dead_code))]
-    owner: Owner,
-    borrow: PhantomData<&'a mut [u8]>,
-}
-
-enum Owner {
-    Borrowed,
-    #[cfg(feature = "alloc")]
-    Heap(heap::Allocation),
-    #[cfg(feature = "alloc")]
-    Foreign(#[allow(dead_code)] owned::Release),
-    #[cfg(feature = "mmap")]
-    Anonymous(#[allow(dead_code)] memmap2::MmapRaw, Pages),
-    #[cfg(feature = "mmap")]
-    File(memmap2::MmapRaw),
-    /// The map that a part is borrowed from, which outlives the part and does not move meanwhile.
-    #[cfg(feature = "mmap")]
-    PartOfFile(NonNull<memmap2::MmapRaw>),
-}
-
-// SAFETY: the bytes are plain data, as in a `&mut [u8]` or a `&[u8]`. The global allocator frees from
-// any thread, a map is `Send`, and a release callback is required to be.
-unsafe impl Send for Storage<'_> {}
-// SAFETY: through `&Storage` the bytes are only read, except by `SharedBuffer`, which is not `Sync`.
-// Of the owners only a map, which is `Sync`, is reached that way; a release callback never is.
-unsafe impl Sync for Storage<'_> {}
-impl RefUnwindSafe for Storage<'_> {}
-
-impl<'a> Storage<'a> {
-    #[inline(always)]
-    fn new(start: NonNull<u8>, len: usize, owner: Owner) -> Self {
-        Self { start, len, owner, borrow: PhantomData }
-    }
-
-    /// # Safety
-    /// The bytes stay valid for `'a`, for every use that the holder makes of them.
-    #[inline(always)]
-    pub(crate) unsafe fn borrowed(start: NonNull<u8>, len: usize) -> Self {
-        Self::new(start, len, Owner::Borrowed)
-    }
-
-    /// Returns the `len` bytes at `start` as a part of this storage.
-    ///
-    /// # Safety
-    /// They lie within this storage, and no use of the part conflicts with another use of them.
-    #[inline(always)]
-    pub(crate) unsafe fn part(&self, start: NonNull<u8>, len: usize) -> Storage<'_> {
-        let owner = match &self.owner {
-            #[cfg(feature = "mmap")]
-            Owner::File(map) => Owner::PartOfFile(map.into()),
-            #[cfg(feature = "mmap")]
-            Owner::PartOfFile(map) => Owner::PartOfFile(*map),
-            _ => Owner::Borrowed,
-        };
-        Storage::new(start, len, owner)
-    }
-
-    /// # Safety
-    /// As for [`borrowed`](Self::borrowed), unless the pointer is null.
-    #[inline]
-    pub(crate) unsafe fn from_raw_parts(start: *mut u8, len: usize) -> Result<Self, Error> {
-        let start = match NonNull::new(start) {
-            Some(start) => start,
-            None if len == 0 => NonNull::dangling(),
-            None => return Err(Error::new(Cause::NullArray { count: len })),
-        };
-        Ok(Self::new(start, bounds::check_size(len, 1)?, Owner::Borrowed))
-    }
-
-    #[inline(always)]
-    pub(crate) fn start(&self) -> NonNull<u8> {
-        self.start
-    }
-
-    #[inline(always)]
-    pub(crate) fn len(&self) -> usize {
-        self.len
-    }
-}

@@ -5,8 +5,8 @@ use alloc::vec::Vec;
 
 use bytemuck::NoUninit;
 
+use super::bytes::{Owner, Storage};
 use super::heap::Allocation;
-use super::{Owner, Storage};
 use crate::error::{Cause, Error};
 use crate::mem;
 

@@ -1,32 +1,15 @@
 //! The stores of a batch in plain Rust, for builds without stubs and for a body that is not patched.
 
-use crate::prefetch::LINE;
+pub(crate) use stores::fence;
 
-#[cfg(all(
-    target_arch = "x86_64",
-    target_feature = "sse2",
-    not(any(miri, rawbuf_sanitized, target_env = "sgx"))
-))]
-mod cpu {
-    use core::arch::x86_64::{
-        __cpuid, __m128i, __m256i, _mm_sfence, _mm_stream_si128, _mm256_stream_si256,
-    };
-    use core::sync::atomic::{AtomicU32, Ordering};
+use crate::cpu::prefetch::LINE;
+
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(any(miri, rawbuf_sanitized))))]
+mod stores {
+    use core::arch::x86_64::{__m128i, __m256i, _mm_sfence, _mm_stream_si128, _mm256_stream_si256};
 
     use super::LINE;
-
-    /// Returns whether streaming stores are worth using. On Skylake's server cores they are slower
-    /// than ordinary stores to prefetched lines.
-    pub(crate) fn streams_well() -> bool {
-        const FAMILY_AND_MODEL: u32 = 0x0fff_0ff0;
-        const SKYLAKE_SERVER: u32 = 0x0005_0650;
-        // The signature is cached, because a virtual machine takes microseconds to answer `cpuid`.
-        static SIGNATURE: AtomicU32 = AtomicU32::new(0);
-        if SIGNATURE.load(Ordering::Relaxed) == 0 {
-            SIGNATURE.store(__cpuid(1).eax, Ordering::Relaxed);
-        }
-        SIGNATURE.load(Ordering::Relaxed) & FAMILY_AND_MODEL != SKYLAKE_SERVER
-    }
+    use crate::cpu::Features;
 
     #[inline(always)]
     pub(super) unsafe fn stream_line(dst: *mut u8, line: [u8; LINE]) {
@@ -41,10 +24,7 @@ mod cpu {
     /// whether it did. With 16-byte stores, a core cannot encode and stream as fast as memory takes it.
     #[inline(always)]
     pub(super) unsafe fn stream_wide(src: *const u8, dst: *mut u8, len: usize) -> bool {
-        #[cfg(feature = "std")]
-        let has_avx = std::is_x86_feature_detected!("avx");
-        #[cfg(not(feature = "std"))]
-        let has_avx = cfg!(target_feature = "avx");
+        let has_avx = Features::AVX.are_present();
         if has_avx {
             // SAFETY: the CPU has AVX, and the caller vouches for the rest.
             unsafe { stream_with_avx(src, dst, len) };
@@ -74,9 +54,9 @@ mod cpu {
 #[cfg(not(all(
     target_arch = "x86_64",
     target_feature = "sse2",
-    not(any(miri, rawbuf_sanitized, target_env = "sgx"))
+    not(any(miri, rawbuf_sanitized))
 )))]
-mod cpu {
+mod stores {
     use core::sync::atomic;
 
     /// Volatile, so that the compiler neither reorders the stores nor makes a `memcpy` of them.
@@ -93,18 +73,12 @@ mod cpu {
         false
     }
 
-    pub(crate) fn streams_well() -> bool {
-        true
-    }
-
     /// Orders the lines that a patched body has streamed before this thread's later stores.
     #[inline(always)]
     pub(crate) fn fence() {
         atomic::fence(atomic::Ordering::Release);
     }
 }
-
-pub(crate) use cpu::{fence, streams_well};
 
 /// Copies whole cache lines in rising order, and does not fence.
 ///
@@ -114,7 +88,7 @@ pub(crate) use cpu::{fence, streams_well};
 pub(crate) unsafe fn stream_lines(src: *const u8, dst: *mut u8, len: usize) {
     // SAFETY: both have the same contract.
     unsafe {
-        if !cpu::stream_wide(src, dst, len) {
+        if !stores::stream_wide(src, dst, len) {
             stream_narrow(src, dst, len);
         }
     }
@@ -123,7 +97,9 @@ pub(crate) unsafe fn stream_lines(src: *const u8, dst: *mut u8, len: usize) {
 unsafe fn stream_narrow(src: *const u8, dst: *mut u8, len: usize) {
     for offset in (0..len / LINE).map(|line| line * LINE) {
         // SAFETY: the line lies within `len`, and the caller vouches for the rest.
-        unsafe { cpu::stream_line(dst.add(offset), src.add(offset).cast::<[u8; LINE]>().read()) };
+        unsafe {
+            stores::stream_line(dst.add(offset), src.add(offset).cast::<[u8; LINE]>().read())
+        };
     }
 }
 

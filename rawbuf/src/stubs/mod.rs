@@ -5,13 +5,12 @@
 //! Every function has the safety contract of its namesake in [`crate::mem`];
 //! `copy_initialized` has that of `stream_copy`, and `stream_lines` that in [`lines`].
 
+mod level;
 mod lines;
 mod stream;
 mod user;
 
-/// A copy this long would flush the last-level cache, so its stores may as well bypass it. libc
-/// waits far longer before it streams.
-const STREAM_FROM: usize = 32 << 20;
+pub use level::{level_in_use, patched_level};
 
 macro_rules! select {
     (if $condition:meta { $($then:item)* } else { $($otherwise:item)* }) => {
@@ -47,5 +46,5 @@ select! {
     }
 }
 
-pub(crate) use lines::{fence, streams_well};
+pub(crate) use lines::fence;
 pub(crate) use operations::*;

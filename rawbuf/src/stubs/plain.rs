@@ -20,7 +20,7 @@ pub(crate) unsafe fn copy_initialized<const IS_READ_BACK: bool>(
     // SAFETY: the caller keeps the contract of `stream_copy`, which includes that of
     // `copy_nonoverlapping`.
     unsafe {
-        if len < super::STREAM_FROM {
+        if len < super::stream::STREAM_FROM {
             copy_nonoverlapping(src, dst, len)
         } else {
             stream_copy(src, dst, len)

@@ -1,13 +1,10 @@
 //! The operations as sites and bodies. `machine` has each architecture's rooms and registers.
 
-use core::arch::naked_asm;
+use core::arch::{naked_asm};
 use core::ffi::{c_int, c_void};
-use core::ptr;
+use core::{ptr};
 
-use super::machine::{
-    BODY_ROOM, FIXED_SITE_LIMIT, FIXED_SITES_HAVE_GUARDS, HAS_GUARDS, LEVEL_ROOM, MASKED_SITE_ROOM,
-    SITE_ROOM, STREAM_BODY_ROOM, copy_room, fill_room,
-};
+use super::machine::{BODY_ROOM, FIXED_SITE_LIMIT, FIXED_SITES_HAVE_GUARDS, HAS_GUARDS, LEVEL_ROOM, MASKED_SITE_ROOM, SITE_ROOM, STREAM_BODY_ROOM, copy_room, fill_room};
 use super::record::{self, Guard, Operation, RoomClass};
 use super::{lines, stream};
 
@@ -207,7 +204,7 @@ pub(crate) unsafe fn copy_initialized<const IS_READ_BACK: bool>(
             site!(masked, Operation::Copy, 0, MASKED_SITE_ROOM, dst, src, len);
         }
         if len != 0 {
-            let body = if len < super::STREAM_FROM { copy_body } else { stream_copy_body };
+            let body = if len < super::stream::STREAM_FROM { copy_body } else { stream_copy_body };
             body(dst, src, len);
         }
     }

@@ -2,6 +2,10 @@
 
 use core::ptr;
 
+/// A copy this long would flush the last-level cache, so its stores may as well bypass it. libc
+/// waits far longer before it streams.
+pub(super) const STREAM_FROM: usize = 32 << 20;
+
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(any(miri, rawbuf_sanitized))))]
 mod lines {
     use core::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};

@@ -4,7 +4,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::time::Duration;
 use std::sync::PoisonError;
 
-use super::{AtomicU8, Condvar, Mutex, sleep};
+use super::primitives::{AtomicU8, Condvar, Mutex, sleep};
 use crate::error::{Cause, Error};
 
 const CLOSED: u8 = 1;

@@ -16,8 +16,12 @@ const SELF_AWARE: &str = r#"
     volatile size_t five = 5;
     static int notes(struct dl_phdr_info *info, size_t size, void *data) {
         for (const ElfW(Phdr) *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum; header++)
-            for (size_t at = 0; header->p_type == PT_NOTE && at < header->p_memsz; at++)
-                printf("%02x", *(unsigned char *)(info->dlpi_addr + header->p_vaddr + at));
+            for (size_t at = 0, mask = header->p_align == 8 ? 7 : 3; header->p_type == PT_NOTE && at < header->p_memsz;) {
+                const ElfW(Nhdr) *note = (void *)(info->dlpi_addr + header->p_vaddr + at);
+                size_t end = ((sizeof *note + note->n_namesz + mask) & ~mask) + note->n_descsz;
+                for (size_t byte = 0; byte < end; byte++) printf("%02x", ((unsigned char *)note)[byte]);
+                printf(","), at += (end + mask) & ~mask;
+            }
         return 1;
     }
     int main(int count, char **arguments) {
@@ -73,10 +77,11 @@ const LINKS: [&str; 11] = [
 #[test]
 #[ignore = "needs static glibc, musl-gcc, clang-19, other linkers, llvm-objcopy-19 and patchelf"]
 fn the_result_survives_other_tools() {
+    let mut tried = std::collections::BTreeMap::new();
     for link in LINKS {
         keeps_notes_and_appended_data(link);
         let scratch = self_aware(&format!("{link} -g"));
-        let notes = scratch.run("objcopy --only-keep-debug program debug; ./program");
+        scratch.run("objcopy --only-keep-debug program debug");
         let mut tools = vec![
             "strip",
             "llvm-strip-19",
@@ -91,16 +96,18 @@ fn the_result_survives_other_tools() {
         }
         let libc = if link.contains("musl") { "libc.so" } else { "libm.so.6" };
         let sorted = |text: &str| {
-            let mut digits: Vec<_> = text.chars().filter(|digit| *digit != '0').collect();
-            digits.sort_unstable();
-            digits
+            let mut notes: Vec<_> = text.split(',').map(String::from).collect();
+            notes.sort_unstable();
+            notes
         };
         for tool in tools {
             let line = format!("LIBC={libc}; {tool} program && ./program");
             // A tool may refuse or break a file as its linker made it.
-            if scratch.run(&format!("cp original program; ({line}) 2> log || true")).is_empty() {
+            let notes = scratch.run(&format!("cp original program; ({line}) 2> log || true"));
+            if notes.is_empty() {
                 continue;
             }
+            *tried.entry(tool).or_insert(0) += 1;
             scratch.run("cp original program");
             scratch.patch_libc("program", Cpu::X86_64);
             // patchelf may reorder notes.
@@ -116,6 +123,8 @@ fn the_result_survives_other_tools() {
             assert_eq!(sorted(&scratch.run("./program")), sorted(&notes), "{link}; first {tool}");
         }
     }
+    // A tool that is missing would seem to refuse every file.
+    assert!(tried.len() == 6 && tried.values().all(|links| *links >= LINKS.len() / 3), "{tried:?}");
 }
 
 #[test]

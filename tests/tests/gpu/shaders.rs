@@ -284,3 +284,27 @@ fn a_spirv_struct_that_holds_itself_is_refused() {
         LayoutErrorKind::Limit
     );
 }
+
+#[test]
+fn a_module_of_either_naga_gives_the_layouts_of_its_source() {
+    let source = "struct Light { range: f32, color: vec3f }
+        @group(1) @binding(2) var<storage> lights: array<Light, 3>;";
+    for shader in [
+        Shader::try_from(&naga::front::wgsl::parse_str(source).unwrap()),
+        Shader::try_from(&naga_30::front::wgsl::parse_str(source).unwrap()),
+    ] {
+        let block = shader.unwrap().block("lights").unwrap().clone();
+        assert_eq!((block.binding, block.layout.find("[2].color").unwrap().0), (Some((1, 2)), 80));
+    }
+}
+
+#[test]
+fn an_error_has_its_file_and_position_as_fields() {
+    let folder = tempfile::tempdir().unwrap();
+    let (broken, missing) = (folder.path().join("7.wgsl"), folder.path().join("none.wgsl"));
+    std::fs::write(&broken, "\n  strukt A {}").unwrap();
+    let [at, nowhere] = [&broken, &missing].map(|path| Shader::load(path).unwrap_err());
+    assert_eq!((at.file(), at.position()), (Some(&*broken), Some((2, 3))));
+    assert_eq!((nowhere.file(), nowhere.position()), (Some(&*missing), None));
+    assert!(at.to_string().starts_with(&format!("{}:2:3: ", broken.display())));
+}

@@ -205,7 +205,7 @@ fn compare(files: u64) {
             );
         }
     }
-    tally.assert_right();
+    tally.assert_right(files, 0.046, 0.076);
 }
 
 #[test]

@@ -99,7 +99,10 @@ impl Tally {
         }
     }
 
-    fn assert_right(&self) {
+    /// `usual` is the gate's share of wrong failures over a thousand builds or more, and `spread` the
+    /// standard deviation of one build's share. A new compiler is in effect a new sample, so the limit is
+    /// three standard errors above the usual share.
+    fn assert_right(&self, builds: u64, usual: f64, spread: f64) {
         let Self { must_pass, must_fail, wrong_passes, wrong_failures } = self;
         wrong_failures.iter().for_each(|case| println!("wrong failure: {case}"));
         wrong_passes.iter().for_each(|case| println!("wrong pass: {case}"));
@@ -109,8 +112,7 @@ impl Tally {
             wrong_failures.len()
         );
         assert!(*must_pass > 50 && *must_fail > 50);
-        // A short run has so few builds that one of them moves the share by several points.
-        let percent = if *must_pass < 2000 { 10 } else { 5 };
-        assert!(wrong_passes.is_empty() && 100 * wrong_failures.len() < percent * must_pass);
+        let limit = (usual + 3.0 * spread / (builds as f64).sqrt()) * *must_pass as f64;
+        assert!(wrong_passes.is_empty() && wrong_failures.len() as f64 <= limit, "limit {limit}");
     }
 }

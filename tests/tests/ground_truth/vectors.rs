@@ -104,7 +104,7 @@ fn compare(files: u64) {
             &truth,
         );
     }
-    tally.assert_right();
+    tally.assert_right(files, 0.001, 0.02);
 }
 
 #[test]

@@ -76,8 +76,7 @@ fn listings_and_lines() {
         let site = stubs.iter().find(|stub| stub.size.is_some()).unwrap();
         assert_mentions(site.source.as_ref().expect(target), &["one.c:3"]);
         assert!(
-            site.assembly
-                .as_ref()
+            site.assembly()
                 .unwrap()
                 .after
                 .iter()

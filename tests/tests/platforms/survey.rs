@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use goblin::Object;
 use rawbuf_patcher::{ErrorKind, Inspector, Patcher};
 use rawbuf_tests::{elf, tool, verifier};
 
@@ -26,6 +27,32 @@ fn binaries_under(folder: &Path, found: &mut Vec<PathBuf>) {
             found.push(entry.path());
         }
     }
+}
+
+/// Asks a second parser, so that the patcher cannot excuse its own refusals.
+fn is_for_another_machine(bytes: &[u8]) -> bool {
+    const ELF_MACHINES: [u16; 2] = [62, 183];
+    const COFF_MACHINES: [u16; 2] = [0x8664, 0xaa64];
+    match Object::parse(bytes) {
+        Ok(Object::Elf(elf)) => !elf.is_64 || !ELF_MACHINES.contains(&elf.header.e_machine),
+        Ok(Object::PE(image)) => !COFF_MACHINES.contains(&image.header.coff_header.machine),
+        Ok(Object::COFF(object)) => !COFF_MACHINES.contains(&object.header.machine),
+        Ok(Object::Archive(archive)) => {
+            let members = archive.members().into_iter();
+            members.flat_map(|name| archive.extract(name, bytes)).any(is_for_another_machine)
+        }
+        Ok(Object::Unknown(_)) => true,
+        _ => false,
+    }
+}
+
+/// The refusals of docs/libc.md, each with a sign in the file that it applies.
+fn is_refused_by_design(bytes: &[u8], reason: &str) -> bool {
+    let has = |text: &str| bytes.windows(text.len()).any(|window| window == text.as_bytes());
+    let is_static = goblin::elf::Elf::parse(bytes).is_ok_and(|elf| elf.libraries.is_empty());
+    reason.contains("statically linked") && is_static
+        || reason.contains("a Go program") && has(".gopclntab")
+        || reason.contains("a sanitizer") && has("san_init")
 }
 
 /// `RAWBUF_SURVEY` lists other folders, as `PATH` does.
@@ -54,9 +81,7 @@ fn no_ordinary_file_is_refused() {
             .and(patched)
         {
             Ok(_) => read += 1,
-            Err(error)
-                if error.kind() == ErrorKind::Unsupported
-                    && error.reason().starts_with("it is ") => {}
+            Err(_) if is_for_another_machine(&fs::read(file).unwrap()) => {}
             Err(error) => refused.push(error.to_string()),
         }
     }
@@ -102,13 +127,9 @@ fn the_libc_edit_takes_nothing_from_any_file_before_release() {
                     }
                     problems
                 }
-                // These have nothing to redirect, are for another CPU, or are documented refusals.
-                Err(error)
-                    if error.kind() == ErrorKind::NoStubs
-                        || error.reason().starts_with("it is ") =>
-                {
-                    Vec::new()
-                }
+                Err(error) if error.kind() == ErrorKind::NoStubs => Vec::new(),
+                Err(_) if is_for_another_machine(&old) => Vec::new(),
+                Err(error) if is_refused_by_design(&old, error.reason()) => Vec::new(),
                 Err(error) => vec![error.reason().into()],
             };
         faults.extend(problems.drain(..).map(|problem| format!("{}: {problem}", file.display())));

@@ -163,7 +163,7 @@ pub(super) fn step(code: &[u8], at: usize) -> Option<Step> {
     })
 }
 
-#[cfg(all(test, feature = "decode"))]
+#[cfg(all(test, feature = "gates"))]
 mod tests {
     use std::collections::BTreeSet;
 
@@ -171,8 +171,8 @@ mod tests {
 
     use super::*;
     use crate::arch::survey::Need;
-    use crate::check::decode::x86_64::Decoder;
-    use crate::check::decode::{BranchTarget, Flow};
+    use crate::decode::x86_64::Decoder;
+    use crate::decode::{BranchTarget, Flow};
     use crate::model::cpu::Cpu;
 
     /// Every start of an instruction, up to its opcode.

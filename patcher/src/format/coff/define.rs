@@ -13,17 +13,21 @@ use object::pe::{
 use object::pod::bytes_of_slice;
 use object::{U16, U32};
 
-use super::{Coff, Header, LE};
+use super::file::{Coff, Header, LE};
 use crate::format::binary::{Joined, join, offset_in};
-use crate::format::{GUARD_LEN, NewBody};
-use crate::support::error::Refusal;
-use crate::support::splice::{Piece, Splices};
+use crate::format::splice::{Piece, Splices};
+use crate::format::unit::{GUARD_LEN, NewBody};
+use crate::model::error::Refusal;
 
 /// Linkers merge a section into `.text` if its name starts with `.text$`.
 const SECTION_NAME: [u8; 8] = *b".text$rb";
+
 const GUARD_NAME: [u8; 8] = *b".bss\0\0\0\0";
+
 const GUARD_SYMBOL: [u8; 8] = *b"rb_guard";
+
 const MOST_SECTIONS: usize = 0xfeff;
+
 const FUNCTION_TYPE: u16 = 0x20;
 
 impl Coff<'_> {

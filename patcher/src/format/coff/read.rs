@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use object::pe::{self, ImageSectionHeader};
 
-use super::{Coff, Header, LE};
+use super::file::{Coff, Header, LE};
 use crate::format::binary::{cut_at_successors, entry_at, offset_in, rest_of, stored_addend};
-use crate::format::{Code, Function, Kind, Symbol, Unit};
+use crate::format::unit::{Code, Function, Kind, Symbol, Unit};
 use crate::model::cpu::Arch;
+use crate::model::error::Refusal;
 use crate::model::linkage::{Addressing, Constant, Field, Relocation};
 use crate::model::record::Convention;
-use crate::support::error::Refusal;
 
 fn is_code(section: &ImageSectionHeader) -> bool {
     let flags = section.characteristics.get(LE);
@@ -71,7 +71,7 @@ impl<'a> Coff<'a> {
             kind: self.kind(),
             code,
             has_bitcode: is_object
-                && self.sections.iter().map(name).any(crate::format::is_bitcode_section),
+                && self.sections.iter().map(name).any(crate::format::unit::is_bitcode_section),
             symbols: symbols.collect(),
         })
     }
@@ -131,7 +131,7 @@ impl<'a> Coff<'a> {
         &self,
         wanted: impl Fn(usize) -> bool,
     ) -> Result<Vec<Relocation>, Refusal> {
-        let (mut found, mut budget) = (Vec::new(), crate::format::Budget::of(self.bytes));
+        let (mut found, mut budget) = (Vec::new(), crate::format::unit::Budget::of(self.bytes));
         for section in self.sections.iter() {
             if section.characteristics.get(LE).contains(pe::IMAGE_SCN_MEM_DISCARDABLE) {
                 continue;

@@ -1,9 +1,9 @@
 //! A PE image's checksum.
 
-use super::{Coff, Header, LE};
+use super::file::{Coff, Header, LE};
 use crate::format::binary::offset_in;
-use crate::support::error::{ErrorKind, Refusal};
-use crate::support::splice::Splices;
+use crate::format::splice::Splices;
+use crate::model::error::{ErrorKind, Refusal};
 
 /// The checksum adds 16-bit words and folds the carries back in, which is a sum modulo this.
 const MODULUS: u128 = 0xffff;

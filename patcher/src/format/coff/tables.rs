@@ -4,14 +4,14 @@ use object::CompressedData;
 use object::pe::{self, ImageNtHeaders64, ImageSectionHeader};
 use object::read::pe::{DataDirectories, Import};
 
-use super::{Coff, CoffSymbol, Header, LE};
-use crate::format::Budget;
+use super::file::{Coff, CoffSymbol, Header, LE};
 use crate::format::tables::{
     Flags, LoaderData, RelocationEntry, Role, SectionEntry, Stores, SymbolEntry, SymbolKind,
     Tables, Target, text,
 };
+use crate::format::unit::Budget;
 use crate::model::cpu::Arch;
-use crate::support::error::Refusal;
+use crate::model::error::Refusal;
 
 /// What a relocation stores, the length of its field, and the addend that its type implies.
 fn meaning(arch: Arch, entry: &pe::ImageRelocation) -> (Stores, usize, i64) {

@@ -8,13 +8,14 @@ use object::pod::bytes_of;
 use object::read::elf::SectionHeader;
 use object::{I64, LittleEndian, SymbolIndex, U32, U64};
 
+use super::file::{Elf, LE};
 use super::growth::Growth;
 use super::machine::NO_RELOCATION;
-use super::{Elf, LE, unwind};
-use crate::format::{BODY_ALIGN, GUARD_LEN, SymbolEdits};
+use super::unwind;
+use crate::format::splice::Splices;
+use crate::format::unit::{BODY_ALIGN, GUARD_LEN, SymbolEdits};
+use crate::model::error::Refusal;
 use crate::model::linkage::{LeafFrame, Relocation};
-use crate::support::error::Refusal;
-use crate::support::splice::Splices;
 
 /// The guard's symbol is weak, so all the patched objects of one link share it. The dot keeps its
 /// name apart from every C identifier.

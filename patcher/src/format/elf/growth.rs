@@ -9,10 +9,10 @@ use object::pod::{bytes_of, bytes_of_slice};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian, U16, U32, U64};
 
-use super::{Elf, Header, LE, Section};
-use crate::format::GUARD_LEN;
-use crate::support::error::Refusal;
-use crate::support::splice::{Piece, Splices};
+use super::file::{Elf, Header, LE, Section};
+use crate::format::splice::{Piece, Splices};
+use crate::format::unit::GUARD_LEN;
+use crate::model::error::Refusal;
 
 pub(super) type ElfSymbol = Sym64<LittleEndian>;
 

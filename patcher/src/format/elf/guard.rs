@@ -4,8 +4,8 @@
 use object::elf;
 use object::read::elf::{FileHeader, ProgramHeader};
 
-use super::{Elf, LE};
-use crate::format::GUARD_LEN;
+use super::file::{Elf, LE};
+use crate::format::unit::GUARD_LEN;
 
 /// Linkers write at most three writable segments.
 const MOST_TRIED: usize = 8;

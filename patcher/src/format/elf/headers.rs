@@ -9,11 +9,12 @@ use std::ops::Range;
 use object::elf;
 use object::read::elf::{FileHeader, ProgramHeader};
 
+use super::file::{Elf, Header, LE, PAGE, Segment};
 use super::movable::{Block, Mobility};
-use super::{Elf, Header, LE, PAGE, Segment};
-use crate::support::error::Refusal;
+use crate::model::error::Refusal;
 
 const ENTRY_LEN: u64 = size_of::<Segment>() as u64;
+
 /// Linux maps nothing below this address.
 const LOWEST_ADDRESS: u64 = 64 << 10;
 

@@ -3,14 +3,16 @@
 use object::elf;
 use object::read::elf::{ProgramHeader, SectionHeader};
 
+use super::file::{Elf, LE, Segment};
 use super::unwind::Index;
-use super::{Elf, LE, Segment};
-use crate::support::error::Refusal;
-use crate::support::splice::Splices;
+use crate::format::splice::Splices;
+use crate::model::error::Refusal;
 
 /// The unwind data of the added code.
 pub(super) const FRAMES_SECTION: &str = ".rawbuf.eh_frame";
+
 pub(super) const INDEX_SECTION: &str = ".eh_frame_hdr";
+
 /// The linker's index, once a new one has its name. Code may still reach it through a symbol.
 pub(super) const OLD_INDEX_SECTION: &str = ".rawbuf.old_eh_frame_hdr";
 

@@ -6,10 +6,10 @@ use object::elf::{self, Rela64};
 use object::read::elf::{Dyn, FileHeader, Rela, SectionHeader, Sym};
 use object::{LittleEndian, SectionIndex, SymbolIndex};
 
-use super::{Elf, LE};
-use crate::format::{Budget, IfuncSlot, Import, LinkedFunction};
-use crate::support::error::Refusal;
-use crate::support::splice::Splices;
+use super::file::{Elf, LE};
+use crate::format::splice::Splices;
+use crate::format::unit::{Budget, IfuncSlot, Import, LinkedFunction};
+use crate::model::error::Refusal;
 
 type Entry = Rela64<LittleEndian>;
 
@@ -116,7 +116,6 @@ impl<'a> Elf<'a> {
 
     /// Returns each address that a `RELATIVE` or `IRELATIVE` relocation fills, with its addend and
     /// whether that is a resolver.
-    #[cfg(feature = "decode")]
     pub(crate) fn local_pointers(&self) -> Result<impl Iterator<Item = (u64, u64, bool)>, Refusal> {
         let (rebased, resolved) = (self.machine.rebased, self.machine.resolved);
         Ok(self.dynamic_relocations()?.filter_map(move |(_, entry, _)| {

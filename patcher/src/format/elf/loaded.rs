@@ -4,10 +4,10 @@
 use object::elf;
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader};
 
+use super::file::{Elf, LE, PAGE, Section, Segment};
 use super::headers::addresses_of;
 use super::movable::{TABLES, follows_its_section};
-use super::{Elf, LE, PAGE, Section, Segment};
-use crate::support::error::Refusal;
+use crate::model::error::Refusal;
 
 fn holds(load: &Segment, address: u64, len: u64) -> bool {
     let end = address.checked_sub(load.p_vaddr(LE)).and_then(|start| start.checked_add(len));

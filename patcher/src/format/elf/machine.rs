@@ -15,10 +15,8 @@ pub(super) struct Machine {
     /// symbol's slot in the global offset table (GOT).
     pub relative_to_slot: &'static [RelocationType],
     /// Every relocation that refers to a GOT slot, each with the length of its field.
-    #[cfg(feature = "decode")]
     pub through_slot: &'static [(RelocationType, usize)],
     /// Relocations that store an address, or its distance from the GOT, each with the length of its field.
-    #[cfg(feature = "decode")]
     pub absolute: &'static [(RelocationType, usize)],
     /// The relocation that stores a 32-bit distance from its own field.
     pub distance: RelocationType,
@@ -47,14 +45,12 @@ const X86_64: Machine = Machine {
     page: 4 << 10,
     relative: &[elf::R_X86_64_PLT32, elf::R_X86_64_PC32],
     relative_to_slot: &X86_64_SLOTS,
-    #[cfg(feature = "decode")]
     through_slot: &[
         (X86_64_SLOTS[0], 4),
         (X86_64_SLOTS[1], 4),
         (X86_64_SLOTS[2], 4),
         (elf::R_X86_64_GOT64, 8),
     ],
-    #[cfg(feature = "decode")]
     absolute: &[
         (elf::R_X86_64_64, 8),
         (elf::R_X86_64_GOTOFF64, 8),
@@ -77,14 +73,12 @@ const AARCH64: Machine = Machine {
     page: 64 << 10,
     relative: &[],
     relative_to_slot: &[],
-    #[cfg(feature = "decode")]
     through_slot: &[
         (elf::R_AARCH64_ADR_GOT_PAGE, 4),
         (elf::R_AARCH64_LD64_GOT_LO12_NC, 4),
         (elf::R_AARCH64_LD64_GOTPAGE_LO15, 4),
         (elf::R_AARCH64_GOT_LD_PREL19, 4),
     ],
-    #[cfg(feature = "decode")]
     absolute: &[(elf::R_AARCH64_ABS64, 8), (elf::R_AARCH64_ABS32, 4), (elf::R_AARCH64_ABS16, 2)],
     distance: elf::R_AARCH64_PREL32,
     constants: &[

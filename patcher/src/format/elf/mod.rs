@@ -1,109 +1,23 @@
 //! 64-bit little-endian ELF.
 
 mod define;
+mod file;
 mod growth;
 mod guard;
 mod headers;
 mod index;
 mod linked;
-#[cfg(feature = "decode")]
+#[cfg(feature = "gates")]
 mod loaded;
 mod machine;
 mod movable;
 mod read;
 mod segment;
-#[cfg(feature = "decode")]
+#[cfg(feature = "gates")]
 mod tables;
 mod undo;
 mod unwind;
 
-use object::LittleEndian;
-use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
-use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, SymbolTable};
-
+pub(crate) use file::{CODE_SECTION, Elf};
 pub(crate) use guard::GuardPlace;
-pub(crate) use segment::{CODE_SECTION, SegmentContents};
-
-use super::foreign;
-use crate::support::error::{Refusal, printable};
-
-type Header = FileHeader64<LittleEndian>;
-type Section = SectionHeader64<LittleEndian>;
-type Segment = ProgramHeader64<LittleEndian>;
-const LE: LittleEndian = LittleEndian;
-/// The smallest page size.
-const PAGE: u64 = 4096;
-
-pub(crate) struct Elf<'a> {
-    bytes: &'a [u8],
-    header: &'a Header,
-    machine: &'static machine::Machine,
-    sections: SectionTable<'a, Header>,
-    /// The full symbol table or, in a stripped file, the dynamic one.
-    symbols: SymbolTable<'a, Header>,
-}
-
-impl<'a> Elf<'a> {
-    pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self, Refusal> {
-        match bytes {
-            [_, _, _, _, 1, ..] => return Err(foreign("32-bit ELF")),
-            [_, _, _, _, _, 2, ..] => return Err(foreign("big-endian ELF")),
-            _ => {}
-        }
-        let header = Header::parse(bytes)?;
-        let machine = machine::of(header.e_machine(LE))
-            .map_err(|name| foreign(&format!("ELF for {name}")))?;
-        if ![elf::ET_REL, elf::ET_EXEC, elf::ET_DYN].contains(&header.e_type(LE)) {
-            return Err(Refusal::unsupported(
-                "it is a core dump or another ELF file that holds no program",
-            ));
-        }
-        let sections = header.sections(LE, bytes)?;
-        let mut symbols = sections.symbols(LE, bytes, elf::SHT_SYMTAB)?;
-        if symbols.is_empty() {
-            symbols = sections.symbols(LE, bytes, elf::SHT_DYNSYM)?;
-        }
-        Ok(Self { bytes, header, machine, sections, symbols })
-    }
-
-    fn is_object(&self) -> bool {
-        self.header.e_type(LE) == elf::ET_REL
-    }
-
-    /// Whether `symbols` is the full symbol table, and not the dynamic one.
-    fn has_full_symbols(&self) -> bool {
-        let table = self.sections.section(self.symbols.section());
-        table.is_ok_and(|table| table.sh_type(LE) == elf::SHT_SYMTAB)
-    }
-
-    fn segments(&self) -> Result<&'a [Segment], Refusal> {
-        Ok(self.header.program_headers(LE, self.bytes)?)
-    }
-
-    fn loads(&self) -> Result<impl Iterator<Item = &'a Segment> + use<'a>, Refusal> {
-        Ok(self.segments()?.iter().filter(|segment| segment.p_type(LE) == elf::PT_LOAD))
-    }
-
-    /// The largest alignment of a loaded segment, and so the largest page size that the file allows.
-    fn load_alignment(&self) -> Result<u64, Refusal> {
-        const LARGEST: u64 = 1 << 28;
-        let align = self.loads()?.map(|load| load.p_align(LE)).fold(PAGE, u64::max);
-        if !LARGEST.is_multiple_of(align) {
-            return Err(Refusal::malformed(format_args!("a segment has the alignment {align:#x}")));
-        }
-        Ok(align)
-    }
-
-    /// Returns a section whose index comes from the section table itself.
-    fn section(&self, index: usize) -> &'a Section {
-        &self.sections.iter().as_slice()[index]
-    }
-
-    fn section_named(&self, name: &str) -> Option<&'a Section> {
-        Some(self.sections.section_by_name(LE, name.as_bytes())?.1)
-    }
-
-    fn name_of(&self, index: usize) -> String {
-        printable(self.sections.section_name(LE, self.section(index)).unwrap_or_default())
-    }
-}
+pub(crate) use segment::SegmentContents;

@@ -8,8 +8,8 @@ use std::ops::Range;
 use object::elf;
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, Rela, SectionHeader, Sym};
 
-use super::{Elf, LE, Section, Segment};
-use crate::support::error::Refusal;
+use super::file::{Elf, LE, Section, Segment};
+use crate::model::error::Refusal;
 
 /// Each table of the loader, with the tags that may hold its address and its size.
 pub(super) const TABLES: [(elf::SectionType, elf::DynamicTag, Option<elf::DynamicTag>); 10] = [
@@ -30,8 +30,10 @@ const KNOWN_OWNERS: [&[u8]; 7] =
     [b"GNU", b"Go", b"FDO", b"Android", b"FreeBSD", b"NetBSD", b"OpenBSD"];
 /// This owner's note holds the distance from itself to a variable, which a move must correct.
 const CRASHPAD: &[u8] = b"Crashpad";
+
 /// A smaller number in a note cannot lead from there to code or data.
 const LEAST_DISTANCE: u64 = 64;
+
 /// Nothing that may move needs more alignment than this.
 pub(super) const LARGEST_ALIGN: u64 = 64;
 

@@ -6,13 +6,13 @@ use object::elf::{self, Rela64};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, Rela, SectionHeader, Sym};
 use object::{LittleEndian, SectionIndex, SymbolIndex};
 
+use super::file::{Elf, LE, Section};
 use super::machine::NO_RELOCATION;
-use super::{Elf, LE, Section};
 use crate::format::binary::entry_at;
-use crate::format::{Budget, Code, Function, Kind, Symbol, Unit, is_bitcode_section};
+use crate::format::unit::{Budget, Code, Function, Kind, Symbol, Unit, is_bitcode_section};
+use crate::model::error::Refusal;
 use crate::model::linkage::{Addressing, Constant, Relocation};
 use crate::model::record::Convention;
-use crate::support::error::Refusal;
 
 fn is_code(section: &Section) -> bool {
     section.sh_type(LE) == elf::SHT_PROGBITS && section.sh_flags(LE).contains(elf::SHF_EXECINSTR)

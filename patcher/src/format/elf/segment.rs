@@ -13,26 +13,29 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use object::elf;
 use object::pod::{bytes_of, bytes_of_slice};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
-use object::{U16, U32, U64};
+use object::{U16, U32, U64, elf};
 
+use super::file::{CODE_SECTION, Elf, LE, PAGE, Segment};
 use super::growth::{ElfSymbol, Growth};
+use super::guard::GuardPlace;
 use super::headers::{HeaderRoom, IsReferenced, addresses_of};
 use super::index::{FRAMES_SECTION, INDEX_SECTION, OLD_INDEX_SECTION};
 use super::movable::{Block, LARGEST_ALIGN, follows_its_section};
-use super::{Elf, GuardPlace, LE, PAGE, Segment, undo, unwind};
-use crate::format::Function;
+use super::{undo, unwind};
+use crate::format::splice::{Piece, Splices};
+use crate::format::unit::Function;
+use crate::model::error::Refusal;
 use crate::model::linkage::LeafFrame;
-use crate::support::error::Refusal;
-use crate::support::splice::{Piece, Splices};
 
-pub(crate) const CODE_SECTION: &str = ".rawbuf.text";
 pub(super) const ROUTES_SECTION: &str = ".rawbuf.routes";
+
 pub(super) const GUARD_SECTION: &str = ".rawbuf.guard";
+
 /// Covers the old file header after a new first page, for code that reads `__ehdr_start`.
 const OLD_HEADERS_SECTION: &str = ".rawbuf.old_headers";
+
 /// Covers the free bytes after the table, in a program at a fixed address. Old versions of patchelf
 /// would move `.dynamic` there, into a segment that cannot be written.
 const SPARE_SECTION: &str = ".rawbuf.spare";
@@ -63,7 +66,7 @@ pub(crate) struct SegmentContents<'c> {
     pub rooms: Vec<Range<usize>>,
 }
 
-fn is(segment: &Segment, kind: elf::ProgramType) -> bool {
+pub(super) fn is(segment: &Segment, kind: elf::ProgramType) -> bool {
     segment.p_type(LE) == kind
 }
 
@@ -92,7 +95,6 @@ impl Elf<'_> {
     }
 
     /// Returns the table of routes. A segment of format version 1 has none.
-    #[cfg(feature = "decode")]
     pub(crate) fn routes_table(&self) -> Result<Option<&[u8]>, Refusal> {
         Ok(self
             .section_named(ROUTES_SECTION)
@@ -101,21 +103,8 @@ impl Elf<'_> {
     }
 
     /// Returns the address of the kernels' guard, if they have one.
-    #[cfg(feature = "decode")]
     pub(crate) fn added_guard(&self) -> Option<u64> {
         self.section_named(GUARD_SECTION).map(|section| section.sh_addr(LE))
-    }
-
-    /// Returns the data that was appended to the file, after all that its headers describe.
-    pub(crate) fn appended(&self) -> Range<usize> {
-        let table = (self.header.e_shoff(LE), size_of_val(self.sections.iter().as_slice()) as u64);
-        let segments = self.segments().unwrap_or_default();
-        let described = (self.sections.iter().filter_map(|section| section.file_range(LE)))
-            .chain(segments.iter().map(|segment| segment.file_range(LE)))
-            .chain([table, (self.header.e_phoff(LE), size_of_val(segments) as u64)]);
-        let ends =
-            described.filter(|range| range.1 > 0).map(|(start, len)| start.saturating_add(len));
-        (ends.max().unwrap_or(0) as usize).min(self.bytes.len())..self.bytes.len()
     }
 
     /// Chooses the place of a segment: above everything that is loaded, and above `guard`.

@@ -5,13 +5,14 @@ use object::read::elf::{
 };
 use object::{CompressedData, CompressionFormat, SymbolIndex, elf};
 
-use super::{Elf, Header, LE, Section, unwind};
-use crate::format::Budget;
+use super::file::{Elf, Header, LE, Section};
+use super::unwind;
 use crate::format::tables::{
     Flags, LoaderData, RelocationEntry, Role, SectionEntry, Stores, SymbolEntry, SymbolKind,
     Tables, Target, gnu_compressed, text,
 };
-use crate::support::error::Refusal;
+use crate::format::unit::Budget;
+use crate::model::error::Refusal;
 
 impl<'a> Elf<'a> {
     fn symbol_entry(

@@ -5,18 +5,18 @@ use std::ops::Range;
 
 use object::read::elf::{FileHeader, SectionHeader};
 
-use super::{Elf, Header, LE};
-use crate::support::error::Refusal;
-use crate::support::hash::checksum;
+use super::file::{Elf, Header, LE};
+use crate::model::error::Refusal;
+use crate::model::hash::checksum;
 
 pub(super) const SECTION: &str = ".rawbuf.undo";
+
 const VERSION: u64 = 2;
 
 /// A file as it was before the libc edit.
 pub(crate) struct Original {
     pub bytes: Vec<u8>,
     /// The ranges that the edit overwrote.
-    #[cfg_attr(not(feature = "decode"), expect(dead_code))]
     pub edited: Vec<Range<usize>>,
     /// Whether the rooms have their old bytes too. Version 1 did not keep them.
     pub has_old_rooms: bool,
@@ -106,11 +106,11 @@ impl Elf<'_> {
         let mut bytes = self.bytes.to_vec();
         let edited = put_back(record, &mut bytes)?;
         let old = Elf::parse(&bytes).ok()?;
-        let is_kept = |(old, new): (&super::Section, &super::Section)| {
+        let is_kept = |(old, new): (&super::file::Section, &super::file::Section)| {
             (old.sh_name, old.sh_type, old.sh_addr) == (new.sh_name, new.sh_type, new.sh_addr)
         };
         let end = old.appended().start;
-        let added = self.section_named(super::segment::CODE_SECTION)?.sh_offset(LE);
+        let added = self.section_named(super::file::CODE_SECTION)?.sh_offset(LE);
         if old.sections.is_empty()
             || old.has_added_segment()
             || old.header.e_shoff(LE) >= added

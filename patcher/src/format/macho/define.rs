@@ -10,16 +10,20 @@ use object::pod::{Pod, bytes_of, bytes_of_slice};
 use object::read::macho::{LoadCommandData, Section as _, Segment};
 use object::{LittleEndian, U32, U64};
 
-use super::{Header, LE, MachO, Section};
+use super::file::{Header, LE, MachO, Section};
 use crate::format::binary::{Joined, join, offset_in};
-use crate::format::{BODY_ALIGN, Budget, GUARD_LEN, NewBody};
-use crate::support::error::Refusal;
-use crate::support::splice::{Piece, Splices};
+use crate::format::splice::{Piece, Splices};
+use crate::format::unit::{BODY_ALIGN, Budget, GUARD_LEN, NewBody};
+use crate::model::error::Refusal;
 
 const SECTION_NAME: &[u8; 16] = b"__rawbuf\0\0\0\0\0\0\0\0";
+
 const SEGMENT_NAME: &[u8; 16] = b"__TEXT\0\0\0\0\0\0\0\0\0\0";
+
 const GUARD_NAME: &[u8; 16] = b"__rawbuf_guard\0\0";
+
 const DATA_NAME: &[u8; 16] = b"__DATA\0\0\0\0\0\0\0\0\0\0";
+
 const LC_TARGET_TRIPLE: u32 = 0x39;
 
 /// The two insertions that move file offsets: new section headers after the old headers, and new

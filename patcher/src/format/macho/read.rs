@@ -6,13 +6,13 @@ use object::LittleEndian;
 use object::macho::{self, Nlist64};
 use object::read::macho::{Nlist, Section as _};
 
-use super::{LE, MachO, Section};
+use super::file::{LE, MachO, Section};
 use crate::format::binary::{cut_at_successors, entry_at, offset_in, rest_of, stored_addend};
-use crate::format::{Budget, Code, Function, Kind, Symbol, Unit};
+use crate::format::unit::{Budget, Code, Function, Kind, Symbol, Unit};
 use crate::model::cpu::Arch;
+use crate::model::error::Refusal;
 use crate::model::linkage::{Addressing, Constant, Field, Relocation};
 use crate::model::record::Convention;
-use crate::support::error::Refusal;
 
 fn is_code(section: &Section) -> bool {
     let flags = section.flags(LE);

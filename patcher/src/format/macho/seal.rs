@@ -6,10 +6,10 @@ use object::macho::{self, LinkeditDataCommand};
 use object::read::macho::CodeDirectory;
 use object::{BigEndian, LittleEndian};
 
-use super::{LE, MachO};
+use super::file::{LE, MachO};
 use crate::format::binary::offset_in;
-use crate::support::error::{ErrorKind, Refusal};
-use crate::support::splice::Splices;
+use crate::format::splice::Splices;
+use crate::model::error::{ErrorKind, Refusal};
 
 /// A signature holds at most one code directory and its alternates for other hash types.
 const MOST_DIRECTORIES: usize = 1 + macho::CSSLOT_ALTERNATE_CODEDIRECTORY_MAX as usize;

@@ -4,18 +4,19 @@ use object::macho::{self, Nlist64, RelocationInfo};
 use object::read::macho::{Nlist, Section as _, Segment};
 use object::{CompressedData, LittleEndian, SymbolIndex};
 
+use super::file::{LE, MachO, Section};
 use super::read::{addend_of, file_range};
-use super::{LE, MachO, Section};
 use crate::format::tables::{
     Flags, LoaderData, RelocationEntry, Role, SectionEntry, Stores, SymbolEntry, SymbolKind,
     Tables, Target, gnu_compressed, text,
 };
-use crate::format::{Budget, Kind};
+use crate::format::unit::{Budget, Kind};
 use crate::model::cpu::Arch;
-use crate::support::error::Refusal;
+use crate::model::error::Refusal;
 
 /// Linkers write two or three sections of pointers to imports.
 const MOST_POINTER_SECTIONS: usize = 16;
+
 const LONGEST_SECTION_NAME: usize = 16;
 
 /// What a relocation stores, and the addend that its type implies. `None` for the first of a pair

@@ -3,16 +3,17 @@
 use std::rc::Rc;
 
 use super::donor::Host;
+use crate::arch;
+use crate::arch::RECORD_LEN;
 use crate::arch::survey::needs_of_room;
-use crate::arch::{self, RECORD_LEN};
 use crate::format::contents::Located;
 use crate::format::{BODY_ALIGN, Code, Kind, Unit};
 use crate::model::cpu::Arch;
+use crate::model::error::{ErrorKind, Refusal};
 use crate::model::record::{Class, Content, Convention, LONGEST_NAME, Operation, Record};
 use crate::model::report::{Note, State};
 use crate::patch::part::Room;
 use crate::patch::planner::{PartPlan, Planner};
-use crate::support::error::{ErrorKind, Refusal};
 
 /// Returns every room, in file order.
 pub(in crate::patch) fn find<'a>(located: &Located<'a>) -> Result<Vec<Room<'a>>, Refusal> {

@@ -5,19 +5,13 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::error::forbidden;
-use super::{Layout, LayoutError, LayoutErrorKind, LayoutKind, Member};
-use crate::gpu::rules::{Packer, dimension};
-use crate::gpu::shape::{Field, Form, NO_ARRAY_TO_COUNT};
-use crate::gpu::{GpuData, Placement, Rule, RuleKind, ScalarType, Shape};
+use super::error::{LayoutError, LayoutErrorKind, forbidden};
+use super::rules::{Packer, Placement, RuleKind, ScalarType, dimension};
+use super::shape::{Field, Form, NO_ARRAY_TO_COUNT, Shape};
+use super::tree::{Layout, LayoutKind, Member};
 
 impl Layout {
-    /// The layout of `T` under `R`. What the rule forbids is an error here, not a compile error.
-    pub fn of<R: Rule, T: GpuData + ?Sized>() -> Result<Self, LayoutError> {
-        Self::of_shape(R::KIND, &T::SHAPE)
-    }
-
-    fn of_shape(rule: RuleKind, shape: &Shape) -> Result<Self, LayoutError> {
+    pub(crate) fn of_shape(rule: RuleKind, shape: &Shape) -> Result<Self, LayoutError> {
         if let Form::Scalar(scalar) | Form::Vector(scalar, _) = shape.0 {
             rule.require(scalar).map_err(forbidden)?;
         }
@@ -125,13 +119,13 @@ impl Layout {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct StructBuilder {
-    rule: RuleKind,
+    pub(crate) rule: RuleKind,
     name: String,
     members: Vec<(String, Result<Layout, LayoutError>, Placement)>,
 }
 
 impl StructBuilder {
-    fn add(
+    pub(crate) fn add(
         mut self,
         name: &str,
         layout: Result<Layout, LayoutError>,
@@ -139,12 +133,6 @@ impl StructBuilder {
     ) -> Self {
         self.members.push((name.into(), layout, placement));
         self
-    }
-
-    /// Adds a member of a Rust type.
-    pub fn member_of<T: GpuData + ?Sized>(self, name: &str) -> Self {
-        let layout = Layout::of_shape(self.rule, &T::SHAPE);
-        self.add(name, layout, Placement::NATURAL)
     }
 
     /// Adds a member of a layout that has the same rule.

@@ -5,34 +5,22 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::{Layout, LayoutError, LayoutErrorKind, LayoutKind, Member};
-use crate::gpu::shape::TRANSPARENT;
-use crate::gpu::{GpuData, Rule, RuleKind, ScalarType};
+use super::error::{LayoutError, LayoutErrorKind};
+use super::rules::{RuleKind, ScalarType};
+use super::shape::TRANSPARENT;
+use super::tree::{Layout, LayoutKind, Member};
 
 /// A shader's members that start like this are padding.
-pub(super) const PADDING_PREFIX: &str = "_pad";
+pub(crate) const PADDING_PREFIX: &str = "_pad";
 
 /// A type at an offset in the whole.
 #[derive(Clone, Copy)]
 struct Placed<'a>(&'a Layout, usize);
 
 impl Layout {
-    /// Checks that `T` under `R` has this layout, or names the first member that differs.
-    ///
-    /// Members are matched in order, by offset, type and stride. Names may differ, but a name that
-    /// both have, in any case style, must be in the same place. Members named `_pad...` are ignored.
-    /// A `bool` matches a 32-bit integer, and a fixed array one of run-time length. An array matches a
-    /// vector or a matrix of the same bytes.
-    pub fn check<R: Rule, T: GpuData + ?Sized>(&self) -> Result<(), LayoutError> {
-        self.check_layout(&Self::of::<R, T>()?)
-    }
-
     /// As [`check`](Self::check), for a layout that was built at run time.
     pub fn check_layout(&self, rust: &Self) -> Result<(), LayoutError> {
-        let path = format!("{rust}");
-        self.check_at(&path, 0, rust).or_else(|error| {
-            self.as_compiled().and_then(|old| old.check_at(&path, 0, rust).ok()).ok_or(error)
-        })?;
+        self.check_at(&format!("{rust}"), 0, rust)?;
         if self.runtime_stride().is_none() && rust.binding_size() < self.size() {
             let message = format!(
                 "`{rust}` takes {} bytes, and the shader's padding makes it {}; add #[gpu(size = ...)] to the last field",

@@ -9,6 +9,9 @@ use core::fmt;
 pub struct LayoutError {
     kind: LayoutErrorKind,
     message: String,
+    #[cfg(feature = "std")]
+    file: Option<std::path::PathBuf>,
+    position: Option<(u32, u32)>,
 }
 
 /// The category of a [`LayoutError`].
@@ -29,13 +32,19 @@ pub enum LayoutErrorKind {
     Io,
 }
 
-pub(super) fn forbidden(message: impl ToString) -> LayoutError {
+pub(crate) fn forbidden(message: impl ToString) -> LayoutError {
     LayoutError::new(LayoutErrorKind::Forbidden, message)
 }
 
 impl LayoutError {
     pub(in crate::gpu) fn new(kind: LayoutErrorKind, message: impl ToString) -> Self {
-        Self { kind, message: message.to_string() }
+        Self {
+            kind,
+            message: message.to_string(),
+            #[cfg(feature = "std")]
+            file: None,
+            position: None,
+        }
     }
 
     pub(in crate::gpu) fn within(what: &str, amount: usize, limit: usize) -> Result<(), Self> {
@@ -47,7 +56,28 @@ impl LayoutError {
     }
 
     pub(in crate::gpu) fn prefixed(self, prefix: impl fmt::Display) -> Self {
-        Self::new(self.kind, format!("{prefix}{}", self.message))
+        Self { message: format!("{prefix}{}", self.message), ..self }
+    }
+
+    #[cfg(feature = "wgsl")]
+    pub(in crate::gpu) fn at(self, position: Option<(u32, u32)>) -> Self {
+        Self { position, ..self }
+    }
+
+    #[cfg(any(feature = "wgsl", feature = "spirv"))]
+    pub(in crate::gpu) fn in_file(self, file: &std::path::Path) -> Self {
+        Self { file: self.file.or(Some(file.into())), ..self }
+    }
+
+    /// The shader file that has the fault, if it was loaded from one.
+    #[cfg(feature = "std")]
+    pub fn file(&self) -> Option<&std::path::Path> {
+        self.file.as_deref()
+    }
+
+    /// The line and the column in a WGSL source, both counted from 1.
+    pub fn position(&self) -> Option<(u32, u32)> {
+        self.position
     }
 
     /// The category of this error.
@@ -58,6 +88,13 @@ impl LayoutError {
 
 impl fmt::Display for LayoutError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        #[cfg(feature = "std")]
+        if let Some(file) = &self.file {
+            write!(f, "{}:{}", file.display(), if self.position.is_some() { "" } else { " " })?;
+        }
+        if let Some((line, column)) = self.position {
+            write!(f, "{line}:{column}: ")?;
+        }
         f.write_str(&self.message)
     }
 }
@@ -65,7 +102,7 @@ impl fmt::Display for LayoutError {
 /// Prints the plain message, since tests and build scripts show errors through `unwrap`.
 impl fmt::Debug for LayoutError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}: {}", self.kind, self.message)
+        write!(f, "{:?}: {self}", self.kind)
     }
 }
 

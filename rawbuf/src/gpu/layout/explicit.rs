@@ -1,12 +1,11 @@
 //! Layouts from a shader's own offsets.
 
 use alloc::format;
-use alloc::sync::Arc;
 
-use super::{Layout, LayoutError, LayoutErrorKind, LayoutKind, Member, Node};
+use super::error::{LayoutError, LayoutErrorKind};
+use super::rules::{Extent, RuleKind, ScalarType, TypeClass, dimension};
+use super::tree::{Layout, LayoutKind, Member};
 use crate::bounds::span;
-use crate::gpu::rules::{Extent, TypeClass, dimension};
-use crate::gpu::{RuleKind, ScalarType};
 
 impl Layout {
     /// A type whose offsets and strides a shader gives. It ends with its last byte of data, or at
@@ -58,13 +57,5 @@ impl Layout {
         };
         let size = if tail_stride == 0 { size.unwrap_or(0).max(end) } else { end };
         Self::new(kind, Extent { size, align: 1, forced_align: 1, class, tail_stride }, None)
-    }
-
-    /// Returns this layout, with `original` as the form that its compiler wrote.
-    pub(in crate::gpu) fn compiled_as(self, original: &Self) -> Self {
-        if self.fingerprint() == original.fingerprint() {
-            return self;
-        }
-        Self(Arc::new(Node { as_compiled: Some(original.clone()), ..Node::clone(&self.0) }))
     }
 }

@@ -4,9 +4,11 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::{Layout, LayoutError, LayoutErrorKind, LayoutKind};
+use super::error::{LayoutError, LayoutErrorKind};
+use super::tree::{Layout, LayoutKind};
 
 const MAX_PATH: usize = 4096;
+
 /// Longer names are compared by their starts, which bounds the cost of a suggestion.
 const COMPARED: usize = 64;
 
@@ -39,11 +41,6 @@ impl Layout {
     }
 
     pub(in crate::gpu) fn locate(&self, path: &str) -> Result<Located<'_>, LayoutError> {
-        self.follow(path)
-            .or_else(|error| self.as_compiled().and_then(|old| old.follow(path).ok()).ok_or(error))
-    }
-
-    fn follow(&self, path: &str) -> Result<Located<'_>, LayoutError> {
         LayoutError::within("bytes", path.len(), MAX_PATH)
             .map_err(|error| error.prefixed("the path is too long: "))?;
         let mut here = Located { layout: self, offset: 0, limit: usize::MAX };

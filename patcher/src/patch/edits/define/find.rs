@@ -1,14 +1,15 @@
 //! Finds the undefined symbols that stand for stubs, and those that an earlier patch defined.
 
 use super::END_PREFIX;
-use crate::arch::{self, Reference};
+use crate::arch;
+use crate::arch::Reference;
 use crate::format::{Kind, Symbol};
+use crate::model::error::Refusal;
 use crate::model::record::{Class, Operation, Shape};
 use crate::model::report::{Edit, Note, References, State, Stub};
 use crate::patch::edits::donor::Donors;
 use crate::patch::edits::libc::routine::Routine;
 use crate::patch::part::{Part, Undefined};
-use crate::support::error::Refusal;
 
 impl<'a> Part<'a> {
     /// Records the part's stub symbols, and returns notes on names that look like stubs but are

@@ -6,13 +6,13 @@ mod plan;
 use std::cell::LazyCell;
 
 use crate::arch;
+use crate::format::splice::Splices;
 use crate::format::{Name, NewBody, NewEntry, SymbolEdits};
 use crate::model::cpu::Cpu;
+use crate::model::error::Refusal;
+use crate::model::hash::fnv;
 use crate::model::record::Operation;
 use crate::patch::planner::PartPlan;
-use crate::support::error::Refusal;
-use crate::support::hash::fnv;
-use crate::support::splice::Splices;
 
 /// The prefix of the symbol that marks the end of an added section.
 const END_PREFIX: &str = "rawbuf_end_";

@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 
 use crate::arch::Choice;
 use crate::format::{BODY_ALIGN, Kind};
+use crate::model::error::Refusal;
 use crate::model::linkage::Relocation;
 use crate::model::record::{DISPATCH_ROOM, Operation, stored_len};
 use crate::patch::edits::donor::Host;
 use crate::patch::part::Undefined;
 use crate::patch::planner::{AddedFunction, Body, PartPlan, Planner, ReplacedCall, Thunk};
-use crate::support::error::Refusal;
 
 /// Past this size a thunk saves nothing.
 const LARGEST_THUNK: u16 = 512;
+
 /// A donor-defined symbol's room is rounded up to a multiple of this, so that a larger version of
 /// the donor may fit later.
 const DONATED_ROOM_STEP: usize = 1024;

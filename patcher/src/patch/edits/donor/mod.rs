@@ -8,12 +8,12 @@ use std::path::PathBuf;
 
 pub(crate) use transplant::{Host, Transplant};
 
-use crate::format::contents::{self, Located};
-use crate::format::{Binary, Function, Kind, Unit};
+use crate::file::input::Input;
+use crate::format::contents::Located;
+use crate::format::{Binary, Function, Kind, Unit, contents};
 use crate::model::cpu::{Arch, Cpu};
+use crate::model::error::{Error, Refusal, printable};
 use crate::model::record::{Convention, LONGEST_NAME};
-use crate::support::error::{Error, Refusal, printable};
-use crate::support::input::Input;
 use movable::{Cutter, Movable};
 
 /// A donor as the user named it.

@@ -9,8 +9,8 @@ use crate::arch::survey::{Needs, Survey, survey};
 use crate::format::contents::Located;
 use crate::format::{BODY_ALIGN, Code};
 use crate::model::cpu::Arch;
+use crate::model::error::Refusal;
 use crate::model::linkage::{Constant, Relocation, any_within};
-use crate::support::error::Refusal;
 
 /// A range of a section. It may be moved to any address that equals `range.start` modulo `align`.
 struct Block {

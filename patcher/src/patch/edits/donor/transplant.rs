@@ -4,8 +4,8 @@ use super::movable::Movable;
 use super::{Donation, Donors};
 use crate::arch;
 use crate::model::cpu::{Arch, Cpu, Levels};
+use crate::model::error::{ErrorKind, Refusal, printable};
 use crate::model::record::{Convention, DISPATCH_ROOM, FIRST_DONOR, Operation, Shape, level_code};
-use crate::support::error::{ErrorKind, Refusal, printable};
 
 /// The room that is to take the donors' functions.
 pub(crate) struct Host {

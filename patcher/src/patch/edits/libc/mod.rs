@@ -13,14 +13,15 @@ pub(crate) mod table;
 
 use std::ops::Range;
 
-use crate::arch::{self, RECORD_LEN};
+use crate::arch;
+use crate::arch::RECORD_LEN;
 use crate::format::elf::{Elf, SegmentContents};
+use crate::format::splice::Splices;
 use crate::format::{BODY_ALIGN, Function, Kind, Unit};
+use crate::model::error::Refusal;
 use crate::model::report::{Edit, Note, State, Stub};
 use crate::patch::part::{Part, Route, RouteKind};
 use crate::patch::planner::{PartPlan, Planner};
-use crate::support::error::Refusal;
-use crate::support::splice::Splices;
 use routes::Routes;
 use routine::Routine;
 use table::Row;

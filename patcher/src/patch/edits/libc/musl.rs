@@ -15,7 +15,7 @@ use super::routine::Routine;
 use crate::format::Code;
 use crate::format::elf::Elf;
 use crate::model::cpu::Arch;
-use crate::support::hash::fnv;
+use crate::model::hash::fnv;
 
 /// All of musl's code is smaller than this.
 const LARGEST_LIBC: usize = 1 << 20;

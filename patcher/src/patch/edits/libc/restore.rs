@@ -1,10 +1,10 @@
 //! Gives back a linked file as it was before the libc edit.
 
 use crate::format::elf::CODE_SECTION;
+use crate::format::splice::Output;
+use crate::model::error::Refusal;
 use crate::model::report::Report;
 use crate::patch::find::own_stubs;
-use crate::support::error::Refusal;
-use crate::support::splice::Output;
 
 /// Returns the original bytes, and a report without stubs.
 pub(in crate::patch) fn restored(bytes: &[u8]) -> Result<(Output<'_>, Report), Refusal> {

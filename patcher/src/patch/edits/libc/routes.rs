@@ -5,8 +5,8 @@ use super::routine::Routine;
 use crate::arch;
 use crate::format::elf::Elf;
 use crate::format::{IfuncSlot, Kind, Unit};
+use crate::model::error::Refusal;
 use crate::patch::part::{Route, RouteKind, starts_a_sanitizer};
-use crate::support::error::Refusal;
 
 pub(crate) struct Routes {
     pub routes: Vec<Route>,

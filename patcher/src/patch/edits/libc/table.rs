@@ -2,8 +2,8 @@
 //! docs/site-record.md has the format.
 
 use super::routine::Routine;
+use crate::model::hash::fnv;
 use crate::patch::part::{Route, RouteKind};
-use crate::support::hash::fnv;
 
 const VERSION: u64 = 2;
 
@@ -43,7 +43,6 @@ pub(super) fn write(rows: &[Row]) -> Vec<u8> {
 }
 
 /// Reads a table, or says what is wrong with it.
-#[cfg(feature = "decode")]
 pub(crate) fn read(table: &[u8]) -> Result<Vec<Row>, &'static str> {
     const DAMAGED: &str = "is damaged";
     const NEWER: &str = "is damaged, or comes from a newer rawbuf";

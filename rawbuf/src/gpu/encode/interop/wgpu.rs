@@ -1,0 +1,89 @@
+//! wgpu's mapped memory as a source and a destination, its indirect arguments, and its vertex
+//! attributes.
+
+use super::wgpu::util::{DispatchIndirectArgs, DrawIndexedIndirectArgs, DrawIndirectArgs};
+use super::wgpu::{self, BufferView, BufferViewMut, QueueWriteBufferView, WriteOnly};
+use crate::gpu::encode::decoder::Decoder;
+use crate::gpu::encode::encoder::Encoder;
+use crate::gpu::encode::structs::{StructDecoder, StructEncoder};
+use crate::gpu::encode::traits::{GpuData, GpuRead};
+use crate::gpu::encode::vertex::{VertexAttribute, VertexFormat, with_vertex_formats};
+use crate::gpu::layout::rules::{Placement, Rule};
+use crate::gpu::layout::shape::{Field, Shape, structure};
+use crate::safe::implement;
+use crate::{Error, WriteOnlyBuffer};
+
+impl<'a> From<WriteOnly<'a, [u8]>> for WriteOnlyBuffer<'a> {
+    #[inline]
+    fn from(mut memory: WriteOnly<'a, [u8]>) -> Self {
+        let bytes = memory.as_raw_ptr();
+        // SAFETY: `WriteOnly` holds these bytes exclusively for `'a`, and is consumed. It asks that
+        // they are not read and get only initialized values, which is this type's own promise.
+        unsafe { Self::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) }
+            .expect("a slice is never null or too long")
+    }
+}
+
+implement!([] WriteOnly<'_, [u8]>, |view| len: view.len(); write: view.slice(..).into(), only: true);
+
+implement!([] BufferViewMut, |view| len: view.len(); write: view.slice(..).into(), only: true);
+
+implement!([] QueueWriteBufferView, |view| len: view.len(); write: view.slice(..).into(), only: true);
+
+implement!([] BufferView, |view| len: view.len(), read: view);
+
+/// Does for another crate's structs what the derive does.
+macro_rules! structs {
+    ($($name:ident { $($index:literal $field:ident: $type:ty),* })*) => {$(
+        impl GpuData for $name {
+            const SHAPE: Shape =
+                structure(stringify!($name), &[$(Field(stringify!($field), &<$type>::SHAPE, Placement::NATURAL)),*]);
+
+            #[inline(always)]
+            fn encode<R: Rule>(&self, out: Encoder<'_>) {
+                let mut out = StructEncoder::<R, Self>::new(out, self);
+                $(out.field::<$index>(&self.$field);)*
+            }
+        }
+
+        impl GpuRead for $name {
+            #[inline]
+            fn decode<R: Rule>(input: Decoder<'_>) -> Result<Self, Error> {
+                let input = StructDecoder::<R, Self>::new(input);
+                Ok(Self { $($field: input.field::<$index, _>()?),* })
+            }
+        }
+    )*};
+}
+
+structs! {
+    DrawIndirectArgs { 0 vertex_count: u32, 1 instance_count: u32, 2 first_vertex: u32, 3 first_instance: u32 }
+    DrawIndexedIndirectArgs {
+        0 index_count: u32, 1 instance_count: u32, 2 first_index: u32, 3 base_vertex: i32, 4 first_instance: u32
+    }
+    DispatchIndirectArgs { 0 x: u32, 1 y: u32, 2 z: u32 }
+}
+
+macro_rules! same_names {
+    ($($name:ident: $stored:ident $len:literal $seen:ident,)*) => {
+        impl From<VertexFormat> for wgpu::VertexFormat {
+            fn from(format: VertexFormat) -> Self {
+                match format {
+                    $(VertexFormat::$name => Self::$name,)*
+                }
+            }
+        }
+    };
+}
+
+with_vertex_formats!(same_names);
+
+impl From<VertexAttribute> for wgpu::VertexAttribute {
+    fn from(attribute: VertexAttribute) -> Self {
+        Self {
+            format: attribute.format.into(),
+            offset: attribute.offset as u64,
+            shader_location: attribute.location,
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Rust values as the bytes of a layout, and back.
+
+pub(super) mod arrays;
+pub(super) mod decoder;
+pub(super) mod encoder;
+pub(super) mod foreign;
+mod interop;
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+mod layouts;
+pub(super) mod math;
+pub(super) mod stream;
+pub(super) mod structs;
+pub(super) mod traits;
+pub(super) mod values;
+pub(super) mod vertex;

@@ -1,0 +1,123 @@
+//! What a reader finds in a shader.
+
+use std::format;
+use std::path::PathBuf;
+use std::string::{String, ToString};
+use std::vec::Vec;
+
+use crate::gpu::encode::vertex::Number;
+use crate::gpu::layout::error::{LayoutError, LayoutErrorKind};
+use crate::gpu::layout::tree::Layout;
+
+pub(super) const MAX_FILE: usize = 64 << 20;
+
+pub(super) const SPIRV_MAGIC: u32 = 0x0723_0203;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Contents {
+    pub blocks: Vec<Block>,
+    /// The name of each block that could not be read, and the reason.
+    pub unreadable: Vec<(String, LayoutError)>,
+    /// Every struct that has a layout, whether or not a block uses it.
+    pub structs: Vec<Layout>,
+    pub vertex_stages: Vec<VertexStage>,
+    /// The named constants that size an array.
+    pub lengths: Vec<(String, u32)>,
+    pub warnings: Vec<String>,
+    /// The shader's own file, and then the files and folders that its imports came from.
+    pub files: Vec<PathBuf>,
+    pub is_wgsl: bool,
+    pub has_entry_points: bool,
+}
+
+/// One buffer of a [`Shader`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Block {
+    /// The variable's name or, if it has none, its type's.
+    pub name: String,
+    /// What kind of buffer it is.
+    pub space: Space,
+    /// Its group or descriptor set, and its binding. A buffer in a descriptor heap has none.
+    pub binding: Option<(u32, u32)>,
+    /// Its layout.
+    pub layout: Layout,
+}
+
+/// The kind of a [`Block`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Space {
+    /// A uniform or constant buffer.
+    Uniform,
+    /// A storage buffer.
+    Storage,
+    /// Push constants, or WGSL's immediates.
+    PushConstant,
+    /// The data of a record in a ray-tracing shader binding table.
+    ShaderRecord,
+    /// What a buffer address points at.
+    Address,
+}
+
+pub(super) fn syntax(message: impl ToString) -> LayoutError {
+    LayoutError::new(LayoutErrorKind::Syntax, message)
+}
+
+impl Contents {
+    pub(super) fn add_block(
+        &mut self,
+        name: String,
+        space: Space,
+        binding: Option<(u32, u32)>,
+        layout: Result<Layout, LayoutError>,
+    ) {
+        match layout {
+            Ok(layout) => self.blocks.push(Block { name, space, binding, layout }),
+            Err(error) => self.unreadable.push((name, error)),
+        }
+    }
+}
+
+impl Number {
+    pub(crate) fn of_bits(
+        self,
+        bits: u32,
+    ) -> Result<crate::gpu::layout::rules::ScalarType, LayoutError> {
+        use crate::gpu::layout::rules::ScalarType::*;
+        Ok(match (self, bits) {
+            (Self::Float, 16) => F16,
+            (Self::Float, 32) => F32,
+            (Self::Float, 64) => F64,
+            (Self::Signed, 8) => I8,
+            (Self::Signed, 16) => I16,
+            (Self::Signed, 32) => I32,
+            (Self::Signed, 64) => I64,
+            (Self::Unsigned, 8) => U8,
+            (Self::Unsigned, 16) => U16,
+            (Self::Unsigned, 32) => U32,
+            (Self::Unsigned, 64) => U64,
+            _ => return Err(syntax(format!("it holds a {bits}-bit number of an unknown kind"))),
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct VertexStage {
+    pub name: String,
+    pub inputs: Vec<Input>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Input {
+    pub name: String,
+    /// The struct that has it as a member, if it is not a parameter of its own.
+    pub owner: Option<String>,
+    pub location: u32,
+    pub number: Number,
+    pub is_double: bool,
+    /// The components at each location.
+    pub len: usize,
+    /// The locations that it takes: more than one for a matrix or an array.
+    pub count: u32,
+}

@@ -1,0 +1,67 @@
+//! Tells plain WGSL from its extensions, and hands each to its reader.
+
+use std::format;
+use std::path::Path;
+
+use super::parse::parse;
+use super::{limits, tokens};
+use crate::gpu::layout::error::LayoutError;
+use crate::gpu::shader::read::contents::{Contents, syntax};
+use crate::gpu::shader::read::files::Settings;
+
+/// An extension of WGSL that has imports and conditions.
+#[derive(Clone, Copy)]
+enum Dialect {
+    NagaOil,
+    Wesl,
+}
+
+impl Dialect {
+    fn of(source: &str) -> Option<Self> {
+        let tokens = tokens::split(source);
+        let is_wesl = |pair: &[&str]| matches!(pair, ["import", _] | ["@", "if"] | [":", ":"]);
+        if tokens.contains(&"#") {
+            Some(Self::NagaOil)
+        } else {
+            tokens.windows(2).any(is_wesl).then_some(Self::Wesl)
+        }
+    }
+
+    fn refusal(self) -> LayoutError {
+        let (form, feature) = match self {
+            Self::NagaOil => ("naga_oil's `#`", "naga-oil"),
+            Self::Wesl => ("WESL's", "wesl"),
+        };
+        syntax(format!(
+            "it has imports or conditions, in {form} form; load it from a file, with rawbuf's feature `{feature}`, or pass the composed shader"
+        ))
+    }
+}
+
+/// Reads the file at `path`, with whatever it imports.
+#[cfg_attr(not(any(feature = "wesl", feature = "naga-oil")), expect(unused_variables))]
+pub(crate) fn compose(
+    settings: &Settings,
+    path: &Path,
+    source: &str,
+) -> Result<Contents, LayoutError> {
+    limits::check(source)?;
+    match Dialect::of(source) {
+        #[cfg(feature = "naga-oil")]
+        Some(Dialect::NagaOil) => {
+            super::oil::compose(settings, path, source).map_err(super::imports::with_advice)
+        }
+        #[cfg(feature = "wesl")]
+        Some(Dialect::Wesl) => {
+            super::wesl::compose(settings, path, source).map_err(super::imports::with_advice)
+        }
+        #[allow(unreachable_patterns)]
+        Some(dialect) => Err(dialect.refusal()),
+        None => parse(source, true),
+    }
+}
+
+pub(crate) fn read(source: &str) -> Result<Contents, LayoutError> {
+    limits::check(source)?;
+    parse(source, true).map_err(|error| Dialect::of(source).map_or(error, Dialect::refusal))
+}

@@ -1,0 +1,9 @@
+//! A frame's data, in memory that is used again once the GPU has read it.
+
+pub(super) mod batch;
+pub(super) mod memory;
+#[cfg(feature = "alloc")]
+pub(super) mod pages;
+pub(super) mod reservation;
+pub(super) mod ring;
+pub(super) mod uploader;
