@@ -4,7 +4,6 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use goblin::Object;
 use rawbuf_patcher::{ErrorKind, Inspector, Patcher};
 use rawbuf_tests::{elf, tool, verifier};
 
@@ -29,20 +28,20 @@ fn binaries_under(folder: &Path, found: &mut Vec<PathBuf>) {
     }
 }
 
-/// Asks a second parser, so that the patcher cannot excuse its own refusals.
+/// Reads the header itself, so that the patcher cannot excuse its own refusals.
 fn is_for_another_machine(bytes: &[u8]) -> bool {
-    const ELF_MACHINES: [u16; 2] = [62, 183];
-    const COFF_MACHINES: [u16; 2] = [0x8664, 0xaa64];
-    match Object::parse(bytes) {
-        Ok(Object::Elf(elf)) => !elf.is_64 || !ELF_MACHINES.contains(&elf.header.e_machine),
-        Ok(Object::PE(image)) => !COFF_MACHINES.contains(&image.header.coff_header.machine),
-        Ok(Object::COFF(object)) => !COFF_MACHINES.contains(&object.header.machine),
-        Ok(Object::Archive(archive)) => {
+    let half =
+        |at: usize| bytes.get(at..at + 2).map_or(0, |two| u16::from_le_bytes([two[0], two[1]]));
+    let is_other_coff = |at: usize| ![0x8664, 0xaa64].contains(&half(at));
+    match bytes {
+        [0x7f, b'E', b'L', b'F', ..] => half(4) != 0x0102 || ![62, 183].contains(&half(18)),
+        [b'M', b'Z', ..] => is_other_coff(usize::from(half(0x3c)) + 4),
+        [b'!', b'<', ..] => goblin::archive::Archive::parse(bytes).is_ok_and(|archive| {
             let members = archive.members().into_iter();
             members.flat_map(|name| archive.extract(name, bytes)).any(is_for_another_machine)
-        }
-        Ok(Object::Unknown(_)) => true,
-        _ => false,
+        }),
+        [0xcf, 0xfa, ..] | [0, 0, 0xff, 0xff, ..] => false,
+        _ => is_other_coff(0),
     }
 }
 

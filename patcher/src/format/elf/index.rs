@@ -47,7 +47,7 @@ impl<'a> Elf<'a> {
     }
 
     /// Removes an index that lists the added code alone, and so hides the file's own entries from some
-    /// unwinders. Files that were patched by release 0.1 may have one.
+    /// unwinders. Files of format versions 1 and 2 may have one.
     pub(crate) fn drop_partial_index(&self, splices: &mut Splices) -> Result<(), Refusal> {
         let index = self.stored_index()?.and_then(|(bytes, address)| Index::parse(bytes, address));
         let added = self.section_named(FRAMES_SECTION).map(|section| section.sh_addr(LE));
