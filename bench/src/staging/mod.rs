@@ -39,7 +39,11 @@ pub fn measure() -> Result {
 
 fn cold_row(column: &Column, way: Way) -> Vec<String> {
     let timings = FRAMES.map(|count| column.median(&format!("{way:?} {count}")));
-    let cells = timings.map(|timing| format!("{:.1} ns, {:.2}x", timing.nanoseconds, timing.speed));
+    // Times and ratios are medians of their own, so a time beside a ratio could contradict it.
+    let cells = timings.map(|timing| match way {
+        Way::HandPadded => format!("{:.1} ns, {:.2}x", timing.nanoseconds, timing.speed),
+        _ => format!("{:.2}x", timing.speed),
+    });
     let mean = geometric_mean(timings.iter().map(|timing| timing.speed));
     let suffix = if column.name == "default" { "" } else { ", unpatched" };
     [format!("{}{suffix}", way.description())]
@@ -55,7 +59,7 @@ pub fn report() -> Result {
     let mut rows: Vec<_> = COLD.iter().map(|way| cold_row(&patched, *way)).collect();
     rows.insert(2, cold_row(&unpatched, Way::Batch));
     table::print(
-        "Objects of 208 B into flushed memory: the time for each, and the speed against the first row",
+        "Objects of 208 B into flushed memory: the speed against the first row",
         &["Objects", "1,000", "10,000", "100,000", "mean"],
         &rows,
     );

@@ -171,8 +171,8 @@ mod tests {
 
     use super::*;
     use crate::arch::survey::Need;
+    use crate::decode::instruction::{BranchTarget, Flow};
     use crate::decode::x86_64::Decoder;
-    use crate::decode::{BranchTarget, Flow};
     use crate::model::cpu::Cpu;
 
     /// Every start of an instruction, up to its opcode.
