@@ -1,8 +1,11 @@
 //! Prints the tables of docs/performance.md.
 
+mod allocator;
 mod arm;
+mod arrays;
 mod buffers;
 mod compile_time;
+mod development;
 mod gpu;
 mod kernels;
 mod levels;
@@ -17,6 +20,8 @@ mod table;
 mod threads;
 mod uniform;
 mod verifier;
+#[cfg(feature = "wgpu")]
+mod wgpu_frames;
 
 use clap::{Parser, ValueEnum};
 
@@ -54,6 +59,13 @@ enum Suite {
     Gpu,
     /// Whole frames into cold memory, against a hand-padded loop, crevice and encase
     Staging,
+    /// An array that sends only its changes, against sending all of a Vec
+    Arrays,
+    /// Arrays and whole frames on wgpu, against write_buffer and StagingBelt; needs a Vulkan driver
+    #[cfg(feature = "wgpu")]
+    Wgpu,
+    /// Encoding in development builds, against encase, and building a wide struct
+    Development,
     /// The ring, frames, columns and jobs, against rtrb, bbqueue, triple_buffer, soa-rs and rayon
     Threads,
     /// The generator, the derive against those of crevice and encase, and the patcher as a build dependency
@@ -84,6 +96,10 @@ fn main() -> Result {
             (Suite::Gpu, _) => gpu::report()?,
             (Suite::Staging, true) => staging::measure()?,
             (Suite::Staging, false) => staging::report()?,
+            (Suite::Arrays, _) => arrays::report()?,
+            #[cfg(feature = "wgpu")]
+            (Suite::Wgpu, _) => wgpu_frames::report()?,
+            (Suite::Development, _) => development::report()?,
             (Suite::CompileTime, _) => compile_time::report()?,
         }
     }

@@ -20,7 +20,7 @@ pub struct Timing {
 
 /// Times `count` contenders. `run(index)` makes one of them handle `items` items.
 pub fn compare(count: usize, items: usize, mut run: impl FnMut(usize)) -> Vec<Timing> {
-    let mut time = |index: usize, repeats: u32| {
+    let mut mean = |index: usize, repeats: u32| {
         // So that each contender meets the caches as it leaves them itself.
         let warm_up = Instant::now();
         run(index);
@@ -33,11 +33,11 @@ pub fn compare(count: usize, items: usize, mut run: impl FnMut(usize)) -> Vec<Ti
     };
     let repeats: Vec<u32> = (0..count)
         .map(|index| {
-            let rough = (SAMPLE.as_secs_f64() / 10.0 / time(index, 1)).ceil() as u32;
-            (SAMPLE.as_secs_f64() / time(index, rough)).ceil() as u32
+            let rough = (SAMPLE.as_secs_f64() / 10.0 / mean(index, 1)).ceil() as u32;
+            (SAMPLE.as_secs_f64() / mean(index, rough)).ceil() as u32
         })
         .collect();
-    take_turns(count, items, |index| time(index, repeats[index]))
+    take_turns(count, items, |index| mean(index, repeats[index]))
 }
 
 /// As [`compare`], but each run is timed alone, after `evict` has flushed its destination.
@@ -57,6 +57,23 @@ pub fn compare_cold(
         fence(Ordering::SeqCst);
         start.elapsed().as_secs_f64()
     })
+}
+
+/// As [`compare`], for contenders that time themselves, and so can leave out what only prepares a run.
+pub fn compare_parts(
+    count: usize,
+    items: usize,
+    mut run: impl FnMut(usize) -> Duration,
+) -> Vec<Timing> {
+    // The first runs allocate and touch memory.
+    (0..4 * count).for_each(|turn| _ = run(turn % count));
+    take_turns(count, items, |index| run(index).as_secs_f64())
+}
+
+pub fn time(work: impl FnOnce()) -> Duration {
+    let start = Instant::now();
+    work();
+    start.elapsed()
 }
 
 fn take_turns(count: usize, items: usize, mut seconds: impl FnMut(usize) -> f64) -> Vec<Timing> {

@@ -7,7 +7,7 @@ use rawbuf::gpu::GpuData;
 
 pub const STRIDE: usize = 256;
 
-#[derive(GpuData, encase::ShaderType)]
+#[derive(Clone, GpuData, encase::ShaderType)]
 pub struct Uniform {
     world: Mat4,
     previous: Mat4,

@@ -1,5 +1,6 @@
 //! What the fuzz targets check. Each check takes arbitrary bytes, and panics on a fault.
 
+pub mod arrays;
 pub mod buffers;
 pub mod cursor;
 pub mod gpu;

@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::ptr;
 
 use arbitrary::Arbitrary;
-use rawbuf::gpu::{Alignment, Batch, Scalar, UploadPages, UploadRing, Written};
+use rawbuf::gpu::{
+    Alignment, Batch, Scalar, UploadMemory, UploadPages, UploadRing, Uploader, Written,
+};
 use rawbuf::{Error, ErrorKind, SafeRawBuffer, WriteOnlyBuffer};
 
 use crate::input::{items, script};
@@ -41,6 +43,9 @@ enum Push {
     Parts,
     Storage,
     Slice,
+    Iter,
+    EachFiltered,
+    IterFiltered,
 }
 
 /// Bytes that must stay as they are until their frame is released.
@@ -162,29 +167,34 @@ impl Setup {
     }
 }
 
-/// The ring and the pages have the same methods, and no trait.
-macro_rules! push {
-    ($space:expr, $kind:expr, $items:expr, $setup:expr) => {
-        match $kind {
-            Push::Each => {
-                $space.push_each::<Scalar, _>($items).map(|batch| slots(batch, $items, $setup))
+fn push(
+    space: &mut Uploader<impl UploadMemory<Error = Error>>,
+    kind: Push,
+    items: &[Item],
+    setup: &Setup,
+) -> Result<Expected, Error> {
+    // It may have far more items, for all that it says.
+    let filtered = (0..items.len() + items.len() % 3 * 500).filter_map(|index| items.get(index));
+    let batch = match kind {
+        Push::Each => space.push_each::<Scalar, _>(items)?,
+        Push::EachFiltered => space.push_each::<Scalar, _>(filtered)?,
+        Push::EachEncoded => space.push_each_encoded(items)?,
+        Push::Parts => {
+            let reserved = space.reserve(items.len(), size_of::<Item>())?;
+            let (batch, each) = (reserved.batch(), items.len() * 2 / 3 + 1);
+            for (part, items) in reserved.chunks(each).zip(items.chunks(each)) {
+                part.write_each::<Scalar, _>(items).expect("they were reserved");
             }
-            Push::EachEncoded => {
-                $space.push_each_encoded($items).map(|batch| slots(batch, $items, $setup))
-            }
-            Push::Storage => $space
-                .push_storage::<Scalar, _>($items)
-                .map(|written| array(written, $items, $setup)),
-            Push::Slice => $space.push_slice($items).map(|written| array(written, $items, $setup)),
-            Push::Parts => $space.reserve($items.len(), size_of::<Item>()).map(|reserved| {
-                let (batch, each) = (reserved.batch(), $items.len() * 2 / 3 + 1);
-                for (part, items) in reserved.chunks(each).zip($items.chunks(each)) {
-                    part.write_each::<Scalar, _>(items).expect("they were reserved");
-                }
-                slots(batch, $items, $setup)
-            }),
+            batch
         }
+        Push::Storage => return Ok(array(space.push_storage::<Scalar, _>(items)?, items, setup)),
+        Push::Iter => return Ok(array(space.push_iter::<Scalar, _>(items)?, items, setup)),
+        Push::IterFiltered => {
+            return Ok(array(space.push_iter::<Scalar, _>(filtered)?, items, setup));
+        }
+        Push::Slice => return Ok(array(space.push_slice(items)?, items, setup)),
     };
+    Ok(slots(batch, items, setup))
 }
 
 enum Space<Ring, Pages> {
@@ -192,7 +202,8 @@ enum Space<Ring, Pages> {
     Pages(Pages),
 }
 
-/// What was pushed stays as it was until its frame is released, and a refused push changes no byte.
+/// What was pushed stays as it was until its frame is released, and a refused push changes no byte. A
+/// ring is full only if the push fits after a wait.
 pub fn check(input: &[u8]) {
     let Some((setup, steps)) = script::<Setup, Step>(input) else { return };
     let (model, len, shift) =
@@ -219,9 +230,9 @@ pub fn check(input: &[u8]) {
                 )[..];
                 let before = model.everything();
                 let result = match space {
-                    Space::Ring(ring) => push!(ring, kind, items, &setup),
+                    Space::Ring(ring) => push(ring, kind, items, &setup),
                     Space::Pages(pages) => {
-                        push!(pages, kind, items, &setup).map(|(number, offset, bytes)| {
+                        push(pages, kind, items, &setup).map(|(number, offset, bytes)| {
                             (*pages.page(number).expect("its page").1, offset, bytes)
                         })
                     }
@@ -231,10 +242,19 @@ pub fn check(input: &[u8]) {
                     Err(error) => {
                         let reasons =
                             [ErrorKind::Full, ErrorKind::OutOfBounds, ErrorKind::AllocationFailed];
-                        assert!(
-                            reasons.contains(&error.kind()) && model.everything() == before,
-                            "{error}"
-                        );
+                        assert!(reasons.contains(&error.kind()), "{error}");
+                        // These find out that they do not fit by filling the free bytes.
+                        let is_uncounted = matches!(kind, Push::EachFiltered | Push::IterFiltered);
+                        assert!(is_uncounted || model.everything() == before, "{error}");
+                        if let (Space::Ring(ring), true) = (space, seed % 2 == 0) {
+                            ring.release(fence - 1);
+                            model.held.borrow_mut().retain(|held| held.fence == fence);
+                            let again = push(ring, kind, items, &setup);
+                            assert_eq!(again.is_ok(), error.kind() == ErrorKind::Full, "{error}");
+                            if let Ok((page, offset, bytes)) = again {
+                                model.hold(Held { fence, page, offset, bytes });
+                            }
+                        }
                     }
                 }
             }

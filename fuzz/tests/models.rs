@@ -61,3 +61,8 @@ fn uploads_match_the_model() {
     // Its steps are long, so a script is cut short.
     run(|input| rawbuf_fuzz::uploads::check(&input[..input.len().min(100)]));
 }
+
+#[test]
+fn gpu_arrays_match_the_model() {
+    run(rawbuf_fuzz::arrays::check);
+}

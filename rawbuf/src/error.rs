@@ -2,7 +2,8 @@
 
 use core::fmt;
 
-/// Why an operation was refused. A refused operation has changed no byte.
+/// Why an operation was refused. A refused operation has changed no byte, unless it wrote from an
+/// iterator of unknown length, which shows only at its end that it does not fit.
 ///
 /// The message carries the numbers: `cannot write 16 bytes at offset 250: the buffer holds 256`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,10 +39,12 @@ pub enum ErrorKind {
     InvalidString,
     /// The operating system refused to map, lock, protect or flush memory.
     Io,
-    /// An upload ring has no room until a frame is released.
+    /// An upload ring has no room now, and will have once its earlier frames are released.
     Full,
     /// The other end of a ring or of frames has been dropped.
     Closed,
+    /// A slot's item has been removed from its array.
+    Removed,
     /// Any other argument that cannot be used, such as a fence that is less than an earlier one.
     InvalidArgument,
 }
@@ -60,7 +63,7 @@ pub(crate) enum AccessKind {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(not(feature = "mmap"), allow(dead_code))]
+#[allow(dead_code, reason = "some causes arise only with a feature")]
 pub(crate) enum Cause {
     OutOfBounds {
         access: AccessKind,
@@ -160,6 +163,30 @@ pub(crate) enum Cause {
         available: usize,
         capacity: usize,
     },
+    FrameTooLarge {
+        needed: usize,
+        frame: usize,
+        capacity: usize,
+    },
+    DeviceLimit {
+        needed: u64,
+        limit: u64,
+        name: &'static str,
+    },
+    Removed {
+        index: u32,
+    },
+    OutsidePart {
+        index: u32,
+        start: u32,
+        end: u32,
+    },
+    Unequal {
+        count: usize,
+        what: &'static str,
+        other: usize,
+        other_what: &'static str,
+    },
     ShortPage {
         asked: usize,
         usable: usize,
@@ -233,9 +260,12 @@ impl Error {
             Cause::AllocationFailed { .. } => ErrorKind::AllocationFailed,
             Cause::Misaligned { .. } | Cause::UnalignedOffset { .. } => ErrorKind::Misaligned,
             Cause::StrideTooSmall { .. } | Cause::SwapOverlap { .. } => ErrorKind::Overlap,
-            Cause::PartialElement { .. } => ErrorKind::SizeMismatch,
+            Cause::PartialElement { .. } | Cause::Unequal { .. } => ErrorKind::SizeMismatch,
             Cause::NotResizable { .. } => ErrorKind::NotResizable,
-            Cause::RingFull { needed, capacity, .. } if needed > capacity => ErrorKind::OutOfBounds,
+            Cause::FrameTooLarge { .. } | Cause::DeviceLimit { .. } | Cause::OutsidePart { .. } => {
+                ErrorKind::OutOfBounds
+            }
+            Cause::Removed { .. } => ErrorKind::Removed,
             Cause::RingFull { .. } => ErrorKind::Full,
             Cause::Closed { .. } => ErrorKind::Closed,
             Cause::RecordTooLarge { .. } | Cause::ShortPage { .. } | Cause::SlotTooSmall { .. } => {
@@ -371,8 +401,26 @@ impl fmt::Display for Error {
                 write!(f, "the pointer is null, and the count is {count}, not 0")
             }
             Cause::NullElement { index } => write!(f, "the pointer at index {index} is null"),
-            Cause::RingFull { needed, capacity, .. } if needed > capacity => {
+            Cause::FrameTooLarge { needed, capacity, .. } if needed > capacity => {
                 write!(f, "cannot push {needed} bytes: the whole ring holds {capacity}")
+            }
+            Cause::FrameTooLarge { needed, frame, capacity } => write!(
+                f,
+                "cannot push {needed} bytes in one piece beside the {frame} of this frame: the ring holds {capacity}, \
+                 and waiting cannot help; give it room for the largest frame and the largest push again"
+            ),
+            Cause::DeviceLimit { needed, limit, name } => {
+                write!(
+                    f,
+                    "cannot have a buffer of {needed} bytes: the device's `{name}` is {limit}"
+                )
+            }
+            Cause::Removed { index } => write!(f, "the item at index {index} has been removed"),
+            Cause::OutsidePart { index, start, end } => {
+                write!(f, "cannot set the item at index {index}: this part has {start}..{end}")
+            }
+            Cause::Unequal { count, what, other, other_what } => {
+                write!(f, "there are {count} {what} for {other} {other_what}")
             }
             Cause::RingFull { needed, available, capacity } => write!(
                 f,

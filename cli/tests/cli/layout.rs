@@ -123,7 +123,10 @@ fn long_chains_are_read_up_to_the_limit_and_refused_past_it() {
             output(scratch.command(RAWBUF).args(["layout", "long.wgsl"])).status.code(),
             Some(0 | 1)
         ));
-        assert_mentions(&refusal("long.wgsl", source(20 * most)), &["long.wgsl:2: it has over"]);
+        assert_mentions(
+            &refusal("long.wgsl", source(20 * most)),
+            &["long.wgsl:2:", ": it has over"],
+        );
     }
 }
 

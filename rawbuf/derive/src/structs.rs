@@ -37,9 +37,8 @@ pub fn expand(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
         return transparent::expand(input, &options, &laid_out, &skipped);
     }
     let data = implement_data(input, &rawbuf, &options, &laid_out);
-    let source = source();
-    let start =
-        quote!(let #source = #rawbuf::gpu::__private::StructDecoder::<__Rule, Self>::new(#source););
+    let (source, count) = (source(), laid_out.len());
+    let start = quote!(let #source = #rawbuf::gpu::__private::StructDecoder::<__Rule, Self, #count>::new(#source););
     let read = implement_read(
         input,
         &rawbuf,
@@ -80,7 +79,7 @@ fn implement_data(
         let align = if index == 0 { options.align.as_ref() } else { None };
         describe(rawbuf, field, align)
     });
-    let out = out();
+    let (out, count) = (out(), fields.len());
     let encoded = fields.iter().enumerate().map(|(index, field)| {
         let value = field.value(rawbuf);
         quote_spanned!(field.ty.span()=> #out.field::<#index>(#value);)
@@ -96,7 +95,7 @@ fn implement_data(
 
             #[inline(always)]
             fn encode<__Rule: #rawbuf::gpu::Rule>(&self, #out: #rawbuf::gpu::Encoder<'_>) {
-                let mut #out = #rawbuf::gpu::__private::StructEncoder::<__Rule, Self>::new(#out, self);
+                let mut #out = #rawbuf::gpu::__private::StructEncoder::<__Rule, Self, #count>::new(#out, self);
                 #(#encoded)*
             }
 

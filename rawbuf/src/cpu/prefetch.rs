@@ -37,10 +37,10 @@ impl ForWriting {
 pub(crate) const AHEAD: usize = 4096;
 
 /// For a loop that is now at an item of `size` bytes: fetches as many bytes further on. Hardware
-/// prefetchers keep up with smaller items and with larger ones.
+/// prefetchers keep up with smaller items and with larger ones, and with a development build.
 #[inline(always)]
 pub(crate) fn ahead_of(item: *const u8, size: usize) {
-    if (LINE / 2..=8 * LINE).contains(&size) {
+    if !cfg!(debug_assertions) && (LINE / 2..=8 * LINE).contains(&size) {
         for line in 0..size.div_ceil(LINE) {
             for_reading(item.wrapping_add(AHEAD + line * LINE));
         }

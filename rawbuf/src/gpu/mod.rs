@@ -34,6 +34,38 @@ mod persistent;
 mod shader;
 mod upload;
 
+/// Declares the module for one version of wgpu. The same files serve every version.
+macro_rules! for_wgpu {
+    ($(#[$attribute:meta])* $module:ident, $wgpu:ident) => {
+        $(#[$attribute])*
+        #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+        #[path = "wgpu"]
+        #[allow(clippy::duplicate_mod)]
+        pub mod $module {
+            use ::$wgpu as wgpu;
+
+            mod array_buffer;
+            mod belt;
+            mod staging;
+
+            pub use array_buffer::ArrayBuffer;
+            pub use belt::Belt;
+        }
+    };
+}
+
+for_wgpu! {
+    /// Uploads in one copy, on wgpu 31.
+    #[cfg(feature = "wgpu")]
+    wgpu_31, wgpu
+}
+
+for_wgpu! {
+    /// Uploads in one copy, on wgpu 30.
+    #[cfg(feature = "wgpu-30")]
+    wgpu_30, wgpu_30
+}
+
 pub use encode::arrays::ArrayLength;
 pub use encode::math::{Component, Float, Matrix, RowMatrix, Vector};
 pub use encode::traits::{GpuData, GpuRead};
@@ -61,9 +93,10 @@ pub use shader::{
         load::ShaderLoader,
     },
 };
-pub use upload::batch::{Batch, write_each, write_each_encoded};
+pub use upload::batch::Batch;
 #[cfg(feature = "alloc")]
 pub use upload::pages::UploadPages;
+pub use upload::writes::{write_each, write_each_encoded, write_iter};
 pub use upload::{
     memory::UploadMemory, reservation::Reservation, ring::UploadRing, uploader::Uploader,
 };
@@ -72,6 +105,8 @@ pub use {
     layout::build::StructBuilder,
     layout::error::{LayoutError, LayoutErrorKind},
     layout::tree::{Layout, LayoutKind, Member},
+    persistent::array::update::{ArrayUpdate, BufferCopy},
+    persistent::array::{generations::Slot, items::GpuArray, parts::ArrayPart},
     persistent::constant_buffer::{ArrayParameter, ConstantBuffer, Parameter},
     persistent::reload::Dropped,
     shader::generate::declare::ShaderAccess,

@@ -88,12 +88,16 @@ impl Drop for Allocation {
 
 /// An empty `Vec` with room for `count` items, or an error where `Vec` itself would abort.
 pub(crate) fn vec_with_capacity<T>(count: usize) -> Result<Vec<T>, Error> {
-    let len = crate::bounds::check_size(count, size_of::<T>())?;
     let mut items = Vec::new();
+    reserve_for(&mut items, count).map(|()| items)
+}
+
+/// Makes room for `count` items in all, and no more.
+pub(crate) fn reserve_for<T>(items: &mut Vec<T>, count: usize) -> Result<(), Error> {
+    let len = crate::bounds::check_size(count, size_of::<T>())?;
     items
-        .try_reserve_exact(count)
-        .map_err(|_| Error::new(Cause::AllocationFailed { len, align: align_of::<T>() }))?;
-    Ok(items)
+        .try_reserve_exact(count.saturating_sub(items.len()))
+        .map_err(|_| Error::new(Cause::AllocationFailed { len, align: align_of::<T>() }))
 }
 
 #[cfg(target_has_atomic = "ptr")]

@@ -11,9 +11,9 @@ mod owned;
 
 pub(crate) use bytes::Storage;
 pub(crate) use constructors::constructors;
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-pub(crate) use heap::zeroed_vec;
 #[cfg(feature = "alloc")]
 pub(crate) use heap::{DEFAULT_ALIGN, vec_with_capacity};
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+pub(crate) use heap::{reserve_for, zeroed_vec};
 #[cfg(feature = "mmap")]
 pub use map::Pages;

@@ -6,7 +6,8 @@ use crate::cpu::prefetch::LINE;
 
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(any(miri, rawbuf_sanitized))))]
 mod stores {
-    use core::arch::x86_64::{__m128i, __m256i, _mm_sfence, _mm_stream_si128, _mm256_stream_si256};
+    use core::arch::asm;
+    use core::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
 
     use super::LINE;
     use crate::cpu::Features;
@@ -32,13 +33,30 @@ mod stores {
         has_avx
     }
 
+    /// The loop is assembly so that it is as fast in a development build.
     #[target_feature(enable = "avx")]
     unsafe fn stream_with_avx(src: *const u8, dst: *mut u8, len: usize) {
-        let (src, dst) = (src.cast::<__m256i>(), dst.cast::<__m256i>());
-        for index in 0..len / size_of::<__m256i>() {
-            // SAFETY: the vector lies within `len`, and `dst` is aligned to a line. The caller fences
-            // before it is accessed.
-            unsafe { _mm256_stream_si256(dst.add(index), src.add(index).read_unaligned()) };
+        // SAFETY: the index counts up from `-len` to 0 by lines, so each line lies within `len`, which
+        // is a multiple of a line. `dst` is aligned to one. The caller fences before they are accessed.
+        unsafe {
+            asm!(
+                "neg {index}",
+                "jz 3f",
+                "2:",
+                "vmovdqu {low}, [{src_end} + {index}]",
+                "vmovdqu {high}, [{src_end} + {index} + 32]",
+                "vmovntdq [{dst_end} + {index}], {low}",
+                "vmovntdq [{dst_end} + {index} + 32], {high}",
+                "add {index}, 64",
+                "jnz 2b",
+                "3:",
+                index = inout(reg) len => _,
+                src_end = in(reg) src.wrapping_add(len),
+                dst_end = in(reg) dst.wrapping_add(len),
+                low = out(ymm_reg) _,
+                high = out(ymm_reg) _,
+                options(nostack),
+            );
         }
     }
 

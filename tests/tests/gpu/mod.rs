@@ -1,5 +1,6 @@
 //! `rawbuf::gpu`, with every integration that needs no GPU.
 
+mod arrays;
 mod batches;
 mod bindings;
 mod compilers;
@@ -12,6 +13,7 @@ mod reload;
 mod ring;
 mod shaders;
 mod steady_state;
+mod uncounted;
 mod vertices;
 
 use std::alloc::{GlobalAlloc, Layout, System};

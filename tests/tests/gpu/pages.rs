@@ -1,6 +1,6 @@
 //! The allocator that grows.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::error::Error;
 
 use rawbuf::ErrorKind;
@@ -91,4 +91,40 @@ fn the_callbacks_error_comes_through_and_a_short_page_is_kept() {
     let mut returned = Vec::new();
     pages.trim(0, |_, memory, ()| returned.push(memory.len()));
     assert_eq!(returned, [100]);
+}
+
+#[test]
+fn a_scene_that_grows_or_varies_holds_at_most_three_times_its_frames_in_flight() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let scenes: [&mut dyn FnMut(usize) -> Vec<usize>; 4] = [
+        &mut |frame| vec![7 * frame],
+        &mut |frame| vec![frame, 3 * frame + 40, frame / 2],
+        &mut |frame| [vec![17; frame / 4], vec![5 * frame]].concat(),
+        &mut |_| vec![random.usize(..3000), random.usize(..100)],
+    ];
+    for scene in scenes {
+        for in_flight in [1, 3] {
+            let (held, created) = (Cell::new(0), Cell::new(0));
+            let create = |len| {
+                held.update(|held| held + len);
+                created.update(|count| count + 1);
+                Ok::<_, rawbuf::Error>((vec![0_u8; len], ()))
+            };
+            let mut pages = UploadPages::new(256, 16, create).unwrap();
+            let mut largest = 512;
+            for frame in 1..=600 {
+                let counts = scene(frame);
+                counts.iter().for_each(|count| drop(pages.reserve(*count, 16).unwrap()));
+                largest = largest.max(16 * counts.iter().sum::<usize>());
+                assert!(
+                    held.get() <= 3 * in_flight * largest,
+                    "{held:?} for {largest} in frame {frame}"
+                );
+                pages.finish_frame(frame as u64).unwrap().for_each(drop);
+                pages.release((frame + 1).saturating_sub(in_flight) as u64);
+                pages.trim(120, |_, memory, ()| held.update(|held| held - memory.len()));
+            }
+            assert!(created.get() < 150 * in_flight, "{created:?}");
+        }
+    }
 }

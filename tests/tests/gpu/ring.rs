@@ -104,3 +104,45 @@ fn an_iterator_that_lies_stays_in_its_space() {
     assert_eq!(ring.push_iter::<Std430, _>(Liar(0..1)).unwrap().range(), 0..16);
     assert_eq!(ring.push_iter::<Std430, _>(Liar(0..99)).unwrap().range(), 16..48);
 }
+
+#[test]
+fn it_is_full_only_if_waiting_helps() {
+    let mut ring = UploadRing::new(vec![0; 100 * 256], 256).unwrap();
+    ring.push_slice(&[0_u8; 50 * 256]).unwrap();
+    ring.finish_frame(1).unwrap().for_each(drop);
+    ring.push::<Std140, _>(&1.0_f32).unwrap();
+    assert_eq!(ring.push_slice(&[0_u8; 50 * 256]).unwrap_err().kind(), ErrorKind::Full);
+    let error = ring.push_slice(&[0_u8; 55 * 256]).unwrap_err();
+    assert!(
+        error.kind() == ErrorKind::OutOfBounds && error.to_string().contains("waiting cannot help")
+    );
+    ring.release(1);
+    assert_eq!(ring.push_slice(&[0_u8; 50 * 256]).unwrap().offset(), 0);
+}
+
+#[test]
+fn any_number_of_frames_may_be_in_flight() {
+    let mut ring = UploadRing::new(vec![0; 100 * 16], 16).unwrap();
+    for fence in 1..1000_u64 {
+        ring.release(fence.saturating_sub(100));
+        ring.push::<Std140, _>(&1_u32).unwrap();
+        ring.finish_frame(fence).unwrap().for_each(drop);
+    }
+    assert_eq!(ring.available(), 0);
+}
+
+#[test]
+fn an_empty_array_is_one_element_of_zeros() {
+    let mut ring = UploadRing::new([0xee; 48], 16).unwrap();
+    let none: [Vector<f32, 3>; 0] = [];
+    let arrays = [
+        ring.push_iter::<Std430, _>(none).unwrap(),
+        ring.push_iter::<Std430, _>((0..9).filter_map(|index| none.get(index))).unwrap(),
+        ring.push::<Std430, _>(&none[..]).unwrap(),
+    ];
+    assert_eq!(
+        arrays.map(|array| (array.range(), array.count())),
+        [(0..16, 0), (16..32, 0), (32..48, 0)]
+    );
+    assert_eq!(ring.into_inner(), [0; 48]);
+}

@@ -1,8 +1,27 @@
 //! Shaders read staged members back, on a real Vulkan driver.
 
+#![allow(clippy::duplicate_mod)]
+
+mod arrays;
 mod generated;
 mod mapped;
 mod pages;
+mod scene;
+mod vulkan;
+
+#[path = "."]
+mod on_wgpu_31 {
+    use ::wgpu;
+    use rawbuf::gpu::wgpu_31 as uploads;
+    mod belts;
+}
+
+#[path = "."]
+mod on_wgpu_30 {
+    use ::wgpu_30 as wgpu;
+    use rawbuf::gpu::wgpu_30 as uploads;
+    mod belts;
+}
 
 use rawbuf::SafeRawBuffer;
 use rawbuf::gpu::{self, *};
@@ -67,6 +86,30 @@ fn compile(source: &str) -> Vec<u32> {
     scratch.write("a.comp", format!("#version 450\n{source}"));
     scratch.run("glslangValidator -V a.comp -o a.spv");
     scratch.read("a.spv").as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
+}
+
+/// wgpu only logs what Vulkan's validation layers find, and from a callback that cannot unwind.
+fn fail_on_logged_errors() {
+    struct Failing;
+
+    impl log::Log for Failing {
+        fn enabled(&self, _: &log::Metadata<'_>) -> bool {
+            true
+        }
+
+        fn log(&self, record: &log::Record<'_>) {
+            let message = record.args().to_string();
+            if message.contains("VALIDATION") {
+                _ = std::io::Write::write_all(&mut std::io::stderr(), message.as_bytes());
+                std::process::exit(1);
+            }
+        }
+
+        fn flush(&self) {}
+    }
+
+    _ = log::set_logger(&Failing);
+    log::set_max_level(log::LevelFilter::Error);
 }
 
 struct Gpu {

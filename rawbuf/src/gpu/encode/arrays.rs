@@ -20,12 +20,18 @@ pub(crate) fn encode_many<R: Rule, T: GpuData>(
     let run = (count, Measured::<R, T>::PART.0.size, stride);
     if out.is_worth_streaming(stride) {
         out.check_run(run);
-        return out.stream(items.take(count), stride, |item, mut slot| {
+        return out.stream(items, (count, stride), |item, mut slot| {
             item.__prefetch();
             item.encode::<R>(slot.part(0, Measured::<R, T>::PART.0.size));
         });
     }
     out.each(items, run, |item, out| item.encode::<R>(out))
+}
+
+/// Whether an array of `T` takes as many bytes under `R` as in memory.
+const fn is_as_long<R: Rule, T: GpuData>() -> bool {
+    size_of::<T>() == Measured::<R, T>::PART.0.size
+        && size_of::<T>() == Measured::<R, [T; 1]>::PART.1
 }
 
 /// `array::from_fn` that stops at an error.
@@ -48,7 +54,11 @@ impl<T: GpuData, const N: usize> GpuData for [T; N] {
     fn encode<R: Rule>(&self, mut out: Encoder<'_>) {
         // The condition is a constant, so that a short array compiles no streaming code.
         if const { Measured::<R, Self>::PART.0.size >= stream::STREAM_FROM } {
-            encode_many::<R, &T>(self.iter(), N, out);
+            self.as_slice().encode::<R>(out);
+        } else if const { is_as_long::<R, T>() }
+            && let Some(bytes) = T::__components(self)
+        {
+            out.put_short(bytes);
         } else {
             out.each(
                 self,
@@ -56,6 +66,11 @@ impl<T: GpuData, const N: usize> GpuData for [T; N] {
                 T::encode::<R>,
             );
         }
+    }
+
+    #[inline(always)]
+    fn __components(items: &[Self]) -> Option<&[u8]> {
+        T::__components(items.as_flattened())
     }
 }
 
@@ -71,8 +86,14 @@ impl<T: GpuData> GpuData for [T] {
     const SHAPE: Shape = Shape(Form::Array(&T::SHAPE, None));
 
     #[inline(always)]
-    fn encode<R: Rule>(&self, out: Encoder<'_>) {
-        encode_many::<R, &T>(self.iter(), self.len(), out);
+    fn encode<R: Rule>(&self, mut out: Encoder<'_>) {
+        if const { is_as_long::<R, T>() }
+            && let Some(bytes) = T::__components(self)
+        {
+            out.part(0, bytes.len()).put_bytes(bytes);
+        } else {
+            encode_many::<R, &T>(self.iter(), self.len(), out);
+        }
     }
 
     #[inline(always)]

@@ -13,6 +13,20 @@ use crate::Error;
 use crate::gpu::layout::rules::{Rule, RuleKind, ScalarType};
 use crate::gpu::layout::shape::{Form, Shape};
 
+/// Runs `$step` for each of the up to four `$items`. The compiler would unroll a loop too late to
+/// keep the items in registers, or to merge their stores with neighbouring ones.
+macro_rules! unrolled {
+    ($items:expr, $len:ident, |$index:ident, $item:ident| $step:expr) => {
+        unrolled!($items, $len, $index, $item, $step, 0 1 2 3)
+    };
+    ($items:expr, $len:ident, $index:ident, $item:ident, $step:expr, $($number:literal)*) => {$(
+        if const { $number < $len } {
+            let ($index, $item): (usize, _) = ($number, &$items[const { if $number < $len { $number } else { 0 } }]);
+            $step;
+        }
+    )*};
+}
+
 pub(super) mod private {
     use super::{Encoder, Rule, ScalarType};
 
@@ -20,6 +34,13 @@ pub(super) mod private {
         const TYPE: ScalarType;
 
         fn put<R: Rule>(self, offset: usize, out: &mut Encoder<'_>);
+
+        /// Writes the components side by side.
+        #[inline(always)]
+        fn put_all<R: Rule, const N: usize>(components: &[Self; N], mut out: Encoder<'_>) {
+            let size = const { Self::TYPE.size(R::KIND) };
+            unrolled!(components, N, |index, component| component.put::<R>(index * size, &mut out));
+        }
     }
 }
 
@@ -32,9 +53,20 @@ pub trait Float: Component {}
 /// Makes a scalar a component. `put` and `get` may name the rule `R`.
 macro_rules! component {
     ($scalar:ty, $type:ident) => {
-        component!($scalar, $type, put: |value, at, out| out.put(at, value), get: |input| input.get());
+        component!(
+            $scalar, $type, put: |value, at, out| out.put(at, value), get: |input| input.get(),
+            /// They are stored as they are in memory, so a development build need not take them apart.
+            #[inline(always)]
+            fn put_all<R: Rule, const N: usize>(components: &[Self; N], mut out: Encoder<'_>) {
+                out.put(0, *components);
+            },
+            #[inline(always)]
+            fn __components(items: &[Self]) -> Option<&[u8]> {
+                Some(bytemuck::cast_slice(items))
+            }
+        );
     };
-    ($scalar:ty, $type:ident, put: |$value:ident, $at:ident, $out:ident| $put:expr, get: |$input:ident| $get:expr) => {
+    ($scalar:ty, $type:ident, put: |$value:ident, $at:ident, $out:ident| $put:expr, get: |$input:ident| $get:expr $(, $put_all:item, $components:item)?) => {
         impl private::Sealed for $scalar {
             const TYPE: ScalarType = ScalarType::$type;
 
@@ -43,6 +75,8 @@ macro_rules! component {
                 let $value = self;
                 $put
             }
+
+            $($put_all)?
         }
 
         impl Component for $scalar {}
@@ -54,6 +88,8 @@ macro_rules! component {
             fn encode<R: Rule>(&self, mut out: Encoder<'_>) {
                 private::Sealed::put::<R>(*self, 0, &mut out);
             }
+
+            $($components)?
         }
 
         impl GpuRead for $scalar {
@@ -106,31 +142,21 @@ component!(
     }
 );
 
-/// Runs `$step` for each of the up to four `$items`. The compiler would unroll a loop too late to
-/// keep the items in registers, or to merge their stores with neighbouring ones.
-macro_rules! unrolled {
-    ($items:expr, $len:ident, |$index:ident, $item:ident| $step:expr) => {
-        unrolled!($items, $len, $index, $item, $step, 0 1 2 3)
-    };
-    ($items:expr, $len:ident, $index:ident, $item:ident, $step:expr, $($number:literal)*) => {$(
-        if const { $number < $len } {
-            let ($index, $item): (usize, _) = ($number, &$items.as_slice()[$number]);
-            $step;
-        }
-    )*};
-}
-
-/// Writes a vector at `offset`, and zeros up to `end`.
+/// Writes `COUNT` vectors as the matrix `M`, which has that shape.
 #[inline(always)]
-fn put_vector<R: Rule, T: Component, const N: usize>(
-    components: &[T; N],
-    offset: usize,
-    end: usize,
-    out: &mut Encoder<'_>,
+fn put_vectors<R: Rule, M: GpuData, T: Float, const COUNT: usize, const LEN: usize>(
+    vectors: &[[T; LEN]; COUNT],
+    mut out: Encoder<'_>,
 ) {
-    let size = const { T::TYPE.size(R::KIND) };
-    out.padded(offset, N * size, end, |mut out| {
-        unrolled!(components, N, |index, component| component.put::<R>(index * size, &mut out));
+    let (len, stride) = const { (Measured::<R, M>::PART.0.size, Measured::<R, M>::PART.1) };
+    let size = const { LEN * T::TYPE.size(R::KIND) };
+    unrolled!(vectors, COUNT, |index, vector| {
+        if const { LEN * T::TYPE.size(R::KIND) == Measured::<R, M>::PART.1 } {
+            T::put_all::<R, LEN>(vector, out.part(index * stride, size));
+        } else {
+            let end = if index + 1 < COUNT { (index + 1) * stride } else { len };
+            out.padded(index * stride, size, end, |out| T::put_all::<R, LEN>(vector, out));
+        }
     });
 }
 
@@ -160,6 +186,14 @@ pub struct RowMatrix<T, const COLUMNS: usize, const ROWS: usize>([[T; COLUMNS]; 
 
 macro_rules! array_wrapper {
     ($name:ident<$($len:ident),*>($array:ty), default: $default:expr) => {
+        impl<T, $(const $len: usize),*> $name<T, $($len),*> {
+            #[inline(always)]
+            fn arrays(items: &[Self]) -> &[$array] {
+                // SAFETY: the type is a transparent wrapper of that array.
+                unsafe { &*(items as *const [Self] as *const [$array]) }
+            }
+        }
+
         impl<T, $(const $len: usize),*> From<$array> for $name<T, $($len),*> {
             #[inline(always)]
             fn from(array: $array) -> Self {
@@ -239,8 +273,18 @@ impl<T: Component, const N: usize> GpuData for Vector<T, N> {
 
     #[inline(always)]
     fn encode<R: Rule>(&self, mut out: Encoder<'_>) {
-        let (extent, _) = Measured::<R, Self>::PART;
-        put_vector::<R, T, N>(&self.0, 0, extent.size, &mut out);
+        let (size, end) = const { (N * T::TYPE.size(R::KIND), Measured::<R, Self>::PART.0.size) };
+        // Only Metal pads a vector.
+        if const { matches!(R::KIND, RuleKind::Metal) } {
+            out.padded(0, size, end, |out| T::put_all::<R, N>(&self.0, out));
+        } else {
+            T::put_all::<R, N>(&self.0, out);
+        }
+    }
+
+    #[inline(always)]
+    fn __components(items: &[Self]) -> Option<&[u8]> {
+        <[T; N]>::__components(Self::arrays(items))
     }
 }
 
@@ -264,12 +308,13 @@ macro_rules! matrix {
             });
 
             #[inline(always)]
-            fn encode<R: Rule>(&self, mut out: Encoder<'_>) {
-                let (extent, stride) = Measured::<R, Self>::PART;
-                unrolled!(self.0, $count, |index, vector| {
-                    let end = extent.size.min((index + 1) * stride);
-                    put_vector::<R, T, $len>(vector, index * stride, end, &mut out)
-                });
+            fn encode<R: Rule>(&self, out: Encoder<'_>) {
+                put_vectors::<R, Self, T, $count, $len>(&self.0, out);
+            }
+
+            #[inline(always)]
+            fn __components(items: &[Self]) -> Option<&[u8]> {
+                <[[T; $len]; $count]>::__components(Self::arrays(items))
             }
         }
 

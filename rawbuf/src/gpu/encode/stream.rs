@@ -81,6 +81,28 @@ pub(super) fn bytes(memory: WriteOnlyBuffer<'_>, bytes: &[u8]) {
     writer.store(tail);
 }
 
+/// Copies the rising `ranges` of `bytes`, each widened to whole lines, to the same places in `memory`,
+/// which is as long.
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+pub(super) fn ranges(
+    mut memory: WriteOnlyBuffer<'_>,
+    bytes: &[u8],
+    ranges: impl Iterator<Item = core::ops::Range<usize>>,
+) {
+    let skew = memory.as_mut_ptr().addr() % LINE;
+    let mut writer = LineWriter { memory, written: 0 };
+    for range in ranges {
+        let start = range.start.saturating_sub((skew + range.start) % LINE);
+        let end = ((skew + range.end).next_multiple_of(LINE) - skew).min(bytes.len());
+        // The range before may have reached into this one, and no byte is written twice.
+        writer.written = writer.written.max(start);
+        let tail = writer.stream(&bytes[writer.written..end.max(writer.written)]);
+        if !tail.is_empty() {
+            writer.store(tail);
+        }
+    }
+}
+
 /// Writes the items that `fill` encodes, and gives their number. The bytes of a stride that `fill`
 /// never writes are zero. The last stride is cut off where `memory` ends.
 // Inlined, so that only programs which stream get the large stack frame. On Windows it needs

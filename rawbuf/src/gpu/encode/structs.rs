@@ -1,4 +1,4 @@
-//! What a derived implementation calls for each field.
+//! What a derived implementation calls for each field. `S` is the struct, and `N` counts its fields.
 
 use core::marker::PhantomData;
 
@@ -7,39 +7,78 @@ use super::encoder::Encoder;
 use super::traits::{GpuData, GpuRead, Measured};
 use crate::error::Error;
 use crate::gpu::layout::rules::Rule;
+use crate::gpu::layout::shape::Slot;
 
-#[doc(hidden)]
-pub struct StructEncoder<'a, R, S: ?Sized>(Encoder<'a>, &'a S, PhantomData<R>);
+struct Fields<R, S: ?Sized, const N: usize>(PhantomData<R>, PhantomData<S>);
 
-impl<'a, R: Rule, S: GpuData + ?Sized> StructEncoder<'a, R, S> {
-    #[inline(always)]
-    pub fn new(encoder: Encoder<'a>, value: &'a S) -> Self {
-        Self(encoder, value, PhantomData)
-    }
+impl<R: Rule, S: GpuData + ?Sized, const N: usize> Fields<R, S, N> {
+    /// The fields are placed once, and borrowed from here. Otherwise the compiler's work would grow with
+    /// the square of their number. If the rule forbids the struct, the outermost type reports that.
+    const SLOTS: &'static [Slot; N] = &{
+        let mut slots = [Slot::NOWHERE; N];
+        _ = S::SHAPE.place_fields(R::KIND, N, &mut slots);
+        slots
+    };
 
-    #[inline(always)]
-    pub fn field<const INDEX: usize>(&mut self, value: &(impl GpuData + ?Sized)) {
-        let slot = const { Measured::<R, S>::slot(INDEX) };
-        if INDEX == 0 {
-            self.0.zero(0, slot.offset);
-        }
-        let (size, end) = match slot.extent.is_sized() {
-            true => (slot.extent.size, const { Measured::<R, S>::start_of(INDEX + 1) }),
-            false => (self.0.len().wrapping_sub(slot.offset), self.0.len()),
-        };
-        if const { S::SHAPE.is_length(INDEX) } {
-            let len = u32::try_from(self.1.runtime_len()).expect("an `ArrayLength` has 32 bits");
-            self.0.padded(slot.offset, size, end, |mut out| out.put(0, len));
+    /// Returns a field's offset and size, and where the padding after it ends.
+    const fn place(index: usize) -> (usize, usize, usize) {
+        let Slot { offset, extent } = Self::SLOTS[index];
+        let end = if index + 1 < N {
+            Self::SLOTS[index + 1].offset
         } else {
-            self.0.padded(slot.offset, size, end, |out| value.encode::<R>(out));
-        }
+            Measured::<R, S>::PART.0.size
+        };
+        (offset, extent.size, end)
     }
 }
 
 #[doc(hidden)]
-pub struct StructDecoder<'a, R, S>(Decoder<'a>, PhantomData<(R, S)>);
+pub struct StructEncoder<'a, R, S: ?Sized, const N: usize>(Encoder<'a>, &'a S, PhantomData<R>);
 
-impl<'a, R: Rule, S: GpuData> StructDecoder<'a, R, S> {
+impl<'a, R: Rule, S: GpuData + ?Sized, const N: usize> StructEncoder<'a, R, S, N> {
+    #[inline(always)]
+    pub fn new(mut encoder: Encoder<'a>, value: &'a S) -> Self {
+        encoder.zero(0, const { Fields::<R, S, N>::SLOTS[0].offset });
+        Self(encoder, value, PhantomData)
+    }
+
+    /// Its conditions are constants, so that even a development build compiles only one branch.
+    #[inline(always)]
+    pub fn field<const INDEX: usize>(&mut self, value: &(impl GpuData + ?Sized)) {
+        let (offset, size, end) = const { Fields::<R, S, N>::place(INDEX) };
+        if const { S::SHAPE.is_length(INDEX) } {
+            let len = u32::try_from(self.1.runtime_len()).expect("an `ArrayLength` has 32 bits");
+            encode_padded::<R, _>(&mut self.0, (offset, size, end), &len);
+        } else if const { !Fields::<R, S, N>::SLOTS[INDEX].extent.is_sized() } {
+            value.encode::<R>(self.0.part(offset, self.0.len().wrapping_sub(offset)));
+        } else if const { is_tight(Fields::<R, S, N>::place(INDEX)) } {
+            value.encode::<R>(self.0.part(offset, size));
+        } else {
+            encode_padded::<R, _>(&mut self.0, (offset, size, end), value);
+        }
+    }
+}
+
+const fn is_tight((offset, size, end): (usize, usize, usize)) -> bool {
+    offset + size == end
+}
+
+/// This is compiled once for each type, where a closure in `field` would be for each field.
+#[inline(always)]
+fn encode_padded<R: Rule, T: GpuData + ?Sized>(
+    out: &mut Encoder<'_>,
+    (offset, size, end): (usize, usize, usize),
+    value: &T,
+) {
+    out.padded(offset, size, end, |out| value.encode::<R>(out));
+}
+
+#[doc(hidden)]
+pub struct StructDecoder<'a, R, S, const N: usize>(Decoder<'a>, PhantomData<(R, S)>);
+
+impl<'a, R: Rule, S: GpuData, const N: usize> StructDecoder<'a, R, S, N> {
+    const LENGTH_FIELD: Option<usize> = S::SHAPE.length_field();
+
     #[inline(always)]
     pub fn new(decoder: Decoder<'a>) -> Self {
         Self(decoder, PhantomData)
@@ -47,12 +86,12 @@ impl<'a, R: Rule, S: GpuData> StructDecoder<'a, R, S> {
 
     #[inline(always)]
     pub fn field<const INDEX: usize, T: GpuRead>(&self) -> Result<T, Error> {
-        let slot = const { Measured::<R, S>::slot(INDEX) };
+        let slot = const { Fields::<R, S, N>::SLOTS[INDEX] };
         let mut input = self.0.at(slot.offset);
-        if const { !Measured::<R, S>::slot(INDEX).extent.is_sized() }
-            && let Some(index) = const { S::SHAPE.length_field() }
+        if const { !Fields::<R, S, N>::SLOTS[INDEX].extent.is_sized() }
+            && let Some(index) = Self::LENGTH_FIELD
         {
-            let count: u32 = self.0.at(Measured::<R, S>::slot(index).offset).get()?;
+            let count: u32 = self.0.at(Fields::<R, S, N>::SLOTS[index].offset).get()?;
             input = input.ending_after(count as usize, slot.extent.tail_stride)?;
         }
         T::decode::<R>(input)

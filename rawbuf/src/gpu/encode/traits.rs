@@ -18,22 +18,10 @@ impl<R: Rule, T: GpuData + ?Sized> Measured<R, T> {
 
     /// The extent and stride of `T` as a part of another type. If the rule forbids `T`, these are
     /// placeholders, and `EXTENT` reports the error.
-    pub(super) const PART: (Extent, usize) = match T::SHAPE.measure(R::KIND) {
+    pub(crate) const PART: (Extent, usize) = match T::SHAPE.measure(R::KIND) {
         Ok(measured) => measured,
         Err(_) => (Slot::NOWHERE.extent, 1),
     };
-
-    pub(super) const fn slot(index: usize) -> Slot {
-        match T::SHAPE.place_fields(R::KIND, index + 1) {
-            Ok((_, slot)) => slot,
-            Err(_) => Slot::NOWHERE,
-        }
-    }
-
-    /// Where a field starts; past the last field, where the struct ends.
-    pub(super) const fn start_of(index: usize) -> usize {
-        if index < T::SHAPE.fields().1.len() { Self::slot(index).offset } else { Self::PART.0.size }
-    }
 
     pub(super) const fn offset_of(field: &str) -> usize {
         let _refuses = Self::EXTENT;
@@ -41,7 +29,10 @@ impl<R: Rule, T: GpuData + ?Sized> Measured<R, T> {
         let mut index = 0;
         while index < fields.len() {
             if equal(fields[index].0.as_bytes(), field.as_bytes()) {
-                return Self::slot(index).offset;
+                return match T::SHAPE.place_fields(R::KIND, index + 1, &mut []) {
+                    Ok((_, slot)) => slot.offset,
+                    Err(_) => 0,
+                };
             }
             index += 1;
         }
@@ -91,6 +82,17 @@ pub trait GpuData {
     #[doc(hidden)]
     #[inline(always)]
     fn __prefetch(&self) {}
+
+    /// The memory of the items, if it holds their components in order and nothing else. An array that
+    /// is as long under a rule is then one copy. Not part of the API.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn __components(_items: &[Self]) -> Option<&[u8]>
+    where
+        Self: Sized,
+    {
+        None
+    }
 }
 
 /// A [`GpuData`] that can be read back. The derive adds this where every field has it, and every

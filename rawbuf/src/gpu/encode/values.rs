@@ -126,7 +126,7 @@ pub(crate) fn storage_size_with<R: Rule, T: GpuData + ?Sized>(count: usize) -> u
 /// The stride of an array of `T`. It has one element, to have its rule checked: unlike `[T]`, that
 /// is allowed in a uniform.
 #[inline(always)]
-pub(crate) fn stride_of<R: Rule, T: GpuData>() -> usize {
+pub(crate) const fn stride_of<R: Rule, T: GpuData>() -> usize {
     let _refuses = Measured::<R, [T; 1]>::EXTENT;
     Measured::<R, [T; 1]>::PART.1
 }

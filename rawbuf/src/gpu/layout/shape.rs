@@ -82,7 +82,7 @@ impl Shape {
                 unplaced(rule.array(attempt!(element.measure(rule)).0, len))
             }
             Form::Struct(name, fields) => {
-                let (packer, _) = attempt!(self.place_fields(rule, fields.len()));
+                let (packer, _) = attempt!(self.place_fields(rule, fields.len(), &mut []));
                 match packer.finish() {
                     Ok(extent) if extent.is_sized() && self.length_field().is_some() => {
                         Err(Refusal {
@@ -194,11 +194,12 @@ impl Shape {
         if let (name, [_]) = self.fields() { Some(name) } else { None }
     }
 
-    /// Places the first `count` fields, and gives the last one's slot.
+    /// Places the first `count` fields, and gives the last one's slot. `slots` gets as many as it holds.
     pub(crate) const fn place_fields(
         &self,
         rule: RuleKind,
         count: usize,
+        mut slots: &mut [Slot],
     ) -> Result<(Packer, Slot), Refusal> {
         let (name, fields) = self.fields();
         let mut packer = Packer::new(rule);
@@ -226,6 +227,9 @@ impl Shape {
                 }
                 Err(refusal) => return Err(refusal),
             };
+            if let [first, rest @ ..] = slots {
+                (*first, slots) = (slot, rest);
+            }
             index += 1;
         }
         Ok((packer, slot))

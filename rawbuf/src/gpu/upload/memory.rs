@@ -3,14 +3,17 @@
 use core::ops::Range;
 
 use super::batch::Batch;
+use super::in_flight::InFlight;
 use super::reservation::Reservation;
+use super::runs::Run;
 use crate::Writable;
 use crate::error::{Cause, Error};
 use crate::gpu::encode::encoder::Encoder;
 use crate::gpu::encode::values::Written;
 use crate::gpu::layout::alignment::{Alignment, round_up};
 
-/// Where an [`Uploader`](crate::gpu::Uploader) finds its space: in a ring, or in pages. Sealed.
+/// Where an [`Uploader`](crate::gpu::Uploader) finds its space: in a ring, in pages, or in wgpu's staging
+/// memory. Sealed.
 pub trait UploadMemory {
     /// Why a push can fail.
     type Error: From<Error>;
@@ -25,16 +28,18 @@ pub trait UploadMemory {
     #[doc(hidden)]
     fn place(&mut self, size: usize)
     -> Result<(&mut RingMemory<Self::Buffer>, usize), Self::Error>;
+
+    #[doc(hidden)]
+    fn room(&mut self) -> Room<'_, Self::Buffer>;
 }
 
-/// How many frames in flight are tracked separately. Further frames share the last entry, and are
-/// released together.
-const TRACKED_FRAMES: usize = 16;
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Frame {
-    fence: u64,
-    bytes: usize,
+/// How a memory takes items whose number is not known.
+pub enum Room<'a, B> {
+    /// They go into a free piece of the ring, as far as that reaches.
+    Fixed(&'a mut RingMemory<B>),
+    /// Their number decides where they go, so they are listed first, in this list's memory.
+    #[cfg(feature = "alloc")]
+    Growing(&'a mut alloc::vec::Vec<usize>),
 }
 
 /// Which bytes of one buffer are taken, and by which frames.
@@ -50,13 +55,12 @@ pub struct RingMemory<B> {
     used: usize,
     /// How many of the `used` bytes belong to the frame that is not finished.
     open: usize,
-    frames: [Frame; TRACKED_FRAMES],
-    in_flight: usize,
+    in_flight: InFlight,
     last_fence: u64,
 }
 
 impl<B: Writable> RingMemory<B> {
-    pub(super) fn new(buffer: B, alignment: Alignment) -> Result<Self, Error> {
+    pub(in crate::gpu) fn new(buffer: B, alignment: Alignment) -> Result<Self, Error> {
         Ok(Self {
             buffer,
             alignment: alignment.validated()?,
@@ -64,45 +68,81 @@ impl<B: Writable> RingMemory<B> {
             head: 0,
             used: 0,
             open: 0,
-            frames: Default::default(),
-            in_flight: 0,
+            in_flight: InFlight::default(),
             last_fence: 0,
         })
     }
 
-    pub(super) fn available(&self) -> usize {
+    /// Returns this ring, which is new, with the bytes before `start` taken.
+    #[cfg(all(feature = "alloc", any(feature = "wgpu", feature = "wgpu-30")))]
+    pub(in crate::gpu) fn starting_at(self, start: usize) -> Self {
+        Self { head: start, used: start, open: start, ..self }
+    }
+
+    pub(in crate::gpu) fn available(&self) -> usize {
         self.capacity() - self.used
     }
 
     /// Returns the buffer's length in bytes, rounded down to a multiple of the atom.
     #[inline(always)]
-    pub(super) fn capacity(&self) -> usize {
+    pub(in crate::gpu) fn capacity(&self) -> usize {
         self.buffer.byte_len() & !(self.alignment.atom - 1)
     }
 
     /// Returns the offset at which a binding of `size` bytes would go, or `None` if there is no
     /// room.
     #[inline(always)]
-    pub(super) fn find(&self, size: usize) -> Option<usize> {
+    pub(in crate::gpu) fn find(&self, size: usize) -> Option<usize> {
         let needed = round_up(size, self.alignment.binding);
-        let (available, to_end) = (self.available(), self.capacity() - self.head);
-        if needed <= available.min(to_end) {
+        let (at_head, at_start) = self.pieces(self.available());
+        if needed <= at_head {
             Some(self.head)
-        } else if needed <= available.saturating_sub(to_end) {
+        } else if needed <= at_start {
             Some(0)
         } else {
             None
         }
     }
 
+    /// Returns how many of `free` bytes lie from the head to the end, and how many from the start on.
     #[inline(always)]
-    pub(super) fn encoder(&mut self, offset: usize, size: usize) -> Result<Encoder<'_>, Error> {
+    fn pieces(&self, free: usize) -> (usize, usize) {
+        let to_end = self.capacity() - self.head;
+        (free.min(to_end), free.saturating_sub(to_end))
+    }
+
+    /// Returns the size of the largest binding that fits now.
+    pub(super) fn largest(&self) -> usize {
+        let (at_head, at_start) = self.pieces(self.available());
+        at_head.max(at_start) & !(self.alignment.binding - 1)
+    }
+
+    /// Returns why `size` bytes do not fit. The ring is only full if they will after a release.
+    #[cold]
+    pub(super) fn refusal(&self, size: usize) -> Error {
+        let (needed, capacity) = (round_up(size, self.alignment.binding), self.capacity());
+        // An empty ring starts again from its beginning.
+        let (at_head, at_start) =
+            if self.open == 0 { (capacity, 0) } else { self.pieces(capacity - self.open) };
+        Error::new(if needed <= at_head.max(at_start) {
+            Cause::RingFull { needed, available: self.available(), capacity }
+        } else {
+            Cause::FrameTooLarge { needed, frame: self.open, capacity }
+        })
+    }
+
+    #[inline(always)]
+    pub(in crate::gpu) fn encoder(
+        &mut self,
+        offset: usize,
+        size: usize,
+    ) -> Result<Encoder<'_>, Error> {
         Encoder::over(&mut self.buffer, offset, size)
     }
 
     /// Takes the `size` bytes that `find` placed at `offset`, and zeroes the gaps that they leave.
     #[inline(always)]
-    pub(super) fn commit(
+    pub(in crate::gpu) fn commit(
         &mut self,
         offset: usize,
         size: usize,
@@ -136,17 +176,19 @@ impl<B: Writable> RingMemory<B> {
     }
 
     /// Lets `write` fill the batch that `find` placed at `offset`, and takes what it has written.
+    /// If the items did not fit, `write` returns the bytes that they need.
     #[inline(always)]
-    pub(super) fn write_batch(
+    pub(super) fn write_run<T, Kind: Run<T>>(
         &mut self,
+        run: Kind,
         plan: Batch,
         offset: usize,
-        write: impl FnOnce(Batch, Encoder<'_>) -> Batch,
+        write: impl FnOnce(Batch, Encoder<'_>) -> Result<Batch, usize>,
     ) -> Result<Batch, Error> {
-        let batch = plan.placed(self.page, offset, self.capacity());
+        let batch = run.placed(plan, self.page, offset, self.capacity());
         let written = write(batch, self.encoder(offset, batch.len)?);
-        // A batch has written its last gap itself.
-        self.take(offset, written.len, 1)?;
+        let written = written.map_err(|needed| self.refusal(needed))?;
+        self.take(offset, written.len, self.alignment.offset)?;
         Ok(written)
     }
 
@@ -166,12 +208,8 @@ impl<B: Writable> RingMemory<B> {
         }
         self.take(self.head, 0, self.alignment.atom)?;
         let bytes = core::mem::take(&mut self.open);
-        if self.in_flight < TRACKED_FRAMES {
-            self.frames[self.in_flight].bytes = 0;
-            self.in_flight += 1;
-        }
-        let newest = &mut self.frames[self.in_flight - 1];
-        (newest.fence, newest.bytes, self.last_fence) = (fence, newest.bytes + bytes, fence);
+        self.in_flight.push(fence, bytes);
+        self.last_fence = fence;
 
         let (capacity, wrapped) = (self.capacity(), bytes.saturating_sub(self.head));
         let ranges = [capacity - wrapped..capacity, self.head - (bytes - wrapped)..self.head];
@@ -179,10 +217,7 @@ impl<B: Writable> RingMemory<B> {
     }
 
     pub(super) fn release(&mut self, completed: u64) {
-        let done = self.frames[..self.in_flight].partition_point(|frame| frame.fence <= completed);
-        self.used -= self.frames[..done].iter().map(|frame| frame.bytes).sum::<usize>();
-        self.frames.rotate_left(done);
-        self.in_flight -= done;
+        self.used -= self.in_flight.release(completed);
         if self.used == 0 {
             self.head = 0;
         }
@@ -202,11 +237,11 @@ impl<B: Writable> UploadMemory for RingMemory<B> {
     fn place(&mut self, size: usize) -> Result<(&mut Self, usize), Error> {
         match self.find(size) {
             Some(offset) => Ok((self, offset)),
-            None => Err(Error::new(Cause::RingFull {
-                needed: round_up(size, self.alignment.binding),
-                available: self.available(),
-                capacity: self.capacity(),
-            })),
+            None => Err(self.refusal(size)),
         }
+    }
+
+    fn room(&mut self) -> Room<'_, B> {
+        Room::Fixed(self)
     }
 }

@@ -6,20 +6,43 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::ops::Range;
 
-use super::memory::{RingMemory, UploadMemory};
+use super::memory::{RingMemory, Room, UploadMemory};
 use super::uploader::Uploader;
 use crate::Writable;
 use crate::error::{Cause, Error};
-use crate::gpu::layout::alignment::{Alignment, round_up};
+use crate::gpu::layout::alignment::Alignment;
 
 /// A ring that serves one frame at a time, and so never wraps.
 struct Page<B, H> {
     ring: RingMemory<B>,
     handle: H,
-    /// Whether the page was made for an oversized request, or is shorter than was asked.
-    is_odd: bool,
+    /// Its place in [`PagedMemory::classes`].
+    class: usize,
     /// How many frames had been finished when the page was last released.
     idle_since: u64,
+    /// How many large pages had been created by then.
+    large_before: u64,
+}
+
+/// The pages of one size.
+#[derive(Default)]
+struct Class {
+    count: usize,
+    /// In the order of release. The newest is used first, so that the surplus stays idle.
+    free: VecDeque<usize>,
+}
+
+/// The class of pages that were shorter than was asked. They are never used.
+const SHORT: usize = 0;
+/// The class of pages of the page size. Those of later classes are large.
+const ORDINARY: usize = 1;
+
+/// Returns the class of a page that holds `count` page sizes, and how many it does hold. There are
+/// four classes for each doubling, so a growing frame seldom needs a new page, and wastes little of it.
+fn class_of(count: usize) -> (usize, usize) {
+    let shift = (count.max(1) - 1).checked_ilog2().unwrap_or(0).saturating_sub(2);
+    let steps = count.max(1).div_ceil(1 << shift);
+    (4 * shift as usize + steps, steps.saturating_mul(1 << shift))
 }
 
 /// A page that the GPU may be reading.
@@ -35,9 +58,10 @@ struct InFlight {
 /// API's buffer. Its error is the error of every push, and a refused push changes no byte. A page
 /// that is too short is an error too, and waits for [`trim`](Self::trim).
 ///
-/// Each frame starts on a page of its own. A request that is larger than a page gets one of a
-/// multiple of the page size. Both kinds are used again once their frame is released, so after a few
-/// frames nothing is allocated. [`trim`](Self::trim) gives idle pages back.
+/// Each frame starts on a page of its own. A request that is larger than a page gets a large one: a
+/// multiple of the page size, with up to a quarter to spare. Both kinds are used again once their frame
+/// is released, so after a few frames nothing is allocated. [`trim`](Self::trim) gives back those that
+/// are idle or outgrown.
 ///
 /// ```
 /// use rawbuf::SafeRawBuffer;
@@ -68,12 +92,15 @@ pub struct PagedMemory<B, H, F> {
     vacant: Vec<usize>,
     /// The page that pushes go to. It is out of `pages` meanwhile, so that a push need not look it up.
     current: Option<Page<B, H>>,
-    // Every page is in one of these four lists.
+    /// The large page that was opened last in this frame. Further large requests go to it while they fit.
+    current_large: Option<usize>,
+    // Every page is in one of these lists.
     open: Vec<usize>,
     in_flight: VecDeque<InFlight>,
-    /// The page that was released last is used first, so that the surplus stays idle.
-    free: VecDeque<usize>,
-    free_odd: VecDeque<usize>,
+    classes: Vec<Class>,
+    /// How many large pages have been created.
+    large_created: u64,
+    spare: Vec<usize>,
     frames: u64,
     last_fence: u64,
 }
@@ -94,10 +121,12 @@ impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> Uploa
             pages: Vec::new(),
             vacant: Vec::new(),
             current: None,
+            current_large: None,
             open: Vec::new(),
             in_flight: VecDeque::new(),
-            free: VecDeque::new(),
-            free_odd: VecDeque::new(),
+            classes: Vec::new(),
+            large_created: 0,
+            spare: Vec::new(),
             frames: 0,
             last_fence: 0,
         }))
@@ -119,40 +148,56 @@ impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> Uploa
     fn place(&mut self, size: usize) -> Result<(&mut RingMemory<B>, usize), E> {
         match self.current.as_ref().and_then(|page| page.ring.find(size)) {
             Some(offset) => Ok((&mut self.current.as_mut().expect("it has room").ring, offset)),
-            None => Ok((self.open_page(size)?, 0)),
+            None if size > self.page_size => self.place_large(size),
+            None => Ok((self.open_ordinary()?, 0)),
         }
+    }
+
+    fn room(&mut self) -> Room<'_, B> {
+        Room::Growing(&mut self.spare)
     }
 }
 
 impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> PagedMemory<B, H, F> {
-    /// Adds an empty page that holds `size` bytes to the frame.
+    /// Makes an empty page of the page size the current one.
     #[cold]
-    fn open_page(&mut self, size: usize) -> Result<&mut RingMemory<B>, E> {
-        let is_oversized = size > self.page_size;
-        let reused = if is_oversized { self.take_best_fit(size) } else { self.free.pop_back() };
-        let number = match reused {
+    fn open_ordinary(&mut self) -> Result<&mut RingMemory<B>, E> {
+        let number = match self.classes.get_mut(ORDINARY).and_then(|class| class.free.pop_back()) {
             Some(number) => number,
-            None => self.create_page(size)?,
+            None => self.create_page(self.page_size)?,
         };
         self.open.push(number);
-        // An oversized request leaves the rest of the current page in use.
-        if is_oversized {
-            return Ok(&mut self.page_mut(number).ring);
-        }
         self.put_current_back();
         let page = self.pages[number].take().expect("a listed page exists");
         Ok(&mut self.current.insert(page).ring)
     }
 
-    fn create_page(&mut self, size: usize) -> Result<usize, E> {
-        let asked = size.max(1).checked_next_multiple_of(self.page_size);
-        let Some(asked) = asked.filter(|len| *len <= isize::MAX as usize) else {
-            return Err(Error::new(Cause::AllocationFailed {
-                len: size,
-                align: self.alignment.offset,
-            })
-            .into());
+    /// Finds room for more than the page size. The rest of the current page stays in use.
+    #[cold]
+    fn place_large(&mut self, size: usize) -> Result<(&mut RingMemory<B>, usize), E> {
+        if let Some(number) = self.current_large
+            && let Some(offset) = self.page_ref(number).ring.find(size)
+        {
+            return Ok((&mut self.page_mut(number).ring, offset));
+        }
+        let (least, _) = class_of(size.div_ceil(self.page_size));
+        let mut fitting = self.classes.iter_mut().skip(least);
+        let number = match fitting.find_map(|class| class.free.pop_back()) {
+            Some(number) => number,
+            None => self.create_page(size)?,
         };
+        self.open.push(number);
+        self.current_large = Some(number);
+        Ok((&mut self.page_mut(number).ring, 0))
+    }
+
+    fn create_page(&mut self, size: usize) -> Result<usize, E> {
+        let (class, count) = class_of(size.div_ceil(self.page_size));
+        let asked = count.saturating_mul(self.page_size);
+        if asked > isize::MAX as usize {
+            let align = self.alignment.offset;
+            return Err(Error::new(Cause::AllocationFailed { len: size, align }).into());
+        }
         let (memory, handle) = (self.create)(asked)?;
         let mut ring = RingMemory::new(memory, self.alignment)?;
         let (number, usable) = (self.vacant.pop().unwrap_or(self.pages.len()), ring.capacity());
@@ -160,26 +205,25 @@ impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> Paged
             self.pages.push(None);
         }
         ring.page = number;
-        self.pages[number] = Some(Page {
-            ring,
-            handle,
-            is_odd: asked > self.page_size || usable < asked,
-            idle_since: self.frames,
-        });
+        let class = if usable < asked { SHORT } else { class };
+        self.large_created += u64::from(class > ORDINARY);
+        let (idle_since, large_before) = (self.frames, self.large_created);
+        self.pages[number] = Some(Page { ring, handle, class, idle_since, large_before });
 
-        // Each list gets room for all the pages, so that moving a page between lists never
-        // allocates.
+        // Each list gets room for all the pages that it may hold, so that moving a page between lists
+        // never allocates.
         let count = self.pages.len();
         self.in_flight.reserve(count - self.in_flight.len());
         for list in [&mut self.vacant, &mut self.open] {
             list.reserve(count - list.len());
         }
-        for list in [&mut self.free, &mut self.free_odd] {
-            list.reserve(count - list.len());
-        }
-        if usable < asked {
+        self.classes.resize_with(self.classes.len().max(class + 1), Class::default);
+        let Class { count, free } = &mut self.classes[class];
+        *count += 1;
+        free.reserve(*count - free.len());
+        if class == SHORT {
             // The page is kept, since its handle may need to be destroyed.
-            self.free_odd.push_back(number);
+            free.push_back(number);
             return Err(Error::new(Cause::ShortPage { asked, usable }).into());
         }
         Ok(number)
@@ -200,19 +244,6 @@ impl<B: Writable, H, F> PagedMemory<B, H, F> {
 
     fn page_mut(&mut self, number: usize) -> &mut Page<B, H> {
         self.pages[number].as_mut().expect("a listed page exists")
-    }
-
-    fn take_best_fit(&mut self, size: usize) -> Option<usize> {
-        let needed = round_up(size, self.alignment.binding);
-        let capacities = self.free_odd.iter().map(|number| self.page_ref(*number).ring.capacity());
-        // Searching from the back prefers, among pages of equal size, the one that was released
-        // last.
-        let (index, _) = capacities
-            .enumerate()
-            .rev()
-            .filter(|(_, len)| *len >= needed)
-            .min_by_key(|(_, len)| *len)?;
-        self.free_odd.remove(index)
     }
 }
 
@@ -245,6 +276,7 @@ impl<B: Writable, H, F> UploadPages<B, H, F> {
             self.0.in_flight.push_back(InFlight { page, fence, written });
         }
         self.0.open.clear();
+        self.0.current_large = None;
         (self.0.last_fence, self.0.frames) = (fence, self.0.frames + 1);
         let finished = self.0.in_flight.range(first..).filter(|flight| !flight.written.is_empty());
         Ok(finished.map(|flight| {
@@ -255,30 +287,37 @@ impl<B: Writable, H, F> UploadPages<B, H, F> {
 
     /// Takes back the pages of every frame whose fence is at most `completed`.
     pub fn release(&mut self, completed: u64) {
-        let frames = self.0.frames;
+        let (frames, large_created) = (self.0.frames, self.0.large_created);
         while let Some(&InFlight { page: number, fence, .. }) = self.0.in_flight.front()
             && fence <= completed
         {
             self.0.in_flight.pop_front();
             let page = self.0.page_mut(number);
             page.ring.release(fence);
-            page.idle_since = frames;
-            let list = if page.is_odd { &mut self.0.free_odd } else { &mut self.0.free };
-            list.push_back(number);
+            (page.idle_since, page.large_before) = (frames, large_created);
+            let class = page.class;
+            self.0.classes[class].free.push_back(number);
         }
     }
 
     /// Hands each page that has been free for at least `frames` frames to `give_back`, with its
     /// number, which a later page may get. With 0 that is every free page, as at shutdown.
+    ///
+    /// A large page also goes if the frame has outgrown it: it was free when a larger one had to be
+    /// created, and has not been used since. Call this each frame, so that those do not add up.
     pub fn trim(&mut self, frames: u64, mut give_back: impl FnMut(usize, B, H)) {
-        for list in [&mut self.0.free, &mut self.0.free_odd] {
-            let is_idle = |page: &mut Page<B, H>| self.0.frames - page.idle_since >= frames;
-            // A list is in the order of release.
-            while let Some(&number) = list.front()
-                && let Some(page) = self.0.pages[number].take_if(is_idle)
+        let PagedMemory { classes, pages, vacant, frames: now, large_created, .. } = &mut self.0;
+        let is_due = |page: &mut Page<B, H>| {
+            let is_outgrown = page.class > ORDINARY && page.large_before < *large_created;
+            is_outgrown || *now - page.idle_since >= frames
+        };
+        for class in classes {
+            while let Some(&number) = class.free.front()
+                && let Some(page) = pages[number].take_if(is_due)
             {
-                list.pop_front();
-                self.0.vacant.push(number);
+                class.free.pop_front();
+                class.count -= 1;
+                vacant.push(number);
                 give_back(number, page.ring.buffer, page.handle);
             }
         }
@@ -291,7 +330,7 @@ impl<B, H, F> fmt::Debug for PagedMemory<B, H, F> {
             .field("page_size", &self.page_size)
             .field("open", &self.open.len())
             .field("in_flight", &self.in_flight.len())
-            .field("free", &(self.free.len() + self.free_odd.len()))
+            .field("free", &self.classes.iter().map(|class| class.free.len()).sum::<usize>())
             .finish_non_exhaustive()
     }
 }

@@ -2,7 +2,8 @@
 
 use bytemuck::NoUninit;
 
-use super::batch::{Batch, item_size};
+use super::batch::Batch;
+use super::runs::{Blocks, Objects, Run, announced, write_all};
 use crate::WriteOnlyBuffer;
 use crate::error::{AccessKind, Cause, Error};
 use crate::gpu::encode::encoder::Encoder;
@@ -74,49 +75,51 @@ impl<'a> Reservation<'a> {
     /// Writes the items in the layout `R` to the first slots.
     ///
     /// # Errors
-    /// If the iterator announces more items than there are slots, or an item is larger than a slot.
+    /// If there are more items than slots, or an item is larger than a slot.
     #[inline]
     pub fn write_each<R: Rule, T: GpuData>(
         self,
-        items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+        items: impl IntoIterator<Item = T>,
     ) -> Result<(), Error> {
-        let items = items.into_iter();
-        self.write(items.len(), item_size::<R, T>(), |batch, out| batch.encode::<R, T>(items, out))
+        self.write(Objects::<R>::NEW, items.into_iter())
     }
 
     /// As [`write_each`](Self::write_each), for blocks that are already in their layout.
     #[inline]
     pub fn write_each_encoded<'b, T: NoUninit>(
         self,
-        blocks: impl IntoIterator<Item = &'b T, IntoIter: ExactSizeIterator>,
+        blocks: impl IntoIterator<Item = &'b T>,
     ) -> Result<(), Error> {
-        let blocks = blocks.into_iter();
-        self.write(blocks.len(), size_of::<T>(), |batch, out| batch.copy(blocks, out))
+        self.write(Blocks, blocks.into_iter())
     }
 
     #[inline(always)]
-    fn write(
+    fn write<T, Kind: Run<T>>(
         mut self,
-        count: usize,
-        size: usize,
-        write: impl FnOnce(Batch, Encoder<'_>) -> Batch,
+        run: Kind,
+        items: impl Iterator<Item = T>,
     ) -> Result<(), Error> {
-        let Batch { count: len, binding_size: slot, stride, .. } = self.batch;
-        if count > len {
-            return Err(Error::new(Cause::IndexOutOfBounds {
-                access: AccessKind::Write,
-                index: 0,
-                count,
-                len,
-            }));
+        let Batch { count: slots, binding_size: slot, stride, .. } = self.batch;
+        let too_many = |count| {
+            let access = AccessKind::Write;
+            Error::new(Cause::IndexOutOfBounds { access, index: 0, count, len: slots })
+        };
+        let announced = announced(&items);
+        let count = announced.unwrap_or(slots);
+        if count > slots {
+            return Err(too_many(count));
         }
-        if size > slot {
-            return Err(Error::new(Cause::SlotTooSmall { size, slot }));
+        if Kind::SIZE > slot {
+            return Err(Error::new(Cause::SlotTooSmall { size: Kind::SIZE, slot }));
         }
         // An array's range may go on after its last slot.
         let len = self.batch.len.min(count.saturating_mul(stride));
+        let batch = Batch { count, len, ..self.batch };
         let out = Encoder::over(&mut self.memory, 0, len)?.streaming(self.streams);
-        let written = write(Batch { count, len, ..self.batch }, out);
+        let written = match announced {
+            Some(_) => run.write(batch, items, out),
+            None => write_all(run, batch, items, out, 1).map_err(too_many)?,
+        };
         self.memory.take_front(written.len);
         Ok(())
     }

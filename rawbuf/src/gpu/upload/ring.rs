@@ -10,7 +10,11 @@ use crate::{Error, Writable};
 /// Hands out aligned space in a buffer, and takes it back when the GPU has finished a frame.
 ///
 /// Offsets, not addresses, are aligned. Padding and gaps are zeroed. The ring never reads its
-/// memory and never allocates, and when it is full it refuses and overwrites nothing.
+/// memory, and when it is full it refuses and overwrites nothing. It allocates only to list more than 16
+/// frames in flight; without the feature `alloc`, it then releases some with the frame after them.
+///
+/// A push needs one piece, so the ring's end may be skipped. With room for the largest frame and the
+/// largest push again, every push fits after a wait. With as much for each frame in flight, none waits.
 ///
 /// ```
 /// use rawbuf::SafeRawBuffer;

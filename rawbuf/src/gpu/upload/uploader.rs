@@ -2,30 +2,36 @@
 
 use bytemuck::NoUninit;
 
-use super::batch::{Batch, item_size};
-use super::memory::UploadMemory;
+use super::batch::Batch;
+use super::memory::{Room, UploadMemory};
 use super::reservation::Reservation;
-use crate::gpu::encode::arrays::encode_many;
+use super::runs::{Array, Blocks, Objects, Run, announced, write_all};
 use crate::gpu::encode::stream::STREAM_FROM;
 use crate::gpu::encode::traits::GpuData;
 use crate::gpu::encode::values::{
-    WORD, Written, count_of, encode_storage, size_with, storage_size_with, stride_of,
+    WORD, Written, count_of, encode_storage, size_with, storage_size_with,
 };
-use crate::gpu::layout::alignment::round_up;
 use crate::gpu::layout::rules::Rule;
 
-/// The pushes of an [`UploadRing`](crate::gpu::UploadRing) and of
-/// [`UploadPages`](crate::gpu::UploadPages), which are its two forms. A function that takes a
-/// `&mut Uploader<impl UploadMemory>` serves both.
+/// The pushes of an [`UploadRing`](crate::gpu::UploadRing), of
+/// [`UploadPages`](crate::gpu::UploadPages) and of wgpu's `Belt`, which are its forms. A function
+/// that takes a `&mut Uploader<impl UploadMemory>` serves them all.
+///
+/// An iterator need not know its length. A ring then writes into its larger free piece, and takes only
+/// what the items fill. The others list the items first, to know how much memory to take.
 #[derive(Debug)]
-pub struct Uploader<M>(pub(super) M);
+pub struct Uploader<M>(pub(in crate::gpu) M);
 
 impl<M: UploadMemory> Uploader<M> {
-    /// Writes a value in the layout `R`, at an aligned offset.
+    /// Writes a value in the layout `R`, at an aligned offset. An array with no elements gets one of
+    /// zeros, since no API can bind an empty range.
     #[inline(always)]
     pub fn push<R: Rule, T: GpuData + ?Sized>(&mut self, value: &T) -> Result<Written, M::Error> {
         let count = count_of::<R, T>(value);
         let size = size_with::<R, T>(count);
+        if size == 0 {
+            return self.push_storage::<R, T>(value);
+        }
         let (ring, offset) = self.0.place(size)?;
         ring.encoder(offset, size)?.block::<R, T>(value);
         ring.commit(offset, size, count).map_err(Into::into)
@@ -45,19 +51,16 @@ impl<M: UploadMemory> Uploader<M> {
         ring.commit(offset, size, count).map_err(Into::into)
     }
 
-    /// Writes the items as one array in the layout `R`, without collecting them first. If there
-    /// is no room for as many as the iterator announces, it takes none.
+    /// Writes the items as one array in the layout `R`. Its range is a valid storage binding, as
+    /// that of [`push_storage`](Self::push_storage) is. If there is no room for as many items as the
+    /// iterator announces, it takes none.
     #[inline]
     pub fn push_iter<R: Rule, T: GpuData>(
         &mut self,
-        items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+        items: impl IntoIterator<Item = T>,
     ) -> Result<Written, M::Error> {
-        let items = items.into_iter();
-        let (announced, stride) = (items.len(), stride_of::<R, T>());
-        let size = announced.saturating_mul(stride);
-        let (ring, offset) = self.0.place(size)?;
-        let count = encode_many::<R, T>(items, announced, ring.encoder(offset, size)?);
-        ring.commit(offset, count * stride, count).map_err(Into::into)
+        let array = self.push_run(Array::<R>::NEW, items.into_iter())?;
+        Ok(array.as_array(self.0.alignment()))
     }
 
     /// Copies a block that is already in its layout. Over 128 bytes this is a stub.
@@ -92,25 +95,18 @@ impl<M: UploadMemory> Uploader<M> {
     #[inline(always)]
     pub fn push_each<R: Rule, T: GpuData>(
         &mut self,
-        items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+        items: impl IntoIterator<Item = T>,
     ) -> Result<Batch, M::Error> {
-        let items = items.into_iter();
-        let plan = Batch::plan(items.len(), item_size::<R, T>(), self.0.alignment());
-        let (ring, offset) = self.0.place(plan.len)?;
-        ring.write_batch(plan, offset, |batch, out| batch.encode::<R, T>(items, out))
-            .map_err(Into::into)
+        self.push_run(Objects::<R>::NEW, items.into_iter())
     }
 
     /// As [`push_each`](Self::push_each), for blocks that are already in their layout.
     #[inline(always)]
     pub fn push_each_encoded<'b, T: NoUninit>(
         &mut self,
-        blocks: impl IntoIterator<Item = &'b T, IntoIter: ExactSizeIterator>,
+        blocks: impl IntoIterator<Item = &'b T>,
     ) -> Result<Batch, M::Error> {
-        let blocks = blocks.into_iter();
-        let plan = Batch::plan(blocks.len(), size_of::<T>(), self.0.alignment());
-        let (ring, offset) = self.0.place(plan.len)?;
-        ring.write_batch(plan, offset, |batch, out| batch.copy(blocks, out)).map_err(Into::into)
+        self.push_run(Blocks, blocks.into_iter())
     }
 
     /// Reserves `count` slots of `size` bytes, each at an aligned offset of its own.
@@ -127,10 +123,75 @@ impl<M: UploadMemory> Uploader<M> {
         &mut self,
         count: usize,
     ) -> Result<Reservation<'_>, M::Error> {
-        let stride = stride_of::<R, T>();
-        let len = round_up(count.max(1).saturating_mul(stride), WORD);
-        let (ring, start) = self.0.place(len)?;
-        let batch = Batch { page: ring.page, start, len, count, stride, binding_size: stride };
-        ring.lend(batch).map_err(Into::into)
+        let plan = Run::<T>::plan(Array::<R>::NEW, count, self.0.alignment());
+        let (ring, start) = self.0.place(plan.len)?;
+        ring.lend(Batch { page: ring.page, start, ..plan }).map_err(Into::into)
     }
+
+    #[inline(always)]
+    fn push_run<T>(
+        &mut self,
+        run: impl Run<T>,
+        items: impl Iterator<Item = T>,
+    ) -> Result<Batch, M::Error> {
+        match announced(&items) {
+            Some(count) => self.push_counted(run, items, count),
+            None => self.push_uncounted(run, items),
+        }
+    }
+
+    #[inline(always)]
+    fn push_counted<T>(
+        &mut self,
+        run: impl Run<T>,
+        items: impl Iterator<Item = T>,
+        count: usize,
+    ) -> Result<Batch, M::Error> {
+        let plan = run.plan(count, self.0.alignment());
+        let (ring, offset) = self.0.place(plan.len)?;
+        ring.write_run(run, plan, offset, |batch, out| Ok(run.write(batch, items, out)))
+            .map_err(Into::into)
+    }
+
+    #[inline(never)]
+    fn push_uncounted<T>(
+        &mut self,
+        run: impl Run<T>,
+        items: impl Iterator<Item = T>,
+    ) -> Result<Batch, M::Error> {
+        let alignment = self.0.alignment();
+        match self.0.room() {
+            Room::Fixed(ring) => {
+                let plan = run.plan_within(ring.largest(), &items, alignment);
+                // Counting more items than the ring could hold tells nothing, and may never end.
+                let enough = ring.capacity() / plan.stride + 1;
+                let needed = |count| run.plan(count, alignment).len;
+                let Some(offset) = ring.find(plan.len) else {
+                    return Err(ring.refusal(needed(items.take(enough).count())).into());
+                };
+                ring.write_run(run, plan, offset, |batch, out| {
+                    write_all(run, batch, items, out, enough).map_err(needed)
+                })
+                .map_err(Into::into)
+            }
+            #[cfg(feature = "alloc")]
+            Room::Growing(spare) => {
+                let mut list = recycled(core::mem::take(spare));
+                list.extend(items);
+                let count = list.len();
+                let pushed = self.push_counted(run, list.drain(..), count);
+                if let Room::Growing(spare) = self.0.room() {
+                    *spare = recycled(list);
+                }
+                pushed
+            }
+        }
+    }
+}
+
+/// Returns an empty list of another type. `collect` keeps the allocation if the types are aligned alike,
+/// so that listing references allocates nothing in a steady frame.
+#[cfg(feature = "alloc")]
+fn recycled<From, To>(list: alloc::vec::Vec<From>) -> alloc::vec::Vec<To> {
+    list.into_iter().filter_map(|_| None).collect()
 }

@@ -1,16 +1,37 @@
 //! The one way in which another crate's type takes the layout of one of ours.
 
 /// Lays `$type` out as `$own`, which wraps the array that `$to` makes and `$from` takes.
+///
+/// A type may also lend its components as the array `$flat`. Where a rule adds nothing to those they are
+/// copied as they are, which spares a development build the calls of the conversion.
 macro_rules! laid_out_as {
-    ([$($generics:tt)*] $type:ty => $own:ty, $to:expr, $from:expr) => {
+    ([$($generics:tt)*] $type:ty => $own:ty, $to:expr, $from:expr $(, lends $flat:ty)?) => {
         impl<$($generics)*> $crate::gpu::GpuData for $type {
             const SHAPE: $crate::gpu::Shape = <$own>::SHAPE;
 
             #[inline(always)]
-            fn encode<R: $crate::gpu::Rule>(&self, out: $crate::gpu::Encoder<'_>) {
+            #[allow(unused_mut)]
+            fn encode<R: $crate::gpu::Rule>(&self, mut out: $crate::gpu::Encoder<'_>) {
+                $(if const {
+                    $crate::gpu::encode::traits::Measured::<R, Self>::PART.0.size == size_of::<$flat>()
+                } {
+                    return out.put::<$flat>(0, *self.as_ref());
+                })?
                 let to: fn(&Self) -> <$own as core::ops::Deref>::Target = $to;
                 <$own>::from(to(self)).encode::<R>(out);
             }
+
+            $(#[inline(always)]
+            fn __components(items: &[Self]) -> Option<&[u8]> {
+                let lent: &$flat = items.first()?.as_ref();
+                let is_all = size_of::<Self>() == size_of::<$flat>()
+                    && core::ptr::addr_eq(lent, items.as_ptr());
+                // SAFETY: the type lends all of its bytes as numbers, so it has no padding, and the
+                // slice's bytes are initialized. They are borrowed for as long as it is.
+                is_all.then(|| unsafe {
+                    core::slice::from_raw_parts(items.as_ptr().cast(), size_of_val(items))
+                })
+            })?
         }
 
         impl<$($generics)*> $crate::gpu::GpuRead for $type {

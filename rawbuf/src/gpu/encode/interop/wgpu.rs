@@ -41,7 +41,7 @@ macro_rules! structs {
 
             #[inline(always)]
             fn encode<R: Rule>(&self, out: Encoder<'_>) {
-                let mut out = StructEncoder::<R, Self>::new(out, self);
+                let mut out = StructEncoder::<R, Self, { [$($index),*].len() }>::new(out, self);
                 $(out.field::<$index>(&self.$field);)*
             }
         }
@@ -49,7 +49,7 @@ macro_rules! structs {
         impl GpuRead for $name {
             #[inline]
             fn decode<R: Rule>(input: Decoder<'_>) -> Result<Self, Error> {
-                let input = StructDecoder::<R, Self>::new(input);
+                let input = StructDecoder::<R, Self, { [$($index),*].len() }>::new(input);
                 Ok(Self { $($field: input.field::<$index, _>()?),* })
             }
         }

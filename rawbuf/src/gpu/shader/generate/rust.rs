@@ -118,7 +118,7 @@ impl Printer {
         Buffer { name, binding, layout }: &Buffer,
         taken: &mut Names,
     ) -> Result<String, LayoutError> {
-        let (data, rule) = (self.spell_from(layout, "crate::gpu::")?.text, layout.rule()?);
+        let (data, rule) = (self.spell_from(layout, "super::super::")?.text, layout.rule()?);
         let mut text = format!(
             "    /// `{name}`.\n    pub mod {} {{\n",
             declare(taken, &snake_case(name), &[PATH_WORDS, PREDECLARED])

@@ -5,8 +5,9 @@
 use std::collections::{HashMap, HashSet};
 use std::vec::Vec;
 
-use super::tokens;
-use super::tokens::comment_len;
+use naga::{SourceLocation, Span};
+
+use super::tokens::{self, comment_len};
 use crate::gpu::layout::error::LayoutError;
 
 const MAX_SOURCE: usize = 2 << 20;
@@ -50,11 +51,16 @@ pub(super) fn check(source: &str) -> Result<(), LayoutError> {
             b'e' => elses += usize::from(text[at..].starts_with(b"else")),
             byte => chain += usize::from(b"+-*/%&|^!~.<>=".contains(&byte)),
         }
-        let line = || source[..source.floor_char_boundary(at)].matches('\n').count() + 1;
+        let position = || {
+            let SourceLocation { line_number, line_position, .. } =
+                Span::from(source.floor_char_boundary(at)..source.ceil_char_boundary(at))
+                    .location(source);
+            Some((line_number, line_position))
+        };
         LayoutError::within("chained operators", chain, MAX_CHAIN)
             .and(LayoutError::within("declarations", declarations, MAX_DECLARATIONS))
             .and(LayoutError::within("`else` branches", elses, MAX_ELSES))
-            .map_err(|error| error.prefixed(format_args!("{}: ", line())))?;
+            .map_err(|error| error.at(position()))?;
         at += 1;
     }
     check_expansion(source)
