@@ -38,23 +38,24 @@ mod stores {
     unsafe fn stream_with_avx(src: *const u8, dst: *mut u8, len: usize) {
         // SAFETY: the index counts up from `-len` to 0 by lines, so each line lies within `len`, which
         // is a multiple of a line. `dst` is aligned to one. The caller fences before they are accessed.
+        // The ABI's clobbers include every vector register that `vzeroupper` changes.
         unsafe {
             asm!(
-                "neg {index}",
+                "neg rcx",
                 "jz 3f",
                 "2:",
-                "vmovdqu {low}, [{src_end} + {index}]",
-                "vmovdqu {high}, [{src_end} + {index} + 32]",
-                "vmovntdq [{dst_end} + {index}], {low}",
-                "vmovntdq [{dst_end} + {index} + 32], {high}",
-                "add {index}, 64",
+                "vmovdqu ymm0, [{src_end} + rcx]",
+                "vmovdqu ymm1, [{src_end} + rcx + 32]",
+                "vmovntdq [{dst_end} + rcx], ymm0",
+                "vmovntdq [{dst_end} + rcx + 32], ymm1",
+                "add rcx, 64",
                 "jnz 2b",
+                "vzeroupper",
                 "3:",
-                index = inout(reg) len => _,
                 src_end = in(reg) src.wrapping_add(len),
                 dst_end = in(reg) dst.wrapping_add(len),
-                low = out(ymm_reg) _,
-                high = out(ymm_reg) _,
+                inout("rcx") len => _,
+                clobber_abi("C"),
                 options(nostack),
             );
         }

@@ -16,8 +16,10 @@ const SELF_AWARE: &str = r#"
     volatile size_t five = 5;
     static int notes(struct dl_phdr_info *info, size_t size, void *data) {
         for (const ElfW(Phdr) *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum; header++)
-            for (size_t at = 0, mask = header->p_align == 8 ? 7 : 3; header->p_type == PT_NOTE && at < header->p_memsz;) {
+            for (size_t at = 0, mask = 3; header->p_type == PT_NOTE && at < header->p_memsz;) {
                 const ElfW(Nhdr) *note = (void *)(info->dlpi_addr + header->p_vaddr + at);
+                /* mold puts notes of both alignments in one segment, with zeros between them. */
+                if (!note->n_namesz) { at += 4; continue; }
                 size_t end = ((sizeof *note + note->n_namesz + mask) & ~mask) + note->n_descsz;
                 for (size_t byte = 0; byte < end; byte++) printf("%02x", ((unsigned char *)note)[byte]);
                 printf(","), at += (end + mask) & ~mask;

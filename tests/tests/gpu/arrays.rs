@@ -75,14 +75,14 @@ fn every_rule_gives_the_bytes_of_its_array_and_an_empty_one_can_be_bound() {
 
     fn check<R: Rule>() {
         let (mut array, mut ring, mut copy) = (GpuArray::<R, Light>::new(), ring(), Vec::new());
-        send(&mut array, &mut ring, &mut copy);
+        _ = send(&mut array, &mut ring, &mut copy);
         assert!(
             copy.len() >= rawbuf::gpu::size_of::<R, Light>() && copy.iter().all(|byte| *byte == 0)
         );
         let lights =
             [1.0, 2.0, 3.0].map(|red| Light { color: [red, 0.5, 0.25].into(), is_on: true });
         let slots = lights.each_ref().map(|light| array.insert(light).unwrap());
-        send(&mut array, &mut ring, &mut copy);
+        _ = send(&mut array, &mut ring, &mut copy);
         assert!(copy.starts_with(&to_bytes::<R, _>(&lights)));
         assert_eq!(array.get(slots[2]).unwrap(), lights[2]);
     }
@@ -145,7 +145,7 @@ fn a_panic_while_encoding_keeps_the_old_item() {
 
     let (mut array, mut ring, mut copy) = (GpuArray::<Wgsl, [Fuse; 2]>::new(), ring(), Vec::new());
     let slots = [1, 2, 3].map(|value| array.insert(&[Fuse(value), Fuse(value)]).unwrap());
-    send(&mut array, &mut ring, &mut copy);
+    _ = send(&mut array, &mut ring, &mut copy);
     let bad = || [Fuse(9), Fuse(13)];
     assert!(
         catch_unwind(AssertUnwindSafe(|| array.set_range(0, [[Fuse(7), Fuse(7)], bad()]))).is_err()
@@ -153,7 +153,7 @@ fn a_panic_while_encoding_keeps_the_old_item() {
     assert!(catch_unwind(AssertUnwindSafe(|| array.insert(&bad()))).is_err());
     array.remove(slots[2]).unwrap();
     assert!(catch_unwind(AssertUnwindSafe(|| array.insert(&bad()))).is_err());
-    send(&mut array, &mut ring, &mut copy);
+    _ = send(&mut array, &mut ring, &mut copy);
     assert_eq!(copy, bytemuck::bytes_of(&[7, 7, 2, 2, 0, 0]));
     assert_eq!(array.insert(&[Fuse(0), Fuse(0)]).unwrap().index(), 2);
 }

@@ -147,11 +147,9 @@ impl<I: Iterator> Iterator for Lying<I> {
     fn next(&mut self) -> Option<I::Item> {
         self.0.next()
     }
-}
 
-impl<I: Iterator> ExactSizeIterator for Lying<I> {
-    fn len(&self) -> usize {
-        self.1
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.1, Some(self.1))
     }
 }
 

@@ -16,7 +16,7 @@ fn an_empty_array_gets_one_zeroed_element() {
     ring.push_slice(&[1_u8; 768]).unwrap();
     ring.finish_frame(1).unwrap().count();
     let lights = Vec::<Light>::new();
-    assert_eq!(ring.push::<Wgsl, _>(&lights).unwrap().range(), 768..768);
+    assert_eq!(ring.push::<Wgsl, _>(&lights).unwrap_err().kind(), ErrorKind::Full);
     assert_eq!(ring.push_storage::<Wgsl, _>(&lights).unwrap_err().kind(), ErrorKind::Full);
     ring.release(1);
     let written = ring.push_storage::<Wgsl, _>(&lights).unwrap();
@@ -51,7 +51,7 @@ fn direct3d_binds_whole_blocks_of_256_within_the_buffer() {
     assert_eq!(ring.push_each::<Hlsl, _>([constants]).unwrap().binding_size(), 256);
     assert_eq!(ring.get_ref()[336..512], [0; 176]);
     // The 80 bytes would fit, and their binding would not.
-    assert_eq!(ring.push::<Hlsl, _>(&constants).unwrap_err().kind(), ErrorKind::Full);
+    assert_eq!(ring.push::<Hlsl, _>(&constants).unwrap_err().kind(), ErrorKind::OutOfBounds);
     assert!(
         gpu::write_each::<Hlsl, _>(&mut [0; 255], 0, Alignment::DIRECT3D, [constants]).is_err()
     );

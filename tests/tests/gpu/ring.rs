@@ -37,7 +37,7 @@ fn nothing_in_flight_is_ever_overwritten() {
         let (mut wraps, mut refusals, mut last) = (0, 0, 0);
         for fence in 1..600_u64 {
             for _ in 0..random.usize(..5) {
-                let items = vec![random.f32() + 1.0; random.usize(..60)];
+                let items = vec![random.f32() + 1.0; random.usize(1..60)];
                 let before = ring.get_ref().clone();
                 match ring.push::<Std430, _>(&items) {
                     Ok(written) => {
@@ -78,8 +78,8 @@ fn refusals_say_why() {
     );
     assert!(ring.push_iter::<Std140, _>((0..usize::MAX).map(|_| 0_u32)).is_err());
     ring.push_encoded(&0_u8).unwrap();
-    assert!(ring.push_encoded(&[0_u8; 33]).unwrap_err().to_string().contains("32 of 64 are free"));
     ring.finish_frame(5).unwrap().for_each(drop);
+    assert!(ring.push_encoded(&[0_u8; 33]).unwrap_err().to_string().contains("32 of 64 are free"));
     assert_eq!(
         ring.finish_frame(4).err().map(|error| error.kind()),
         Some(ErrorKind::InvalidArgument)

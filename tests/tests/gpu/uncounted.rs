@@ -15,7 +15,7 @@ fn items(count: usize) -> impl Iterator<Item = [u32; 3]> {
 #[test]
 fn they_write_what_a_list_does_and_fit_exactly_where_it_does() {
     for (count, len) in
-        [0, 1, 5, 3000].into_iter().flat_map(|count| [(count, 12 * count), (count, 32 * count)])
+        [0_usize, 1, 5, 3000].into_iter().flat_map(|count| [(count, 12 * count), (count, 32 * count)])
     {
         for len in len.saturating_sub(20)..len + 20 {
             let list: Vec<_> = items(count).collect();

@@ -29,7 +29,7 @@ impl Written {
         Self { page: 0, offset, size, count, binding_size: round_up(size, REGISTER) }
     }
 
-    /// Its page in [`UploadPages`], and 0 anywhere else.
+    /// Its page in [`UploadPages`](crate::gpu::UploadPages), and 0 anywhere else.
     pub fn page(self) -> usize {
         self.page
     }
@@ -51,13 +51,13 @@ impl Written {
     }
 
     /// How many bytes to bind as a uniform: the size rounded up to 16, as WebGL2 requires, or to 256
-    /// under [`Alignment::DIRECT3D`].
+    /// under [`Alignment::DIRECT3D`](crate::gpu::Alignment::DIRECT3D).
     pub fn binding_size(self) -> usize {
         self.binding_size
     }
 }
 
-/// The size of `T` under `R`, with any run-time-length array empty. Under [`Hlsl`] it is rounded up
+/// The size of `T` under `R`, with any run-time-length array empty. Under [`Hlsl`](crate::gpu::Hlsl) it is rounded up
 /// to 16, as a cbuffer's is.
 pub const fn size_of<R: Rule, T: GpuData + ?Sized>() -> usize {
     const { R::KIND.block_size(Measured::<R, T>::EXTENT) }
@@ -85,7 +85,7 @@ pub const fn align_of<R: Rule, T: GpuData + ?Sized>() -> usize {
 }
 
 /// [`size_of`] rounded up to 16, as WebGL2 requires of a uniform binding, and Direct3D 11 of a whole
-/// constant buffer. To bind a part of one, see [`Alignment::DIRECT3D`].
+/// constant buffer. To bind a part of one, see [`Alignment::DIRECT3D`](crate::gpu::Alignment::DIRECT3D).
 pub const fn binding_size_of<R: Rule, T: GpuData + ?Sized>() -> usize {
     size_of::<R, T>().next_multiple_of(16)
 }
@@ -133,7 +133,7 @@ pub(crate) const fn stride_of<R: Rule, T: GpuData>() -> usize {
 
 /// Writes `value` at `offset` in the layout `R`: each member straight to the destination, and zeros
 /// to the padding. The destination is never read. A long array into write-only memory is streamed,
-/// as in [`UploadRing::push_each`].
+/// as in [`UploadRing::push_each`](crate::gpu::UploadRing::push_each).
 #[inline(always)]
 pub fn write<R: Rule, T: GpuData + ?Sized>(
     buffer: &mut (impl Writable + ?Sized),

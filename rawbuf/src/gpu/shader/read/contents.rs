@@ -30,7 +30,7 @@ pub(crate) struct Contents {
     pub has_entry_points: bool,
 }
 
-/// One buffer of a [`Shader`].
+/// One buffer of a [`Shader`](crate::gpu::Shader).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Block {
