@@ -44,6 +44,7 @@ mod stores {
                 "neg rcx",
                 "jz 3f",
                 "2:",
+                "prefetcht0 [{src_end} + rcx + 2048]",
                 "vmovdqu ymm0, [{src_end} + rcx]",
                 "vmovdqu ymm1, [{src_end} + rcx + 32]",
                 "vmovntdq [{dst_end} + rcx], ymm0",

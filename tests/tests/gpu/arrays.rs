@@ -199,3 +199,14 @@ fn streamed_ranges_keep_between_guard_pages() {
         }
     }
 }
+
+#[test]
+fn a_ring_that_cannot_hold_the_cheapest_way_gets_a_shorter_one() {
+    let (mut array, mut copy) = (GpuArray::<Wgsl, Item>::new().without_scatter(), Vec::new());
+    array.resize(1000).unwrap();
+    _ = send(&mut array, &mut ring(), &mut copy);
+    (0..1000).step_by(2).for_each(|index| array.set_at(index, &[7; 52]).unwrap());
+    let ring = |len| UploadRing::new(vec![0; len], 16).unwrap();
+    assert_eq!(array.stage(&mut ring(103_999)).unwrap_err().kind(), ErrorKind::OutOfBounds);
+    assert_eq!(send(&mut array, &mut ring(104_000), &mut copy).copies().count(), 500);
+}

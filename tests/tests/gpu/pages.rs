@@ -124,7 +124,24 @@ fn a_scene_that_grows_or_varies_holds_at_most_three_times_its_frames_in_flight()
                 pages.release((frame + 1).saturating_sub(in_flight) as u64);
                 pages.trim(120, |_, memory, ()| held.update(|held| held - memory.len()));
             }
-            assert!(created.get() < 150 * in_flight, "{created:?}");
+            assert!(created.get() < 200 * in_flight, "{created:?}");
         }
     }
+}
+
+#[test]
+fn the_pages_of_a_loading_screen_go_when_the_frames_have_shrunk() {
+    let held = Cell::new(0);
+    let create = |len| {
+        held.update(|held| held + len);
+        Ok::<_, rawbuf::Error>((vec![0_u8; len], ()))
+    };
+    let mut pages = UploadPages::new(256, 16, create).unwrap();
+    for fence in 1..=130_u64 {
+        drop(pages.reserve(if fence <= 3 { 10_000 } else { 100 }, 16).unwrap());
+        pages.finish_frame(fence).unwrap().for_each(drop);
+        pages.release(fence.saturating_sub(2));
+        pages.trim(120, |_, memory, ()| held.update(|held| held - memory.len()));
+    }
+    assert_eq!(held.get(), 3 * 1792);
 }

@@ -47,7 +47,8 @@ fn nothing_in_flight_is_ever_overwritten() {
                         live.push_back((fence, written.range(), items));
                     }
                     Err(error) => {
-                        assert_eq!((error.kind(), ring.get_ref()), (ErrorKind::Full, &before));
+                        assert!([ErrorKind::Full, ErrorKind::OutOfBounds].contains(&error.kind()));
+                        assert_eq!(ring.get_ref(), &before);
                         refusals += 1;
                     }
                 }

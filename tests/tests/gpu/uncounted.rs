@@ -14,8 +14,9 @@ fn items(count: usize) -> impl Iterator<Item = [u32; 3]> {
 
 #[test]
 fn they_write_what_a_list_does_and_fit_exactly_where_it_does() {
-    for (count, len) in
-        [0_usize, 1, 5, 3000].into_iter().flat_map(|count| [(count, 12 * count), (count, 32 * count)])
+    for (count, len) in [0_usize, 1, 5, 3000]
+        .into_iter()
+        .flat_map(|count| [(count, 12 * count), (count, 32 * count)])
     {
         for len in len.saturating_sub(20)..len + 20 {
             let list: Vec<_> = items(count).collect();
@@ -79,4 +80,19 @@ fn the_visible_few_need_no_room_for_all_and_no_allocation() {
     };
     frame();
     allocates_nothing(frame);
+}
+
+#[test]
+fn a_few_items_do_not_make_the_ring_skip_its_end() {
+    let mut ring = UploadRing::new(vec![0; 16_000], 16).unwrap();
+    ring.push_slice(&[0_u8; 9600]).unwrap();
+    ring.finish_frame(1).unwrap().for_each(drop);
+    ring.push::<Wgsl, _>(&1_u32).unwrap();
+    ring.release(1);
+    assert_eq!(ring.push_iter::<Wgsl, _>(items(1)).unwrap().offset(), 9616);
+    assert_eq!(
+        ring.push_iter::<Wgsl, _>(items(usize::MAX)).unwrap_err().kind(),
+        ErrorKind::OutOfBounds
+    );
+    assert_eq!(ring.push_iter::<Wgsl, _>(items(700)).unwrap().range(), 0..8400);
 }

@@ -57,7 +57,7 @@ impl<'a> Frames<'a> {
             let [src_offset, dst_offset, size] = numbers.map(|number| number as u64);
             vk::BufferCopy { src_offset, dst_offset, size }
         };
-        let regions: Vec<_> = regions.iter().map(region).collect();
+        let regions: Vec<_> = regions.iter().filter(|[.., size]| *size != 0).map(region).collect();
         if !regions.is_empty() {
             // SAFETY: the buffers are live, and the layers check the regions.
             unsafe {

@@ -14,14 +14,14 @@ use crate::scene::Scene;
 struct Frames {
     device: wgpu::Device,
     queue: wgpu::Queue,
-    pending: VecDeque<(wgpu::SubmissionIndex, wgpu::Buffer, Vec<u8>)>,
+    pending: VecDeque<(Option<wgpu::SubmissionIndex>, wgpu::Buffer, Vec<u8>)>,
 }
 
 impl Frames {
     fn new(required_limits: wgpu::Limits) -> Self {
-        crate::fail_on_logged_errors();
+        crate::logged_complaints();
         let mut wanted = wgpu::InstanceDescriptor::new_without_display_handle();
-        wanted.flags = wgpu::InstanceFlags::VALIDATION | wgpu::InstanceFlags::DEBUG;
+        wanted.flags = wgpu::InstanceFlags::VALIDATION;
         let options =
             wgpu::RequestAdapterOptions { force_fallback_adapter: true, ..Default::default() };
         let adapter = pollster::block_on(wgpu::Instance::new(wanted).request_adapter(&options))
@@ -46,7 +46,8 @@ impl Frames {
         let readable = self.device.create_buffer(&wanted);
         encoder.copy_buffer_to_buffer(buffer, 0, &readable, 0, size);
         encoder.map_buffer_on_submit(&readable, wgpu::MapMode::Read, .., Result::unwrap);
-        self.pending.push_back((self.queue.submit([encoder.finish()]), readable, expected));
+        #[allow(clippy::useless_conversion, reason = "only wgpu 31 gives an `Option`")]
+        self.pending.push_back((self.queue.submit([encoder.finish()]).into(), readable, expected));
         self.wait_until(2);
     }
 
@@ -54,10 +55,11 @@ impl Frames {
         while self.pending.len() > most_pending {
             let (index, readable, expected) = self.pending.pop_front().unwrap();
             self.device
-                .poll(wgpu::PollType::Wait { submission_index: Some(index), timeout: None })
+                .poll(wgpu::PollType::Wait { submission_index: index, timeout: None })
                 .unwrap();
             assert!(*readable.get_mapped_range(..).unwrap() == expected);
         }
+        assert_eq!(crate::logged_complaints(), [""; 0]);
     }
 }
 

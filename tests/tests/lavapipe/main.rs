@@ -88,28 +88,28 @@ fn compile(source: &str) -> Vec<u32> {
     scratch.read("a.spv").as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
 }
 
-/// wgpu only logs what Vulkan's validation layers find, and from a callback that cannot unwind.
-fn fail_on_logged_errors() {
-    struct Failing;
+/// Returns what Vulkan's validation layers have found on this thread since the first call. wgpu only logs it.
+fn logged_complaints() -> Vec<String> {
+    thread_local!(static LOGGED: std::cell::RefCell<Vec<String>> = Default::default());
+    struct Recorder;
 
-    impl log::Log for Failing {
+    impl log::Log for Recorder {
         fn enabled(&self, _: &log::Metadata<'_>) -> bool {
             true
         }
 
         fn log(&self, record: &log::Record<'_>) {
-            let message = record.args().to_string();
-            if message.contains("VALIDATION") {
-                _ = std::io::Write::write_all(&mut std::io::stderr(), message.as_bytes());
-                std::process::exit(1);
-            }
+            let message =
+                Some(record.args().to_string()).filter(|text| text.contains("VALIDATION"));
+            LOGGED.with_borrow_mut(|logged| logged.extend(message));
         }
 
         fn flush(&self) {}
     }
 
-    _ = log::set_logger(&Failing);
+    _ = log::set_logger(&Recorder);
     log::set_max_level(log::LevelFilter::Error);
+    LOGGED.take()
 }
 
 struct Gpu {

@@ -29,17 +29,14 @@ pub trait UploadMemory {
     fn place(&mut self, size: usize)
     -> Result<(&mut RingMemory<Self::Buffer>, usize), Self::Error>;
 
+    /// Returns a size beyond which every push is refused.
     #[doc(hidden)]
-    fn room(&mut self) -> Room<'_, Self::Buffer>;
-}
+    fn most_bytes(&self) -> usize;
 
-/// How a memory takes items whose number is not known.
-pub enum Room<'a, B> {
-    /// They go into a free piece of the ring, as far as that reaches.
-    Fixed(&'a mut RingMemory<B>),
-    /// Their number decides where they go, so they are listed first, in this list's memory.
-    #[cfg(feature = "alloc")]
-    Growing(&'a mut alloc::vec::Vec<usize>),
+    /// Returns the ring into which to write an unknown number of items, of at most `most` bytes, as far as
+    /// its larger free piece reaches. With `None`, their number decides where they should go.
+    #[doc(hidden)]
+    fn ring_for_uncounted(&mut self, most: usize) -> Option<&mut RingMemory<Self::Buffer>>;
 }
 
 /// Which bytes of one buffer are taken, and by which frames.
@@ -241,7 +238,14 @@ impl<B: Writable> UploadMemory for RingMemory<B> {
         }
     }
 
-    fn room(&mut self) -> Room<'_, B> {
-        Room::Fixed(self)
+    fn most_bytes(&self) -> usize {
+        self.capacity()
+    }
+
+    fn ring_for_uncounted(&mut self, most: usize) -> Option<&mut Self> {
+        // To skip the ring's end for what may be a few items could leave the frame too little room.
+        let (at_head, at_start) = self.pieces(self.available());
+        let might_skip = at_start > at_head && self.find(most) != Some(self.head);
+        (!might_skip || !cfg!(feature = "alloc")).then_some(self)
     }
 }

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::ops::Range;
 
-use super::memory::{RingMemory, Room, UploadMemory};
+use super::memory::{RingMemory, UploadMemory};
 use super::uploader::Uploader;
 use crate::Writable;
 use crate::error::{Cause, Error};
@@ -20,8 +20,6 @@ struct Page<B, H> {
     class: usize,
     /// How many frames had been finished when the page was last released.
     idle_since: u64,
-    /// How many large pages had been created by then.
-    large_before: u64,
 }
 
 /// The pages of one size.
@@ -30,19 +28,30 @@ struct Class {
     count: usize,
     /// In the order of release. The newest is used first, so that the surplus stays idle.
     free: VecDeque<usize>,
+    /// So many of those, from the oldest on, were free when a larger page had to be created.
+    outgrown: usize,
+}
+
+impl Class {
+    fn take_newest(&mut self) -> Option<usize> {
+        let number = self.free.pop_back();
+        self.outgrown = self.outgrown.min(self.free.len());
+        number
+    }
 }
 
 /// The class of pages that were shorter than was asked. They are never used.
 const SHORT: usize = 0;
 /// The class of pages of the page size. Those of later classes are large.
 const ORDINARY: usize = 1;
+const CLASSES_IN_A_DOUBLING: usize = 4;
 
 /// Returns the class of a page that holds `count` page sizes, and how many it does hold. There are
 /// four classes for each doubling, so a growing frame seldom needs a new page, and wastes little of it.
 fn class_of(count: usize) -> (usize, usize) {
     let shift = (count.max(1) - 1).checked_ilog2().unwrap_or(0).saturating_sub(2);
     let steps = count.max(1).div_ceil(1 << shift);
-    (4 * shift as usize + steps, steps.saturating_mul(1 << shift))
+    (CLASSES_IN_A_DOUBLING * shift as usize + steps, steps.saturating_mul(1 << shift))
 }
 
 /// A page that the GPU may be reading.
@@ -98,9 +107,6 @@ pub struct PagedMemory<B, H, F> {
     open: Vec<usize>,
     in_flight: VecDeque<InFlight>,
     classes: Vec<Class>,
-    /// How many large pages have been created.
-    large_created: u64,
-    spare: Vec<usize>,
     frames: u64,
     last_fence: u64,
 }
@@ -114,7 +120,7 @@ impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> Uploa
     ) -> Result<Self, Error> {
         let alignment = alignment.into().validated()?;
         let step = alignment.offset.max(alignment.atom);
-        Ok(Self(PagedMemory {
+        Ok(Self::over(PagedMemory {
             create,
             page_size: crate::align::up(page_size.max(1), step)?,
             alignment,
@@ -125,8 +131,6 @@ impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> Uploa
             open: Vec::new(),
             in_flight: VecDeque::new(),
             classes: Vec::new(),
-            large_created: 0,
-            spare: Vec::new(),
             frames: 0,
             last_fence: 0,
         }))
@@ -153,8 +157,12 @@ impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> Uploa
         }
     }
 
-    fn room(&mut self) -> Room<'_, B> {
-        Room::Growing(&mut self.spare)
+    fn most_bytes(&self) -> usize {
+        isize::MAX as usize
+    }
+
+    fn ring_for_uncounted(&mut self, most: usize) -> Option<&mut RingMemory<B>> {
+        self.current.as_mut().map(|page| &mut page.ring).filter(|ring| ring.find(most).is_some())
     }
 }
 
@@ -162,7 +170,7 @@ impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> Paged
     /// Makes an empty page of the page size the current one.
     #[cold]
     fn open_ordinary(&mut self) -> Result<&mut RingMemory<B>, E> {
-        let number = match self.classes.get_mut(ORDINARY).and_then(|class| class.free.pop_back()) {
+        let number = match self.classes.get_mut(ORDINARY).and_then(Class::take_newest) {
             Some(number) => number,
             None => self.create_page(self.page_size)?,
         };
@@ -181,8 +189,9 @@ impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> Paged
             return Ok((&mut self.page_mut(number).ring, offset));
         }
         let (least, _) = class_of(size.div_ceil(self.page_size));
-        let mut fitting = self.classes.iter_mut().skip(least);
-        let number = match fitting.find_map(|class| class.free.pop_back()) {
+        // A page of more than twice the size is left idle, so that it goes when the frames have shrunk.
+        let mut fitting = self.classes.iter_mut().skip(least).take(CLASSES_IN_A_DOUBLING + 1);
+        let number = match fitting.find_map(Class::take_newest) {
             Some(number) => number,
             None => self.create_page(size)?,
         };
@@ -206,9 +215,10 @@ impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> Paged
         }
         ring.page = number;
         let class = if usable < asked { SHORT } else { class };
-        self.large_created += u64::from(class > ORDINARY);
-        let (idle_since, large_before) = (self.frames, self.large_created);
-        self.pages[number] = Some(Page { ring, handle, class, idle_since, large_before });
+        self.pages[number] = Some(Page { ring, handle, class, idle_since: self.frames });
+        for smaller in self.classes.iter_mut().take(class).skip(ORDINARY + 1) {
+            smaller.outgrown = smaller.free.len();
+        }
 
         // Each list gets room for all the pages that it may hold, so that moving a page between lists
         // never allocates.
@@ -218,7 +228,7 @@ impl<B: Writable, H, E: From<Error>, F: FnMut(usize) -> Result<(B, H), E>> Paged
             list.reserve(count - list.len());
         }
         self.classes.resize_with(self.classes.len().max(class + 1), Class::default);
-        let Class { count, free } = &mut self.classes[class];
+        let Class { count, free, .. } = &mut self.classes[class];
         *count += 1;
         free.reserve(*count - free.len());
         if class == SHORT {
@@ -287,14 +297,14 @@ impl<B: Writable, H, F> UploadPages<B, H, F> {
 
     /// Takes back the pages of every frame whose fence is at most `completed`.
     pub fn release(&mut self, completed: u64) {
-        let (frames, large_created) = (self.0.frames, self.0.large_created);
+        let frames = self.0.frames;
         while let Some(&InFlight { page: number, fence, .. }) = self.0.in_flight.front()
             && fence <= completed
         {
             self.0.in_flight.pop_front();
             let page = self.0.page_mut(number);
             page.ring.release(fence);
-            (page.idle_since, page.large_before) = (frames, large_created);
+            page.idle_since = frames;
             let class = page.class;
             self.0.classes[class].free.push_back(number);
         }
@@ -306,16 +316,14 @@ impl<B: Writable, H, F> UploadPages<B, H, F> {
     /// A large page also goes if the frame has outgrown it: it was free when a larger one had to be
     /// created, and has not been used since. Call this each frame, so that those do not add up.
     pub fn trim(&mut self, frames: u64, mut give_back: impl FnMut(usize, B, H)) {
-        let PagedMemory { classes, pages, vacant, frames: now, large_created, .. } = &mut self.0;
-        let is_due = |page: &mut Page<B, H>| {
-            let is_outgrown = page.class > ORDINARY && page.large_before < *large_created;
-            is_outgrown || *now - page.idle_since >= frames
-        };
+        let PagedMemory { classes, pages, vacant, frames: now, .. } = &mut self.0;
         for class in classes {
             while let Some(&number) = class.free.front()
-                && let Some(page) = pages[number].take_if(is_due)
+                && let Some(page) = pages[number]
+                    .take_if(|page| class.outgrown > 0 || *now - page.idle_since >= frames)
             {
                 class.free.pop_front();
+                class.outgrown = class.outgrown.saturating_sub(1);
                 class.count -= 1;
                 vacant.push(number);
                 give_back(number, page.ring.buffer, page.handle);

@@ -11,7 +11,7 @@ use crate::{Error, Writable};
 ///
 /// Offsets, not addresses, are aligned. Padding and gaps are zeroed. The ring never reads its
 /// memory, and when it is full it refuses and overwrites nothing. It allocates only to list more than 16
-/// frames in flight; without the feature `alloc`, it then releases some with the frame after them.
+/// frames in flight, or the items of an iterator of unknown length when its end is near.
 ///
 /// A push needs one piece, so the ring's end may be skipped. With room for the largest frame and the
 /// largest push again, every push fits after a wait. With as much for each frame in flight, none waits.
@@ -40,7 +40,7 @@ impl<B: Writable> UploadRing<B> {
 
     /// A ring for an API that also aligns the sizes that it binds, or the ranges that it flushes.
     pub fn with_alignment(buffer: B, alignment: Alignment) -> Result<Self, Error> {
-        RingMemory::new(buffer, alignment).map(Self)
+        RingMemory::new(buffer, alignment).map(Self::over)
     }
 
     /// The memory.

@@ -3,7 +3,7 @@
 use bytemuck::NoUninit;
 
 use super::batch::Batch;
-use super::memory::{Room, UploadMemory};
+use super::memory::UploadMemory;
 use super::reservation::Reservation;
 use super::runs::{Array, Blocks, Objects, Run, announced, write_all};
 use crate::gpu::encode::stream::STREAM_FROM;
@@ -17,10 +17,25 @@ use crate::gpu::layout::rules::Rule;
 /// [`UploadPages`](crate::gpu::UploadPages) and of wgpu's `Belt`, which are its forms. A function
 /// that takes a `&mut Uploader<impl UploadMemory>` serves them all.
 ///
-/// An iterator need not know its length. A ring then writes into its larger free piece, and takes only
-/// what the items fill. The others list the items first, to know how much memory to take.
+/// An iterator need not know its length. Its items are written directly where the place is clear from the
+/// most that it may have. Otherwise they are listed first.
 #[derive(Debug)]
-pub struct Uploader<M>(pub(in crate::gpu) M);
+pub struct Uploader<M>(
+    pub(in crate::gpu) M,
+    /// The memory for such a list.
+    #[cfg(feature = "alloc")]
+    alloc::vec::Vec<usize>,
+);
+
+impl<M> Uploader<M> {
+    pub(in crate::gpu) fn over(memory: M) -> Self {
+        Self(
+            memory,
+            #[cfg(feature = "alloc")]
+            alloc::vec::Vec::new(),
+        )
+    }
+}
 
 impl<M: UploadMemory> Uploader<M> {
     /// Writes a value in the layout `R`, at an aligned offset. An array with no elements gets one of
@@ -160,32 +175,45 @@ impl<M: UploadMemory> Uploader<M> {
         items: impl Iterator<Item = T>,
     ) -> Result<Batch, M::Error> {
         let alignment = self.0.alignment();
-        match self.0.room() {
-            Room::Fixed(ring) => {
-                let plan = run.plan_within(ring.largest(), &items, alignment);
-                // Counting more items than the ring could hold tells nothing, and may never end.
-                let enough = ring.capacity() / plan.stride + 1;
-                let needed = |count| run.plan(count, alignment).len;
-                let Some(offset) = ring.find(plan.len) else {
-                    return Err(ring.refusal(needed(items.take(enough).count())).into());
-                };
-                ring.write_run(run, plan, offset, |batch, out| {
-                    write_all(run, batch, items, out, enough).map_err(needed)
-                })
-                .map_err(Into::into)
-            }
-            #[cfg(feature = "alloc")]
-            Room::Growing(spare) => {
-                let mut list = recycled(core::mem::take(spare));
-                list.extend(items);
-                let count = list.len();
-                let pushed = self.push_counted(run, list.drain(..), count);
-                if let Room::Growing(spare) = self.0.room() {
-                    *spare = recycled(list);
-                }
-                pushed
-            }
-        }
+        let needed = |count| run.plan(count, alignment).len;
+        let most = needed(items.size_hint().1.unwrap_or(usize::MAX));
+        let Some(ring) = self.0.ring_for_uncounted(most) else {
+            return self.push_listed(run, items);
+        };
+        let plan = run.plan_within(ring.largest(), &items, alignment);
+        // Counting more items than the ring could hold tells nothing, and may never end.
+        let enough = ring.capacity() / plan.stride + 1;
+        let Some(offset) = ring.find(plan.len) else {
+            return Err(ring.refusal(needed(items.take(enough).count())).into());
+        };
+        ring.write_run(run, plan, offset, |batch, out| {
+            write_all(run, batch, items, out, enough).map_err(needed)
+        })
+        .map_err(Into::into)
+    }
+
+    #[cfg(feature = "alloc")]
+    fn push_listed<T>(
+        &mut self,
+        run: impl Run<T>,
+        items: impl Iterator<Item = T>,
+    ) -> Result<Batch, M::Error> {
+        let stride = run.plan(1, self.0.alignment()).stride;
+        let mut list = recycled(core::mem::take(&mut self.1));
+        list.extend(items.take(self.0.most_bytes() / stride + 1));
+        let count = list.len();
+        let pushed = self.push_counted(run, list.drain(..), count);
+        self.1 = recycled(list);
+        pushed
+    }
+
+    #[cfg(not(feature = "alloc"))]
+    fn push_listed<T>(
+        &mut self,
+        _: impl Run<T>,
+        _: impl Iterator<Item = T>,
+    ) -> Result<Batch, M::Error> {
+        unreachable!("there is only the ring, which takes the items directly")
     }
 }
 

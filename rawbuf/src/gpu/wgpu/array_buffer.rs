@@ -10,8 +10,8 @@ use crate::gpu::persistent::array::items::GpuArray;
 use crate::gpu::persistent::array::update::ArrayUpdate;
 
 // What wgpu's commands cost the CPU, as the bytes that could be staged in that time.
-const COPY_COST: u64 = 8 << 10;
-const PASS_COST: u64 = 64 << 10;
+const COPY_COST: u64 = 6 << 10;
+const PASS_COST: u64 = 24 << 10;
 
 /// The buffer on a device that holds a [`GpuArray`]. One call each frame brings it up to date.
 ///
@@ -68,7 +68,8 @@ impl ArrayBuffer {
     /// whether the buffer is a new one, whose bind groups must be made. That is so the first time.
     ///
     /// Encoders are submitted in the order of their updates. The next update sends everything if one was
-    /// dropped instead, or if the array is another one or has been staged elsewhere.
+    /// dropped instead, or if the array is another one or has been staged elsewhere. A program that
+    /// goes on after wgpu has rejected a submission calls [`GpuArray::resend`].
     ///
     /// # Errors
     /// If the array is longer than the device can hold, or can bind in the way that `usage` says. Its
@@ -128,6 +129,10 @@ impl ArrayBuffer {
             self.scatter.iter_mut().for_each(|scatter| scatter.input = None);
         } else if len < held {
             encoder.clear_buffer(&self.buffer, len, Some(held - len));
+        }
+
+        if let Some(scatter) = &mut self.scatter {
+            scatter.input.take_if(|(input, _)| !self.staging.recent.is_served_by(input, 0));
         }
 
         let staged = update.staged().len() as u64;

@@ -4,7 +4,7 @@ use super::staging::{Staging, roomy};
 use super::wgpu::{self, BufferUsages, BufferViewMut};
 use crate::Error;
 use crate::gpu::layout::alignment::Alignment;
-use crate::gpu::upload::memory::{RingMemory, Room, UploadMemory};
+use crate::gpu::upload::memory::{RingMemory, UploadMemory};
 use crate::gpu::upload::uploader::Uploader;
 
 /// The pushes of an [`Uploader`], written once, into mapped staging memory. They all end up in one
@@ -31,7 +31,7 @@ impl Belt {
         let staging = Staging::new(device);
         let size = roomy(0, 4, staging.limits.max_buffer_size);
         let buffer = staging.create(LABEL, size, usage | BufferUsages::COPY_DST);
-        Self(BeltMemory { staging, buffer, is_new: true })
+        Self::over(BeltMemory { staging, buffer, is_new: true })
     }
 
     /// The buffer that holds a finished frame's pushes, for passes that are recorded before the next
@@ -53,11 +53,11 @@ impl Belt {
             let size = roomy(used, 4, staging.limits.max_buffer_size);
             (*buffer, *is_new) = (staging.create(LABEL, size, buffer.usage()), true);
         }
+        staging.expect_as_much();
         staging.finish(encoder, |encoder, source, range| {
             let (at, len) = (range.start, range.end - range.start);
             encoder.copy_buffer_to_buffer(source, at, buffer, at, len);
         });
-        staging.expect(used);
         core::mem::take(is_new)
     }
 }
@@ -76,7 +76,11 @@ impl UploadMemory for BeltMemory {
         self.staging.place(size)
     }
 
-    fn room(&mut self) -> Room<'_, BufferViewMut> {
-        self.staging.room()
+    fn most_bytes(&self) -> usize {
+        self.staging.most_bytes()
+    }
+
+    fn ring_for_uncounted(&mut self, most: usize) -> Option<&mut RingMemory<BufferViewMut>> {
+        self.staging.ring_for_uncounted(most)
     }
 }

@@ -3,19 +3,21 @@
 //! wgpu's `StagingBelt` lends a slice of a known size. A frame's pushes need all of a buffer, and a
 //! growing frame needs the outgrown ones dropped.
 
-use alloc::collections::VecDeque;
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 use core::sync::atomic::{AtomicU8, Ordering};
 
 use super::wgpu::{self, BufferUsages, BufferViewMut};
 use crate::error::{Cause, Error};
 use crate::gpu::layout::alignment::{Alignment, round_up};
-use crate::gpu::upload::memory::{RingMemory, Room, UploadMemory};
+use crate::gpu::upload::memory::{RingMemory, UploadMemory};
 
 /// The least size of a buffer.
 const SMALLEST: u64 = 16 << 10;
-/// Buffers that have come back and wait beyond this many are dropped, as after a stall of the GPU.
-const MOST_IDLE: usize = 4;
+/// A buffer that has not been needed for this many frames is dropped, as after a stall of the GPU.
+const MOST_IDLE_FRAMES: u64 = 120;
+/// An iterator of unknown length gets room for the most that it may have, if that is at most this.
+const MOST_TO_GUESS: usize = 64 << 20;
 
 // What has become of a buffer that was sent.
 const WAITING: u8 = 0;
@@ -31,12 +33,29 @@ impl Drop for Receipt {
     }
 }
 
+#[derive(Debug)]
+struct Sent {
+    buffer: wgpu::Buffer,
+    state: Arc<AtomicU8>,
+    frame: u64,
+}
+
+impl Sent {
+    fn is(&self, state: u8) -> bool {
+        self.state.load(Ordering::Acquire) == state
+    }
+}
+
 /// Follows the size that is needed: up at once, and down by half in about 45 frames.
 #[derive(Debug, Default)]
 pub(super) struct RecentSize(u64);
 
 impl RecentSize {
-    pub(super) fn note(&mut self, size: u64) {
+    fn raise(&mut self, size: u64) {
+        self.0 = self.0.max(size);
+    }
+
+    fn end_frame(&mut self, size: u64) {
         self.0 = size.max(self.0 - self.0 / 64);
     }
 
@@ -65,13 +84,15 @@ pub struct Staging {
     /// The ring over the last of `open`. A frame's offsets go on from one buffer to the next.
     ring: Option<RingMemory<BufferViewMut>>,
     /// The frame's buffers, each with the offset at which its bytes start.
-    open: alloc::vec::Vec<(wgpu::Buffer, u64)>,
-    sent: VecDeque<(wgpu::Buffer, Arc<AtomicU8>)>,
+    open: Vec<(wgpu::Buffer, u64)>,
+    sent: Vec<Sent>,
+    frames: u64,
     /// How many bytes to expect in the next frame.
     expected: u64,
+    /// How far the open frame would reach if its iterators had all the items that they may.
+    asked: u64,
     pub(super) recent: RecentSize,
     was_abandoned: bool,
-    spare: alloc::vec::Vec<usize>,
 }
 
 impl Staging {
@@ -84,12 +105,13 @@ impl Staging {
             limits,
             alignment: Alignment::from((align as usize).max(crate::gpu::layout::alignment::REGISTER)),
             ring: None,
-            open: Default::default(),
-            sent: VecDeque::new(),
+            open: Vec::new(),
+            sent: Vec::new(),
+            frames: 0,
             expected: 0,
+            asked: 0,
             recent: RecentSize::default(),
             was_abandoned: false,
-            spare: Default::default(),
         }
     }
 
@@ -112,18 +134,19 @@ impl Staging {
 
     fn drop_abandoned(&mut self) {
         let count = self.sent.len();
-        self.sent.retain(|(_, state)| state.load(Ordering::Acquire) != ABANDONED);
+        self.sent.retain(|sent| !sent.is(ABANDONED));
         self.was_abandoned |= self.sent.len() < count;
     }
 
-    /// Returns a buffer that is mapped again and serves for `needed` bytes. Those before it are dropped.
+    /// Returns the buffer that was sent last of those that are mapped again and serve for `needed` bytes, so
+    /// that a surplus stays idle. If there is none, the frames have outgrown the idle ones.
     fn recall(&mut self, needed: u64) -> Option<wgpu::Buffer> {
-        self.drop_abandoned();
-        let is_mapped = |(_, state): &(_, Arc<AtomicU8>)| state.load(Ordering::Acquire) == MAPPED;
-        let idle = self.sent.iter().take_while(|sent| is_mapped(sent)).count();
-        self.sent.drain(..idle.saturating_sub(MOST_IDLE));
-        let mut idle = core::iter::from_fn(|| self.sent.pop_front_if(|sent| is_mapped(sent)));
-        idle.find(|(buffer, _)| self.recent.is_served_by(buffer, needed)).map(|(buffer, _)| buffer)
+        let serves = |sent: &Sent| sent.is(MAPPED) && self.recent.is_served_by(&sent.buffer, needed);
+        let found = self.sent.iter().rposition(serves).map(|at| self.sent.remove(at).buffer);
+        if found.is_none() {
+            self.sent.retain(|sent| !sent.is(MAPPED));
+        }
+        found
     }
 
     /// Goes on in a buffer that has room for `size` more bytes.
@@ -131,15 +154,17 @@ impl Staging {
     fn open(&mut self, size: usize) -> Result<(&mut RingMemory<BufferViewMut>, usize), Error> {
         let (start, step) = (self.used(), self.alignment.offset);
         let needed = start.saturating_add(round_up(size.max(1), step) as u64);
-        let limit = self.limits.max_buffer_size.min(isize::MAX as u64);
+        let limit = self.most_bytes() as u64;
         check_limit(needed, limit, "max_buffer_size")?;
         let needed = needed.max(self.expected);
         let buffer = self.recall(needed).unwrap_or_else(|| {
             let usage = BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC;
             self.create("rawbuf staging", roomy(needed, step as u64, limit), usage)
         });
-        // A lost device gives no memory, and neither does one that has run out.
-        let view = buffer.get_mapped_range_mut(..).map_err(|_| {
+        self.recent.raise(needed);
+        // In a browser, all of a view is copied. A lost device gives none.
+        let len = buffer.size().min(needed.saturating_mul(2));
+        let view = buffer.get_mapped_range_mut(..len).map_err(|_| {
             Error::new(Cause::AllocationFailed { len: buffer.size() as usize, align: step })
         })?;
         let ring = RingMemory::new(view, self.alignment)?.starting_at(start as usize);
@@ -155,8 +180,10 @@ impl Staging {
         mut record: impl FnMut(&mut wgpu::CommandEncoder, &wgpu::Buffer, core::ops::Range<u64>),
     ) {
         let used = self.used();
-        self.recent.note(used);
-        self.ring = None;
+        self.recent.end_frame(used);
+        (self.ring, self.frames) = (None, self.frames + 1);
+        self.drop_abandoned();
+        self.sent.retain(|sent| !sent.is(MAPPED) || self.frames - sent.frame < MOST_IDLE_FRAMES);
         let mut open = self.open.drain(..).peekable();
         while let Some((buffer, start)) = open.next() {
             buffer.unmap();
@@ -169,13 +196,13 @@ impl Staging {
                     receipt.0.store(MAPPED, Ordering::Release);
                 }
             });
-            self.sent.push_back((buffer, state));
+            self.sent.push(Sent { buffer, state, frame: self.frames });
         }
     }
 
-    /// Makes the next frame's first buffer hold `size` bytes.
-    pub(super) fn expect(&mut self, size: u64) {
-        self.expected = size;
+    /// Makes the next frame's first buffer hold as much as the open frame.
+    pub(super) fn expect_as_much(&mut self) {
+        self.expected = self.used().max(core::mem::take(&mut self.asked));
     }
 }
 
@@ -196,7 +223,15 @@ impl UploadMemory for Staging {
         }
     }
 
-    fn room(&mut self) -> Room<'_, BufferViewMut> {
-        Room::Growing(&mut self.spare)
+    fn most_bytes(&self) -> usize {
+        self.limits.max_buffer_size.min(isize::MAX as u64) as usize
+    }
+
+    fn ring_for_uncounted(&mut self, most: usize) -> Option<&mut RingMemory<BufferViewMut>> {
+        if most > MOST_TO_GUESS || self.place(most).is_err() {
+            return None;
+        }
+        self.asked = self.asked.max(self.used() + round_up(most, self.alignment.offset) as u64);
+        self.ring.as_mut()
     }
 }

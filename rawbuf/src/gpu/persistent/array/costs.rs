@@ -1,10 +1,12 @@
 //! Which of the three ways to send an array's changes is the cheapest.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use crate::gpu::encode::values::WORD;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Way {
+    Everything,
     Ranges,
     Scatter,
-    Everything,
 }
 
 /// What an API's commands cost, as the number of bytes that could be staged in the same time.
@@ -24,8 +26,11 @@ pub(in crate::gpu) struct Scatter {
     pub most_bytes: u64,
 }
 
-/// What it costs to fetch one unit from a scattered place, beyond its bytes.
-const FETCH: u64 = 96;
+/// Returns what it costs to start a run at a scattered place, beyond its bytes. Hardware that sees a few
+/// lines read in order fetches the next ones too, in vain.
+fn fetching(unit: u64) -> u64 {
+    128 + 2 * unit.min(256)
+}
 
 /// The scatter shader reads this many words before the indices.
 pub(super) const HEADER_WORDS: usize = 4;
@@ -43,22 +48,26 @@ impl Costs {
     /// For writing in place, where a run also costs the cache lines that it shares with its neighbours.
     pub(super) const IN_PLACE: Self = Self { range: 128, scatter: None };
 
-    /// Chooses for `changed` units of `unit` bytes that form `runs` runs, in a buffer of `len` bytes.
-    pub(super) fn choose(self, (changed, runs): (usize, usize), unit: usize, len: usize) -> Way {
-        let [changed, runs, unit, len] = [changed, runs, unit, len].map(|count| count as u64);
-        let gathering = changed * unit + runs * FETCH;
-        let scatter = self.scatter.filter(|scatter| {
-            let staged = changed * (unit + 4) + 4 * HEADER_WORDS as u64;
-            len.max(staged) <= scatter.most_bytes
-        });
-        let costs = [
-            (len + self.range, Way::Everything),
-            (gathering + runs * self.range, Way::Ranges),
-            (
-                scatter.map_or(u64::MAX, |scatter| gathering + changed * 4 + scatter.cost),
-                Way::Scatter,
-            ),
+    /// Returns the ways that can send `changed` units of `unit` bytes, which form `runs` runs in a buffer of
+    /// `len` bytes. The cheapest is first, and each has the number of bytes that it stages.
+    pub(super) fn rank(
+        self,
+        (changed, runs): (usize, usize),
+        unit: usize,
+        len: usize,
+    ) -> impl Iterator<Item = (Way, usize)> {
+        let items = changed * unit;
+        let indexed = items.saturating_add(WORD.saturating_mul(HEADER_WORDS + changed));
+        let gathering = runs as u64 * fetching(unit as u64);
+        let scatter = self.scatter.filter(|scatter| len.max(indexed) as u64 <= scatter.most_bytes);
+        let mut ways = [
+            (Way::Everything, len, Some(self.range)),
+            (Way::Ranges, items, Some(gathering + runs as u64 * self.range)),
+            (Way::Scatter, indexed, scatter.map(|scatter| gathering + scatter.cost)),
         ];
-        costs.into_iter().min_by_key(|(cost, _)| *cost).map_or(Way::Everything, |(_, way)| way)
+        ways.sort_unstable_by_key(|&(way, bytes, cost)| {
+            (cost.map(|cost| cost + bytes as u64), way)
+        });
+        ways.into_iter().filter_map(|(way, bytes, cost)| cost.and(Some((way, bytes))))
     }
 }

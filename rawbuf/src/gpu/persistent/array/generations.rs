@@ -26,6 +26,7 @@ pub(super) struct Generations {
     /// For each place, a count that is odd while the place is free. The list reaches only as far as slots
     /// have been given, and never shrinks, so that no stale slot comes back to life.
     counts: Vec<u32>,
+    /// The places that were freed, the latest last. Some may since have been dropped from the array's end.
     free: Vec<u32>,
 }
 
@@ -59,7 +60,12 @@ impl Generations {
     }
 
     /// Returns the free place that is used next.
-    pub(super) fn next_free(&self) -> Option<usize> {
+    pub(super) fn next_free(&mut self) -> Option<usize> {
+        let is_gone = |index: &mut u32| {
+            let count = self.counts[*index as usize];
+            count.is_multiple_of(2) || count == WORN_OUT
+        };
+        while self.free.pop_if(is_gone).is_some() {}
         self.free.last().map(|index| *index as usize)
     }
 
@@ -80,9 +86,7 @@ impl Generations {
 
     pub(super) fn release(&mut self, index: usize) {
         self.counts[index] += 1;
-        if self.counts[index] != WORN_OUT {
-            self.free.push(index as u32);
-        }
+        self.free.push(index as u32);
     }
 
     /// Makes the slots from `len` to `old_len` stale, as the array loses those places.
@@ -90,7 +94,6 @@ impl Generations {
         for count in self.counts.iter_mut().take(old_len).skip(len) {
             *count = (*count | 1).saturating_add(1);
         }
-        self.free.retain(|index| (*index as usize) < len);
     }
 }
 

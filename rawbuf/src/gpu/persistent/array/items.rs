@@ -8,10 +8,10 @@ use core::ops::Range;
 use super::costs::Costs;
 use super::generations::{Generations, Slot};
 use super::mirror::{FETCH_AHEAD, Mirror, fetch, items_in_unit};
+use super::store::{store, unless_panic};
 use super::update::{ArrayUpdate, runs};
 use crate::error::{AccessKind, Cause, Error};
-use crate::gpu::encode::encoder::Encoder;
-use crate::gpu::encode::traits::{GpuData, GpuRead, Measured};
+use crate::gpu::encode::traits::{GpuData, GpuRead};
 use crate::gpu::encode::values::{read, stride_of};
 use crate::gpu::layout::rules::Rule;
 use crate::gpu::upload::memory::UploadMemory;
@@ -48,27 +48,6 @@ pub struct GpuArray<R, T> {
     pub(super) generations: Generations,
     costs: Costs,
     types: PhantomData<fn(R, T) -> T>,
-}
-
-/// Gives `then` a stride of bytes that hold `value`. An item is not encoded in its place, since a panic
-/// would leave it half written. Where encoding cannot panic, the compiler removes the detour.
-#[inline(always)]
-pub(super) fn encoded<R: Rule, T: GpuData, Out>(value: &T, then: impl FnOnce(&[u8]) -> Out) -> Out {
-    if const { stride_of::<R, T>() <= 256 } {
-        then(encode_into::<R, T>(value, &mut [0; 256]))
-    } else if const { stride_of::<R, T>() <= 1024 } {
-        then(encode_into::<R, T>(value, &mut [0; 1024]))
-    } else if const { stride_of::<R, T>() <= 16 << 10 } {
-        then(encode_into::<R, T>(value, &mut [0; 16 << 10]))
-    } else {
-        then(encode_into::<R, T>(value, &mut alloc::vec![0; stride_of::<R, T>()]))
-    }
-}
-
-#[inline(always)]
-fn encode_into<'a, R: Rule, T: GpuData>(value: &T, zeros: &'a mut [u8]) -> &'a [u8] {
-    value.encode::<R>(Encoder::cached(zeros).part(0, Measured::<R, T>::PART.0.size));
-    &zeros[..const { stride_of::<R, T>() }]
 }
 
 impl<R: Rule, T: GpuData> GpuArray<R, T> {
@@ -131,12 +110,10 @@ impl<R: Rule, T: GpuData> GpuArray<R, T> {
         let index = self.generations.first_usable(self.len());
         self.mirror.reserve(index.saturating_add(1))?;
         self.generations.reserve(self.mirror.capacity())?;
-        // The array grows only once the item is encoded, which may panic.
-        encoded::<R, T, _>(value, |bytes| {
-            self.mirror.resize(index + 1)?;
-            self.place(index).copy_from_slice(bytes);
-            Ok(self.generations.take(index))
-        })
+        let len = self.len();
+        self.mirror.resize(index + 1)?;
+        unless_panic(self, |array| array.put(index, value), |array| _ = array.mirror.resize(len));
+        Ok(self.generations.take(index))
     }
 
     /// Frees an item's place, which reads as zeros until another item takes it.
@@ -282,8 +259,7 @@ impl<R: Rule, T: GpuData> GpuArray<R, T> {
 
     #[inline(always)]
     fn put(&mut self, index: usize, value: &T) {
-        let place = self.place(index);
-        encoded::<R, T, _>(value, |bytes| Encoder::cached(place).put_short(bytes));
+        store::<R, T>(value, self.place(index));
     }
 }
 

@@ -54,7 +54,8 @@ pub(in crate::gpu) struct Mirror {
     staged: Option<Marks>,
     copies: Vec<MappedCopy>,
     lists: Vec<Arc<Vec<u32>>>,
-    /// Names what that buffer holds once the last update is recorded. No other state of any array has it.
+    /// Names what that buffer holds once the last update is recorded. No other state of any array has
+    /// it. It is 0 while that is not known.
     pub(in crate::gpu) version: usize,
 }
 
@@ -77,6 +78,23 @@ pub(super) fn fetch(start: *const u8, len: usize) {
         offset += prefetch::LINE;
     }
     prefetch::for_reading(start.wrapping_add(len - 1));
+}
+
+/// Returns the first of the ways for which there is room, or why there is none for the shortest.
+fn first_that_fits<M: UploadMemory>(
+    ways: impl Iterator<Item = (Way, usize)>,
+    memory: &mut M,
+) -> Result<(Way, usize), M::Error> {
+    let mut refused = None;
+    for (way, size) in ways {
+        if refused.as_ref().is_none_or(|(refused, _)| size < *refused) {
+            match memory.place(size) {
+                Ok(_) => return Ok((way, size)),
+                Err(error) => refused = Some((size, error)),
+            }
+        }
+    }
+    Err(refused.expect("everything can always be sent").1)
 }
 
 impl Mirror {
@@ -193,7 +211,7 @@ impl Mirror {
 
     /// Forgets what the buffer that is staged for holds.
     pub(in crate::gpu) fn forget_staged(&mut self) {
-        self.staged = None;
+        (self.staged, self.version) = (None, 0);
     }
 
     pub(super) fn forget_copies(&mut self) {
@@ -250,14 +268,11 @@ impl Mirror {
             return Ok(update);
         }
 
-        update.way = costs.choose((changed, runs), unit, buffer_len);
-        let (before_items, len) = match update.way {
-            Way::Everything => (0, buffer_len),
-            Way::Ranges => (0, changed * unit),
-            Way::Scatter => (WORD * (HEADER_WORDS + changed), changed * unit),
-        };
-        let (ring, offset) = memory.place(before_items + len)?;
-        let mut out = ring.encoder(offset, before_items + len)?;
+        let size;
+        (update.way, size) =
+            first_that_fits(costs.rank((changed, runs), unit, buffer_len), memory)?;
+        let (ring, offset) = memory.place(size)?;
+        let (mut out, len) = (ring.encoder(offset, size)?, changed * unit);
         if update.way == Way::Everything {
             out.put_bytes(&self.bytes);
         } else {
@@ -274,9 +289,9 @@ impl Mirror {
                 out.part(size_of_val(&header), WORD * changed)
                     .put_bytes(bytemuck::cast_slice(units));
             }
-            gather(&self.bytes, units, out.part(before_items, len));
+            gather(&self.bytes, units, out.part(size - len, len));
         }
-        let written = ring.commit(offset, before_items + len, changed)?;
+        let written = ring.commit(offset, size, changed)?;
         (update.page, update.staged) = (written.page(), written.range());
         // Only now are the changes sent, so none is lost to a refusal or a panic above.
         missed.clear();
@@ -320,8 +335,8 @@ impl Mirror {
         let (changed, run_count) =
             if copy.missed.is_empty() { (0, 0) } else { copy.missed.count() };
         let out = Encoder::over(memory, 0, len)?;
-        let way = Costs::IN_PLACE.choose((changed, run_count), unit, len);
-        let written = if copy.memory != identity || way == Way::Everything {
+        let way = Costs::IN_PLACE.rank((changed, run_count), unit, len).next();
+        let written = if copy.memory != identity || matches!(way, Some((Way::Everything, _))) {
             out.put_bytes(&self.bytes);
             (Some(0..len), &[][..])
         } else if changed == 0 {

@@ -9,4 +9,5 @@ pub(in crate::gpu) mod items;
 mod marks;
 pub(in crate::gpu) mod mirror;
 pub(in crate::gpu) mod parts;
+mod store;
 pub(in crate::gpu) mod update;

@@ -5,10 +5,10 @@ use core::marker::PhantomData;
 use core::ops::Range;
 
 use super::generations::{Generations, Slot};
-use super::items::{GpuArray, encoded};
+use super::items::GpuArray;
 use super::marks::BITS;
+use super::store::store;
 use crate::error::{Cause, Error};
-use crate::gpu::encode::encoder::Encoder;
 use crate::gpu::encode::traits::GpuData;
 use crate::gpu::layout::rules::Rule;
 
@@ -88,8 +88,7 @@ impl<R: Rule, T: GpuData> ArrayPart<'_, R, T> {
         self.generations.check_taken(index as usize)?;
         let at = (index - start) as usize;
         self.marks[at / BITS] |= 1 << (at % BITS);
-        let place = &mut self.bytes[at * Self::STRIDE..][..Self::STRIDE];
-        encoded::<R, T, _>(value, |bytes| Encoder::cached(place).put_short(bytes));
+        store::<R, T>(value, &mut self.bytes[at * Self::STRIDE..][..Self::STRIDE]);
         Ok(())
     }
 }
