@@ -26,9 +26,10 @@ pub enum Command {
          rawbuf patch libvendor.a --libc -o libfast.a\n\n{EXIT_STATUS}"
     ))]
     Patch(Patch),
-    /// Prove that every stub is patched with the right code, and check gates on your own functions
+    /// Prove that every stub is patched with the right code, and check kernels' promises and gates
     #[command(after_help = format!("A FUNCTION is a symbol, a demangled name, or the end of one from any :: on. Gates may repeat.\n\n\
-        Examples:\n  rawbuf verify game --cpu x86-64-v2\n  rawbuf verify game --vectorized physics::integrate\n\n{EXIT_STATUS}"))]
+        Examples:\n  rawbuf verify game --cpu x86-64-v2\n  rawbuf verify game --vectorized physics::integrate\n  \
+        rawbuf verify game --whole-file --cpu x86-64-v2 --allow memchr\n\n{EXIT_STATUS}"))]
     Verify(Verify),
     /// Undo --libc on a linked file, which gets back its original bytes
     #[command(after_help = format!(
@@ -36,7 +37,7 @@ pub enum Command {
          Example:\n  rawbuf restore server -o server.original\n\n{EXIT_STATUS}"
     ))]
     Restore(Restore),
-    /// List a file's stubs, with where they are and what they hold
+    /// List a file's stubs and kernels, with where they are and what they hold
     #[command(
         after_help = "Examples:\n  rawbuf inspect game --asm\n  rawbuf inspect libvendor.so --copies | head"
     )]
@@ -112,7 +113,7 @@ pub struct Verify {
     /// Fail code that a CPU of this level could reach and not run
     #[arg(long, value_name = "LEVEL", value_parser = levels())]
     pub cpu: Option<Cpu>,
-    /// Fail unless a loop in this function does packed arithmetic
+    /// Fail unless this function's loop handles several items a turn
     #[arg(long, value_name = "FUNCTION")]
     pub vectorized: Vec<String>,
     /// Fail on any call or tail call in this function
@@ -121,13 +122,25 @@ pub struct Verify {
     /// Fail if this function or a callee touches writable static or thread-local data
     #[arg(long, value_name = "FUNCTION")]
     pub no_globals: Vec<String>,
+    /// Fail if this function or a callee allocates or frees
+    #[arg(long, value_name = "FUNCTION")]
+    pub no_alloc: Vec<String>,
+    /// Fail if this function or a callee panics, aborts or throws
+    #[arg(long, value_name = "FUNCTION")]
+    pub no_panic: Vec<String>,
+    /// Fail on any instruction above --cpu, or above the baseline, outside kernels and guarded stubs
+    #[arg(long)]
+    pub whole_file: bool,
+    /// Excuse this function, crate or namespace from --whole-file, and as a callee; * stands for any text
+    #[arg(long, value_name = "PATTERN")]
+    pub allow: Vec<String>,
 }
 
 #[derive(Args)]
 pub struct Inspect {
     /// An object, archive (.a, .rlib), executable or shared library
     pub file: PathBuf,
-    /// Show each stub's code, before and after patching
+    /// Show each stub's code, before and after patching, and each kernel's
     #[arg(long)]
     pub asm: bool,
     /// The level whose code is shown for a stub that is not patched [default: the file's baseline]

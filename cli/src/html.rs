@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write};
 use std::path::Path;
 
-use rawbuf_patcher::{Error, Line, Report, State, Stub, demangle};
+use rawbuf_patcher::{Error, Kernel, Line, Report, State, Stub, demangle};
 
 use crate::words::{self, Caller};
 
@@ -62,6 +62,12 @@ fn write_page(
         page,
         "<p><input id=search type=search placeholder=\"Search names, lines and instructions\" aria-label=Search> <output id=shown></output>"
     )?;
+    if !report.kernels.is_empty() {
+        writeln!(page, "<h2>Kernels</h2>")?;
+    }
+    for (index, kernel) in report.kernels.iter().enumerate() {
+        write_kernel(page, kernel, index == 0)?;
+    }
     writeln!(page, "<h2>Stubs</h2>")?;
     for (index, stub) in report.stubs.iter().enumerate() {
         write_stub(page, stub, index == 0)?;
@@ -130,16 +136,64 @@ fn write_stub(page: &mut String, stub: &Stub, is_open: bool) -> fmt::Result {
     )?;
     write!(page, "<div class=sides>")?;
     for (title, lines) in words::sides(stub) {
-        write!(page, "<div><h3>{}</h3><pre>", Text(title))?;
-        for Line { address, text, is_vector, .. } in lines {
-            writeln!(
-                page,
-                "<small>{address:8x}</small>  <span{}>{}</span>",
-                if is_vector { " class=vector" } else { "" },
-                Text(text)
-            )?;
-        }
-        write!(page, "</pre></div>")?;
+        write!(page, "<div><h3>{}</h3>", Text(title))?;
+        write_code(page, lines.iter())?;
+        write!(page, "</div>")?;
     }
     writeln!(page, "</div></details>")
+}
+
+/// Writes a table with a column for each level, and a row for each source line.
+fn write_kernel(page: &mut String, kernel: &Kernel, is_open: bool) -> fmt::Result {
+    write!(
+        page,
+        "<details class=entry{}><summary><b class=name>{}</b> <small>{}{}</small></summary><table class=levels><tr><th>Line",
+        if is_open { " open" } else { "" },
+        Text(&kernel.name),
+        Text(&kernel.source),
+        words::promises(kernel),
+    )?;
+    let mut rows = BTreeMap::<_, Vec<Vec<&Line>>>::new();
+    for (column, variant) in kernel.variants.iter().enumerate() {
+        write!(page, "<th>{}", words::width(variant))?;
+        for line in &variant.code {
+            // Code of no line comes last.
+            let row = rows.entry((line.source_line.is_none(), line.source_line));
+            row.or_insert_with(|| vec![Vec::new(); kernel.variants.len()])[column].push(line);
+        }
+    }
+    for ((_, number), columns) in rows {
+        write!(page, "<tr><td>{}", number.map_or("other".into(), |number| number.to_string()))?;
+        for lines in columns {
+            let (hot, rest): (Vec<_>, Vec<_>) =
+                lines.into_iter().partition(|line| line.is_in_vector_loop);
+            let has_loop = kernel.variants.iter().any(|variant| variant.width.is_some());
+            write!(page, "<td>")?;
+            if !hot.is_empty() {
+                write!(page, "<div class=loop title=\"The vector loop\">")?;
+                write_code(page, hot.into_iter())?;
+                write!(page, "</div>")?;
+            }
+            if !rest.is_empty() {
+                let open = if has_loop { "" } else { " open" };
+                write!(
+                    page,
+                    "<details{open}><summary><small>{} outside the vector loop</small></summary>",
+                    rest.len()
+                )?;
+                write_code(page, rest.into_iter())?;
+                write!(page, "</details>")?;
+            }
+        }
+    }
+    writeln!(page, "</table></details>")
+}
+
+fn write_code<'l>(page: &mut String, lines: impl Iterator<Item = &'l Line>) -> fmt::Result {
+    write!(page, "<pre>")?;
+    for Line { address, text, is_vector, .. } in lines {
+        let class = if *is_vector { " class=vector" } else { "" };
+        writeln!(page, "<small>{address:8x}</small>  <span{class}>{}</span>", Text(text))?;
+    }
+    write!(page, "</pre>")
 }

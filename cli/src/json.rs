@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use rawbuf_patcher::{Cpu, Error, LibcCall, Line, Note, Proof, Report, Stub, demangle};
+use rawbuf_patcher::{Cpu, Error, Kernel, LibcCall, Line, Note, Proof, Report, Stub, demangle};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -87,10 +87,12 @@ fn file(action: Action<'_>, path: &Path, outcome: &Result<Report, Error>) -> Val
             entry["failures"] = notes(&report.failures);
             entry["passed"] = notes(&report.passed);
         }
-        Action::Inspect { copies: true } => {
-            entry["copies"] = report.copies.iter().map(call).collect()
+        Action::Inspect { copies } => {
+            entry["kernels"] = report.kernels.iter().map(kernel).collect();
+            if copies {
+                entry["copies"] = report.copies.iter().map(call).collect();
+            }
         }
-        Action::Inspect { .. } => {}
     }
     entry
 }
@@ -138,6 +140,23 @@ fn stub(stub: &Stub) -> Value {
             "sized": references.sized,
         })),
     })
+}
+
+fn kernel(kernel: &Kernel) -> Value {
+    let line = |line: &Line| {
+        json!({
+            "address": line.address,
+            "text": line.text,
+            "vector": line.is_vector,
+            "in_vector_loop": line.is_in_vector_loop,
+            "line": line.source_line,
+        })
+    };
+    let variants = kernel.variants.iter().map(|variant| {
+        let code: Value = variant.code.iter().map(line).collect();
+        json!({ "level": variant.level.name(), "address": variant.address, "width": variant.width, "code": code })
+    });
+    json!({ "name": kernel.name, "source": kernel.source, "promises": kernel.promises, "variants": Value::from_iter(variants) })
 }
 
 fn lines(lines: &[Line]) -> Value {

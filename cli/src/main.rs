@@ -76,15 +76,28 @@ fn patch(arguments: &arguments::Patch) -> bool {
 }
 
 fn verify(arguments: &arguments::Verify) -> bool {
-    let arguments::Verify { inputs, cpu, vectorized, no_calls, no_globals } = arguments;
+    let arguments::Verify {
+        inputs,
+        cpu,
+        vectorized,
+        no_calls,
+        no_globals,
+        no_alloc,
+        no_panic,
+        whole_file,
+        allow,
+    } = arguments;
     let mut verifier = Verifier::new();
-    verifier.allow_no_stubs(inputs.allow_no_stubs);
+    verifier.allow_no_stubs(inputs.allow_no_stubs).whole_file(*whole_file);
     if let Some(cpu) = cpu {
         verifier.cpu(*cpu);
     }
     vectorized.iter().for_each(|function| _ = verifier.vectorized(function));
     no_calls.iter().for_each(|function| _ = verifier.no_calls(function));
     no_globals.iter().for_each(|function| _ = verifier.no_globals(function));
+    no_alloc.iter().for_each(|function| _ = verifier.no_alloc(function));
+    no_panic.iter().for_each(|function| _ = verifier.no_panic(function));
+    allow.iter().for_each(|pattern| _ = verifier.allow(pattern));
     each_file(Action::Verify, &inputs.files, inputs.json, |file| verifier.verify(file))
 }
 

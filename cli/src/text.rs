@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
-use rawbuf_patcher::{Cpu, LibcCall, Proof, References, Report, State, Stub, Via};
+use rawbuf_patcher::{Cpu, Kernel, LibcCall, Line, Proof, References, Report, State, Stub, Via};
 
 use crate::Action;
 use crate::words::{self, Caller, counted};
@@ -25,6 +25,7 @@ pub fn write(
         Action::Verify => lines.extend(proofs(&report.stubs)),
         _ => table(out, &report.stubs)?,
     }
+    report.kernels.iter().try_for_each(|kernel| write_kernel(out, kernel))?;
     if let Action::Inspect { copies: true } = action {
         lines.extend(copies(&report.copies));
     }
@@ -40,6 +41,32 @@ pub fn write(
         );
     }
     lines.iter().try_for_each(|line| writeln!(out, "{line}"))
+}
+
+fn write_kernel(out: &mut dyn Write, kernel: &Kernel) -> io::Result<()> {
+    let widths: Vec<_> = kernel.variants.iter().map(words::width).collect();
+    writeln!(
+        out,
+        "  kernel {} ({}){}: {}",
+        kernel.name,
+        kernel.source,
+        words::promises(kernel),
+        widths.join("; ")
+    )?;
+    for variant in kernel.variants.iter().filter(|variant| !variant.code.is_empty()) {
+        writeln!(out, "    {}:", variant.level)?;
+        write_code(out, &variant.code)?;
+    }
+    Ok(())
+}
+
+/// A bar marks a kernel's vector loop.
+fn write_code(out: &mut dyn Write, code: &[Line]) -> io::Result<()> {
+    code.iter().try_for_each(|line| {
+        let style = if line.is_vector { VECTOR } else { Style::new() };
+        let mark = if line.is_in_vector_loop { '|' } else { ' ' };
+        writeln!(out, "    {:8x} {mark}{style}{}{style:#}", line.address, line.text)
+    })
 }
 
 fn proofs(stubs: &[Stub]) -> Vec<String> {
@@ -124,6 +151,9 @@ fn summary(action: Action<'_>, report: &Report) -> String {
         0 => {}
         count => parts.push(format!("{count} left to libc")),
     }
+    if !report.kernels.is_empty() {
+        parts.push(counted(report.kernels.len(), "kernel"));
+    }
     if unpatched > 0 && matches!(action, Action::Patch { .. }) {
         parts.push(format!("{unpatched} waiting for a donor"));
     }
@@ -146,10 +176,7 @@ fn table(out: &mut dyn Write, stubs: &[Stub]) -> io::Result<()> {
         writeln!(out, "  {:edit$}  {:operation$}  {:state$}  {}", row[0], row[1], row[2], row[3])?;
         for (title, code) in words::sides(stub) {
             writeln!(out, "    {title}:")?;
-            for line in code {
-                let style = if line.is_vector { VECTOR } else { Style::new() };
-                writeln!(out, "    {:8x}  {style}{}{style:#}", line.address, line.text)?;
-            }
+            write_code(out, &code)?;
         }
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rawbuf_patcher::{LibcCall, Line, Note, Operation, State, Stub, demangle};
+use rawbuf_patcher::{Kernel, LibcCall, Line, Note, Operation, State, Stub, Variant, demangle};
 
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -92,4 +92,16 @@ pub fn callers(calls: &[LibcCall]) -> Vec<Caller> {
         }
     };
     groups.into_iter().map(caller).collect()
+}
+
+/// Says what a kernel promises, after a comma, if it promises anything.
+pub fn promises(kernel: &Kernel) -> String {
+    kernel.promises.iter().map(|promise| format!(", {promise}")).collect()
+}
+
+pub fn width(variant: &Variant) -> String {
+    match variant.width {
+        Some(width) => format!("{}, {width} bytes at a time", variant.level),
+        None => format!("{}, no vector loop", variant.level),
+    }
 }

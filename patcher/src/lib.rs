@@ -11,7 +11,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `gates` | the gates on `Build` |
+//! | `gates` | the check of kernels' promises, and the gates on `Build` |
 //! | `verify` | those, and `Verifier` |
 //! | `inspect` | those on `Build`, and `Inspector` |
 //! | `decode` | all of them |
@@ -49,7 +49,8 @@ pub use model::cpu::{Cpu, ParseCpuError};
 pub use model::error::{Error, ErrorKind};
 pub use model::record::Operation;
 pub use model::report::{
-    Assembly, Edit, LibcCall, Line, Note, Proof, References, Report, State, Stub, Via,
+    Assembly, Edit, Kernel, LibcCall, Line, Note, Proof, References, Report, State, Stub, Variant,
+    Via,
 };
 pub use patch::Patcher;
 #[cfg(feature = "verify")]

@@ -27,6 +27,8 @@
 //!
 //! [`frames`], [`commands`], [`columns`] and, with its feature, `jobs` move data between threads.
 //!
+//! With the feature `kernels`, `#[rawbuf::kernel]` runs a function at each CPU's full width.
+//!
 //! With the feature `stubs`, copies and fills contain room that `rawbuf-patcher` fills with tuned
 //! machine code after linking. Patching changes speed, never results. See [`level_in_use`], and
 //! [`stub!`] for functions of your own.
@@ -50,6 +52,8 @@ pub mod frames;
 pub mod gpu;
 #[cfg(feature = "jobs")]
 pub mod jobs;
+#[cfg(feature = "kernels")]
+pub mod kernel;
 pub mod marshal;
 pub mod mem;
 mod raw;
@@ -69,6 +73,8 @@ pub use data::DataBuffer;
 pub use error::{Error, ErrorKind};
 pub use mem::patterns::Pitched;
 pub use raw::RawBuffer;
+#[cfg(feature = "kernels")]
+pub use rawbuf_derive::kernel;
 pub use readable::{Buffer, Readable};
 pub use safe::ReadOnlyBuffer;
 pub use safe::SafeRawBuffer;

@@ -86,7 +86,8 @@ impl Frame {
     pub fn new(count: usize) -> crate::Result<Self> {
         let mut random = fastrand::Rng::with_seed(4);
         let items: Vec<_> = (0..count).map(|_| Uniform::new(&mut || random.f32())).collect();
-        let len = (count * STRIDE).next_multiple_of(PAGE);
+        // A large page has up to a quarter to spare.
+        let len = (count * STRIDE).next_multiple_of(PAGE) * 5 / 4;
         let mut memory = SafeRawBuffer::zeroed_aligned(len, 4096)?;
         Ok(Self {
             padded: items.iter().map(Uniform::padded).collect(),

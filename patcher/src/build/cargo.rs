@@ -24,6 +24,11 @@ pub(super) fn variable(name: &str) -> String {
     })
 }
 
+/// Whether the script's package is compiled at a level at which rustc vectorizes loops.
+pub(super) fn vectorizes() -> bool {
+    matches!(&*variable("OPT_LEVEL"), "2" | "3")
+}
+
 /// Makes cargo run the script again if `subject` changes: a file if `kind` is `changed`, or a variable if it
 /// is `env-changed`.
 ///

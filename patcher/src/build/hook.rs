@@ -6,6 +6,7 @@
 
 use std::error::Error;
 use std::ffi::{OsStr, OsString};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,8 +15,11 @@ use std::{env, fs};
 use super::link_line::LinkLine;
 use super::settings::{FOLDER, Settings, folder_of_programs};
 use super::{cargo, dylibs, response_file};
+use crate::file::input::Input;
 use crate::file::temporary::Temporary;
+use crate::model::kernel::KernelRecord;
 use crate::patch::Patcher;
+use crate::patch::kernels::kernel_records;
 
 static RAN_BEFORE_MAIN: AtomicBool = AtomicBool::new(false);
 
@@ -39,7 +43,10 @@ extern "C" fn take_over_if_hook() {
     if let Ok(program) = env::current_exe()
         && let Some(folder) = program.parent().and_then(folder_of_programs)
     {
-        process::exit(link_and_patch(&program, folder).unwrap_or_else(|cause| cargo::fail(cause)));
+        process::exit(link_and_patch(&program, folder).unwrap_or_else(|cause| {
+            tell_through_rustc(&*cause);
+            cargo::fail(cause)
+        }));
     }
 }
 
@@ -55,7 +62,7 @@ pub(super) fn executable_name(name: impl AsRef<OsStr>) -> PathBuf {
 /// Runs the real linker, patches the output if this link is one to patch, and returns the exit
 /// status.
 fn link_and_patch(program: &Path, folder: &Path) -> Result<i32, Box<dyn Error>> {
-    let Settings { mut patcher, linker, is_wrapper } = Settings::load(folder)?;
+    let Settings { mut patcher, linker, is_wrapper, is_optimized } = Settings::load(folder)?;
     let arguments = arguments();
     let line = LinkLine::new(&arguments);
     // A build script marks its link with an empty library. Only the hook says where that lies, so
@@ -105,22 +112,34 @@ fn link_and_patch(program: &Path, folder: &Path) -> Result<i32, Box<dyn Error>> 
     if !is_wrapper {
         dylibs::patch(&line, folder)?;
     }
-    patch_and_check(&line, &output, patcher, link)?;
+    patch_and_check(&line, &output, patcher, is_optimized, link)?;
     Ok(0)
 }
 
-/// Patches a link's output, and checks its gates. `link` runs the real linker.
+/// Patches a link's output, and checks its gates and its kernels' promises. `link` runs the real linker.
 fn patch_and_check(
     line: &LinkLine,
     output: &Path,
     mut patcher: Patcher,
+    is_optimized: bool,
     link: impl Fn(&[OsString]) -> Result<ExitStatus, Box<dyn Error>>,
 ) -> Result<(), Box<dyn Error>> {
-    // Gates need symbols, and so does the libc edit of a static program. If the linker strips them,
-    // the program is linked once more, with them.
+    let promising = if is_optimized { first_promising_kernel(output)? } else { None };
+    #[cfg(not(feature = "gates"))]
+    if let Some(KernelRecord { name, source, .. }) = promising {
+        return Err(format!(
+            "the kernel {name} ({source}) makes promises, and this build script cannot check them; \
+             give rawbuf-patcher the feature `gates` in [build-dependencies]"
+        )
+        .into());
+    }
+    // Checks need symbols to name what they find, and the libc edit of a static program needs them too. If
+    // the linker strips them, the program is linked once more, with them.
     let needs_symbols = patcher.libc && line.is_static();
     #[cfg(feature = "gates")]
-    let needs_symbols = needs_symbols || super::gates::are_named(line);
+    let has_checks = promising.is_some() || super::gates::are_named(line);
+    #[cfg(feature = "gates")]
+    let needs_symbols = needs_symbols || has_checks;
     let spare = needs_symbols
         .then(|| Temporary::folder_in(output.parent().unwrap_or(Path::new("."))))
         .transpose()?;
@@ -135,14 +154,44 @@ fn patch_and_check(
     }
     patcher.allow_no_stubs(true).patch(output)?;
     #[cfg(feature = "gates")]
-    if super::gates::are_named(line) {
+    if has_checks {
         let copy = patcher.unstripped.take();
         if let Some(copy) = &copy {
             patcher.patch(copy)?;
         }
-        super::gates::check(line, output, copy.as_deref().unwrap_or(output))?;
+        super::gates::check(
+            line,
+            output,
+            copy.as_deref().unwrap_or(output),
+            patcher.cpu,
+            promising.is_some(),
+        )?;
     }
     Ok(())
+}
+
+fn first_promising_kernel(output: &Path) -> Result<Option<KernelRecord>, crate::Error> {
+    let records = Input::open(output).and_then(|input| kernel_records(&input.bytes));
+    let records = records.map_err(|refusal| refusal.in_file(output))?;
+    Ok(records.into_iter().find(|record| !record.promises.is_empty()))
+}
+
+/// Also writes an error where rustc's own go. rustc shows a linker's output only as a note, after the
+/// whole command and under the heading that linking failed, where it is easily missed.
+fn tell_through_rustc(cause: &dyn Error) -> Option<()> {
+    // The hook is started by rustc, or by a driver that rustc has started.
+    let parent_of = |process: &str| {
+        let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+        Some(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().to_owned())
+    };
+    let is_rustc = |process: &String| {
+        fs::read(format!("/proc/{process}/comm")).is_ok_and(|name| name == b"rustc\n")
+    };
+    let rustc = std::iter::successors(parent_of("self"), |process| parent_of(process))
+        .take(3)
+        .find(is_rustc)?;
+    let mut errors = fs::File::options().append(true).open(format!("/proc/{rustc}/fd/2")).ok()?;
+    errors.write_all(format!("error: rawbuf: {cause}\n\n").as_bytes()).ok()
 }
 
 fn arguments() -> Vec<OsString> {

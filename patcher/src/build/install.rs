@@ -26,7 +26,8 @@ pub(super) fn install(patcher: Patcher) -> Result<Option<PathBuf>, Box<dyn Error
     fs::create_dir_all(folder.join("bin"))?;
     let (target, driver) = (cargo::variable("TARGET"), Linker::of_script());
     let (style, path) = (Style::of_target(&target), Path::new(&driver.program));
-    let mut settings = Settings { patcher, linker: None, is_wrapper: false };
+    let mut settings =
+        Settings { patcher, linker: None, is_wrapper: false, is_optimized: cargo::vectorizes() };
 
     if path.parent().and_then(folder_of_programs).is_some() {
         // `cargo rawbuf` is the linker already, and this tells it where the settings are.

@@ -20,6 +20,8 @@ pub(super) struct Settings {
     /// Whether `cargo rawbuf` made the copy cargo's linker, so that it patches links that no build
     /// script has marked.
     pub is_wrapper: bool,
+    /// Whether the link's kernels may have been vectorized, so that their promises are to be checked.
+    pub is_optimized: bool,
 }
 
 /// The [`FOLDER`], if `programs` lies directly in it.
@@ -44,6 +46,7 @@ impl Settings {
             self.patcher.exact.to_string(),
             self.patcher.libc.to_string(),
             self.is_wrapper.to_string(),
+            self.is_optimized.to_string(),
             self.linker.as_deref().unwrap_or(Path::new("")).display().to_string(),
         ];
         for (index, donor) in self.patcher.donors.iter().enumerate() {
@@ -59,7 +62,7 @@ impl Settings {
     pub(super) fn load(folder: &Path) -> Result<Self, Box<dyn Error>> {
         let text = fs::read_to_string(folder.join(FILE))
             .map_err(|cause| format!("the link hook cannot read its settings: {cause}"))?;
-        let [cpu, exact, libc, is_wrapper, linker, ref donors @ ..] =
+        let [cpu, exact, libc, is_wrapper, is_optimized, linker, ref donors @ ..] =
             text.split('\0').collect::<Vec<_>>()[..]
         else {
             return Err("the link hook's settings are cut short".into());
@@ -75,6 +78,7 @@ impl Settings {
             patcher,
             linker: (!linker.is_empty()).then(|| linker.into()),
             is_wrapper: is_wrapper.parse()?,
+            is_optimized: is_optimized.parse()?,
         })
     }
 }

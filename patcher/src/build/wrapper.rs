@@ -149,8 +149,12 @@ impl Patcher {
             let staged = Temporary::folder_in(folder)?;
             fs::create_dir_all(staged.path().join(FOLDER).join("bin"))?;
             fs::copy(program, staged.path().join(&inside))?;
-            let settings =
-                Settings { patcher: self.clone(), linker: Some(linker.into()), is_wrapper: true };
+            let settings = Settings {
+                patcher: self.clone(),
+                linker: Some(linker.into()),
+                is_wrapper: true,
+                is_optimized: true,
+            };
             settings.save(&staged.path().join(FOLDER))?;
             // Another `cargo rawbuf` may have created the same wrapper in the meantime.
             fs::rename(staged.path(), &home)

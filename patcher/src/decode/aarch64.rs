@@ -146,6 +146,10 @@ pub(crate) fn detailed(raw: Option<a64::Instruction>, at: u64) -> Instruction {
     instruction.is_thread_local = matches!(operands[1], Operand::SystemReg(register) if THREAD_POINTERS.contains(&register))
         || matches!(operands[1], Operand::RegPreIndex(PLATFORM_REGISTER, TLS_POINTER, false));
     instruction.simd = aarch64_lanes::of(&raw, &name, &instruction);
+    if instruction.simd != super::instruction::Simd::None {
+        instruction.lanes = aarch64_lanes::lanes(&raw, &name);
+    }
+    instruction.is_system_call = name == "SVC";
     instruction.fence = match raw.opcode {
         Opcode::STNP => Cleanup::Required,
         // The domain is at least the inner shareable one, and stores are among what is ordered.

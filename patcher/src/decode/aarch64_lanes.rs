@@ -3,7 +3,7 @@
 use yaxpeax_arm::armv8::a64::{self, Operand, SIMDSizeCode};
 
 use super::aarch64_registers::registers;
-use super::instruction::{Instruction, Simd, VECTORS, starts_with_any};
+use super::instruction::{Instruction, Lanes, Simd, VECTORS, float, starts_with_any};
 
 pub(super) fn bytes(size: SIMDSizeCode) -> u8 {
     match size {
@@ -63,5 +63,25 @@ pub(super) fn of(raw: &a64::Instruction, name: &str, instruction: &Instruction) 
         Simd::Float
     } else {
         Simd::Integer(bytes(lane))
+    }
+}
+
+/// Describes an instruction that uses a vector register.
+pub(super) fn lanes(raw: &a64::Instruction, name: &str) -> Lanes {
+    const WORK: [(&[&str], u8); 8] = [
+        (&["FADD", "FSUB", "FABD"], float::ADD),
+        (&["FMUL", "FNMUL"], float::MULTIPLY),
+        (&["FMADD", "FMSUB", "FNM", "FMLA", "FMLS"], float::ADD | float::MULTIPLY),
+        (&["FDIV"], float::DIVIDE),
+        (&["FSQRT"], float::ROOT),
+        (&["FRINT"], float::ROUND),
+        (&["FCVT", "SCVTF", "UCVTF"], float::CONVERT),
+        (&["FMIN", "FMAX", "FCM"], float::COMPARE),
+    ];
+    Lanes {
+        width: raw.operands.into_iter().map(used_bytes).max().unwrap_or(0),
+        float: WORK.iter().find(|work| starts_with_any(name, work.0)).map_or(0, |work| work.1),
+        repacks: starts_with_any(name, &["REV16", "REV32", "TBL"]),
+        ..Lanes::default()
     }
 }

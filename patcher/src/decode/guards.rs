@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use super::image::Image;
 use super::instruction::Assignment;
 use super::x86_registers::R11;
-use crate::arch;
+use crate::arch::{self, RECORD_LEN};
 use crate::format::contents::Located;
 use crate::format::tables::{Role, Target};
 use crate::model::error::Refusal;
-use crate::model::record::{GUARD_UNSET, Record, STRING_HINT_OFFSET};
+use crate::model::record::{GUARD_UNSET, Operation, Record, STRING_HINT_OFFSET};
 
 /// Every form of the instruction that takes a guard's address has this length.
 pub(crate) const TAKE_GUARD_LEN: u64 = 7;
@@ -35,21 +35,27 @@ impl<'a> Image<'a> {
         }
     }
 
+    /// Returns each stub's record, with the address of its room.
+    pub(crate) fn rooms(&self) -> impl Iterator<Item = (u64, Record)> {
+        self.sections.iter().filter(|section| section.role == Role::Code).flat_map(|section| {
+            arch::of(self.arch).candidates(section.bytes).into_iter().filter_map(|(at, words)| {
+                let record = Record::parse(words)?.ok()?;
+                Some(((section.range.start + at as u64).wrapping_sub(record.room.into()), record))
+            })
+        })
+    }
+
+    /// Returns the name of the user's stub whose room is at `room`, or no bytes for another stub.
+    pub(crate) fn name_of_room(&self, room: u64, record: Record) -> &'a [u8] {
+        let after = self.bytes_at(room.wrapping_add(u64::from(record.room) + RECORD_LEN as u64));
+        let name = after.split(|byte| *byte == 0).next();
+        name.filter(|_| record.shape.operation == Operation::User).unwrap_or_default()
+    }
+
     /// The guards of all bodies. Sites share those of the bodies that they fall back to.
     pub(crate) fn guards(&self) -> HashSet<Target<'a>> {
-        let mut guards = HashSet::new();
-        for section in self.sections.iter().filter(|section| section.role == Role::Code) {
-            for (at, words) in arch::of(self.arch).candidates(section.bytes) {
-                if let Some(Ok(Record { shape, room, .. })) = Record::parse(words)
-                    && shape.has_prologue()
-                {
-                    guards.extend(
-                        self.guard_of((section.range.start + at as u64).wrapping_sub(room.into())),
-                    );
-                }
-            }
-        }
-        guards
+        let bodies = self.rooms().filter(|(_, record)| record.shape.has_prologue());
+        bodies.filter_map(|(room, _)| self.guard_of(room)).collect()
     }
 }
 

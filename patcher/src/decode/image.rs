@@ -12,6 +12,7 @@ use crate::format::tables::{Role, Stores, SymbolKind, Target};
 use crate::format::{Binary, Kind};
 use crate::model::cpu::Arch;
 use crate::model::error::{Refusal, printable};
+use crate::model::kernel::{KernelRecord, records_in};
 use crate::patch::edits::libc::musl;
 
 /// An object's relocation in code.
@@ -44,12 +45,14 @@ pub(crate) struct PlacedSymbol<'a> {
     pub address: u64,
     pub size: u64,
     pub is_global: bool,
+    /// Whether its code only chooses the function that has this name, when the program starts.
+    pub is_resolver: bool,
 }
 
 impl<'a> PlacedSymbol<'a> {
     /// A global symbol of which only the address is known.
     fn at(name: &'a str, address: u64) -> Self {
-        Self { name, address, size: 0, is_global: true }
+        Self { name, address, size: 0, is_global: true, is_resolver: false }
     }
 }
 
@@ -79,6 +82,8 @@ pub(crate) struct Image<'a> {
     pub data_marks: BTreeSet<u64>,
     /// The weak symbols, for which a link may choose another definition.
     pub weak_names: BTreeSet<&'a str>,
+    /// The kernels' records, by their addresses.
+    pub kernel_records: BTreeMap<u64, KernelRecord>,
 }
 
 /// Returns the sections that are loaded into memory, sorted by address.
@@ -113,6 +118,12 @@ impl<'a> Image<'a> {
         let (mut image, starts) = Self::read(located, &placement)?;
         image.add_symbols(located, &placement);
         image.divide_code(starts);
+        for section in image.sections.iter().filter(|section| section.role == Role::Code) {
+            let records = records_in(image.arch, section.bytes)?.into_iter();
+            image
+                .kernel_records
+                .extend(records.map(|(at, record)| (section.range.start + at as u64, record)));
+        }
         image.divide_data(matches!(located.binary, Binary::Elf(_)));
         Ok(image)
     }
@@ -146,6 +157,7 @@ impl<'a> Image<'a> {
             objects: Vec::new(),
             data_marks: BTreeSet::new(),
             weak_names: BTreeSet::new(),
+            kernel_records: BTreeMap::new(),
         };
         if located.unit.kind == Kind::Object {
             image.add_relocations(located, placement)?;
@@ -223,6 +235,7 @@ impl<'a> Image<'a> {
                     address,
                     size: symbol.size,
                     is_global: symbol.is_global,
+                    is_resolver: symbol.kind == SymbolKind::Ifunc,
                 });
             }
         }
@@ -307,6 +320,11 @@ impl<'a> Image<'a> {
     pub(crate) fn function(&self, address: u64) -> Option<Range<u64>> {
         let after = self.functions.partition_point(|function| function.start <= address);
         self.functions[..after].last().filter(|function| function.contains(&address)).cloned()
+    }
+
+    /// Returns the kernel record of the function that holds `address`, and where that record is.
+    pub(crate) fn kernel_record(&self, address: u64) -> Option<(u64, &KernelRecord)> {
+        self.kernel_records.range(self.function(address)?).next().map(|(at, record)| (*at, record))
     }
 
     /// Returns the symbols at `address`: global ones first, and then those without a leading

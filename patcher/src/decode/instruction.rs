@@ -144,6 +144,33 @@ pub(crate) enum Simd {
     Float,
 }
 
+/// Kinds of floating-point work, as one bit each.
+pub(crate) mod float {
+    pub(crate) const ADD: u8 = 1;
+    pub(crate) const MULTIPLY: u8 = 2;
+    pub(crate) const DIVIDE: u8 = 4;
+    pub(crate) const ROOT: u8 = 8;
+    pub(crate) const ROUND: u8 = 16;
+    pub(crate) const CONVERT: u8 = 32;
+    /// A comparison, a minimum or a maximum.
+    pub(crate) const COMPARE: u8 = 64;
+}
+
+/// What else a loop's verdict needs to know of an instruction that uses a vector register.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Lanes {
+    /// The bytes of its widest register.
+    pub width: u8,
+    /// Its [`float`] work, on one lane or on all.
+    pub float: u8,
+    /// Whether it has an encoding of AVX or later, so that the compiler had wider registers to use.
+    pub is_extended: bool,
+    /// Whether it reorders, widens or narrows the elements of a whole vector.
+    pub repacks: bool,
+    /// Whether it is a gather or a scatter.
+    pub gathers: bool,
+}
+
 /// An instruction's effect on a cleanup that is due before returning: a fence after streaming
 /// stores, or `vzeroupper` after a write to the upper half of a `ymm` register.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -178,7 +205,9 @@ pub(crate) struct Instruction {
     pub bit_pattern: Option<i64>,
     pub bounds_check: Option<BoundsCheck>,
     pub is_thread_local: bool,
+    pub is_system_call: bool,
     pub simd: Simd,
+    pub lanes: Lanes,
     pub fence: Cleanup,
     pub upper_halves: Cleanup,
     /// The lowest level that has the instruction, or `None` if no level has it.

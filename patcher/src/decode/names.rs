@@ -48,6 +48,14 @@ fn microsoft_path(symbol: &str) -> Option<String> {
     Some(path.rsplit('@').collect::<Vec<_>>().join("::"))
 }
 
+/// Whether `text` fits a pattern in which `*` stands for any text.
+pub(crate) fn fits(pattern: &str, text: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
+    middle.split('*').fold(between, |text, part| Some(text?.split_once(part)?.1)).is_some()
+}
+
 /// The ways to name one symbol.
 pub(crate) struct Names<'a> {
     symbol: &'a str,
@@ -67,6 +75,28 @@ impl<'a> Names<'a> {
             |name: &&str| name.strip_suffix(asked).is_some_and(|start| start.ends_with("::"));
         let names = [self.symbol, &self.full, &self.path];
         names.contains(&asked.strip_prefix("::").unwrap_or(asked)) || names.iter().any(is_end)
+    }
+
+    /// Whether `pattern` is this name, or a crate or namespace that holds it. A `*` stands for any text.
+    pub(crate) fn matches(&self, pattern: &str) -> bool {
+        // A method is also in the crate of the trait that it implements.
+        let of_trait = self.full.split_once(" as ").filter(|_| self.full.starts_with('<'));
+        let names = [self.symbol, &self.full, &self.path, of_trait.map_or("", |parts| parts.1)];
+        let inside = format!("{}::*", pattern.trim_end_matches("::"));
+        self.answers_to(pattern)
+            || names.iter().any(|name| fits(pattern, name) || fits(&inside, name))
+    }
+
+    /// Returns the crate or the outermost namespace, or else the first word, as `ZSTD` is of `ZSTD_compress`.
+    pub(crate) fn group(&self) -> String {
+        match self.path.split_once("::") {
+            Some((outermost, _)) => outermost.trim_start_matches(['&', '*']).into(),
+            None => {
+                let start = self.path.len() - self.path.trim_start_matches('_').len();
+                let end = self.path[start..].find('_').map(|len| start + len);
+                end.map_or(self.path.clone(), |end| format!("{}_*", &self.path[..end]))
+            }
+        }
     }
 
     /// Returns how similar the last segments of the two paths are, from 0 to 1.
@@ -96,6 +126,18 @@ mod tests {
         ] {
             assert_eq!(path_of(name), path);
         }
+        let names = Names::of("_ZN6memchr4arch4avx24find17h0123456789abcdefE");
+        assert!(
+            ["memchr", "memchr::arch::", "*avx2*", "m*::a*::f*d", "avx2::find"]
+                .iter()
+                .all(|pattern| names.matches(pattern))
+        );
+        assert!(
+            !["mem", "arch", "*sse*", "memchr::arch::avx"]
+                .iter()
+                .any(|pattern| names.matches(pattern))
+        );
+        assert_eq!([names.group(), Names::of("__memcpy_avx").group()], ["memchr", "__memcpy_*"]);
         assert_eq!(Names::of("?dot@math@ns@@YAMPEBM@Z").path, "ns::math::dot");
     }
 }

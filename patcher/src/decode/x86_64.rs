@@ -6,7 +6,7 @@ use iced_x86::{
 };
 
 use super::instruction::{
-    Assignment, BranchTarget, Cleanup, Flow, Instruction, MemoryOperand, Register,
+    Assignment, BranchTarget, Cleanup, Flow, Instruction, MemoryOperand, Register, Simd,
 };
 pub(super) use super::x86_registers::{RBP, RSP, number};
 use super::{x86_arithmetic, x86_features, x86_lanes};
@@ -101,6 +101,10 @@ impl<'a> Decoder<'a> {
         instruction.bit_pattern = x86_arithmetic::bit_pattern(&raw);
         instruction.bounds_check = x86_arithmetic::bounds_check(&raw);
         instruction.simd = x86_lanes::of(&raw, stores);
+        if instruction.simd != Simd::None {
+            instruction.lanes = x86_lanes::lanes(&raw);
+        }
+        instruction.is_system_call = mnemonic == Mnemonic::Syscall;
         instruction.fence = if matches!(mnemonic, Mnemonic::Sfence | Mnemonic::Mfence) {
             Cleanup::Performed
         } else if stores && x86_lanes::is_non_temporal(mnemonic) {

@@ -59,6 +59,27 @@ pub(super) fn level(raw: &Instruction) -> Option<Cpu> {
     })
 }
 
+/// Returns what a CPU of `floor` lacks to run the instruction: a level, or an extension of no level.
+pub(crate) fn lacking(raw: &Instruction, floor: Cpu) -> Option<String> {
+    // Without their features these run as `bsf` or as a NOP. `xgetbv` follows a test of its own bit, and
+    // an unwinder runs `incssp` only if `rdssp` has found a shadow stack.
+    use Mnemonic::{Cldemote, Incsspd, Incsspq, Prefetchw, Rdsspd, Rdsspq, Tzcnt, Xgetbv};
+    if matches!(
+        raw.mnemonic(),
+        Tzcnt | Xgetbv | Prefetchw | Cldemote | Rdsspd | Rdsspq | Incsspd | Incsspq
+    ) {
+        return None;
+    }
+    match level(raw) {
+        Some(level) => (!Arch::X86_64.runs(floor, level)).then(|| level.name().into()),
+        None => {
+            let is_extension =
+                |feature: &&CpuidFeature| BITS.iter().all(|row| row.3 != Some(**feature));
+            raw.cpuid_features().iter().rfind(is_extension).map(|feature| format!("{feature:?}"))
+        }
+    }
+}
+
 #[test]
 fn the_patcher_asks_for_the_same_bits_at_each_level() {
     let mut asked = Vec::new();

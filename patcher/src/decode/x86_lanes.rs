@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use iced_x86::{Instruction, Mnemonic, OpKind};
+use iced_x86::{EncodingKind, Instruction, Mnemonic, OpKind};
 
-use super::instruction::{Simd, starts_with_any};
+use super::instruction::{Lanes, Simd, float, starts_with_any};
 
 const WHOLE: Simd = Simd::Reads(16);
 
@@ -72,6 +72,32 @@ fn classify(name: &str) -> Simd {
         Simd::Float
     } else {
         WHOLE
+    }
+}
+
+/// Describes an instruction that uses a vector register.
+pub(super) fn lanes(raw: &Instruction) -> Lanes {
+    const WORK: [(&[&str], u8); 8] = [
+        (&["add", "sub"], float::ADD),
+        (&["mul"], float::MULTIPLY),
+        (&["fm", "fnm"], float::ADD | float::MULTIPLY),
+        (&["div", "rcp"], float::DIVIDE),
+        (&["sqrt", "rsqrt"], float::ROOT),
+        (&["round", "rndscale"], float::ROUND),
+        (&["cvt"], float::CONVERT),
+        (&["min", "max", "cmp", "comi", "ucomi"], float::COMPARE),
+    ];
+    let name = &MNEMONICS[raw.mnemonic() as usize].0;
+    let registers = (0..raw.op_count()).filter(|index| raw.op_kind(*index) == OpKind::Register);
+    let vectors = registers
+        .map(|index| raw.op_register(index))
+        .filter(|register| register.is_vector_register());
+    Lanes {
+        width: vectors.map(|register| register.size() as u8).max().unwrap_or(0),
+        float: WORK.iter().find(|work| starts_with_any(name, work.0)).map_or(0, |work| work.1),
+        is_extended: raw.encoding() != EncodingKind::Legacy,
+        repacks: starts_with_any(name, &["pshufb", "pack", "pmov"]) && !name.contains("msk"),
+        gathers: raw.is_vsib(),
     }
 }
 

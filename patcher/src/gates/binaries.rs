@@ -1,5 +1,6 @@
 //! The images of one file, as the gates walk them.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
@@ -7,26 +8,63 @@ use super::flow::Walk;
 use crate::decode::decoder::Decoder;
 use crate::decode::image::Image;
 use crate::decode::names::is_cold_part;
+use crate::format::contents;
 use crate::format::tables::Target;
+use crate::model::error::Refusal;
 
 /// The most reasons reported for one function. More would bury the first.
 pub(super) const MOST_REASONS: usize = 8;
 
 /// An image's index, and an address in it.
-pub(super) type Location = (usize, u64);
+pub(crate) type Location = (usize, u64);
 
-pub(super) struct Binaries<'a> {
+pub(crate) struct Binaries<'a> {
     pub images: Vec<Image<'a>>,
-    /// The guards of each image. They do not count as globals, because a guard only ever gets one
-    /// value and no result depends on it.
-    pub guards: Vec<HashSet<Target<'a>>>,
+    /// The guards of each image. They do not count as globals, because no result depends on them.
+    pub(super) guards: Vec<HashSet<Target<'a>>>,
     /// The global symbols of archive members, by slice and name, so that an import can be followed
     /// into another member. A name has `None` if only the link decides which definition it gets.
-    pub exports: HashMap<(Option<usize>, &'a str), Option<Location>>,
+    pub(super) exports: HashMap<(Option<usize>, &'a str), Option<Location>>,
+    /// The patterns of the functions that the user has excused.
+    pub(super) allowed: Vec<String>,
+    /// A cache of which functions can return.
+    pub(super) returning: RefCell<HashMap<Location, bool>>,
 }
 
 /// The evidence that a function passes a gate, or the reasons why it fails.
 pub(super) type Outcome = Result<String, Vec<String>>;
+
+impl<'a> Binaries<'a> {
+    pub(crate) fn open(bytes: &'a [u8]) -> Result<Self, Refusal> {
+        let (mut images, mut exports) = (Vec::new(), HashMap::new());
+        for (index, located) in contents::open(bytes, &|_| false)?.binaries.iter().enumerate() {
+            let image = Image::of(located).map_err(|refusal| located.blame(refusal))?;
+            for symbol in
+                image.symbols.iter().filter(|symbol| symbol.is_global && located.member.is_some())
+            {
+                let export = exports.entry((image.slice, symbol.name));
+                export.and_modify(|other| *other = None).or_insert(Some((index, symbol.address)));
+            }
+            exports.extend(image.weak_names.iter().map(|name| ((image.slice, *name), None)));
+            images.push(image);
+        }
+        let guards = images.iter().map(Image::guards).collect();
+        Ok(Self { images, guards, exports, allowed: Vec::new(), returning: RefCell::default() })
+    }
+
+    pub(super) fn locate(&self, index: usize, target: Target<'a>) -> Option<Location> {
+        match target {
+            Target::Address(address) => Some((index, address)),
+            Target::Import(name) => self.exports.get(&(self.images[index].slice, name)).copied()?,
+            Target::ThreadLocal(_) => None,
+        }
+    }
+
+    /// Prefixes a function's name with its archive member, if it lies in one.
+    pub(super) fn place(&self, index: usize, name: &str) -> String {
+        self.images[index].member.as_ref().map_or(name.into(), |member| format!("{member}: {name}"))
+    }
+}
 
 impl<'a> Image<'a> {
     pub(super) fn walk_from(&self, entry: u64) -> Option<(Range<u64>, Walk<'a>)> {

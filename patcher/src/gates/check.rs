@@ -1,17 +1,18 @@
-//! Gates: checks that the user's own functions are vectorized, make no calls, or touch no globals.
+//! Gates: checks that the user's own functions are vectorized, or do without calls, globals, the heap or
+//! panics, and that the whole file runs on its floor.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::binaries::{Binaries, Location, MOST_REASONS, Outcome};
 use super::flow::Exit;
-use super::vectors;
-use crate::decode::image::Image;
+use super::subjects::Subject;
 use crate::decode::instruction::Flow;
-use crate::decode::names::{Names, demangle, is_cold_part};
+use crate::decode::names::{demangle, is_cold_part};
 use crate::format::contents;
 use crate::format::tables::Target;
-use crate::model::error::{ErrorKind, Refusal, printable};
+use crate::model::cpu::Cpu;
+use crate::model::error::Refusal;
 use crate::model::report::Note;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,70 +20,99 @@ pub(crate) enum Gate {
     Vectorized,
     NoCalls,
     NoGlobals,
+    NoAlloc,
+    NoPanic,
 }
 
 impl Gate {
-    pub(crate) const ALL: [Self; 3] = [Self::Vectorized, Self::NoCalls, Self::NoGlobals];
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Vectorized, Self::NoCalls, Self::NoGlobals, Self::NoAlloc, Self::NoPanic];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Vectorized => "vectorized",
             Self::NoCalls => "no-calls",
             Self::NoGlobals => "no-globals",
+            Self::NoAlloc => "no-alloc",
+            Self::NoPanic => "no-panic",
         }
     }
 }
 
-/// Adds a note for each function that passes a gate, and for each reason that one fails.
-pub(crate) fn check(
-    bytes: &[u8],
-    gates: &[(Gate, String)],
-    passed: &mut Vec<Note>,
-    failures: &mut Vec<Note>,
-) -> Result<(), Refusal> {
-    if gates.is_empty() {
-        return Ok(());
+/// What to check in a file.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Checks {
+    /// Each gate, with the name of its function.
+    pub gates: Vec<(Gate, String)>,
+    /// The patterns of functions that are excused.
+    pub allowed: Vec<String>,
+    pub whole_file: bool,
+    pub floor: Option<Cpu>,
+    /// Whether the file has kernels with promises to check.
+    pub promises: bool,
+}
+
+/// The notes on what has passed, on each reason that something has failed, and on what was not checked.
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub passed: Vec<Note>,
+    pub failures: Vec<Note>,
+    pub left: Vec<Note>,
+}
+
+impl Checks {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.gates.is_empty() && !self.whole_file && !self.promises
     }
-    let mut binaries = Binaries { images: Vec::new(), guards: Vec::new(), exports: HashMap::new() };
-    let mut functions = Vec::new();
-    for (index, located) in contents::open(bytes, &|_| false)?.binaries.iter().enumerate() {
-        let image = Image::of(located).map_err(|refusal| located.blame(refusal))?;
-        for symbol in &image.symbols {
-            if symbol.is_global && located.member.is_some() {
-                let export = binaries.exports.entry((image.slice, symbol.name));
-                export.and_modify(|other| *other = None).or_insert(Some((index, symbol.address)));
-            }
-            if image.function(symbol.address).is_some() && !is_cold_part(symbol.name) {
-                functions.push((Names::of(symbol.name), (index, symbol.address)));
+
+    pub(crate) fn run(&self, bytes: &[u8]) -> Result<Findings, Refusal> {
+        let mut found = Findings::default();
+        if self.is_empty() {
+            return Ok(found);
+        }
+        let mut binaries = Binaries::open(bytes)?;
+        let functions = if self.gates.is_empty() { Vec::new() } else { binaries.named_functions() };
+        // A promise means the same whoever checks it, so no pattern excuses one.
+        if self.promises {
+            binaries.check_promises(&mut found.passed, &mut found.failures, &mut found.left);
+        }
+        binaries.allowed.clone_from(&self.allowed);
+        for (gate, asked) in &self.gates {
+            for Subject { name, place, width } in
+                binaries.subjects(&functions, asked, *gate == Gate::Vectorized)?
+            {
+                let outcome = match gate {
+                    Gate::Vectorized => binaries
+                        .vectorized(place, width)
+                        .map(|found| found.evidence)
+                        .map_err(|reason| vec![reason]),
+                    Gate::NoCalls => binaries.no_calls(place),
+                    Gate::NoGlobals => binaries.no_globals(place, false),
+                    Gate::NoAlloc => binaries.no_alloc(place),
+                    Gate::NoPanic => binaries.no_panic(place),
+                };
+                let note = |text: &String| {
+                    Note::new(
+                        Some(binaries.place(place.0, &name)),
+                        format!("--{}: {text}", gate.name()),
+                    )
+                };
+                match outcome {
+                    Ok(evidence) => found.passed.push(note(&evidence)),
+                    Err(reasons) => {
+                        found.failures.extend(reasons.iter().take(MOST_REASONS).map(note))
+                    }
+                }
             }
         }
-        binaries.exports.extend(image.weak_names.iter().map(|name| ((image.slice, *name), None)));
-        binaries.guards.push(image.guards());
-        binaries.images.push(image);
-    }
-    for (gate, asked) in gates {
-        for (place, names) in matching(&functions, asked)? {
-            let outcome = match gate {
-                Gate::Vectorized => binaries.vectorized(place),
-                Gate::NoCalls => binaries.no_calls(place),
-                Gate::NoGlobals => binaries.no_globals(place),
-            };
-            let function = printable(names.full.as_bytes());
-            let function = Some(
-                binaries.images[place.0]
-                    .member
-                    .as_ref()
-                    .map_or(function.clone(), |member| format!("{member}: {function}")),
-            );
-            let note =
-                |text: &String| Note::new(function.clone(), format!("--{}: {text}", gate.name()));
-            match outcome {
-                Ok(evidence) => passed.push(note(&evidence)),
-                Err(reasons) => failures.extend(reasons.iter().take(MOST_REASONS).map(note)),
+        if self.whole_file {
+            match binaries.whole_file(self.floor, &mut found.left)? {
+                Ok(note) => found.passed.push(note),
+                Err(notes) => found.failures.extend(notes),
             }
         }
+        Ok(found)
     }
-    Ok(())
 }
 
 /// Whether a program is one of Rust's test harnesses. Their formatters are called through a table, so
@@ -97,44 +127,7 @@ pub(crate) fn is_test_harness(bytes: &[u8]) -> Result<bool, Refusal> {
     }))
 }
 
-/// Returns the functions that `asked` names, or an error that suggests similar names.
-fn matching<'f, 'a>(
-    functions: &'f [(Names<'a>, Location)],
-    asked: &str,
-) -> Result<BTreeMap<Location, &'f Names<'a>>, Refusal> {
-    let matching = functions.iter().filter(|function| function.0.answers_to(asked));
-    let found: BTreeMap<_, _> = matching.map(|function| (function.1, &function.0)).collect();
-    if !found.is_empty() {
-        return Ok(found);
-    }
-    let paths: BTreeMap<_, _> =
-        functions.iter().map(|function| (&function.0.path, function.0.likeness(asked))).collect();
-    let mut alike: Vec<_> = paths.into_iter().filter(|path| path.1 > 0.8).collect();
-    alike.sort_by(|left, right| right.1.total_cmp(&left.1));
-    let alike: Vec<_> = alike.iter().take(5).map(|path| printable(path.0.as_bytes())).collect();
-    let advice = if functions.is_empty() {
-        "the file has no symbols, so check it before it is stripped".into()
-    } else if alike.is_empty() {
-        "if it was inlined, mark it `#[inline(never)]` or `noinline`; if stripped, check before that".into()
-    } else {
-        format!(
-            "did you mean {}? If it was inlined, mark it `#[inline(never)]` or `noinline`",
-            alike.join(", ")
-        )
-    };
-    Err(Refusal::new(
-        ErrorKind::NoSuchFunction,
-        format!("no function is named {}; {advice}", printable(asked.as_bytes())),
-    ))
-}
-
 impl Binaries<'_> {
-    fn vectorized(&self, (index, entry): Location) -> Outcome {
-        let image = &self.images[index];
-        let (_, walk) = image.walk_from(entry).ok_or_else(Vec::new)?;
-        vectors::check(image, &walk).map_err(|reason| vec![reason])
-    }
-
     fn no_calls(&self, (index, entry): Location) -> Outcome {
         let image = &self.images[index];
         let (mut reasons, mut seen, mut parts) = (Vec::new(), HashSet::from([entry]), vec![entry]);

@@ -63,7 +63,7 @@ pub(crate) struct Step<'a> {
     pub is_switch: bool,
 }
 
-pub(super) struct Walk<'a> {
+pub(crate) struct Walk<'a> {
     pub steps: BTreeMap<u64, Step<'a>>,
     /// The code that no direct jump reaches: a `switch`'s cases.
     pub cases: Vec<u64>,
@@ -75,6 +75,23 @@ impl Walk<'_> {
         let step = &self.steps[&at];
         let cases = if step.is_switch { &self.cases[..] } else { &[] };
         step.successors.into_iter().flatten().chain(cases.iter().copied())
+    }
+
+    /// Ends control at each instruction that `ends` accepts, and drops what then cannot be reached from `entry`.
+    pub(super) fn cut(&mut self, entry: u64, ends: impl Fn(u64, &Step<'_>) -> bool) {
+        for (at, step) in &mut self.steps {
+            if ends(*at, step) {
+                step.successors[0] = None;
+            }
+        }
+        let (mut reached, mut pending) = (BTreeSet::new(), vec![entry]);
+        while let Some(at) = pending.pop() {
+            if self.steps.contains_key(&at) && reached.insert(at) {
+                pending.extend(self.successors(at));
+            }
+        }
+        self.steps.retain(|at, _| reached.contains(at));
+        self.cases.retain(|at| reached.contains(at));
     }
 
     /// Marks the jumps through a pointer that look like something else: a computed jump in a function

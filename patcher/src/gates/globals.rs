@@ -1,19 +1,33 @@
 //! The gate `--no-globals`: a function and its callees must not reach data that may change.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::HashSet;
 
 use super::binaries::{Binaries, Location, MOST_REASONS, Outcome};
-use super::flow::Walk;
+use super::callees::{Callee, Problem, passed};
+use super::flow::{Step, Walk};
 use super::pointers;
 use super::pointers::Standing;
 use super::reach::{Region, Use};
 use crate::decode::guards::is_guard_name;
 use crate::decode::image::Image;
-use crate::decode::instruction::Flow;
+use crate::decode::instruction::{Flow, MemoryOperand};
 use crate::format::tables::{Role, Target};
 
-/// The most callers that a reason names.
-const LONGEST_CHAIN: usize = 64;
+/// The stack protector's value, where it is a static. No result depends on it.
+const CANARIES: [&str; 2] = ["__stack_chk_guard", "__security_cookie"];
+/// On x86-64 it lies this far into each thread's block.
+const CANARY_OFFSET: u64 = 0x28;
+
+/// The prefix that marks a kernel's load of its level.
+const LEVEL_PREFIX: u8 = 0x3e;
+
+fn reads_canary(step: &Step<'_>) -> bool {
+    let is_canary = matches!(
+        step.instruction.memory,
+        Some(MemoryOperand { base: None, index: None, offset: CANARY_OFFSET, .. })
+    );
+    is_canary && !step.instruction.writes_memory
+}
 
 /// The constants that are known to lead to nothing writable, by image.
 type Harmless = HashSet<(usize, Region)>;
@@ -42,26 +56,11 @@ fn past_anchor<'a>(
 }
 
 impl<'a> Binaries<'a> {
-    fn locate(&self, index: usize, target: Target<'a>) -> Option<Location> {
-        match target {
-            Target::Address(address) => Some((index, address)),
-            Target::Import(name) => self.exports.get(&(self.images[index].slice, name)).copied()?,
-            Target::ThreadLocal(_) => None,
-        }
-    }
-
-    /// Names a callee that cannot be followed, and says so.
-    fn unfollowed(&self, index: usize, target: Target<'a>) -> String {
-        let image = &self.images[index];
-        let is_open = matches!(target, Target::Import(name) if self.exports.contains_key(&(image.slice, name)));
-        let cause = if is_open { ", since it is weak or has several definitions" } else { "" };
-        format!("{}, which cannot be followed{cause}", image.describe(target))
-    }
-
     /// Describes `target` if it is a global that may change.
     fn mutable(&self, index: usize, target: Target<'a>) -> Option<String> {
         if self.guards[index].contains(&target)
             || matches!(target, Target::Import(name) if is_guard_name(name))
+            || CANARIES.contains(&&*self.images[index].describe(target))
         {
             return None;
         }
@@ -124,8 +123,9 @@ impl<'a> Binaries<'a> {
         &self,
         (index, entry): Location,
         standing: Standing,
+        trusts_libc: bool,
         harmless: &mut Harmless,
-    ) -> (Vec<Location>, Vec<(u64, String)>) {
+    ) -> (Vec<Location>, Vec<Problem>) {
         let image = &self.images[index];
         let Some((function, walk)) = image.walk_from(entry) else {
             return (Vec::new(), vec![(entry, "lies outside the code".into())]);
@@ -135,39 +135,37 @@ impl<'a> Binaries<'a> {
             Vec::new(),
         );
         for (&at, step) in &walk.steps {
-            match step.exit.map(|exit| exit.target.map(|target| image.behind_stub(target))) {
-                // A retpoline calls a label of its own, and then returns to somewhere else.
-                Some(Some(Target::Address(label)))
-                    if step.instruction.flow == Flow::Call
-                        && (function.start + 1..function.end).contains(&label) =>
-                {
-                    let problem =
-                        "calls into itself, as a retpoline does, which cannot be followed";
-                    problems.push((at, problem.into()));
-                }
-                Some(Some(target)) => match self
-                    .locate(index, target)
-                    .filter(|callee| self.images[callee.0].function(callee.1).is_some())
-                {
-                    Some(callee) => callees.push(callee),
-                    None => {
-                        problems.push((at, format!("calls {}", self.unfollowed(index, target))))
-                    }
-                },
-                Some(None) => {
-                    problems.push((at, "calls through a pointer, which cannot be followed".into()))
-                }
+            match self.callee(index, at, step) {
+                Some(callee)
+                    if self.is_excused(&callee)
+                        || trusts_libc && self.is_plain_routine(&callee) => {}
+                Some(Callee::Function(callee)) => callees.push(callee),
+                Some(callee) => problems.push((at, self.unfollowed(index, &callee))),
                 None => {}
             }
-            if step.instruction.is_thread_local {
+            if step.instruction.is_thread_local && !reads_canary(step) {
                 problems.push((at, "touches thread-local data".into()));
             } else if step.instruction.flow == Flow::Undecodable {
                 problems.push((at, "has an instruction that cannot be decoded".into()));
             }
         }
         // Code may load a function's address in order to call it later.
-        let called: HashSet<_> =
+        let mut called: HashSet<_> =
             walk.steps.values().filter_map(|step| Some(Use::Holds(step.exit?.target?))).collect();
+        // A kernel's level is like a guard: no result depends on it.
+        let loads_level = |(at, step): &(&u64, &Step<'a>)| {
+            let is_byte = step.instruction.memory.is_some_and(|memory| memory.len == 1);
+            is_byte
+                && !image.kernel_records.is_empty()
+                && image.bytes_at(**at).first() == Some(&LEVEL_PREFIX)
+        };
+        called.extend(
+            walk.steps
+                .iter()
+                .filter(loads_level)
+                .filter_map(|(_, step)| step.place)
+                .map(Use::Holds),
+        );
         let uses = pointers::uses(image, &function, entry, &walk, standing)
             .into_iter()
             .filter(|(_, found)| !called.contains(found))
@@ -182,44 +180,13 @@ impl<'a> Binaries<'a> {
         (callees, problems)
     }
 
-    pub(super) fn no_globals(&self, start: Location) -> Outcome {
-        let (mut reasons, mut callers, mut harmless) =
-            (Vec::new(), HashMap::from([(start, start)]), Harmless::new());
-        let mut pending = VecDeque::from([(start, Standing::Outermost)]);
-        let mut is_recursive = false;
-        while let Some((place, standing)) = pending.pop_front()
-            && reasons.len() < MOST_REASONS
-        {
-            let (callees, problems) = self.examine(place, standing, &mut harmless);
-            for callee in callees {
-                if !callers.contains_key(&callee)
-                    || callee == start && !std::mem::replace(&mut is_recursive, true)
-                {
-                    callers.entry(callee).or_insert(place);
-                    pending.push_back((callee, Standing::Callee));
-                }
-            }
-            let chain = std::iter::successors(Some(place), |place| Some(callers[place]))
-                .take_while(|place| *place != start);
-            let names: Vec<_> = chain
-                .take(LONGEST_CHAIN * problems.len().min(1))
-                .map(|(index, address)| self.images[index].describe(Target::Address(address)))
-                .collect();
-            let way: String =
-                names.iter().rev().map(|name| format!("calls {name}, which ")).collect();
-            for (at, problem) in problems {
-                let reason = format!("it {way}{problem}, at {:#x}", self.images[place.0].shown(at));
-                if !reasons.contains(&reason) {
-                    reasons.push(reason);
-                }
-            }
-        }
-        match callers.len() - 1 {
-            _ if !reasons.is_empty() => Err(reasons),
-            0 => Ok("it touches no writable static".into()),
-            count => Ok(format!(
-                "neither it nor what it calls ({count} in all) touches a writable static"
-            )),
-        }
+    /// With `trusts_libc`, the C library's routines for copies and arithmetic pass.
+    pub(super) fn no_globals(&self, start: Location, trusts_libc: bool) -> Outcome {
+        let mut harmless = Harmless::new();
+        let count = self.follow(start, |place, is_callee| {
+            let standing = if is_callee { Standing::Callee } else { Standing::Outermost };
+            self.examine(place, standing, trusts_libc, &mut harmless)
+        })?;
+        Ok(passed(count, "touches a writable static"))
     }
 }

@@ -1,4 +1,4 @@
-//! Whether a function's loops work on several lanes at once.
+//! Which instructions work on several lanes at once.
 //!
 //! Compilers also use packed instructions for scalars, as for `fabs`. So an instruction counts only if
 //! later code uses more of its result than the first lane. That is found as liveness is, backwards.
@@ -6,8 +6,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::flow::{Step, Walk};
-use super::loops::loops;
-use crate::decode::image::Image;
 use crate::decode::instruction::{BoundsCheck, Flow, Instruction, Simd, VECTORS, vectors};
 
 /// How much of a vector register later code uses.
@@ -25,7 +23,7 @@ type Demand = [Used; 32];
 /// How many instructions apart a compiler puts the parts of one idiom, at most.
 const NEARBY: usize = 24;
 
-fn numbers(registers: u64) -> impl Iterator<Item = usize> {
+pub(super) fn numbers(registers: u64) -> impl Iterator<Item = usize> {
     (0..32).filter(move |number| registers >> VECTORS >> number & 1 == 1)
 }
 
@@ -113,29 +111,19 @@ fn demands(walk: &Walk<'_>) -> BTreeMap<u64, Demand> {
     after
 }
 
-/// Returns the evidence that a loop does packed work, or the reason why none does.
-pub(super) fn check(image: &Image<'_>, walk: &Walk<'_>) -> Result<String, String> {
-    let (loops, after) = (loops(walk), demands(walk));
-    let is_packed = |at: &&u64| {
-        let Instruction { simd, written, .. } = walk.steps[*at].instruction;
-        let used = demand_on_result(written, &after[*at]);
+/// Returns the instructions that do packed work.
+pub(super) fn packed(walk: &Walk<'_>) -> BTreeSet<u64> {
+    let after = demands(walk);
+    let is_packed = |at: &u64| {
+        let Instruction { simd, written, lanes, writes_memory, .. } = walk.steps[at].instruction;
+        let used = demand_on_result(written, &after[at]);
         match simd {
             Simd::Float => true,
             Simd::Integer(lane) => used > Used::LowBytes(lane) || used == Used::Unseen,
-            Simd::Logic(lane) => used > Used::LowBytes(lane) && !takes_a_spread_scalar(walk, **at),
+            Simd::Logic(lane) => used > Used::LowBytes(lane) && !takes_a_spread_scalar(walk, *at),
             Simd::Widens => used > Used::LowBytes(8),
-            _ => false,
+            _ => lanes.repacks && (used > Used::LowBytes(8) || writes_memory),
         }
     };
-    if let Some(at) = loops.iter().flatten().find(is_packed) {
-        return Ok(format!("a loop has {}", image.instruction_at(*at)));
-    }
-    Err(match loops.iter().flatten().find(|at| walk.steps[*at].instruction.simd != Simd::None) {
-        Some(at) => format!(
-            "no loop in it does packed arithmetic; vector registers only hold scalars or are moved, as by {}",
-            image.instruction_at(*at)
-        ),
-        None if loops.is_empty() => "it has no loop".into(),
-        None => "no loop in it does packed arithmetic, or uses a vector register".into(),
-    })
+    walk.steps.keys().copied().filter(is_packed).collect()
 }

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::copies;
 use super::lines::Lines;
+use super::{copies, kernels};
 use crate::arch::RECORD_LEN;
 use crate::file::input::Input;
 use crate::model::cpu::{Cpu, Levels};
@@ -15,7 +15,7 @@ use crate::patch::part::{Part, Room};
 use crate::patch::plan::levels_for;
 use crate::patch::planner::Sequences;
 
-/// Lists the stubs in a file. A file without stubs is no error. It needs the feature `inspect`.
+/// Lists the stubs and the kernels in a file. A file without any is no error. It needs the feature `inspect`.
 ///
 /// ```
 /// # let game = std::env::current_exe()?;
@@ -33,7 +33,7 @@ pub struct Inspector {
 }
 
 impl Inspector {
-    /// An inspector that lists only the stubs.
+    /// An inspector that lists only the stubs and the kernels.
     pub fn new() -> Self {
         Self::default()
     }
@@ -44,7 +44,7 @@ impl Inspector {
         self
     }
 
-    /// Also gives each site's and body's [`assembly`](Stub::assembly).
+    /// Also gives each site's and body's [`assembly`](Stub::assembly), and each kernel's code.
     pub fn assembly(&mut self, assembly: bool) -> &mut Self {
         self.assembly = assembly;
         self
@@ -84,6 +84,7 @@ impl Inspector {
                 .stubs
                 .extend(part.undefined.iter().map(|undefined| part.describe_undefined(undefined)));
         }
+        report.kernels = kernels::list(bytes, self.assembly)?;
         if self.copies {
             report.copies = copies::find(bytes)?;
         }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use addr2line::Context;
+use addr2line::{Context, FrameIter};
 use gimli::{Dwarf, EndianRcSlice, LittleEndian};
 
 use crate::decode::names::demangle;
@@ -68,16 +68,25 @@ impl Lines {
         Some(Self { context, addresses })
     }
 
-    /// `file:line` of the code at a file offset: the user's line, where rawbuf was inlined into it.
-    pub(crate) fn at(&self, offset: usize) -> Option<String> {
+    /// Returns the inlined calls that lead to the code at a file offset, the innermost first.
+    fn frames(&self, offset: usize) -> Option<FrameIter<'_, EndianRcSlice<LittleEndian>>> {
         let (start, address) = self.addresses
             [..self.addresses.partition_point(|section| section.0 <= offset as u64)]
             .last()?;
-        let mut frames = self
-            .context
-            .find_frames(address.wrapping_add(offset as u64 - start))
-            .skip_all_loads()
-            .ok()?;
+        self.context.find_frames(address.wrapping_add(offset as u64 - start)).skip_all_loads().ok()
+    }
+
+    /// Returns the innermost line that the code at a file offset has in the file whose path ends in `file`.
+    pub(crate) fn line_in(&self, file: &str, offset: usize) -> Option<u32> {
+        let mut frames = self.frames(offset)?;
+        let mut locations =
+            std::iter::from_fn(|| frames.next().ok()?).filter_map(|frame| frame.location);
+        locations.find(|location| location.file.is_some_and(|path| path.ends_with(file)))?.line
+    }
+
+    /// `file:line` of the code at a file offset: the user's line, where rawbuf was inlined into it.
+    pub(crate) fn at(&self, offset: usize) -> Option<String> {
+        let mut frames = self.frames(offset)?;
         let mut outermost = None;
         while let Ok(Some(frame)) = frames.next() {
             let name = frame

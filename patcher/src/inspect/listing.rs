@@ -47,11 +47,13 @@ impl Listing {
     }
 }
 
-fn line(decoder: &mut Decoder<'_>, address: u64) -> Line {
+pub(super) fn line(decoder: &mut Decoder<'_>, address: u64) -> Line {
     Line {
         address,
         text: decoder.text(address),
         is_vector: decoder.detailed(address).simd != Simd::None,
+        is_in_vector_loop: false,
+        source_line: None,
     }
 }
 

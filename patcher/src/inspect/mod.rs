@@ -2,5 +2,6 @@
 
 mod copies;
 pub(crate) mod inspector;
+mod kernels;
 mod lines;
 mod listing;

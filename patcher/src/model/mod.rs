@@ -4,6 +4,7 @@ pub(crate) mod capabilities;
 pub(crate) mod cpu;
 pub(crate) mod error;
 pub(crate) mod hash;
+pub(crate) mod kernel;
 pub(crate) mod linkage;
 mod native;
 pub(crate) mod record;

@@ -23,6 +23,8 @@ pub struct Report {
     pub passed: Vec<Note>,
     /// The calls to libc, largest first, if the inspector was asked for them.
     pub copies: Vec<LibcCall>,
+    /// The kernels, if an inspector made the report.
+    pub kernels: Vec<Kernel>,
     /// Whether patching changed the bytes or, in a dry run, would change them.
     pub changed: bool,
 }
@@ -117,6 +119,38 @@ pub struct Line {
     pub text: String,
     /// Whether it uses a vector register.
     pub is_vector: bool,
+    /// In a kernel, whether it lies in the widest vector loop.
+    pub is_in_vector_loop: bool,
+    /// In a kernel, the line of the kernel's file that it comes from, if the file has DWARF.
+    pub source_line: Option<u32>,
+}
+
+/// A function with `#[rawbuf::kernel]`. A generic one is listed for each set of its arguments.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Kernel {
+    /// The function's name, without its path.
+    pub name: String,
+    /// Where it is declared, as `file:line`.
+    pub source: String,
+    /// Its promises, such as `vectorized`.
+    pub promises: Vec<&'static str>,
+    /// Its code for each level, from the baseline up.
+    pub variants: Vec<Variant>,
+}
+
+/// A kernel's code for one level.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Variant {
+    /// The level that it is compiled for.
+    pub level: Cpu,
+    /// Where it starts, counted like [`Stub::address`].
+    pub address: u64,
+    /// How many bytes its widest vector loop handles at a time, if it has one.
+    pub width: Option<usize>,
+    /// The instructions that can run, if the inspector was asked for assembly.
+    pub code: Vec<Line>,
 }
 
 /// A call to one of libc's three routines.

@@ -146,6 +146,7 @@ impl<'a> Found<'a> {
             failures: Vec::new(),
             passed: Vec::new(),
             copies: Vec::new(),
+            kernels: Vec::new(),
             changed: false,
         }
     }

@@ -5,6 +5,7 @@
 mod apply;
 pub(crate) mod edits;
 pub(crate) mod find;
+pub(crate) mod kernels;
 pub(crate) mod part;
 pub(crate) mod plan;
 pub(crate) mod planner;

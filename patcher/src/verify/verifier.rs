@@ -12,17 +12,17 @@ use super::{cross_check, donated, libc, prologue};
 use crate::arch::RECORD_LEN;
 use crate::decode::decoder::Decoder;
 use crate::file::input::Input;
-use crate::gates::check;
-use crate::gates::check::Gate;
+use crate::gates::check::{Checks, Gate};
 use crate::model::cpu::{Arch, Cpu};
 use crate::model::error::{Error, Refusal, printable};
 use crate::model::record::{Class, Content, Record};
 use crate::model::report::{Note, Report, State, Stub};
 use crate::patch::find::own_stubs;
+use crate::patch::kernels::kernel_records;
 use crate::patch::part::{Part, Room};
 
-/// Proves that every stub in a file is patched with code that does its work, and checks gates on
-/// your own functions. It needs the feature `verify`.
+/// Proves that every stub in a file is patched with code that does its work, and checks the
+/// promises of kernels, and gates on your own functions. It needs the feature `verify`.
 ///
 /// ```
 /// use rawbuf_patcher::{Patcher, Verifier};
@@ -45,7 +45,7 @@ use crate::patch::part::{Part, Room};
 pub struct Verifier {
     cpu: Option<Cpu>,
     allow_no_stubs: bool,
-    gates: Vec<(Gate, String)>,
+    checks: Checks,
     proved: Proved,
 }
 
@@ -64,28 +64,55 @@ impl Verifier {
         self
     }
 
-    /// Accepts a file that has no stubs, which is otherwise an error unless there is a gate.
+    /// Accepts a file that has no stubs, which is otherwise an error unless there is a gate or a kernel.
     pub fn allow_no_stubs(&mut self, allow: bool) -> &mut Self {
         self.allow_no_stubs = allow;
         self
     }
 
-    /// Fails unless a loop in `function` does packed arithmetic.
+    /// Fails unless the loop in `function` handles several items a turn. For a stub, each donor is checked.
     pub fn vectorized(&mut self, function: impl Into<String>) -> &mut Self {
-        self.gates.push((Gate::Vectorized, function.into()));
+        self.checks.gates.push((Gate::Vectorized, function.into()));
         self
     }
 
     /// Fails on any call or tail call in `function`.
     pub fn no_calls(&mut self, function: impl Into<String>) -> &mut Self {
-        self.gates.push((Gate::NoCalls, function.into()));
+        self.checks.gates.push((Gate::NoCalls, function.into()));
         self
     }
 
     /// Fails if `function`, or anything that it calls, touches writable static or thread-local
     /// data, or if a callee cannot be followed.
     pub fn no_globals(&mut self, function: impl Into<String>) -> &mut Self {
-        self.gates.push((Gate::NoGlobals, function.into()));
+        self.checks.gates.push((Gate::NoGlobals, function.into()));
+        self
+    }
+
+    /// Fails if `function`, or anything that it calls, allocates or frees, or if a callee cannot be followed.
+    pub fn no_alloc(&mut self, function: impl Into<String>) -> &mut Self {
+        self.checks.gates.push((Gate::NoAlloc, function.into()));
+        self
+    }
+
+    /// Fails if `function`, or anything that it calls, panics, aborts or throws, or if a callee cannot
+    /// be followed.
+    pub fn no_panic(&mut self, function: impl Into<String>) -> &mut Self {
+        self.checks.gates.push((Gate::NoPanic, function.into()));
+        self
+    }
+
+    /// Fails on any instruction in the file above the level of [`cpu`](Self::cpu), or above the baseline,
+    /// outside kernels and guarded stubs.
+    pub fn whole_file(&mut self, whole: bool) -> &mut Self {
+        self.checks.whole_file = whole;
+        self
+    }
+
+    /// Excuses functions from [`whole_file`](Self::whole_file), and as callees in gates. The pattern is a
+    /// name, or a crate or namespace, and a `*` in it stands for any text.
+    pub fn allow(&mut self, pattern: impl Into<String>) -> &mut Self {
+        self.checks.allowed.push(pattern.into());
         self
     }
 
@@ -106,7 +133,10 @@ impl Verifier {
         let found = own_stubs(bytes)?;
         found.require_live_rooms()?;
         let damaged = damaged_records(bytes)?;
-        if !self.allow_no_stubs && self.gates.is_empty() && damaged.is_empty() {
+        let kernels = kernel_records(bytes)?;
+        let promises = kernels.iter().any(|record| !record.promises.is_empty());
+        let checks = Checks { floor: self.cpu, promises, ..self.checks.clone() };
+        if !self.allow_no_stubs && checks.is_empty() && kernels.is_empty() && damaged.is_empty() {
             found.require_stubs()?;
         }
         let (mut report, mut verdicts) = (found.report(), Verdicts::new());
@@ -154,7 +184,10 @@ impl Verifier {
                 Finding::Disagreement(reason) => report.failures.push(Note::new(place, reason)),
             }
         }
-        check::check(bytes, &self.gates, &mut report.passed, &mut report.failures)?;
+        let findings = checks.run(bytes)?;
+        report.passed.extend(findings.passed);
+        report.failures.extend(findings.failures);
+        report.left.extend(findings.left);
         Ok(report)
     }
 }

@@ -1,8 +1,10 @@
-//! The derive macros of `rawbuf::gpu`. Use them through that crate.
+//! The macros of `rawbuf`. Use them through that crate.
 
 mod attributes;
 mod enums;
 mod field;
+#[cfg(feature = "kernels")]
+mod kernel;
 mod structs;
 mod transparent;
 mod vertex;
@@ -53,5 +55,26 @@ pub fn derive_gpu_data(input: TokenStream) -> TokenStream {
 pub fn derive_vertex(input: TokenStream) -> TokenStream {
     vertex::expand(&syn::parse_macro_input!(input as DeriveInput))
         .unwrap_or_else(Error::into_compile_error)
+        .into()
+}
+
+/// Compiles a function for the baseline, for AVX2 and for AVX-512, and calls the best that the CPU has.
+///
+/// | Argument | Effect |
+/// |---|---|
+/// | `vectorized` | promises that each wide variant's loop works at that level's width |
+/// | `no_alloc`, `no_panic`, `no_globals` | promise that neither it nor a callee allocates, panics or touches a writable static |
+/// | `up_to = "x86-64-v3"` | leaves AVX-512 out |
+/// | `crate = path` | names `rawbuf`, where that is renamed or re-exported |
+///
+/// Promises are checked in the linked program. See the module `rawbuf::kernel`.
+#[cfg(feature = "kernels")]
+#[proc_macro_attribute]
+pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    kernel::expand(arguments.into(), item.clone().into())
+        .unwrap_or_else(|error| {
+            // The function stays, so that its callers add no errors of their own.
+            proc_macro2::TokenStream::from_iter([error.into_compile_error(), item.into()])
+        })
         .into()
 }

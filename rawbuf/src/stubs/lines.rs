@@ -34,6 +34,7 @@ mod stores {
     }
 
     /// The loop is assembly so that it is as fast in a development build.
+    #[inline(never)]
     #[target_feature(enable = "avx")]
     unsafe fn stream_with_avx(src: *const u8, dst: *mut u8, len: usize) {
         // SAFETY: the index counts up from `-len` to 0 by lines, so each line lies within `len`, which
@@ -41,6 +42,8 @@ mod stores {
         // The ABI's clobbers include every vector register that `vzeroupper` changes.
         unsafe {
             asm!(
+                // This tells `verify --whole-file` that the function runs only after a test of the CPU.
+                crate::cpu::record::record!("3"),
                 "neg rcx",
                 "jz 3f",
                 "2:",
