@@ -10,6 +10,8 @@ mod gpu;
 mod kernels;
 mod levels;
 mod libc;
+#[cfg(target_arch = "x86_64")]
+mod loops;
 mod measure;
 mod patcher;
 mod shell;
@@ -66,6 +68,9 @@ enum Suite {
     Wgpu,
     /// Encoding in development builds, against encase, and building a wide struct
     Development,
+    /// Loops with #[kernel], against the plain function, multiversion and archmage
+    #[cfg(target_arch = "x86_64")]
+    Loops,
     /// The ring, frames, columns and jobs, against rtrb, bbqueue, triple_buffer, soa-rs and rayon
     Threads,
     /// The generator, the derive against those of crevice and encase, and the patcher as a build dependency
@@ -99,6 +104,8 @@ fn main() -> Result {
             (Suite::Arrays, _) => arrays::report()?,
             #[cfg(feature = "wgpu")]
             (Suite::Wgpu, _) => wgpu_frames::report()?,
+            #[cfg(target_arch = "x86_64")]
+            (Suite::Loops, _) => loops::report(),
             (Suite::Development, _) => development::report()?,
             (Suite::CompileTime, _) => compile_time::report()?,
         }

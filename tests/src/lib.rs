@@ -212,6 +212,26 @@ impl Scratch {
         self.write("build.rs", "fn main() { rawbuf_patcher::Build::new().after_link() }");
     }
 
+    /// Makes this folder a package whose program is the kernels in `source`, with `rest` in its manifest.
+    pub fn kernel_package(&self, name: &str, source: &str, rest: &str) {
+        let rawbuf = "rawbuf = { path = '$REPOSITORY/rawbuf', default-features = false, features = ['kernels'] }";
+        self.package(name, &format!("[dependencies]\n{rawbuf}\n{rest}"));
+        self.write("src/main.rs", self.read(source));
+    }
+
+    /// Builds such a package with the given settings of the release profile, and copies its program here.
+    pub fn build_kernels(&self, name: &str, settings: &[&str]) -> PathBuf {
+        let mut cargo = self.cargo(&packages_folder());
+        cargo.args(["build", "--release"]);
+        settings.iter().for_each(|setting| {
+            _ = cargo.args(["--config", &format!("profile.release.{setting}")])
+        });
+        succeed(&mut cargo);
+        fs::copy(packages_folder().join("release").join(name), self.path(name))
+            .expect("the program");
+        self.path(name)
+    }
+
     /// Cargo, without the settings of the cargo that runs the tests.
     pub fn cargo(&self, target_folder: &Path) -> Command {
         self.cargo_at(env!("CARGO").as_ref(), target_folder)

@@ -276,3 +276,20 @@ fn before_release_zigbuild_and_maturin_give_patched_programs() {
         assert_verifies(&scratch.path("built"), Cpu::X86_64);
     }
 }
+
+#[test]
+#[ignore = "is slow"]
+fn a_broken_promise_fails_an_optimized_build() {
+    let scratch = Scratch::default();
+    scratch.kernel_package("promising", "broken_kernels.rs", "");
+    let build = |line| {
+        output(&mut with_subcommand(scratch.cargo(&target_folder().join("tmp/promises")), line))
+    };
+    assert!(build("rawbuf build").status.success());
+    let failed = build("rawbuf build --release");
+    assert!(!failed.status.success());
+    assert_mentions(
+        &text(&failed.stderr),
+        &["\nerror: rawbuf: a kernel breaks its promise", "kernel dot (src/main.rs:"],
+    );
+}

@@ -45,6 +45,15 @@ pub(crate) struct Needs {
 }
 
 impl Needs {
+    /// Adds what a callee needs.
+    pub(crate) fn add(&mut self, arch: Arch, callee: &Self) {
+        if !arch.runs(self.level, callee.level) {
+            (self.level, self.offset) = (callee.level, callee.offset);
+        }
+        self.extensions.extend(&callee.extensions);
+        self.has_tzcnt |= callee.has_tzcnt;
+    }
+
     /// The level at which the code is sure to give the results that its author meant.
     pub(crate) fn safe_level(&self, arch: Arch) -> Cpu {
         if self.has_tzcnt { arch.higher(self.level, Cpu::X86_64V3) } else { self.level }

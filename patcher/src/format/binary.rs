@@ -9,7 +9,7 @@ use super::macho::MachO;
 use super::splice::Splices;
 use super::unit::{Function, SymbolEdits, Unit};
 use crate::model::error::Refusal;
-use crate::model::linkage::{Constant, LeafFrame, Relocation};
+use crate::model::linkage::{Constant, LeafFrame, Referent, Relocation};
 
 pub(crate) enum Binary<'a> {
     Elf(Elf<'a>),
@@ -66,10 +66,14 @@ impl<'a> Binary<'a> {
         each_format!(self, file => file.relocations(wanted))
     }
 
-    /// Returns the read-only data that a PC-relative relocation in an object's code refers to, or
+    /// Returns the read-only data or the code that a PC-relative relocation in an object's code refers to, or
     /// `None` if the relocation is of another kind or refers to anything else.
     pub(crate) fn constant(&self, relocation: &Relocation) -> Option<Constant> {
         each_format!(self, file => file.constant(relocation))
+    }
+
+    pub(crate) fn referent(&self, relocation: &Relocation) -> Option<Referent<'a>> {
+        each_format!(self, file => file.referent(relocation))
     }
 
     #[cfg(feature = "gates")]

@@ -190,8 +190,18 @@ impl<'a> Binaries<'a> {
         returns
     }
 
+    /// Whether a callee is part of a panic, and not a function of the user's that runs for ever. Without a
+    /// name, any that never returns is taken for that.
+    fn is_a_panic(&self, callee: &Callee<'a>) -> bool {
+        let is_the_users = |names: &Names<'_>| {
+            !starts_with_any(&names.path, &["core::", "alloc::", "std::", "__"])
+        };
+        self.is_named(callee, &ENDINGS)
+            || !self.returns(callee) && !self.names(callee).iter().any(is_the_users)
+    }
+
     /// Returns the code that can run: nothing after a call that never returns, nor after the record of
-    /// a kernel's wide variant, where it gives up for the baseline.
+    /// a kernel's variant, where that goes back to the dispatch.
     pub(crate) fn live_walk(&self, (index, entry): Location) -> Option<Walk<'a>> {
         let image = &self.images[index];
         let (_, mut walk) = image.walk_from(entry)?;
@@ -202,11 +212,9 @@ impl<'a> Binaries<'a> {
         let mut ends: Vec<u64> =
             walk.steps.iter().filter(calls_for_good).map(|(at, _)| *at).collect();
         // The record follows the jump over it.
-        let wide = image
-            .kernel_record(entry)
-            .filter(|(_, record)| matches!(record.role, Role::Wide(_)) && !record.name.is_empty());
+        let own = image.kernel_record(entry).filter(|(_, record)| !record.name.is_empty());
         if let Some((at, step)) =
-            wide.and_then(|(record, _)| walk.steps.range_mut(..record).next_back())
+            own.and_then(|(record, _)| walk.steps.range_mut(..record).next_back())
         {
             step.successors[1] = None;
             ends.push(*at);
@@ -288,7 +296,7 @@ impl<'a> Binaries<'a> {
                     (None, Callee::Function(part)) if self.images[part.0].is_fragment(part.1) => {
                         callees.push(part)
                     }
-                    (None, callee) if !self.returns(&callee) => {}
+                    (None, callee) if self.is_a_panic(&callee) => {}
                     (None, Callee::Function(callee)) => callees.push(callee),
                     (None, callee) => problems.push((at, self.unfollowed(index, &callee))),
                 }

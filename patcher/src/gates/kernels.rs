@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::binaries::{Binaries, Location, MOST_REASONS, Outcome};
+use super::binaries::{Binaries, Location, Outcome};
 use super::callees::Callee;
 use super::loops;
 use crate::model::cpu::Cpu;
@@ -31,21 +31,22 @@ pub(super) fn width_of(role: Role) -> u8 {
 }
 
 impl Binaries<'_> {
-    /// Returns the first callee of the function at `place` whose record's role is `wanted`.
-    fn callee_with(
-        &self,
-        (index, entry): Location,
-        from: u64,
-        wanted: impl Fn(Role) -> bool,
-    ) -> Option<Location> {
-        let (_, walk) = self.images[index].walk_from(entry)?;
-        // Code from `from` on is asked first, but the compiler may have put the call anywhere.
-        let steps = walk.steps.range(from..).chain(walk.steps.range(..from));
-        let mut callees = steps.filter_map(|(at, step)| self.callee(index, *at, step));
-        match callees.find(|callee| self.role_of(callee).is_some_and(&wanted))? {
-            Callee::Function(place) => Some(place),
-            _ => None,
-        }
+    /// Returns the functions that a variant calls after its record: any probe, and then its own dispatch.
+    fn after_record(&self, (index, entry): Location) -> Vec<Location> {
+        let image = &self.images[index];
+        let Some(((record, _), (_, mut walk))) =
+            image.kernel_record(entry).zip(image.walk_from(entry))
+        else {
+            return Vec::new();
+        };
+        let jump = walk.steps.range(..record).next_back().map_or(entry, |(at, _)| *at);
+        walk.cut(jump, |_, _| false);
+        let callees = walk.steps.iter().filter_map(|(at, step)| self.callee(index, *at, step));
+        callees
+            .filter_map(
+                |callee| if let Callee::Function(place) = callee { Some(place) } else { None },
+            )
+            .collect()
     }
 
     pub(crate) fn kernels(&self) -> Vec<CompiledKernel<'_>> {
@@ -56,14 +57,9 @@ impl Binaries<'_> {
             {
                 let Some(function) = image.function(at) else { continue };
                 let place = (index, function.start);
-                // After its record, a wide variant calls its own baseline.
-                let baseline = match record.role {
-                    Role::Wide(_) => {
-                        self.callee_with(place, at, |role| matches!(role, Role::Baseline(_)))
-                    }
-                    _ => None,
-                };
-                let key = (&record.source, &record.name, baseline.unwrap_or(place));
+                let dispatch =
+                    self.after_record(place).into_iter().rfind(|callee| !self.is_probe(*callee));
+                let key = (&record.source, &record.name, dispatch);
                 let kernel =
                     kernels.entry(key).or_insert(CompiledKernel { record, variants: Vec::new() });
                 // Each codegen unit may have a copy of a wide variant.
@@ -77,14 +73,21 @@ impl Binaries<'_> {
         kernels
     }
 
+    fn is_probe(&self, place: Location) -> bool {
+        self.role_of(&Callee::Function(place)) == Some(Role::Probe)
+    }
+
     /// Whether the compiler has tried to vectorize, unless the kernel's probe shows that it has not.
     fn was_optimized(&self, kernel: &CompiledKernel<'_>) -> bool {
-        let probe = self.callee_with(kernel.variants[0].1, 0, |role| role == Role::Probe);
+        let probe = self
+            .after_record(kernel.variants[0].1)
+            .into_iter()
+            .find(|callee| self.is_probe(*callee));
         let walk = probe.and_then(|probe| self.live_walk(probe));
         walk.is_none_or(|walk| loops::innermost(&walk).iter().any(|found| found.packed.is_some()))
     }
 
-    /// Adds a note for each promise that is kept, for each reason that one is not, and for each kernel whose
+    /// Adds a note for each promise that is kept, for each that is not, and for each kernel whose
     /// promises are not checked.
     pub(super) fn check_promises(
         &self,
@@ -101,14 +104,25 @@ impl Binaries<'_> {
                 continue;
             }
             for promise in promises {
+                let (mut kept, mut broken) = (Vec::new(), Vec::new());
                 for (level, outcome) in self.outcomes(kernel, promise) {
-                    let note = |text: &String| note(format!("{promise} at {level}: {text}"));
                     match outcome {
-                        Ok(evidence) => passed.push(note(&evidence)),
+                        Ok(_) => kept.push(level.name()),
                         Err(reasons) => {
-                            failures.extend(reasons.iter().take(MOST_REASONS).map(note))
+                            broken.extend(reasons.into_iter().map(|reason| (level, reason)))
                         }
                     }
+                }
+                kept.dedup();
+                broken.dedup_by_key(|(level, _)| *level);
+                // One cause usually shows at every level, so the first is explained, and the others are named.
+                let levels =
+                    Vec::from_iter(broken.iter().map(|(level, _)| level.name())).join(", ");
+                match broken.first() {
+                    Some((_, reason)) => {
+                        failures.push(note(format!("`{promise}` fails at {levels}: {reason}")))
+                    }
+                    None => passed.push(note(format!("`{promise}` holds at {}", kept.join(", ")))),
                 }
             }
         }

@@ -12,7 +12,7 @@ const DEEPEST: usize = 16;
 pub(crate) struct Loop {
     pub members: BTreeSet<u64>,
     /// Its widest instruction that does packed work on several items, and that width in bytes.
-    pub packed: Option<(u64, u8)>,
+    pub(super) packed: Option<(u64, u8)>,
     /// The kinds of floating-point work that it does on vectors.
     pub(super) packed_work: u8,
     /// The instructions that do such work on one lane.
@@ -20,6 +20,7 @@ pub(crate) struct Loop {
     /// A float addition whose result the next turn needs, on one lane and on a vector.
     pub(super) scalar_sum: Option<u64>,
     pub(super) packed_sum: Option<u64>,
+    pub(super) has_call: bool,
     pub(super) gather: Option<u64>,
     /// Each branch out of it, with its target.
     pub(super) exits: Vec<(u64, u64)>,
@@ -80,6 +81,16 @@ pub(crate) fn innermost(walk: &Walk<'_>) -> Vec<Loop> {
 }
 
 impl Loop {
+    /// Whether it has so much scalar work that this must be done for each lane.
+    pub(super) fn works_lane_by_lane(&self) -> bool {
+        self.scalar.len() >= 4
+    }
+
+    /// Returns how many bytes it handles at a time, unless it does some of its work item by item.
+    pub(crate) fn width(&self) -> Option<u8> {
+        self.packed.filter(|_| !self.has_call && !self.works_lane_by_lane()).map(|(_, width)| width)
+    }
+
     fn of(walk: &Walk<'_>, members: BTreeSet<u64>, packed: &BTreeSet<u64>) -> Self {
         let all = || members.iter().map(|at| (*at, &walk.steps[at].instruction));
         let packed = || all().filter(|(at, _)| packed.contains(at));
@@ -119,6 +130,7 @@ impl Loop {
                 .collect(),
             scalar_sum: sum(true),
             packed_sum: sum(false),
+            has_call: all().any(|(_, instruction)| instruction.flow == Flow::Call),
             gather: all().find(|(_, instruction)| instruction.lanes.gathers).map(|(at, _)| at),
             exits: all()
                 .filter(|(_, instruction)| instruction.flow == Flow::Branch)

@@ -10,12 +10,10 @@ use super::loops::{self, Loop};
 use crate::decode::instruction::{Flow, Simd, float};
 use crate::model::kernel::Role;
 
-/// A vector loop with this many scalar operations does them for each lane.
-const FOR_EACH_LANE: usize = 4;
 /// How many kernels deep a loop is looked for.
 const DEEPEST: usize = 8;
 
-const ORDERED_SUM: &str = "floats are added in order, which the compiler must keep; sum into an array of 16 lanes, and add those up at the end";
+const ORDERED_SUM: &str = "floats are added in order, which the compiler must keep; sum into an array of 16 lanes, and add those up at the end, at opt-level 3";
 const SCALAR_CONVERSION: &str = "a float's `as` cast saturates, and 64-bit integers convert one by one before AVX-512; clamp and use `to_int_unchecked`, or use 32 bits";
 
 /// The evidence that a function passes.
@@ -141,7 +139,7 @@ impl<'a> Subject<'_, 'a> {
             )));
         }
         let vector_loops = || self.loops.iter().filter(|found| found.packed.is_some());
-        if let Some(found) = vector_loops().find(|found| found.scalar.len() >= FOR_EACH_LANE) {
+        if let Some(found) = vector_loops().find(|found| found.works_lane_by_lane()) {
             return Err(Failure::Other(self.scalar_work(found)));
         }
         let widest =

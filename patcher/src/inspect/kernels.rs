@@ -56,7 +56,7 @@ fn variant(
     let loops = loops::innermost(&walk);
     let widest = loops
         .iter()
-        .filter_map(|found| Some((found.packed?.1, found)))
+        .filter_map(|found| Some((found.width()?, found)))
         .rev()
         .max_by_key(|(width, _)| *width);
     variant.width = widest.map(|(width, _)| width.into());

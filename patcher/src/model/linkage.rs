@@ -24,7 +24,15 @@ pub(crate) enum Addressing {
     Other,
 }
 
-/// What a relocation in a donor's code refers to, where that is read-only data of the same object.
+/// The symbol of a relocation.
+pub(crate) struct Referent<'a> {
+    /// The symbol's name, or else its section's.
+    pub name: &'a [u8],
+    /// Whether the link chooses the definition: the symbol is undefined, or another may replace it.
+    pub is_open: bool,
+}
+
+/// What a relocation in a donor's code refers to, where that is read-only data or code of the same object.
 pub(crate) struct Constant {
     /// The offsets of the data's whole section.
     pub section: Range<usize>,
@@ -44,6 +52,8 @@ pub(crate) enum Field {
     Page { is_added: bool },
     /// The address's low 12 bits.
     InPage { is_added: bool },
+    /// AArch64's distance of a call or a jump.
+    Branch,
 }
 
 /// DWARF's description of a function that leaves the stack alone.

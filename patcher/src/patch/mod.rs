@@ -22,7 +22,7 @@ use apply::apply;
 use edits::donor::{DonorFile, Donors};
 use edits::libc::restore::restored;
 use find::{Wanted, find};
-use plan::plan;
+use plan::{MOST_UNUSED, plan};
 
 /// Patches files.
 ///
@@ -173,8 +173,11 @@ impl Patcher {
         }
         let plan = plan(&found, self.cpu, self.exact, donors)?;
         if !self.allow_no_stubs {
-            let names: Vec<_> =
-                donors.names().map(|name| name.escape_debug().to_string()).collect();
+            let names: Vec<_> = donors
+                .names()
+                .take(MOST_UNUSED)
+                .map(|name| name.escape_debug().to_string())
+                .collect();
             if !names.is_empty() && !plan.has_found_a_donor {
                 let cause = format!(
                     "no stubs or undefined symbols have the donor's names: {}",

@@ -11,6 +11,9 @@ use crate::model::cpu::{Arch, Cpu, Levels};
 use crate::model::error::{ErrorKind, Refusal, printable};
 use crate::model::report::{Note, Report};
 
+/// The most donors' functions without a stub that are listed one by one.
+pub(super) const MOST_UNUSED: usize = 20;
+
 pub(crate) struct Plan<'f, 'a> {
     pub parts: Vec<PartPlan<'f, 'a>>,
     pub report: Report,
@@ -62,6 +65,7 @@ pub(crate) fn plan<'f, 'a>(
         planner.add_kernels(&mut planned)?;
         parts.push(planned);
     }
+    let mut unused = Vec::new();
     for name in donors.names().filter(|name| !planner.used.contains(*name)) {
         let place = printable(name.as_bytes());
         let has_namesake = |is_exact| found.namesakes.contains(&(name.into(), is_exact));
@@ -72,10 +76,19 @@ pub(crate) fn plan<'f, 'a>(
                          really uses; declare it with rawbuf::stub! or RAWBUF_STUB, or leave it undefined";
             return Err(Refusal::new(ErrorKind::Donor, cause).at(place));
         }
-        planner.report.left.push(Note::new(
+        unused.push(Note::new(
             Some(place),
             "a donor has it, and no stub or undefined symbol has its name",
         ));
     }
+    // A static library may hold all of a language's own functions.
+    if unused.len() > MOST_UNUSED {
+        let reason = format!(
+            "the donors have {} more functions, whose names no stub or undefined symbol has",
+            unused.len()
+        );
+        unused = vec![Note::new(None, reason)];
+    }
+    planner.report.left.extend(unused);
     Ok(Plan { parts, report: planner.report, has_found_a_donor: !planner.used.is_empty() })
 }

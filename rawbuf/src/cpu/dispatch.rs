@@ -29,12 +29,6 @@ pub const fn baseline() -> Cpu {
     }
 }
 
-/// Whether the variant for `code` is the one to run at `level`, in a kernel whose highest is `top`.
-#[inline(always)]
-pub const fn chooses(level: u32, code: u8, top: u8) -> bool {
-    level == code as u32 || code == top && top < 4 && level > code as u32
-}
-
 /// Returns the levels that kernels can run at here, from the baseline up.
 pub fn levels() -> impl Iterator<Item = Cpu> + Clone {
     let wide = [(3, Cpu::X86_64V3), (4, Cpu::X86_64V4)].into_iter();
@@ -64,6 +58,8 @@ pub(crate) fn at_level(level: Cpu, work: &mut dyn FnMut()) {
     }
 
     assert!(levels().any(|usable| usable == level), "kernels cannot run at {level} here");
+    // A kernel that is running counts on the level never being unknown again.
+    stored::detect();
     // SAFETY: the CPU has the level, as asserted.
     let _restore = Restore(unsafe { stored::replace(code_of(level)) });
     core::hint::black_box(work)();
@@ -106,6 +102,21 @@ mod stored {
             );
         }
         level
+    }
+
+    /// Whether the variant for the level `CODE` is the one to run, in a kernel whose highest is `TOP`. The
+    /// baseline has the code 1, whatever the target.
+    #[inline(always)]
+    pub fn runs<const CODE: u8, const TOP: u8>() -> bool {
+        if const { CODE == 1 && super::TARGET >= TOP } {
+            true
+        } else if const { CODE == 1 } {
+            level() == super::TARGET as u32
+        } else if const { CODE == TOP && TOP < 4 } {
+            level() >= CODE as u32
+        } else {
+            level() == CODE as u32
+        }
     }
 
     /// Returns false, of which the compiler does not know that.
@@ -156,6 +167,8 @@ mod stored {
 )))]
 mod stored {
     pub(super) const HAS_LEVELS: bool = false;
+
+    pub(super) fn detect() {}
 
     pub(super) unsafe fn replace(code: u8) -> u8 {
         code

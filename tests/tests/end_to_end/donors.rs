@@ -294,3 +294,50 @@ fn data_that_is_not_constant_stays_behind() {
         assert_mentions(&donate(&scratch, "program").unwrap_err().to_string(), &[complaint]);
     }
 }
+
+const WITH_CALLEES: &str = "static const int table[4] = {1, 2, 3, 4};
+    __attribute__((noinline)) static int even(int), odd(int);
+    static int odd(int n) { return n ? even(n - 1) * table[n & 3] : 1; }
+    static int even(int n) { return n ? odd(n - 1) + 2 : 7; }
+    int combine(int a, int b) { return even(a + b); }";
+
+#[test]
+fn callees_in_other_sections_come_along_and_count_towards_the_level() {
+    let scratch = Scratch::default();
+    scratch.write("callees.c", WITH_CALLEES);
+    scratch.write("caller.c", "int combine(int, int); int main(void) { return combine(2, 3); }");
+    scratch.run(
+        "cc -O2 -fPIC -ffunction-sections -fdata-sections -c callees.c -o donor.o; cc -c caller.c",
+    );
+    let expected = scratch.run(&format!("cc caller.o donor.o -o program; {STATUS}"));
+    donate(&scratch, "caller.o").unwrap();
+    assert_eq!(scratch.run(&format!("cc caller.o -o program; {STATUS}")), expected);
+
+    scratch.run("cc -c caller.c");
+    for (callee, complaints) in [
+        ("lzcnt %edi, %eax; ret", &["needs x86-64-v3"][..]),
+        ("jmp elsewhere", &["to elsewhere"]),
+        ("call *__stack_chk_fail@GOTPCREL(%rip)", &["__stack_chk_fail", "-fno-stack-protector"]),
+    ] {
+        assemble(
+            &scratch,
+            &format!(
+                "combine: jmp callee\n.size combine, . - combine\n.section .text.callee, \"ax\"\ncallee: {callee}"
+            ),
+        );
+        assert_mentions(&donate(&scratch, "caller.o").unwrap_err().to_string(), complaints);
+    }
+}
+
+#[test]
+#[ignore = "needs aarch64-linux-gnu-gcc and qemu-user"]
+fn callees_come_along_on_aarch64() {
+    let scratch = Scratch::default();
+    scratch.write("callees.c", WITH_CALLEES);
+    scratch.write("caller.c", "int combine(int, int); int main(void) { return combine(2, 3); }");
+    let (cc, run) = ("aarch64-linux-gnu-gcc -O2 -static", "qemu-aarch64 ./program || echo $?");
+    let expected = scratch.run(&format!("{cc} -fPIC -ffunction-sections -c callees.c caller.c; {cc} caller.o callees.o -o program; {run}"));
+    Patcher::new().with(scratch.path("callees.o")).patch(scratch.path("caller.o")).unwrap();
+    assert_verifies(&scratch.path("caller.o"), Cpu::Armv8A);
+    assert_eq!(scratch.run(&format!("{cc} caller.o -o program; {run}")), expected);
+}

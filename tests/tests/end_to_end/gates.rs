@@ -115,6 +115,14 @@ fn a_regression_fails_an_optimized_build() {
             ],
         );
     }
+    scratch.write("build.rs", "fn main() { rawbuf_patcher::Build::new().vectorized(\"game\", \"integrate\").after_link() }");
+    succeed(&mut cargo(&[
+        "build",
+        "--release",
+        "--config",
+        "profile.release.package.game.opt-level=1",
+    ]));
+    scratch.write("build.rs", script);
     let unoptimized = ["build", "--release", "--config", "profile.release.opt-level=0"];
     succeed(&mut cargo(&unoptimized));
     scratch.write(
@@ -388,4 +396,44 @@ fn only_a_test_harness_may_lack_a_gated_function_and_no_gate_goes_unchecked() {
     script(r#"unsafe { std::env::set_var("CARGO_CFG_TARGET_OS", "freebsd") };"#);
     assert_mentions(&errors("build"), &["rawbuf_cannot_check_gates_here"]);
     assert_eq!(errors("check"), "");
+}
+
+#[test]
+fn one_item_a_turn_is_not_vectorized_and_each_clone_is_checked() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "loops.c",
+        r#"typedef float pair __attribute__((vector_size(8))), quad __attribute__((vector_size(16)));
+        __attribute__((optimize("no-tree-vectorize"))) void pairs(pair *v, long n) { while (n--) v[n] *= 3; }
+        __attribute__((target("avx2"), optimize("no-tree-vectorize"))) void quads(quad *v, long n) { while (n--) v[n] *= 3; }
+        __attribute__((target_clones("avx2", "default"))) void cloned(float *v, long n) { for (long i = 0; i < n; i++) v[i] *= 3; }
+        int main(void) { return 0; }"#,
+    );
+    scratch.run("cc -O3 loops.c -o loops");
+    let report = verifier()
+        .vectorized("pairs")
+        .vectorized("quads")
+        .vectorized("cloned")
+        .verify(scratch.path("loops"))
+        .unwrap();
+    assert_eq!((report.passed.len(), report.failures.len()), (2, 2), "{report:#?}");
+    assert_mentions(&report.failures[1].reason, &["16 bytes at a time where the level has 32"]);
+}
+
+#[test]
+fn a_stubs_name_stands_for_each_of_its_donors() {
+    let scratch = Scratch::default();
+    let body = "{ for (int i = 0; i < 4096; i++) v[i] *= 3; }";
+    scratch.write("stub.c", format!("#include \"rawbuf.h\"\nRAWBUF_STUB(void, triple, (float *v), 1024) {body}\nint main(void) {{ return 0; }}"));
+    scratch.write("triple.c", format!("void triple(float *v) {body}"));
+    scratch.run("cc -O3 stub.c -o program; cc -O3 -march=x86-64-v3 -c triple.c -o wide.o; cc -O1 -c triple.c -o scalar.o");
+    let mut patcher = rawbuf_patcher::Patcher::new();
+    for (level, donor, failures) in [
+        (rawbuf_patcher::Cpu::X86_64V3, "wide.o", 0),
+        (rawbuf_patcher::Cpu::X86_64V4, "scalar.o", 1),
+    ] {
+        patcher.with_for(level, scratch.path(donor)).patch(scratch.path("program")).unwrap();
+        let report = verifier().vectorized("triple").verify(scratch.path("program")).unwrap();
+        assert_eq!((report.passed.len(), report.failures.len()), (1, failures), "{report:#?}");
+    }
 }

@@ -15,6 +15,7 @@ mod floors;
 mod gates;
 mod header;
 mod hook;
+mod kernels;
 mod libc;
 mod published;
 mod real_software;
@@ -25,6 +26,7 @@ mod segments;
 mod sequences;
 mod unwinding;
 mod verifier;
+mod whole_file;
 
 const TARGET: &str = "x86_64-unknown-linux-gnu";
 const RAWBUF_WITH_STUBS: &str = "[dependencies]

@@ -2,6 +2,7 @@
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
 mod globals;
+mod kernels;
 mod vectors;
 
 use std::collections::HashSet;
@@ -90,12 +91,16 @@ impl Tally {
                 .unwrap();
             let case =
                 format!("{build}, {}: {note}\n    {function}", path.file_name().unwrap().display());
-            *if must_pass { &mut self.must_pass } else { &mut self.must_fail } += 1;
-            match (must_pass, passed.contains(&name)) {
-                (true, false) => self.wrong_failures.push(case),
-                (false, true) => self.wrong_passes.push(case),
-                _ => {}
-            }
+            self.count(must_pass, passed.contains(&name), case);
+        }
+    }
+
+    fn count(&mut self, must_pass: bool, has_passed: bool, case: String) {
+        *if must_pass { &mut self.must_pass } else { &mut self.must_fail } += 1;
+        match (must_pass, has_passed) {
+            (true, false) => self.wrong_failures.push(case),
+            (false, true) => self.wrong_passes.push(case),
+            _ => {}
         }
     }
 

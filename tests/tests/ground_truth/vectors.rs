@@ -76,6 +76,14 @@ fn truth(report: &str, number: usize) -> Option<bool> {
     (is_in_loop || !has(["part vectorized", "slp-vectorizer"])).then_some(is_in_loop)
 }
 
+/// Whether x86-64 may convert item by item in a loop that the compiler calls vectorized, which the gate fails:
+/// a Rust float's cast to an integer, or a 64-bit integer's to a float.
+fn may_convert_one_by_one(function: &str) -> bool {
+    let has = |parts: &[&str]| parts.iter().any(|part| function.contains(part));
+    has(&["(o: &mut [i", "(o: &mut [u"]) && has(&["a: &[f", "as f32"]) && has(&["as _"])
+        || has(&["a: &[i64]", "const long *restrict"]) && has(&["f32", "f64", "float", "double"])
+}
+
 fn compare(files: u64) {
     let (scratch, mut tally) = (Scratch::default(), Tally::default());
     for (seed, (compiler, arch)) in (0..files).zip(TOOLCHAINS.into_iter().cycle()) {
@@ -95,7 +103,10 @@ fn compare(files: u64) {
         let report = scratch.run(&format!(
             "rm -rf report; mkdir report; touch report/empty; {build}; cat report/*"
         ));
-        let truth: Vec<_> = (0..functions.len()).map(|number| truth(&report, number)).collect();
+        let truth = Vec::from_iter(functions.iter().enumerate().map(|(number, function)| {
+            let is_open = arch == "x86_64" && may_convert_one_by_one(function);
+            truth(&report, number).filter(|must_pass| !(*must_pass && is_open))
+        }));
         tally.add(
             &scratch.path("subjects.o"),
             Verifier::vectorized,

@@ -10,7 +10,7 @@ pub fn check_errors(name: &str, prelude: &str, cases: &[(&str, &[&str])]) {
     let scratch = Scratch::default();
     scratch.package(
         name,
-        "[dependencies]\nrawbuf = { path = '$REPOSITORY/rawbuf', features = ['jobs'] }
+        "[dependencies]\nrawbuf = { path = '$REPOSITORY/rawbuf', features = ['jobs', 'kernels'] }
         bytemuck = { version = '1', features = ['derive'] }\n[profile.dev]\ndebug = false",
     );
     for (index, (body, _)) in cases.iter().enumerate() {

@@ -150,6 +150,10 @@ pub(super) fn aim(
             }
             old & !LOW_BITS_FIELD | low_bits >> shift << 10
         }
+        Field::Branch => {
+            const IS_CALL: u32 = 1 << 31;
+            old & IS_CALL | encode::b((base + usize::from(offset)) as i32 - at as i32)
+        }
         Field::Page { .. } | Field::Distance => return None,
     };
     code[at..at + 4].copy_from_slice(&new.to_le_bytes());

@@ -9,7 +9,7 @@ use crate::format::binary::{cut_at_successors, entry_at, offset_in, rest_of, sto
 use crate::format::unit::{Code, Function, Kind, Symbol, Unit};
 use crate::model::cpu::Arch;
 use crate::model::error::Refusal;
-use crate::model::linkage::{Addressing, Constant, Field, Relocation};
+use crate::model::linkage::{Addressing, Constant, Field, Referent, Relocation};
 use crate::model::record::Convention;
 
 fn is_code(section: &ImageSectionHeader) -> bool {
@@ -112,11 +112,12 @@ impl<'a> Coff<'a> {
                 Arch::AArch64,
                 pe::IMAGE_REL_ARM64_PAGEOFFSET_12A | pe::IMAGE_REL_ARM64_PAGEOFFSET_12L,
             ) => (Field::InPage { is_added: true }, 0),
+            (Arch::AArch64, pe::IMAGE_REL_ARM64_BRANCH26) => (Field::Branch, 0),
             (Arch::AArch64, _) => return None,
         };
         let symbol = self.symbol(relocation.symbol)?;
         let section = self.sections.section(symbol.section?).ok()?;
-        if is_code(section) || section.characteristics.get(LE).contains(pe::IMAGE_SCN_MEM_WRITE) {
+        if section.characteristics.get(LE).contains(pe::IMAGE_SCN_MEM_WRITE) {
             return None;
         }
         Some(Constant {
@@ -125,6 +126,12 @@ impl<'a> Coff<'a> {
             offset: i64::from(symbol.value) + addend,
             field,
         })
+    }
+
+    pub(crate) fn referent(&self, relocation: &Relocation) -> Option<Referent<'a>> {
+        // A weak external has no section either.
+        let symbol = self.symbol(relocation.symbol)?;
+        Some(Referent { name: symbol.name, is_open: symbol.section.is_none() })
     }
 
     pub(crate) fn relocations(

@@ -61,7 +61,7 @@ const X86_64: Machine = Machine {
         (elf::R_X86_64_8, 1),
     ],
     distance: elf::R_X86_64_PC32,
-    constants: &[(elf::R_X86_64_PC32, Field::Distance)],
+    constants: &[(elf::R_X86_64_PC32, Field::Distance), (elf::R_X86_64_PLT32, Field::Distance)],
     pointers: [elf::R_X86_64_GLOB_DAT, elf::R_X86_64_64],
     plt_slot: elf::R_X86_64_JUMP_SLOT,
     rebased: elf::R_X86_64_RELATIVE,
@@ -82,6 +82,8 @@ const AARCH64: Machine = Machine {
     absolute: &[(elf::R_AARCH64_ABS64, 8), (elf::R_AARCH64_ABS32, 4), (elf::R_AARCH64_ABS16, 2)],
     distance: elf::R_AARCH64_PREL32,
     constants: &[
+        (elf::R_AARCH64_CALL26, Field::Branch),
+        (elf::R_AARCH64_JUMP26, Field::Branch),
         (elf::R_AARCH64_ADR_PREL_PG_HI21, Field::Page { is_added: false }),
         (elf::R_AARCH64_ADD_ABS_LO12_NC, IN_PAGE),
         (elf::R_AARCH64_LDST8_ABS_LO12_NC, IN_PAGE),

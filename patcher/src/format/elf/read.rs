@@ -11,11 +11,16 @@ use super::machine::NO_RELOCATION;
 use crate::format::binary::entry_at;
 use crate::format::unit::{Budget, Code, Function, Kind, Symbol, Unit, is_bitcode_section};
 use crate::model::error::Refusal;
-use crate::model::linkage::{Addressing, Constant, Relocation};
+use crate::model::linkage::{Addressing, Constant, Referent, Relocation};
 use crate::model::record::Convention;
 
 fn is_code(section: &Section) -> bool {
     section.sh_type(LE) == elf::SHT_PROGBITS && section.sh_flags(LE).contains(elf::SHF_EXECINSTR)
+}
+
+/// Whether the link may prefer a definition that means something else. All copies of a COMDAT symbol mean the same.
+pub(super) fn is_replaceable(symbol: &elf::Sym64<LittleEndian>, section: &Section) -> bool {
+    symbol.st_bind() == elf::STB_WEAK && !section.sh_flags(LE).contains(elf::SHF_GROUP)
 }
 
 impl<'a> Elf<'a> {
@@ -215,7 +220,7 @@ impl<'a> Elf<'a> {
         let section =
             self.sections.section(self.symbols.symbol_section(LE, symbol, index).ok()??).ok()?;
         let flags = section.sh_flags(LE);
-        if !flags.contains(elf::SHF_ALLOC) || flags.contains(elf::SHF_WRITE) || is_code(section) {
+        if !flags.contains(elf::SHF_ALLOC) || flags.contains(elf::SHF_WRITE) {
             return None;
         }
         let (start, len) = section.file_range(LE)?;
@@ -225,6 +230,19 @@ impl<'a> Elf<'a> {
             offset: (symbol.st_value(LE) as i64).checked_add(entry.r_addend(LE))?,
             field,
         })
+    }
+
+    pub(crate) fn referent(&self, relocation: &Relocation) -> Option<Referent<'a>> {
+        let index = SymbolIndex(relocation.symbol);
+        let symbol = self.symbols.symbol(index).ok()?;
+        let section = self.symbols.symbol_section(LE, symbol, index).ok()?;
+        let section = section.and_then(|section| self.sections.section(section).ok());
+        let name = match (self.symbols.symbol_name(LE, symbol).ok()?, section) {
+            (b"", Some(section)) => self.sections.section_name(LE, section).ok()?,
+            (name, _) => name,
+        };
+        let is_open = section.is_none_or(|section| is_replaceable(symbol, section));
+        Some(Referent { name, is_open })
     }
 
     fn addressing(&self, entry: &Rela64<LittleEndian>) -> Addressing {

@@ -23,18 +23,14 @@ impl<'a> Elf<'a> {
         let symbol = table.symbol(SymbolIndex(index))?;
         let name = table.symbol_name(LE, symbol).unwrap_or_default();
         let section = table.symbol_section(LE, symbol, SymbolIndex(index)).ok().flatten();
-        // All copies of a COMDAT symbol mean the same, and so do those of the symbols that the patcher adds.
-        let is_comdat = section
-            .and_then(|section| self.sections.section(section).ok())
-            .is_some_and(|section| section.sh_flags(LE).contains(elf::SHF_GROUP));
+        let header = section.and_then(|section| self.sections.section(section).ok());
+        // All copies of a symbol that the patcher adds mean the same.
         let is_added = name.starts_with(b"rawbuf") && name.contains(&b'.');
         Ok(SymbolEntry {
             name: text(name),
             section: section.map(|section| section.0),
-            is_replaceable: symbol.st_bind() == elf::STB_WEAK
-                && section.is_some()
-                && !is_comdat
-                && !is_added,
+            is_replaceable: !is_added
+                && header.is_some_and(|header| super::read::is_replaceable(symbol, header)),
             address: symbol.st_value(LE),
             size: symbol.st_size(LE),
             is_global: symbol.st_bind() != elf::STB_LOCAL,

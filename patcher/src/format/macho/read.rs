@@ -11,7 +11,7 @@ use crate::format::binary::{cut_at_successors, entry_at, offset_in, rest_of, sto
 use crate::format::unit::{Budget, Code, Function, Kind, Symbol, Unit};
 use crate::model::cpu::Arch;
 use crate::model::error::Refusal;
-use crate::model::linkage::{Addressing, Constant, Field, Relocation};
+use crate::model::linkage::{Addressing, Constant, Field, Referent, Relocation};
 use crate::model::record::Convention;
 
 fn is_code(section: &Section) -> bool {
@@ -28,6 +28,13 @@ pub(super) fn file_range(section: &Section) -> Range<usize> {
 /// The signed 24 bits that an `ARM64_RELOC_ADDEND` adds to the entry after it.
 pub(super) fn addend_of(info: &macho::RelocationInfo) -> i64 {
     i64::from((info.r_symbolnum << 8) as i32 >> 8)
+}
+
+/// Whether the link may prefer a definition that means something else. With both flags, the symbol is an inline
+/// function or a constant whose copies all mean the same.
+pub(super) fn is_replaceable(symbol: &Nlist64<LittleEndian>) -> bool {
+    let flags = symbol.n_desc(LE);
+    flags.contains(macho::N_WEAK_DEF) && !flags.contains(macho::N_WEAK_REF)
 }
 
 impl<'a> MachO<'a> {
@@ -142,11 +149,13 @@ impl<'a> MachO<'a> {
         let (field, addend) = match (self.arch, info.r_type) {
             (
                 Arch::X86_64,
-                macho::X86_64_RELOC_SIGNED
+                macho::X86_64_RELOC_BRANCH
+                | macho::X86_64_RELOC_SIGNED
                 | macho::X86_64_RELOC_SIGNED_1
                 | macho::X86_64_RELOC_SIGNED_2
                 | macho::X86_64_RELOC_SIGNED_4,
             ) => (Field::Distance, stored_addend(self.bytes, relocation.offset)? - 4),
+            (Arch::AArch64, macho::ARM64_RELOC_BRANCH26) => (Field::Branch, explicit_addend()),
             (Arch::AArch64, macho::ARM64_RELOC_PAGE21) => {
                 (Field::Page { is_added: false }, explicit_addend())
             }
@@ -156,7 +165,7 @@ impl<'a> MachO<'a> {
             _ => return None,
         };
         let section = self.sections.get(number.checked_sub(1)?)?;
-        if is_code(section) || section.segment_name() != b"__TEXT" {
+        if section.segment_name() != b"__TEXT" {
             return None;
         }
         Some(Constant {
@@ -165,6 +174,18 @@ impl<'a> MachO<'a> {
             offset: (origin.wrapping_sub(section.addr(LE)) as i64).checked_add(addend)?,
             field,
         })
+    }
+
+    pub(crate) fn referent(&self, relocation: &Relocation) -> Option<Referent<'a>> {
+        let info =
+            entry_at::<macho::Relocation<LittleEndian>>(self.bytes, relocation.entry)?.info(LE);
+        if !info.r_extern {
+            let section = self.sections.get((info.r_symbolnum as usize).checked_sub(1)?)?;
+            return Some(Referent { name: section.name(), is_open: false });
+        }
+        let symbol = self.symbols.iter().nth(relocation.symbol)?;
+        let is_open = !symbol.is_definition() || is_replaceable(symbol);
+        Some(Referent { name: self.name_of(symbol).ok()?, is_open })
     }
 
     /// Returns an object's relocations against the symbols that `wanted` accepts. A relocation

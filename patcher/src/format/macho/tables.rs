@@ -99,9 +99,7 @@ impl<'a> MachO<'a> {
             address: symbol.n_value(LE),
             size: 0,
             is_global: symbol.n_type.contains(macho::N_EXT),
-            // With both flags, it is an inline function or a constant whose copies all mean the same.
-            is_replaceable: symbol.n_desc(LE).contains(macho::N_WEAK_DEF)
-                && !symbol.n_desc(LE).contains(macho::N_WEAK_REF),
+            is_replaceable: super::read::is_replaceable(symbol),
             kind,
         }
     }

@@ -39,8 +39,8 @@ pub fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> 
         let level = format_ident!("X86_64V{code}");
         closure(quote!(#rawbuf::Cpu::#level))
     });
-    let Helpers { variants, plain } =
-        Helpers::new(&options, &signature.ident, arguments.len(), &private);
+    let helpers = Helpers::new(&options, &signature.ident, arguments.len(), &private);
+    let (variants, dispatch, plain) = (helpers.variants(), helpers.dispatch(), helpers.plain());
 
     // A kernel that calls this one must see the dispatch, to remove it. A public one is left to its
     // author, since inlining would compile it with each user's profile.
@@ -56,129 +56,181 @@ pub fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> 
         #inline
         #visibility #signature {
             #rawbuf::__with_or_without_levels! {
-                { #variants __rawbuf_dispatch(#(#arguments,)* #baseline, #(#wide),*) }
+                { #variants #dispatch __rawbuf_dispatch(#(#arguments,)* #baseline, #(#wide),*) }
                 { #plain __rawbuf_plain(#(#arguments,)* #baseline) }
             }
         }
     })
 }
 
-struct Helpers {
-    variants: TokenStream,
-    plain: TokenStream,
+/// Writes the functions inside a kernel. Each takes the kernel's arguments, and then each level's closure.
+struct Helpers<'a> {
+    options: &'a Options,
+    private: &'a TokenStream,
+    text: Vec<u8>,
+    /// The types of the arguments, and their names.
+    types: Vec<Ident>,
+    values: Vec<Ident>,
+    /// The codes of the levels, from the baseline up, with the types and the names of their closures.
+    codes: Vec<u8>,
+    body_types: Vec<Ident>,
+    bodies: Vec<Ident>,
 }
 
-impl Helpers {
-    fn new(options: &Options, name: &Ident, arity: usize, private: &TokenStream) -> Self {
-        let Options { promises, top, .. } = *options;
-        let types: Vec<_> = (0..arity).map(|index| format_ident!("__A{index}")).collect();
-        let values: Vec<_> = (0..arity).map(|index| format_ident!("__a{index}")).collect();
-        let (generics, parameters) = (quote!(<#(#types,)* __R>), quote!(#(#values: #types,)*));
-        let (values, body) =
-            (quote!(#(#values,)*), quote!(impl ::core::ops::FnOnce(#(#types),*) -> __R));
-        let allow = quote!(#[allow(clippy::too_many_arguments, clippy::items_after_statements)]);
-        let text = record::text(name);
-        let record = |role: TokenStream, text: &[u8]| {
-            let assembly = record::assembly(promises, text);
-            quote!(unsafe { ::core::arch::asm!(#assembly, role = const #role, options(nomem, nostack, preserves_flags)) };)
-        };
+fn variant_name(code: u8) -> Ident {
+    format_ident!("__rawbuf_v{code}")
+}
 
-        let codes: Vec<u8> = (3..=top).collect();
-        let variants: Vec<_> = codes.iter().map(|code| format_ident!("__rawbuf_v{code}")).collect();
-        let bodies: Vec<_> = codes.iter().map(|code| format_ident!("__body{code}")).collect();
-        let wide = codes.iter().zip(&variants).map(|(&code, variant)| {
-            let features =
-                if code == 3 { V3_FEATURES.into() } else { format!("{V3_FEATURES},{V4_FEATURES}") };
-            let record = record(quote!(#code), &text);
-            // The dispatch has just made this test. Here it tells the compiler the level, for the dispatch
-            // of any kernel that this one calls. Where this variant is itself inlined, the test and the record go.
+impl<'a> Helpers<'a> {
+    fn new(options: &'a Options, name: &Ident, arity: usize, private: &'a TokenStream) -> Self {
+        let codes: Vec<u8> = [1].into_iter().chain(3..=options.top).collect();
+        Self {
+            options,
+            private,
+            text: record::text(name),
+            types: (0..arity).map(|index| format_ident!("__A{index}")).collect(),
+            values: (0..arity).map(|index| format_ident!("__a{index}")).collect(),
+            body_types: codes.iter().map(|code| format_ident!("__B{code}")).collect(),
+            bodies: codes.iter().map(|code| format_ident!("__b{code}")).collect(),
+            codes,
+        }
+    }
+
+    fn signature(&self, name: Ident) -> TokenStream {
+        let Self { types, values, body_types, bodies, .. } = self;
+        let closure = quote!(::core::ops::FnOnce(#(#types),*) -> __R);
+        quote! {
+            #[allow(clippy::too_many_arguments, clippy::items_after_statements)]
+            fn #name<#(#types,)* __R, #(#body_types: #closure),*>(#(#values: #types,)* #(#bodies: #body_types),*) -> __R
+        }
+    }
+
+    fn call(&self, name: Ident) -> TokenStream {
+        let Self { values, bodies, .. } = self;
+        quote!(#name(#(#values,)* #(#bodies),*))
+    }
+
+    fn record(&self, role: TokenStream, text: &[u8]) -> TokenStream {
+        let assembly = record::assembly(self.options.promises, text);
+        quote!(unsafe { ::core::arch::asm!(#assembly, role = const #role, options(nomem, nostack, preserves_flags)) };)
+    }
+
+    /// Each variant repeats the test that the dispatch has made. That tells the compiler the level, for the
+    /// dispatch of any kernel that this one calls. If the test fails, a test has changed the level meanwhile.
+    /// The record lies on that path, so it costs nothing, and goes where the variant is itself inlined.
+    fn variants(&self) -> TokenStream {
+        let Self { private, values, options: Options { promises, top, .. }, .. } = self;
+        let again = self.call(format_ident!("__rawbuf_again"));
+        let variants = self.codes.iter().zip(&self.bodies).map(|(&code, body)| {
+            let (attributes, role, probe) = match code {
+                1 if *promises != 0 => {
+                    (quote!(#[inline(never)]), quote!(#BASELINE + #private::TARGET), self.probe())
+                }
+                1 => (quote!(#[inline]), quote!(#BASELINE + #private::TARGET), quote!()),
+                _ => {
+                    let features = if code == 3 {
+                        V3_FEATURES.into()
+                    } else {
+                        format!("{V3_FEATURES},{V4_FEATURES}")
+                    };
+                    (
+                        quote!(#[inline] #[target_feature(enable = #features)]),
+                        quote!(#code),
+                        quote!(),
+                    )
+                }
+            };
+            // Where the target has every level there is no test, but promises still need their record.
+            let or_never = (code == 1 && *promises != 0)
+                .then(|| quote!(|| const { #private::TARGET >= #top } && #private::never()));
+            let (signature, record) =
+                (self.signature(variant_name(code)), self.record(role, &self.text));
             quote! {
-                #allow
-                #[inline]
-                #[target_feature(enable = #features)]
-                fn #variant #generics(#parameters __baseline: #body, __body: #body) -> __R {
-                    if !#private::chooses(#private::level(), #code, #top) {
+                #attributes
+                #signature {
+                    if !#private::runs::<#code, #top>() #or_never {
                         #record
-                        return __rawbuf_baseline(#values __baseline);
+                        #probe
+                        return #again;
                     }
-                    __body(#values)
+                    #body(#(#values),*)
                 }
             }
         });
-        let (baseline_record, probe_record) =
-            (record(quote!(#BASELINE + #private::TARGET), &text), record(quote!(#PROBE), &[]));
-        // The checker tells by this loop whether the compiler has tried to vectorize. It never runs.
-        let probe = (promises != 0).then(|| {
-            quote! {
-                #[inline(never)]
-                fn __rawbuf_probe<__K>(__items: &mut [u32]) {
-                    #probe_record
-                    for __item in __items {
-                        *__item = __item.wrapping_add(1);
-                    }
-                }
-                if #private::never() {
-                    __rawbuf_probe::<__B>(#private::no_items());
-                }
-            }
-        });
-        let has_promises = promises != 0;
-        let (highest_first, reversed_variants, reversed_bodies) =
-            (Vec::from_iter(codes.iter().rev()), variants.iter().rev(), bodies.iter().rev());
-        let variants = quote! {
-            #allow
+        variants.collect()
+    }
+
+    /// The checker tells by this loop whether the compiler has tried to vectorize. It is generic, so that it is
+    /// compiled with the same profile as the variants.
+    fn probe(&self) -> TokenStream {
+        let (private, record) = (self.private, self.record(quote!(#PROBE), &[]));
+        quote! {
             #[inline(never)]
-            fn __rawbuf_baseline<#(#types,)* __R, __B: ::core::ops::FnOnce(#(#types),*) -> __R>(#parameters __body: __B) -> __R {
-                #baseline_record
-                #probe
-                __body(#values)
+            fn __rawbuf_probe<__B>(__items: &mut [u32]) {
+                #record
+                for __item in __items {
+                    *__item = __item.wrapping_add(1);
+                }
+            }
+            __rawbuf_probe::<__B1>(#private::no_items());
+        }
+    }
+
+    fn dispatch(&self) -> TokenStream {
+        let Self { private, types, body_types, options: Options { top, .. }, .. } = self;
+        let [dispatch, first_call, again, choose] = ["dispatch", "first_call", "again", "choose"]
+            .map(|name| format_ident!("__rawbuf_{name}"));
+        let [call_first, call_again, call_choose, call_baseline] =
+            [first_call.clone(), again.clone(), choose.clone(), variant_name(1)]
+                .map(|name| self.call(name));
+        let [dispatch, first_call, again, choose] =
+            [dispatch, first_call, again, choose].map(|name| self.signature(name));
+        let wide: Vec<_> = self.codes[1..].iter().rev().collect();
+        let calls = wide.iter().map(|code| self.call(variant_name(**code)));
+        quote! {
+            #[inline(always)]
+            #choose {
+                // The level is only ever one that the CPU and the system have.
+                #(if const { #private::TARGET < #wide } && #private::runs::<#wide, #top>() {
+                    return unsafe { #calls };
+                })*
+                #call_baseline
             }
 
-            #(#wide)*
-
-            #allow
+            // It is not inlined, so that it reads the level anew.
             #[cold]
             #[inline(never)]
-            fn __rawbuf_first_call #generics(#parameters __baseline: #body, #(#bodies: #body),*) -> __R {
-                #private::detect();
-                __rawbuf_again(#values __baseline, #(#bodies),*)
+            #again {
+                // A baseline that is inlined everywhere would have no record.
+                ::core::hint::black_box(__rawbuf_v1::<#(#types,)* __R, #(#body_types),*> as *const ());
+                #call_choose
             }
 
-            #allow
+            #[cold]
             #[inline(never)]
-            fn __rawbuf_again #generics(#parameters __baseline: #body, #(#bodies: #body),*) -> __R {
-                __rawbuf_choose(#private::level(), #values __baseline, #(#bodies),*)
+            #first_call {
+                #private::detect();
+                #call_again
             }
 
-            #allow
             #[inline(always)]
-            fn __rawbuf_choose #generics(__level: u32, #parameters __baseline: #body, #(#bodies: #body),*) -> __R {
-                #(if const { #private::TARGET < #highest_first } && #private::chooses(__level, #highest_first, #top) {
-                    // The level is only ever one that the CPU and the system have.
-                    return unsafe { #reversed_variants(#values __baseline, #reversed_bodies) };
-                })*
-                __rawbuf_baseline(#values __baseline)
+            #dispatch {
+                if const { #private::TARGET < #top } && #private::level() == #private::UNKNOWN {
+                    return #call_first;
+                }
+                #call_choose
             }
+        }
+    }
 
-            #allow
+    fn plain(&self) -> TokenStream {
+        let Self { types, values, .. } = self;
+        quote! {
+            #[allow(clippy::too_many_arguments)]
             #[inline(always)]
-            fn __rawbuf_dispatch #generics(#parameters __baseline: #body, #(#bodies: #body),*) -> __R {
-                if const { #private::TARGET >= #top } {
-                    return if #has_promises { __rawbuf_baseline(#values __baseline) } else { __baseline(#values) };
-                }
-                match #private::level() {
-                    #private::UNKNOWN => __rawbuf_first_call(#values __baseline, #(#bodies),*),
-                    __level => __rawbuf_choose(__level, #values __baseline, #(#bodies),*),
-                }
+            fn __rawbuf_plain<#(#types,)* __R>(#(#values: #types,)* __body: impl ::core::ops::FnOnce(#(#types),*) -> __R) -> __R {
+                __body(#(#values),*)
             }
-        };
-        let plain = quote! {
-            #allow
-            #[inline(always)]
-            fn __rawbuf_plain #generics(#parameters __body: #body) -> __R {
-                __body(#values)
-            }
-        };
-        Self { variants, plain }
+        }
     }
 }

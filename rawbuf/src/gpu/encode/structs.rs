@@ -7,7 +7,7 @@ use super::encoder::Encoder;
 use super::traits::{GpuData, GpuRead, Measured};
 use crate::error::Error;
 use crate::gpu::layout::rules::Rule;
-use crate::gpu::layout::shape::Slot;
+use crate::gpu::layout::shape::{Field, Slot};
 
 struct Fields<R, S: ?Sized, const N: usize>(PhantomData<R>, PhantomData<S>);
 
@@ -19,6 +19,9 @@ impl<R: Rule, S: GpuData + ?Sized, const N: usize> Fields<R, S, N> {
         _ = S::SHAPE.place_fields(R::KIND, N, &mut slots);
         slots
     };
+
+    /// A constant for one field must not borrow the shape, since the compiler would check all of it each time.
+    const FIELDS: &'static [Field] = S::SHAPE.fields().1;
 
     /// Returns a field's offset and size, and where the padding after it ends.
     const fn place(index: usize) -> (usize, usize, usize) {
@@ -46,7 +49,7 @@ impl<'a, R: Rule, S: GpuData + ?Sized, const N: usize> StructEncoder<'a, R, S, N
     #[inline(always)]
     pub fn field<const INDEX: usize>(&mut self, value: &(impl GpuData + ?Sized)) {
         let (offset, size, end) = const { Fields::<R, S, N>::place(INDEX) };
-        if const { S::SHAPE.is_length(INDEX) } {
+        if const { Fields::<R, S, N>::FIELDS[INDEX].is_length() } {
             let len = u32::try_from(self.1.runtime_len()).expect("an `ArrayLength` has 32 bits");
             encode_padded::<R, _>(&mut self.0, (offset, size, end), &len);
         } else if const { !Fields::<R, S, N>::SLOTS[INDEX].extent.is_sized() } {

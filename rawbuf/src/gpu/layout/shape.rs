@@ -29,6 +29,12 @@ pub(crate) enum Form {
 #[derive(Clone, Copy, Debug)]
 pub struct Field(pub &'static str, pub &'static Shape, pub Placement);
 
+impl Field {
+    pub(crate) const fn is_length(self) -> bool {
+        matches!(self.1.0, Form::Length)
+    }
+}
+
 #[doc(hidden)]
 pub const fn structure(name: &'static str, fields: &'static [Field]) -> Shape {
     Shape(Form::Struct(name, fields))
@@ -178,16 +184,12 @@ impl Shape {
     pub(crate) const fn length_field(&self) -> Option<usize> {
         let (fields, mut index) = (self.fields().1, 0);
         while index < fields.len() {
-            if matches!(fields[index].1.0, Form::Length) {
+            if fields[index].is_length() {
                 return Some(index);
             }
             index += 1;
         }
         None
-    }
-
-    pub(crate) const fn is_length(&self, index: usize) -> bool {
-        matches!(self.fields().1[index].1.0, Form::Length)
     }
 
     const fn newtype(&self) -> Option<&'static str> {

@@ -1,5 +1,6 @@
 //! The user's own sequences: the functions of donor objects.
 
+mod cutter;
 mod movable;
 mod transplant;
 
@@ -14,7 +15,8 @@ use crate::format::{Binary, Function, Kind, Unit, contents};
 use crate::model::cpu::{Arch, Cpu};
 use crate::model::error::{Error, Refusal, printable};
 use crate::model::record::{Convention, LONGEST_NAME};
-use movable::{Cutter, Movable};
+use cutter::Cutter;
+use movable::Movable;
 
 /// A donor as the user named it.
 #[derive(Clone, Debug)]
@@ -37,7 +39,7 @@ struct Donation {
     is_for_every_cpu: bool,
     /// The function's code, or the reason why it cannot be moved. The reason becomes an error only
     /// if a stub uses the function.
-    code: Result<Movable, &'static str>,
+    code: Result<Movable, String>,
 }
 
 impl Donors {
@@ -78,7 +80,6 @@ impl Donors {
             return Err(Refusal::unsupported("it is linked, and a donor must be an object file"));
         }
         let (is_for_every_cpu, level) = (level.is_none(), arch.level_for(level)?);
-        let mut cutter = Cutter::new(object)?;
         let mut functions: Vec<Function<'_>> = object.binary.functions().collect();
         functions.sort_by_key(|function| function.range.start);
         // Without sizes, a local symbol may be only a label in the function before it.
@@ -95,22 +96,19 @@ impl Donors {
             });
         }
 
-        let mut count = 0;
+        let (mut cutter, mut count) = (Cutter::new(object, &functions)?, 0);
         for section in code {
             let from =
                 |offset: usize| functions.partition_point(|function| function.range.start < offset);
             let inside = &functions[from(section.offset)..from(section.range().end)];
             for function in inside.iter().filter(|function| function.is_global) {
                 let Ok(name) = str::from_utf8(function.name) else { continue };
-                let entry = function.range.start - section.offset;
-                let own =
-                    entry..entry.saturating_add(function.range.len()).min(section.bytes.len());
                 let code = if function.range.is_empty() {
-                    Err("has the size 0; end it with a `.size` directive")
+                    Err("has the size 0; end it with a `.size` directive".into())
                 } else if name.len() > LONGEST_NAME {
-                    Err("has a name of over 255 bytes")
+                    Err("has a name of over 255 bytes".into())
                 } else {
-                    cutter.function(section, own)
+                    cutter.function(function.range.clone())
                 };
                 let known = self.0.entry(name.into()).or_default();
                 if let Some(other) = known
