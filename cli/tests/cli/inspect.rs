@@ -133,6 +133,26 @@ fn the_page_is_whole_and_never_replaces_its_input() {
 }
 
 #[test]
+fn kernels_are_checked_and_listed_with_no_flag() {
+    let scratch = Scratch::default();
+    let stored = rawbuf_tests::repository().join("tests/fixtures/kernels-v1/kernels.so");
+    scratch.run(&format!("cp '{}' .", stored.display()));
+    assert_mentions(
+        &run(&scratch, "\"$rawbuf\" verify kernels.so || echo status $?"),
+        &["failed: kernel sum (src/lib.rs:11)", "ordered sum", "status 1"],
+    );
+    assert_mentions(
+        &run(
+            &scratch,
+            "\"$rawbuf\" inspect kernels.so --html page.html; \"$rawbuf\" inspect kernels.so",
+        ),
+        &["scale", "x86-64-v4", "64"],
+    );
+    let page = rawbuf_tests::text(&scratch.read("page.html"));
+    assert_mentions(&page, &["src/lib.rs:4", "x86-64-v3", "ymm", "zmm"]);
+}
+
+#[test]
 #[ignore = "needs chromium"]
 fn the_page_searches_and_keeps_names_as_text() {
     let scratch = with_page();

@@ -78,7 +78,11 @@ fn the_json_fields_are_those_listed_and_documented() {
         .run(&format!("cp -r '{}'/*patched .", repository().join("tests/fixtures/v1").display()));
     scratch.write("calls.s", ".globl f\n.type f, @function\nf: call *memset@GOTPCREL(%rip); mov memmove@GOTPCREL(%rip), %rax; call *%rax; ret\n.size f, . - f");
     scratch.run("cc -O2 -g -c stage.c; cc -c calls.s; cp unpatched/elf-x86_64.o member.o; ar rc all.a member.o calls.o");
-    let files = "unpatched/elf-* patched/elf-* stage.o all.a missing";
+    scratch.run(&format!(
+        "cp '{}' .",
+        repository().join("tests/fixtures/kernels-v1/kernels.so").display()
+    ));
+    let files = "unpatched/elf-* patched/elf-* stage.o all.a kernels.so missing";
     let mut lines = BTreeSet::new();
     let mut runs: Vec<String> = ["x86-64", "x86-64-v2", "x86-64-v3"]
         .map(|cpu| format!("patch --dry-run --cpu {cpu} --libc {files}"))

@@ -63,14 +63,20 @@ impl Needs {
 pub(crate) struct Survey {
     /// From the first to the last byte of the code that may run.
     pub extent: Range<usize>,
-    /// The instructions that address data by a distance from themselves.
-    pub addressing: Vec<Range<usize>>,
+    /// Whether an instruction addresses data by a distance from itself, with no relocation. That says nothing
+    /// of the bytes that are read, since a table's base may be biased.
+    pub addresses_own_section: bool,
     pub needs: Needs,
 }
 
 /// Follows every path from `entry` that stays in `code`. Fails, with the problem, at an instruction that
-/// is unknown or whose target is.
-pub(crate) fn survey(arch: Arch, code: &[u8], entry: usize) -> Result<Survey, &'static str> {
+/// is unknown or whose target is. An instruction that `is_relocated` does not hold its target yet.
+pub(crate) fn survey(
+    arch: Arch,
+    code: &[u8],
+    entry: usize,
+    is_relocated: &dyn Fn(Range<usize>) -> bool,
+) -> Result<Survey, &'static str> {
     let mut needs = Needs {
         level: arch.levels()[0],
         offset: entry,
@@ -78,7 +84,7 @@ pub(crate) fn survey(arch: Arch, code: &[u8], entry: usize) -> Result<Survey, &'
         has_tzcnt: false,
     };
     let (mut extent, mut seen, mut pending) = (entry..entry, HashSet::new(), vec![entry]);
-    let mut addressing = Vec::new();
+    let mut addresses_own_section = false;
     while let Some(at) = pending.pop() {
         // Code that is larger than any room is refused for that, so the rest need not be read.
         if at >= code.len() || extent.len() > u16::MAX.into() || !seen.insert(at) {
@@ -92,7 +98,8 @@ pub(crate) fn survey(arch: Arch, code: &[u8], entry: usize) -> Result<Survey, &'
             );
         }
         extent = extent.start.min(at)..extent.end.max(at + step.len);
-        addressing.extend(step.addresses_data.then_some(at..at + step.len));
+        let is_complete = !is_relocated(at..at + step.len);
+        addresses_own_section |= step.addresses_data && is_complete;
         needs.has_tzcnt |= step.need == Need::Tzcnt;
         if let Need::Extension(name, _) = step.need {
             needs.extensions.insert(name);
@@ -102,10 +109,10 @@ pub(crate) fn survey(arch: Arch, code: &[u8], entry: usize) -> Result<Survey, &'
         {
             (needs.level, needs.offset) = (level, at);
         }
-        pending.extend(step.target);
+        pending.extend(step.target.filter(|_| is_complete));
         pending.extend(step.goes_on.then_some(at + step.len));
     }
-    Ok(Survey { extent, addressing, needs })
+    Ok(Survey { extent, addresses_own_section, needs })
 }
 
 /// Returns the level and the extensions that every CPU must have to run a room with donors. A donor
@@ -121,7 +128,7 @@ pub(crate) fn needs_of_room(
         entries.push((level, 0));
     }
     for (shown, entry) in entries {
-        let needs = survey(arch, room, entry)?.needs;
+        let needs = survey(arch, room, entry, &|_| false)?.needs;
         if !arch.runs(shown, needs.safe_level(arch)) {
             level = arch.higher(level, needs.safe_level(arch));
         }

@@ -317,6 +317,7 @@ fn callees_in_other_sections_come_along_and_count_towards_the_level() {
     for (callee, complaints) in [
         ("lzcnt %edi, %eax; ret", &["needs x86-64-v3"][..]),
         ("jmp elsewhere", &["to elsewhere"]),
+        ("jmp chosen\n.type chosen, @gnu_indirect_function\nchosen: ret", &["to chosen"]),
         ("call *__stack_chk_fail@GOTPCREL(%rip)", &["__stack_chk_fail", "-fno-stack-protector"]),
     ] {
         assemble(
@@ -327,6 +328,14 @@ fn callees_in_other_sections_come_along_and_count_towards_the_level() {
         );
         assert_mentions(&donate(&scratch, "caller.o").unwrap_err().to_string(), complaints);
     }
+
+    // What follows a tail call is no part of the function.
+    assemble(
+        &scratch,
+        "combine: jmp callee\n.size combine, . - combine\nvzeroall\n.section .text.callee, \"ax\"\ncallee: lea (%rdi,%rsi), %eax; ret",
+    );
+    donate(&scratch, "caller.o").unwrap();
+    assert_eq!(scratch.run(&format!("cc caller.o -o program; {STATUS}")), "5\n");
 }
 
 #[test]

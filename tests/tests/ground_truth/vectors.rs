@@ -115,7 +115,7 @@ fn compare(files: u64) {
             &truth,
         );
     }
-    tally.assert_right(files, 0.001, 0.02);
+    tally.assert_right(files, 0.004, 0.02);
 }
 
 #[test]

@@ -182,6 +182,29 @@ fn a_body_knows_its_level_which_holds_for_other_threads_and_comes_back() {
 }
 
 #[test]
+fn a_macros_expressions_keep_their_meaning() {
+    struct Holder(i32);
+    macro_rules! twice {
+        ($sum:expr, $negative:literal, $type:ty) => {
+            impl Holder {
+                #[kernel]
+                fn twice(&self, self_: $type) -> i32 {
+                    let other: $type = self_;
+                    self.0 - other.0 + $sum * 2 + $negative.abs()
+                }
+            }
+
+            #[kernel]
+            fn twice() -> i32 {
+                $sum * 2
+            }
+        };
+    }
+    twice!(3 + 4, -100_i32, &Holder);
+    assert_eq!((Holder(5).twice(&Holder(4)), twice()), (115, 14));
+}
+
+#[test]
 fn what_cannot_be_a_kernel_says_why() {
     check_errors(
         "kernel",
@@ -207,6 +230,11 @@ fn what_cannot_be_a_kernel_says_why() {
             (
                 "#[derive(Debug)] struct S; impl S { #[kernel] fn f(&self) { println!(\"{self:?}\") } }",
                 &["as an argument"],
+            ),
+            ("#[kernel] fn f() { thread_local!(static N: u8 = 0); }", &["move it outside"]),
+            (
+                "#[forbid(dead_code, unused_variables)] #[deny(warnings)] #[kernel] fn f(#[expect(unused_mut)] mut a: &'static u8) -> u8 { let b: &'static u8 = a; *b } f(&1);",
+                &[],
             ),
             ("kernel::level!();", &["E0425"]),
         ],

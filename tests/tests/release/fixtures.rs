@@ -240,3 +240,21 @@ fn a_stored_file_is_written_and_read_alike() {
     cursor.align_to(8).unwrap();
     assert_eq!(cursor.read_vec::<f64>(2).unwrap(), [0.5, -1.0]);
 }
+
+#[test]
+fn stored_kernel_records_are_listed_and_checked() {
+    let bytes = fixture("kernels-v1/kernels.so");
+    let kernels = Inspector::new().inspect_bytes(&bytes).unwrap().kernels;
+    let listed = BTreeSet::from_iter(kernels.iter().map(|kernel| {
+        let widths = Vec::from_iter(kernel.variants.iter().map(|variant| variant.width));
+        format!("{} {} {:?} {widths:?}", kernel.name, kernel.source, kernel.promises)
+    }));
+    let expected = [
+        r#"scale src/lib.rs:4 ["vectorized", "no_alloc", "no_panic", "no_globals"] [Some(16), Some(32), Some(64)]"#,
+        r#"sum src/lib.rs:11 ["vectorized"] [None, None]"#,
+    ];
+    assert_eq!(Vec::from_iter(listed), expected);
+    let report = verifier().whole_file(true).verify_bytes(&bytes).unwrap();
+    assert_eq!((report.passed.len(), report.failures.len()), (5, 1), "{report:#?}");
+    assert_mentions(&report.failures[0].to_string(), &["kernel sum", "ordered sum"]);
+}

@@ -241,7 +241,9 @@ impl<'a> Elf<'a> {
             (b"", Some(section)) => self.sections.section_name(LE, section).ok()?,
             (name, _) => name,
         };
-        let is_open = section.is_none_or(|section| is_replaceable(symbol, section));
+        // An indirect function's symbol is the resolver that chooses it.
+        let is_open = symbol.st_type() == elf::STT_GNU_IFUNC
+            || section.is_none_or(|section| is_replaceable(symbol, section));
         Some(Referent { name, is_open })
     }
 

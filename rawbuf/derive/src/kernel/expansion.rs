@@ -28,7 +28,6 @@ pub fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> 
     let private = quote!(#rawbuf::kernel::__private);
     let closure = |level: TokenStream| {
         quote!(#[inline(always)] |#(#patterns),*| #output {
-            #[allow(dead_code)]
             const __RAWBUF_KERNEL_LEVEL: #rawbuf::Cpu = #level;
             #body
         })

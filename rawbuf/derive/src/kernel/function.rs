@@ -3,7 +3,7 @@
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::parse::{Parse, ParseStream};
-use syn::{Attribute, Error, FnArg, Pat, Result, Signature, Visibility, parse_quote};
+use syn::{Attribute, Error, Expr, FnArg, Pat, Result, Signature, Visibility, parse_quote};
 
 pub struct Function {
     pub attributes: Vec<Attribute>,
@@ -20,7 +20,7 @@ pub struct Function {
 /// A closure cannot have a parameter named `self`. If it captured that instead, the compiler would no longer
 /// know that nothing else points there.
 fn own_name(span: Span) -> Ident {
-    Ident::new("self_", span)
+    Ident::new("__rawbuf_self", span)
 }
 
 impl Parse for Function {
@@ -38,6 +38,12 @@ impl Parse for Function {
             }
         };
         refuse_unsupported(&attributes, &signature)?;
+        if let Some(span) = find_word(body.stream(), "static") {
+            return Err(Error::new(
+                span,
+                "each level of a kernel would get a `static` of its own; move it outside the function",
+            ));
+        }
         let (mut arguments, mut patterns) = (Vec::new(), Vec::new());
         for (index, parameter) in signature.inputs.iter_mut().enumerate() {
             let (argument, pattern) = take_pattern(index, parameter)?;
@@ -62,7 +68,7 @@ fn refuse_unsupported(attributes: &[Attribute], signature: &Signature) -> Result
             "a kernel cannot be `async`; move its loop into a function of its own",
         );
     }
-    if has_word(signature.output.to_token_stream(), "impl") {
+    if find_word(signature.output.to_token_stream(), "impl").is_some() {
         return refusal(
             &signature.output,
             "a kernel cannot return `impl Trait`, since each level would return a type of its own",
@@ -85,11 +91,16 @@ fn refuse_unsupported(attributes: &[Attribute], signature: &Signature) -> Result
     Ok(())
 }
 
-fn has_word(tokens: TokenStream, word: &str) -> bool {
-    tokens.into_iter().any(|token| match token {
-        TokenTree::Ident(ident) => ident == word,
-        TokenTree::Group(group) => has_word(group.stream(), word),
-        _ => false,
+/// Finds a word at any depth, unless it is a lifetime's name.
+fn find_word(tokens: TokenStream, word: &str) -> Option<Span> {
+    let mut is_lifetime = false;
+    tokens.into_iter().find_map(|token| {
+        let starts_lifetime = matches!(&token, TokenTree::Punct(punct) if punct.as_char() == '\'');
+        match (std::mem::replace(&mut is_lifetime, starts_lifetime), token) {
+            (false, TokenTree::Ident(ident)) if ident == word => Some(ident.span()),
+            (_, TokenTree::Group(group)) => find_word(group.stream(), word),
+            _ => None,
+        }
     })
 }
 
@@ -99,7 +110,7 @@ fn take_pattern(index: usize, parameter: &mut FnArg) -> Result<(TokenStream, Tok
         FnArg::Receiver(receiver) => {
             let (this, mutability) = (receiver.self_token, receiver.mutability.take());
             let name = own_name(this.span);
-            Ok((quote!(#this), quote!(#[allow(unused_variables)] #mutability #name)))
+            Ok((quote!(#this), quote!(#mutability #name)))
         }
         FnArg::Typed(typed) => {
             if let Some(condition) =
@@ -117,7 +128,7 @@ fn take_pattern(index: usize, parameter: &mut FnArg) -> Result<(TokenStream, Tok
                 }
                 _ => format_ident!("argument_{index}", span = Span::mixed_site()),
             };
-            let (attributes, pattern) = (&typed.attrs, &typed.pat);
+            let (attributes, pattern) = (std::mem::take(&mut typed.attrs), &typed.pat);
             let pattern = quote!(#(#attributes)* #pattern);
             *typed.pat = parse_quote!(#name);
             Ok((quote!(#name), pattern))
@@ -167,9 +178,27 @@ fn rename_self(group: &Group, is_in_macro: bool) -> Result<Group> {
         }
         renamed.extend([token]);
     }
+    if needs_parentheses(group) {
+        return Ok(Group::new(Delimiter::Parenthesis, renamed));
+    }
     let mut renamed = Group::new(group.delimiter(), renamed);
     renamed.set_span(group.span());
     Ok(renamed)
+}
+
+/// Whether this is an operation that `macro_rules!` has put in. The compiler forgets its invisible
+/// delimiters once the tokens around it are taken apart, so that `$sum * 2` would change its meaning.
+fn needs_parentheses(group: &Group) -> bool {
+    use Expr::{Assign, Binary, Cast, Closure, Lit, Range, RawAddr, Reference, Unary};
+    group.delimiter() == Delimiter::None
+        && match syn::parse2(group.stream()) {
+            Ok(
+                Assign(_) | Binary(_) | Cast(_) | Closure(_) | Range(_) | RawAddr(_) | Reference(_)
+                | Unary(_),
+            ) => true,
+            Ok(Lit(_)) => group.stream().to_string().starts_with('-'),
+            _ => false,
+        }
 }
 
 /// An item in the body, which ends at a `;`, or also at its braces.

@@ -159,15 +159,15 @@ impl<'o, 'a> Cutter<'o, 'a> {
             .filter(|section| section.offset <= own.start)
             .ok_or("calls code that its object lacks")?;
         let own = own.start - section.offset..(own.end - section.offset).min(section.bytes.len());
-        let Survey { extent, addressing, needs } =
-            survey(self.object.unit.arch, section.bytes, entry - section.offset)?;
-        // An address says nothing of the bytes that are read through it: a table's base may be biased.
-        let addresses_own_section = addressing.iter().any(|instruction| {
-            self.relocations_in(
-                &(section.offset + instruction.start..section.offset + instruction.end),
-            )
-            .is_empty()
-        });
+        let is_relocated = |instruction: Range<usize>| {
+            !self
+                .relocations_in(
+                    &(section.offset + instruction.start..section.offset + instruction.end),
+                )
+                .is_empty()
+        };
+        let Survey { extent, addresses_own_section, needs } =
+            survey(self.object.unit.arch, section.bytes, entry - section.offset, &is_relocated)?;
         // An assembler leaves no relocation for a helper or a constant in the same section, so the whole
         // section then comes along.
         let is_whole = own.start <= extent.start && extent.end <= own.end && !addresses_own_section;
