@@ -90,6 +90,8 @@ impl<'a> Names<'a> {
     /// Returns the crate or the outermost namespace, or else the first word, as `ZSTD` is of `ZSTD_compress`.
     pub(crate) fn group(&self) -> String {
         match self.path.split_once("::") {
+            // An intrinsic that was not inlined should not excuse all of `core`.
+            Some(("core", rest)) if rest.starts_with("core_arch::") => "core::core_arch".into(),
             Some((outermost, _)) => outermost.trim_start_matches(['&', '*']).into(),
             None => {
                 let start = self.path.len() - self.path.trim_start_matches('_').len();

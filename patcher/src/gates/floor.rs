@@ -262,9 +262,9 @@ impl Binaries<'_> {
                 format!("if they run only after a test of the CPU, pass --allow '{name}'"),
             ),
         };
-        let count = functions.len();
+        let (count, verb) = (functions.len(), if functions.len() == 1 { "needs" } else { "need" });
         let reason = format!(
-            "--whole-file: {count} of its functions need {needs}, above {floor}: {}; {remedy}",
+            "--whole-file: {count} of its functions {verb} {needs}, above {floor}: {}; {remedy}",
             Vec::from_iter(named).join("; ")
         );
         Note::new(Some(place), reason)

@@ -30,7 +30,7 @@ fn a_dependency_for_a_newer_cpu_is_found_and_can_be_allowed() {
             "dep_*: --whole-file: 2 of its functions need x86-64-v2, x86-64-v3, above x86-64",
             "in dep_count",
             "--allow 'dep_*'",
-            "need AES",
+            "needs AES",
         ],
     );
     assert_eq!(failures(whole().allow("dep_*").allow("round_once"), &scratch, "program"), "");

@@ -205,6 +205,20 @@ fn a_macros_expressions_keep_their_meaning() {
 }
 
 #[test]
+fn all_levels_share_a_static() {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    #[kernel]
+    fn count() -> usize {
+        static CALLS: AtomicUsize = AtomicUsize::new(0);
+        CALLS.fetch_add(1, Ordering::Relaxed)
+    }
+    for (calls, level) in kernel::levels().enumerate() {
+        assert_eq!(kernel::at_level(level, count), calls);
+    }
+}
+
+#[test]
 fn what_cannot_be_a_kernel_says_why() {
     check_errors(
         "kernel",

@@ -23,7 +23,7 @@ const PROBE: u8 = 0x20;
 pub fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let options = Options::parse(arguments)?;
     let function: Function = syn::parse2(item)?;
-    let Function { attributes, visibility, signature, arguments, patterns, body } = &function;
+    let Function { attributes, visibility, signature, arguments, patterns, statics, body } = &function;
     let (rawbuf, output) = (&options.rawbuf, &signature.output);
     let private = quote!(#rawbuf::kernel::__private);
     let closure = |level: TokenStream| {
@@ -54,6 +54,7 @@ pub fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> 
         #(#attributes)*
         #inline
         #visibility #signature {
+            #(#statics)*
             #rawbuf::__with_or_without_levels! {
                 { #variants #dispatch __rawbuf_dispatch(#(#arguments,)* #baseline, #(#wide),*) }
                 { #plain __rawbuf_plain(#(#arguments,)* #baseline) }

@@ -2,8 +2,8 @@
 
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
-use syn::parse::{Parse, ParseStream};
-use syn::{Attribute, Error, Expr, FnArg, Pat, Result, Signature, Visibility, parse_quote};
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::{Attribute, Block, Stmt, Error, Expr, FnArg, Pat, Result, Signature, Visibility, parse_quote};
 
 pub struct Function {
     pub attributes: Vec<Attribute>,
@@ -14,6 +14,8 @@ pub struct Function {
     pub arguments: Vec<TokenStream>,
     /// The patterns that the parameters had.
     pub patterns: Vec<TokenStream>,
+    /// The statics that the body declared, which all levels share.
+    pub statics: Vec<Stmt>,
     pub body: Group,
 }
 
@@ -38,22 +40,17 @@ impl Parse for Function {
             }
         };
         refuse_unsupported(&attributes, &signature)?;
-        if let Some(span) = find_word(body.stream(), "static") {
-            return Err(Error::new(
-                span,
-                "each level of a kernel would get a `static` of its own; move it outside the function",
-            ));
-        }
+        let statics = take_statics(&mut body)?;
         let (mut arguments, mut patterns) = (Vec::new(), Vec::new());
         for (index, parameter) in signature.inputs.iter_mut().enumerate() {
             let (argument, pattern) = take_pattern(index, parameter)?;
             arguments.push(argument);
             patterns.push(pattern);
         }
-        if signature.receiver().is_some() {
+        if signature.receiver().is_some() || !statics.is_empty() {
             body = rename_self(&body, false)?;
         }
-        Ok(Self { attributes, visibility, signature, arguments, patterns, body })
+        Ok(Self { attributes, visibility, signature, arguments, patterns, statics, body })
     }
 }
 
@@ -89,6 +86,22 @@ fn refuse_unsupported(attributes: &[Attribute], signature: &Signature) -> Result
         }
     }
     Ok(())
+}
+
+/// Takes the statics out of the body, where each level would get its own.
+fn take_statics(body: &mut Group) -> Result<Vec<Stmt>> {
+    if find_word(body.stream(), "static").is_none() {
+        return Ok(Vec::new());
+    }
+    let is_static = |statement: &Stmt| matches!(statement, Stmt::Item(syn::Item::Static(_)));
+    let (statics, rest): (Vec<_>, Vec<_>) = Block::parse_within.parse2(body.stream())?.into_iter().partition(is_static);
+    let (rest, span) = (quote!(#(#rest)*), body.span());
+    if let Some(span) = find_word(rest.clone(), "static") {
+        return Err(Error::new(span, "each level of a kernel would get this `static` for itself; move it outside the function"));
+    }
+    *body = Group::new(Delimiter::Brace, rest);
+    body.set_span(span);
+    Ok(statics)
 }
 
 /// Finds a word at any depth, unless it is a lifetime's name.

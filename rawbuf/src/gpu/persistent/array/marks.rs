@@ -97,6 +97,9 @@ impl Marks {
     }
 
     pub(super) fn clear(&mut self) {
+        if !self.any {
+            return;
+        }
         for (group, words) in self.summary.iter_mut().enumerate() {
             each_bit(core::mem::take(words), group * BITS, |at| self.words[at] = 0);
         }
