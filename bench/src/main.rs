@@ -13,6 +13,7 @@ mod libc;
 #[cfg(target_arch = "x86_64")]
 mod loops;
 mod measure;
+mod packing;
 mod patcher;
 mod shell;
 mod sites;
@@ -71,6 +72,8 @@ enum Suite {
     /// Loops with #[kernel], against the plain function, multiversion and archmage
     #[cfg(target_arch = "x86_64")]
     Loops,
+    /// Conversions to the GPU's formats, against plain loops, half, meshopt, garb and libyuv
+    Packing,
     /// The ring, frames, columns and jobs, against rtrb, bbqueue, triple_buffer, soa-rs and rayon
     Threads,
     /// The generator, the derive against those of crevice and encase, and the patcher as a build dependency
@@ -92,6 +95,7 @@ fn main() -> Result {
             (Suite::Buffers, _) => buffers::report()?,
             (Suite::Arm, _) => arm::report()?,
             (Suite::Verifier, _) => verifier::report()?,
+            (Suite::Packing, _) => packing::report()?,
             (Suite::Threads, _) => threads::report()?,
             (Suite::Libc, _) => libc::report()?,
             (Suite::Patcher, true) => patcher::patch_input()?,

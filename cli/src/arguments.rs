@@ -211,6 +211,9 @@ pub struct Generate {
     /// Whose vectors and matrices the Rust uses
     #[arg(long, default_value = "rawbuf")]
     pub math: Math,
+    /// Store a vertex input in a format such as snorm16x4; INPUT is its name, or STRUCT.NAME
+    #[arg(long, value_name = "INPUT=FORMAT", value_parser = input_and_format)]
+    pub vertex_format: Vec<(String, rawbuf::gpu::VertexFormat)>,
     /// Write this file, and not standard output
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -243,6 +246,11 @@ pub struct Imports {
     /// Define a name for conditions, as true, or as the given boolean or integer
     #[arg(short = 'D', long, value_name = "NAME[=VALUE]")]
     pub define: Vec<String>,
+}
+
+fn input_and_format(text: &str) -> Result<(String, rawbuf::gpu::VertexFormat), String> {
+    let (input, format) = text.split_once('=').ok_or("it has no `=`")?;
+    Ok((input.into(), format.parse().map_err(|error: rawbuf::Error| error.to_string())?))
 }
 
 fn name_and_folder(text: &str) -> Result<(String, PathBuf), &'static str> {

@@ -123,6 +123,9 @@ pub fn generate(arguments: &Generate) -> bool {
         arguments::Math::Mint => Math::Mint,
         arguments::Math::Nalgebra => Math::Nalgebra,
     });
+    for (input, format) in &arguments.vertex_format {
+        generator.vertex_format(input, *format);
+    }
     let (mut are_loaded, mut are_whole, mut inputs) = (true, true, Vec::new());
     for path in &arguments.shaders {
         match loader.load(path).map_err(complain) {

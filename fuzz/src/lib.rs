@@ -5,6 +5,7 @@ pub mod buffers;
 pub mod cursor;
 pub mod gpu;
 mod input;
+pub mod packing;
 pub mod patch;
 pub mod ring;
 mod storage;

@@ -19,7 +19,7 @@ pub enum ErrorKind {
     OutOfBounds,
     /// A range ends before it starts.
     ReversedRange,
-    /// The bytes are not a valid value of the type, such as 2 for a `bool`.
+    /// The bytes are not a valid value of the type, such as 2 for a `bool`, or an integer does not fit its format.
     InvalidValue,
     /// An alignment is not a power of two.
     InvalidAlignment,
@@ -29,7 +29,7 @@ pub enum ErrorKind {
     Misaligned,
     /// Ranges, items or rows that are written overlap each other.
     Overlap,
-    /// The bytes are not a whole number of elements.
+    /// The bytes are not a whole number of elements, or two lengths differ.
     SizeMismatch,
     /// The buffer does not own its memory, or maps a file.
     NotResizable,
@@ -187,6 +187,36 @@ pub(crate) enum Cause {
         other: usize,
         other_what: &'static str,
     },
+    // A reason is a thin pointer, so that every `Result` stays as small as it is.
+    CannotFill {
+        name: &'static str,
+        format: &'static str,
+        len: u8,
+        reason: &'static &'static str,
+    },
+    CannotConvert {
+        from: &'static str,
+        to: &'static str,
+        reason: &'static &'static str,
+    },
+    Unsupported(&'static str),
+    OutOfRange {
+        name: &'static str,
+        index: usize,
+        value: i64,
+        least: i64,
+        most: u32,
+    },
+    PartialValue {
+        count: usize,
+        len: usize,
+        format: &'static str,
+    },
+    UnequalArrays {
+        name: &'static str,
+        count: usize,
+        earlier: usize,
+    },
     ShortPage {
         asked: usize,
         usable: usize,
@@ -260,7 +290,14 @@ impl Error {
             Cause::AllocationFailed { .. } => ErrorKind::AllocationFailed,
             Cause::Misaligned { .. } | Cause::UnalignedOffset { .. } => ErrorKind::Misaligned,
             Cause::StrideTooSmall { .. } | Cause::SwapOverlap { .. } => ErrorKind::Overlap,
-            Cause::PartialElement { .. } | Cause::Unequal { .. } => ErrorKind::SizeMismatch,
+            Cause::PartialElement { .. }
+            | Cause::Unequal { .. }
+            | Cause::PartialValue { .. }
+            | Cause::UnequalArrays { .. } => ErrorKind::SizeMismatch,
+            Cause::CannotFill { .. } | Cause::CannotConvert { .. } | Cause::Unsupported(_) => {
+                ErrorKind::InvalidArgument
+            }
+            Cause::OutOfRange { .. } => ErrorKind::InvalidValue,
             Cause::NotResizable { .. } => ErrorKind::NotResizable,
             Cause::FrameTooLarge { .. } | Cause::DeviceLimit { .. } | Cause::OutsidePart { .. } => {
                 ErrorKind::OutOfBounds
@@ -422,6 +459,29 @@ impl fmt::Display for Error {
             Cause::Unequal { count, what, other, other_what } => {
                 write!(f, "there are {count} {what} for {other} {other_what}")
             }
+            Cause::CannotFill { name, format, len, reason } => {
+                let plural = if len == 1 { "" } else { "s" };
+                write!(
+                    f,
+                    "cannot convert between `{name}`, which is {format}, and values of {len} component{plural}: {reason}"
+                )
+            }
+            Cause::CannotConvert { from, to, reason } => {
+                write!(f, "cannot convert {from} to {to}: {reason}")
+            }
+            Cause::Unsupported(reason) => f.write_str(reason),
+            Cause::OutOfRange { name, index, value, least, most } => {
+                write!(f, "`{name}` has {value} at index {index}, where only {least} to {most} fit")
+            }
+            Cause::PartialValue { count, len, format } => {
+                write!(f, "{count} floats are not a whole number of {format}, which has {len}")
+            }
+            Cause::UnequalArrays { name, count, earlier } => {
+                write!(
+                    f,
+                    "the array for `{name}` has {count} values, and an earlier one has {earlier}"
+                )
+            }
             Cause::RingFull { needed, available, capacity } => write!(
                 f,
                 "the ring has no {needed} bytes in one piece: {available} of {capacity} are free until a frame is released"
@@ -430,7 +490,7 @@ impl fmt::Display for Error {
                 write!(f, "a page of {asked} bytes was asked for, and the new one has {usable}")
             }
             Cause::UnalignedOffset { offset, align } => {
-                write!(f, "cannot bind at offset {offset}: it is not a multiple of {align}")
+                write!(f, "cannot bind or copy at offset {offset}: it is not a multiple of {align}")
             }
             Cause::SlotTooSmall { size, slot } => {
                 write!(f, "cannot write items of {size} bytes: each reserved slot holds {slot}")

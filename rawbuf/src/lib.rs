@@ -41,6 +41,7 @@ mod bounds;
 pub mod columns;
 #[cfg(feature = "std")]
 pub mod commands;
+mod convert;
 mod cpu;
 mod cursor;
 #[cfg(feature = "alloc")]
@@ -60,7 +61,9 @@ mod raw;
 mod readable;
 mod safe;
 mod shared;
+mod sink;
 mod storage;
+mod stream;
 mod strided;
 mod stubs;
 #[cfg(feature = "std")]

@@ -78,6 +78,10 @@ impl<'a, T: Pod> Strided<'a, T> {
         self.len() == 0
     }
 
+    pub(crate) fn start_and_stride(&self) -> (*const T, usize) {
+        (self.buffer.as_ptr().wrapping_add(self.places.offset).cast(), self.places.stride)
+    }
+
     /// The value at `index`.
     #[inline]
     pub fn read(&self, index: usize) -> Result<T, Error> {

@@ -36,6 +36,10 @@ pub fn expand(input: &DeriveInput, data: &DataEnum) -> Result<TokenStream> {
     } else {
         quote!(::core::primitive::u32)
     };
+    // With `align`, four bytes may be a shorter integer and padding.
+    let is_plain = !input.attrs.iter().any(|attribute| {
+        attribute.path().is_ident("repr") && quote!(#attribute).to_string().contains("align")
+    });
     let variants: Vec<_> = data.variants.iter().map(|variant| &variant.ident).collect();
     let too_large = variants.iter().map(|variant| format!("`{ident}::{variant}` does not fit the shader's 32 bits; a negative one needs #[repr(i32)]"));
     Ok(quote! {
@@ -46,6 +50,11 @@ pub fn expand(input: &DeriveInput, data: &DataEnum) -> Result<TokenStream> {
         #[automatically_derived]
         impl #rawbuf::gpu::GpuData for #ident {
             const SHAPE: #rawbuf::gpu::Shape = <#integer as #rawbuf::gpu::GpuData>::SHAPE;
+            const __MEMORY: #rawbuf::gpu::__private::Memory<Self> = if ::core::mem::size_of::<Self>() == 4 && #is_plain {
+                #rawbuf::gpu::__private::Memory::holding(<#integer as #rawbuf::gpu::GpuData>::__MEMORY, 0)
+            } else {
+                #rawbuf::gpu::__private::Memory::UNKNOWN
+            };
 
             #[inline(always)]
             fn encode<__Rule: #rawbuf::gpu::Rule>(&self, __out: #rawbuf::gpu::Encoder<'_>) {

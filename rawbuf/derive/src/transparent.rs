@@ -43,12 +43,22 @@ pub fn expand(
             (field.shape(&rawbuf), field.value(&rawbuf), read)
         }
     };
+    // A field that is converted holds other bytes than a shader sees.
+    let memory = field.options.laid_out_as.is_none().then(|| {
+        let (ty, member) = (field.ty, &field.member);
+        let inner = bits_of(ty).map_or(quote!(#ty), |bits| quote!(#bits));
+        let offset = if skipped.is_empty() { quote!(0) } else { quote!(::core::mem::offset_of!(Self, #member)) };
+        quote!(const __MEMORY: #rawbuf::gpu::__private::Memory<Self> =
+            #rawbuf::gpu::__private::Memory::holding(<#inner as #rawbuf::gpu::GpuData>::__MEMORY, #offset);)
+    });
+    let memory = memory.filter(|_| !may_be_unsized(field.ty, &input.generics));
     let generics = data_generics(&input.generics, &rawbuf, fields);
     let (parameters, arguments, bounds) = generics.split_for_impl();
     Ok(quote! {
         #[automatically_derived]
         impl #parameters #rawbuf::gpu::GpuData for #ident #arguments #bounds {
             const SHAPE: #rawbuf::gpu::Shape = #shape;
+            #memory
 
             #[inline(always)]
             fn encode<__Rule: #rawbuf::gpu::Rule>(&self, #out: #rawbuf::gpu::Encoder<'_>) {
@@ -63,6 +73,12 @@ pub fn expand(
 
         #read
     })
+}
+
+/// Only a sized field has an offset that is a constant.
+fn may_be_unsized(ty: &Type, generics: &syn::Generics) -> bool {
+    let where_clause = &generics.where_clause;
+    matches!(ty, Type::Slice(_)) || quote!(#generics #where_clause).to_string().contains('?')
 }
 
 /// `bitflags!` gives its struct a field of the type `<Name as PublicFlags>::Internal`. For that, this

@@ -33,7 +33,9 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
         };
         let format = match own.format {
             Some(format) => quote!(Given(#rawbuf::gpu::VertexFormat::#format)),
-            None => quote_spanned!(ty.span()=> Shape(<#ty as #rawbuf::gpu::GpuData>::SHAPE)),
+            None => {
+                quote_spanned!(ty.span()=> Memory(<#ty as #rawbuf::gpu::GpuData>::__MEMORY.numbers()))
+            }
         };
         fields.push(quote!(#private::VertexField {
             name: #name,

@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use bytemuck::Pod;
 
-use crate::{DataBuffer, Error, ReadOnlyBuffer, WriteOnlyBuffer};
+use crate::{DataBuffer, Error, ReadOnlyBuffer};
 
 /// A tuple of one to twelve plain types. This trait is sealed.
 pub trait Row: Stored {
@@ -29,14 +29,15 @@ pub trait Stored: Copy + 'static {
     fn resize(arrays: &mut Self::Arrays, len: usize) -> Result<(), Error>;
     fn read(arrays: &Self::Arrays, index: usize) -> Self;
     fn write(self, arrays: &mut Self::Arrays, index: usize);
-    fn scatter(
+    /// # Safety
+    /// Each of the `rows` has a writable place, `stride` after the last, and each field lies within a stride.
+    unsafe fn interleave(
         arrays: &Self::Arrays,
         rows: Range<usize>,
-        to: &mut WriteOnlyBuffer<'_>,
-        offset: usize,
+        to: *mut u8,
         stride: usize,
-        fields: impl AsRef<[Option<usize>]>,
-    ) -> Result<(), Error>;
+        fields: &[Option<usize>],
+    );
     fn gather(
         arrays: &mut Self::Arrays,
         rows: Range<usize>,
@@ -95,11 +96,15 @@ macro_rules! rows {
             }
 
             #[inline]
-            fn scatter(arrays: &Self::Arrays, rows: Range<usize>, to: &mut WriteOnlyBuffer<'_>, offset: usize, stride: usize, fields: impl AsRef<[Option<usize>]>) -> Result<(), Error> {
-                $(if let Some(field) = fields.as_ref()[$index] {
-                    to.scatter(offset + field, stride, &arrays.$index[rows.clone()])?;
-                })*
-                Ok(())
+            unsafe fn interleave(arrays: &Self::Arrays, rows: Range<usize>, to: *mut u8, stride: usize, fields: &[Option<usize>]) {
+                let columns = ($((fields[$index], &arrays.$index[rows.clone()]),)*);
+                // Row by row, since the sizes are known here: each line of the destination is then visited once.
+                for row in 0..rows.len() {
+                    $(if let (Some(field), values) = columns.$index {
+                        // SAFETY: the caller vouches for the place.
+                        unsafe { to.add(row * stride + field).cast::<$field>().write_unaligned(values[row]) };
+                    })*
+                }
             }
 
             #[inline]

@@ -6,9 +6,9 @@ use core::ops::Range;
 use super::handles::{Handle, Handles};
 use super::row::Row;
 use crate::error::{AccessKind, Cause, Error};
-use crate::{Readable, Writable, bounds};
+use crate::{Readable, Writable, bounds, sink};
 
-/// Interleaved rows are converted in blocks of this many bytes, so that a block stays in the
+/// Interleaved rows are read in blocks of this many bytes, so that a block stays in the
 /// first-level cache from the first column to the last.
 const BLOCK: usize = 8 << 10;
 
@@ -125,19 +125,33 @@ impl<R: Row> Columns<R> {
         stride: usize,
         fields: R::Offsets,
     ) -> Result<(), Error> {
-        let mut buffer = buffer.as_write_only();
         check_fields::<R>(stride, fields)?;
-        bounds::check(AccessKind::Write, offset, self.len(), stride, buffer.len())?;
-        blocks(0..self.len(), stride).try_for_each(|rows| {
-            R::scatter(
+        let range =
+            bounds::check(AccessKind::Write, offset, self.len(), stride, buffer.byte_len())?;
+        let fields = fields.as_ref();
+        let covered: usize =
+            fields.iter().zip(R::SIZES).filter_map(|(offset, size)| offset.and(Some(size))).sum();
+        // Only whole rows can be streamed.
+        if buffer.__is_write_only() && covered == stride && (1..=sink::CHUNK).contains(&stride) {
+            return sink::write(buffer, offset, range.len(), &|sink| {
+                sink.items((self.len(), stride), usize::MAX, |rows, bytes| {
+                    // SAFETY: the bytes hold these rows, and the fields were checked.
+                    unsafe { R::interleave(&self.arrays, rows, bytes.as_mut_ptr(), stride, fields) }
+                });
+            });
+        }
+        let mut memory = buffer.as_write_only();
+        // SAFETY: the range and the fields were checked, and the memory is borrowed apart from the table.
+        unsafe {
+            R::interleave(
                 &self.arrays,
-                rows.clone(),
-                &mut buffer,
-                offset + rows.start * stride,
+                0..self.len(),
+                memory.as_mut_ptr().add(offset),
                 stride,
                 fields,
             )
-        })
+        };
+        Ok(())
     }
 
     /// Appends `count` rows that lie as [`write_interleaved`](Self::write_interleaved) would write

@@ -140,11 +140,13 @@ mod stored {
         code
     }
 
-    /// Sets the level to the best that there is, unless it has been set meanwhile.
+    /// Sets the level to the best that there is, unless it has been set meanwhile, and returns it.
     #[cold]
     #[inline(never)]
-    pub fn detect() {
-        let best = super::levels().last().map_or(1, super::code_of);
+    pub fn detect() -> u32 {
+        let (best, unknown) =
+            (super::levels().last().map_or(1, super::code_of), super::UNKNOWN as u8);
+        let found: u8;
         // SAFETY: the record does nothing. The byte is a static's, the exchange is atomic, and the CPU has
         // the level.
         unsafe {
@@ -153,10 +155,11 @@ mod stored {
                 "lock cmpxchg byte ptr [{}], {}",
                 in(reg) &LEVEL,
                 in(reg_byte) best,
-                inout("al") super::UNKNOWN as u8 => _,
+                inout("al") unknown => found,
                 options(nostack),
             );
         }
+        u32::from(if found == unknown { best } else { found })
     }
 }
 

@@ -28,6 +28,7 @@
 
 mod encode;
 mod layout;
+mod pack;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 mod persistent;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
@@ -75,13 +76,21 @@ pub use encode::values::{
     Written, align_of, assert_layout, binding_size_of, offset_of, read, size_of, size_of_val,
     storage_size_of_val, write, write_storage,
 };
-pub use encode::vertex::{Vertex, VertexAttribute, VertexFormat};
+pub use encode::vertex::{Vertex, VertexAttribute, VertexLayout};
+pub use encode::vertex_format::VertexFormat;
 pub use encode::{decoder::Decoder, encoder::Encoder};
 pub use layout::rules::{
     Hlsl, Metal, Placement, Rule, RuleKind, Scalar, ScalarType, Std140, Std430, Structured, Wgsl,
     WgslUniform,
 };
 pub use layout::{alignment::Alignment, shape::Shape};
+pub use pack::bones::{bone, pack_bones};
+pub use pack::slices::{pack, pack_big_endian, pack_indices, unpack, unpack_big_endian};
+pub use pack::texel_format::TexelFormat;
+pub use pack::texture_layout::{TextureLayout, TextureRegion};
+pub use pack::textures::{Pixels, pack_texture, unpack_texture};
+pub use pack::vertex_array::{VertexArray, VertexArrayMut};
+pub use pack::vertices::{pack_normals, pack_vertices, unpack_normals, unpack_vertices};
 #[cfg(feature = "derive")]
 pub use rawbuf_derive::{GpuData, Vertex};
 #[cfg(any(feature = "wgsl", feature = "spirv"))]
@@ -117,6 +126,7 @@ pub use {
 pub mod __private {
     pub use super::encode::decoder::invalid_variant;
     pub use super::encode::foreign::{As, DecodeTo, Decoded, EncodeFrom};
+    pub use super::encode::memory::{Memory, Numbers};
     pub use super::encode::structs::{StructDecoder, StructEncoder};
     pub use super::encode::vertex::{FormatSource, VertexField, attributes, count_attributes};
     pub use super::layout::shape::{Field, structure};

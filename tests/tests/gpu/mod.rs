@@ -8,6 +8,7 @@ mod constant_buffer;
 mod encoding;
 mod engine_types;
 mod layouts;
+mod meshes;
 mod pages;
 mod reload;
 mod ring;

@@ -3,6 +3,7 @@
 #![allow(clippy::duplicate_mod)]
 
 mod arrays;
+mod formats;
 mod generated;
 mod mapped;
 mod pages;
@@ -126,7 +127,9 @@ impl Gpu {
         let wanted = wgpu::DeviceDescriptor {
             required_features: wgpu::Features::PASSTHROUGH_SHADERS
                 | wgpu::Features::SHADER_F16
-                | wgpu::Features::SHADER_F64,
+                | wgpu::Features::SHADER_F64
+                | wgpu::Features::TEXTURE_FORMAT_16BIT_NORM
+                | wgpu::Features::TEXTURE_COMPRESSION_BC,
             ..Default::default()
         };
         let (device, queue) = pollster::block_on(adapter.request_device(&wanted)).unwrap();

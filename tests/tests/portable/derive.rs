@@ -201,6 +201,13 @@ fn what_a_rule_forbids_names_the_field_and_the_remedy() {
                 &["Pod"],
             ),
             ("#[derive(Vertex)] struct V(f32, #[vertex(location = 0)] f32);", &["same location"]),
+            (
+                "fn narrow(v: &f64) -> f32 { *v as f32 } #[derive(GpuData)] #[gpu(transparent)] struct W(#[gpu(as = f32, with = narrow)] f64);
+                #[derive(Vertex)] struct V(W);",
+                &["as it lies in memory"],
+            ),
+            ("#[derive(Vertex)] #[repr(C, packed(4))] struct V(f64, f32);", &["multiple of 8"]),
+            ("#[derive(Vertex)] struct V([f64; 3], #[vertex(location = 1)] f64);", &["same location"]),
             ("#[derive(Vertex)] struct V([u8; 3], u8);", &["no vertex format"]),
             ("#[derive(GpuData)] #[gpu(transparent)] struct Two(f32, f32);", &["one field"]),
             ("under!(Hlsl, items: Vec<f32>);", &["`Block.items`", "storage buffer"]),

@@ -23,7 +23,8 @@ const PROBE: u8 = 0x20;
 pub fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let options = Options::parse(arguments)?;
     let function: Function = syn::parse2(item)?;
-    let Function { attributes, visibility, signature, arguments, patterns, statics, body } = &function;
+    let Function { attributes, visibility, signature, arguments, patterns, statics, body } =
+        &function;
     let (rawbuf, output) = (&options.rawbuf, &signature.output);
     let private = quote!(#rawbuf::kernel::__private);
     let closure = |level: TokenStream| {

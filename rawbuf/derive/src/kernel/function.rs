@@ -3,7 +3,9 @@
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Attribute, Block, Stmt, Error, Expr, FnArg, Pat, Result, Signature, Visibility, parse_quote};
+use syn::{
+    Attribute, Block, Error, Expr, FnArg, Pat, Result, Signature, Stmt, Visibility, parse_quote,
+};
 
 pub struct Function {
     pub attributes: Vec<Attribute>,
@@ -94,10 +96,14 @@ fn take_statics(body: &mut Group) -> Result<Vec<Stmt>> {
         return Ok(Vec::new());
     }
     let is_static = |statement: &Stmt| matches!(statement, Stmt::Item(syn::Item::Static(_)));
-    let (statics, rest): (Vec<_>, Vec<_>) = Block::parse_within.parse2(body.stream())?.into_iter().partition(is_static);
+    let (statics, rest): (Vec<_>, Vec<_>) =
+        Block::parse_within.parse2(body.stream())?.into_iter().partition(is_static);
     let (rest, span) = (quote!(#(#rest)*), body.span());
     if let Some(span) = find_word(rest.clone(), "static") {
-        return Err(Error::new(span, "each level of a kernel would get this `static` for itself; move it outside the function"));
+        return Err(Error::new(
+            span,
+            "each level of a kernel would get this `static` for itself; move it outside the function",
+        ));
     }
     *body = Group::new(Delimiter::Brace, rest);
     body.set_span(span);

@@ -2,12 +2,13 @@
 
 use super::decoder::Decoder;
 use super::encoder::Encoder;
-use super::stream;
+use super::memory::Memory;
 use super::traits::{GpuData, GpuRead, Measured};
 use crate::Error;
 use crate::cpu::prefetch;
 use crate::gpu::layout::rules::Rule;
 use crate::gpu::layout::shape::{Form, Shape};
+use crate::stream;
 
 /// Encodes up to `count` items as an array that may be long enough to stream. Gives their number.
 #[inline(always)]
@@ -49,6 +50,7 @@ pub(super) fn try_array<T, const N: usize>(
 /// Always an array, never a vector: `[f32; 3]` has a stride, and `Vector<f32, 3>` has none.
 impl<T: GpuData, const N: usize> GpuData for [T; N] {
     const SHAPE: Shape = Shape(Form::Array(&T::SHAPE, Some(N)));
+    const __MEMORY: Memory<Self> = Memory::array(T::__MEMORY);
 
     #[inline(always)]
     fn encode<R: Rule>(&self, mut out: Encoder<'_>) {

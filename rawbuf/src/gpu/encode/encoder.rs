@@ -11,9 +11,9 @@ use core::marker::PhantomData;
 
 use bytemuck::NoUninit;
 
-use super::stream;
 use crate::cpu::prefetch;
 use crate::error::{AccessKind, Error};
+use crate::stream;
 use crate::{Writable, WriteOnlyBuffer, bounds, mem};
 
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]

@@ -8,6 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use super::arrays::try_array;
 use super::decoder::Decoder;
 use super::encoder::Encoder;
+use super::memory::Memory;
 use super::traits::{GpuData, GpuRead, Measured};
 use crate::Error;
 use crate::gpu::layout::rules::{Rule, RuleKind, ScalarType};
@@ -83,6 +84,8 @@ macro_rules! component {
 
         impl GpuData for $scalar {
             const SHAPE: Shape = Shape(Form::Scalar(ScalarType::$type));
+            // SAFETY: each use of this macro names the scalar that its type is.
+            const __MEMORY: Memory<Self> = unsafe { Memory::scalar(ScalarType::$type) };
 
             #[inline(always)]
             fn encode<R: Rule>(&self, mut out: Encoder<'_>) {
@@ -270,6 +273,8 @@ impl<T: Copy, const COLUMNS: usize, const ROWS: usize> From<RowMatrix<T, COLUMNS
 
 impl<T: Component, const N: usize> GpuData for Vector<T, N> {
     const SHAPE: Shape = Shape(Form::Vector(T::TYPE, N));
+    // SAFETY: the type is a transparent wrapper of that array.
+    const __MEMORY: Memory<Self> = unsafe { Memory::like(<[T; N]>::__MEMORY, None) };
 
     #[inline(always)]
     fn encode<R: Rule>(&self, mut out: Encoder<'_>) {
@@ -306,6 +311,9 @@ macro_rules! matrix {
                 rows: ROWS,
                 row_major: $row_major,
             });
+            // SAFETY: the type is a transparent wrapper of that array.
+            const __MEMORY: Memory<Self> =
+                unsafe { Memory::like(<[[T; $len]; $count]>::__MEMORY, None) };
 
             #[inline(always)]
             fn encode<R: Rule>(&self, out: Encoder<'_>) {

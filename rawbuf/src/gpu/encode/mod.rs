@@ -8,8 +8,9 @@ mod interop;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 mod layouts;
 pub(super) mod math;
-pub(super) mod stream;
+pub(super) mod memory;
 pub(super) mod structs;
 pub(super) mod traits;
 pub(super) mod values;
 pub(super) mod vertex;
+pub(super) mod vertex_format;

@@ -4,6 +4,7 @@ use core::marker::PhantomData;
 
 use super::decoder::Decoder;
 use super::encoder::Encoder;
+use super::memory::Memory;
 use crate::Error;
 use crate::gpu::layout::rules::{Extent, Rule};
 use crate::gpu::layout::shape::{Shape, Slot, equal, refuse};
@@ -68,6 +69,10 @@ impl<R: Rule, T: GpuData + ?Sized> Measured<R, T> {
 pub trait GpuData {
     /// The type's structure.
     const SHAPE: Shape;
+
+    /// Where its numbers lie in memory. Not part of the API.
+    #[doc(hidden)]
+    const __MEMORY: Memory<Self> = Memory::UNKNOWN;
 
     /// Writes every byte of the value under `R`, its padding included.
     fn encode<R: Rule>(&self, out: Encoder<'_>);

@@ -25,7 +25,7 @@ pub struct Written {
 
 impl Written {
     #[inline(always)]
-    fn new(offset: usize, size: usize, count: usize) -> Self {
+    pub(in crate::gpu) fn new(offset: usize, size: usize, count: usize) -> Self {
         Self { page: 0, offset, size, count, binding_size: round_up(size, REGISTER) }
     }
 

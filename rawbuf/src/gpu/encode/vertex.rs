@@ -1,7 +1,8 @@
 //! Vertex and instance data: a struct's attributes, from its layout in memory.
 
-use crate::gpu::layout::rules::{RuleKind, ScalarType};
-use crate::gpu::layout::shape::{Form, Shape, refuse};
+use super::memory::Numbers;
+use super::vertex_format::VertexFormat;
+use crate::gpu::layout::shape::refuse;
 
 /// A struct that a vertex buffer holds, for each vertex or each instance. Derive it:
 ///
@@ -23,13 +24,34 @@ use crate::gpu::layout::shape::{Form, Shape, refuse};
 /// ```
 ///
 /// The offsets are those in memory, so upload the vertices as they are, as with
-/// [`push_slice`](crate::gpu::UploadRing::push_slice).
+/// [`push_slice`](crate::gpu::UploadRing::push_slice), or make them from separate arrays with
+/// [`pack_vertices`](crate::gpu::pack_vertices).
 pub trait Vertex: Sized {
     /// One attribute for each field, or for each column of a matrix.
     const ATTRIBUTES: &'static [VertexAttribute];
 
     /// The distance from one vertex to the next.
     const STRIDE: usize = size_of::<Self>();
+
+    /// Both together.
+    const LAYOUT: VertexLayout<'static> = VertexLayout::new(Self::ATTRIBUTES, Self::STRIDE);
+}
+
+/// What one vertex buffer holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct VertexLayout<'a> {
+    /// The attributes of each vertex.
+    pub attributes: &'a [VertexAttribute],
+    /// The distance from one vertex to the next.
+    pub stride: usize,
+}
+
+impl<'a> VertexLayout<'a> {
+    /// A layout that no struct describes.
+    pub const fn new(attributes: &'a [VertexAttribute], stride: usize) -> Self {
+        Self { attributes, stride }
+    }
 }
 
 /// One input of a vertex shader. With the feature `wgpu` or `wgpu-30`, it converts into wgpu's.
@@ -58,88 +80,12 @@ impl VertexAttribute {
     }
 }
 
-/// The kind of number that a shader sees.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Number {
-    Float,
-    Signed,
-    Unsigned,
-}
-
-/// Passes every format to `$callback`, with the type and count of what it stores, and what a shader
-/// sees. A plain format comes before any other that stores the same.
-macro_rules! with_vertex_formats {
-    ($callback:ident) => {
-        $callback! {
-            Uint8: U8 1 Unsigned, Uint8x2: U8 2 Unsigned, Uint8x4: U8 4 Unsigned,
-            Sint8: I8 1 Signed, Sint8x2: I8 2 Signed, Sint8x4: I8 4 Signed,
-            Unorm8: U8 1 Float, Unorm8x2: U8 2 Float, Unorm8x4: U8 4 Float,
-            Snorm8: I8 1 Float, Snorm8x2: I8 2 Float, Snorm8x4: I8 4 Float,
-            Uint16: U16 1 Unsigned, Uint16x2: U16 2 Unsigned, Uint16x4: U16 4 Unsigned,
-            Sint16: I16 1 Signed, Sint16x2: I16 2 Signed, Sint16x4: I16 4 Signed,
-            Unorm16: U16 1 Float, Unorm16x2: U16 2 Float, Unorm16x4: U16 4 Float,
-            Snorm16: I16 1 Float, Snorm16x2: I16 2 Float, Snorm16x4: I16 4 Float,
-            Float16: F16 1 Float, Float16x2: F16 2 Float, Float16x4: F16 4 Float,
-            Uint32: U32 1 Unsigned, Uint32x2: U32 2 Unsigned, Uint32x3: U32 3 Unsigned, Uint32x4: U32 4 Unsigned,
-            Sint32: I32 1 Signed, Sint32x2: I32 2 Signed, Sint32x3: I32 3 Signed, Sint32x4: I32 4 Signed,
-            Float32: F32 1 Float, Float32x2: F32 2 Float, Float32x3: F32 3 Float, Float32x4: F32 4 Float,
-            Float64: F64 1 Float, Float64x2: F64 2 Float, Float64x3: F64 3 Float, Float64x4: F64 4 Float,
-            Unorm10_10_10_2: U32 1 Float, Unorm8x4Bgra: U8 4 Float,
-        }
-    };
-}
-
-#[cfg(any(feature = "wgpu", feature = "wgpu-30"))]
-pub(super) use with_vertex_formats;
-
-macro_rules! formats {
-    ($($name:ident: $stored:ident $len:literal $seen:ident,)*) => {
-        /// How an attribute is stored. The names are WebGPU's: a shader sees a `norm` format as floats
-        /// from 0 or -1 to 1.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
-        #[allow(missing_docs)]
-        pub enum VertexFormat {
-            $($name,)*
-        }
-
-        const FORMATS: &[(VertexFormat, ScalarType, usize, Number)] =
-            &[$((VertexFormat::$name, ScalarType::$stored, $len, Number::$seen),)*];
-    };
-}
-
-with_vertex_formats!(formats);
-
-impl VertexFormat {
-    /// The bytes that it takes.
-    pub const fn size(self) -> usize {
-        let (_, stored, len, _) = FORMATS[self as usize];
-        stored.size(RuleKind::Scalar) * len
-    }
-
-    #[cfg(any(feature = "wgsl", feature = "spirv"))]
-    pub(crate) const fn number(self) -> Number {
-        FORMATS[self as usize].3
-    }
-
-    const fn plain(scalar: ScalarType, len: usize) -> Option<Self> {
-        let mut index = 0;
-        while index < FORMATS.len() {
-            if FORMATS[index].1 as u8 == scalar as u8 && FORMATS[index].2 == len {
-                return Some(FORMATS[index].0);
-            }
-            index += 1;
-        }
-        None
-    }
-}
-
 /// Where a field's format comes from.
 #[derive(Clone, Copy)]
 #[doc(hidden)]
 pub enum FormatSource {
     Given(VertexFormat),
-    Shape(Shape),
+    Memory(Option<Numbers>),
 }
 
 /// A field, as the derive lists it.
@@ -153,49 +99,39 @@ pub struct VertexField {
     pub size: usize,
 }
 
+/// A field's attributes: their format and number, the offset of the first in the field, and their distance.
+struct Columns {
+    format: VertexFormat,
+    count: usize,
+    offset: usize,
+    stride: usize,
+}
+
 impl VertexField {
-    /// Returns the format, and how many attributes have it.
-    const fn columns(&self) -> (VertexFormat, usize) {
-        let (format, count) = match self.format {
-            FormatSource::Given(format) => (Some(format), 1),
-            FormatSource::Shape(Shape(form)) => match form {
-                Form::Matrix { scalar, columns, rows, row_major: false }
-                | Form::Matrix { scalar, columns: rows, rows: columns, row_major: true } => {
-                    (VertexFormat::plain(scalar, rows), columns)
-                }
-                Form::Array(Shape(column @ (Form::Vector(..) | Form::Array(..))), Some(count)) => {
-                    (vector_format(*column), count)
-                }
-                _ => (vector_format(form), 1),
-            },
-        };
-        let Some(format) = format else {
-            refuse(&[
-                "no vertex format stores `",
-                self.name,
-                "`; change its type, or name one with #[vertex(format = ...)]",
-            ])
-        };
-        let is_given = matches!(self.format, FormatSource::Given(_));
-        // A SIMD vector of three components is longer than its format.
-        if self.size < count * format.size() || is_given && self.size != format.size() {
-            refuse(&[
+    const fn columns(&self) -> Columns {
+        match self.format {
+            FormatSource::Given(format) if format.size() == self.size => {
+                Columns { format, count: 1, offset: 0, stride: 0 }
+            }
+            FormatSource::Given(_) => refuse(&[
                 "`",
                 self.name,
                 "` has another size than its vertex format; name the right one with #[vertex(format = ...)]",
-            ]);
+            ]),
+            FormatSource::Memory(numbers) => {
+                if let Some(numbers @ Numbers { columns: count, offset, column_stride: stride, .. }) =
+                    numbers
+                    && let Some(format) = VertexFormat::plain(numbers.scalar, numbers.len())
+                {
+                    return Columns { format, count, offset, stride };
+                }
+                refuse(&[
+                    "no vertex format stores `",
+                    self.name,
+                    "` as it lies in memory; change its type, or name one with #[vertex(format = ...)]",
+                ])
+            }
         }
-        (format, count)
-    }
-}
-
-const fn vector_format(form: Form) -> Option<VertexFormat> {
-    match form {
-        Form::Scalar(scalar) => VertexFormat::plain(scalar, 1),
-        Form::Vector(scalar, len) | Form::Array(&Shape(Form::Scalar(scalar)), Some(len)) => {
-            VertexFormat::plain(scalar, len)
-        }
-        _ => None,
     }
 }
 
@@ -203,12 +139,13 @@ const fn vector_format(form: Form) -> Option<VertexFormat> {
 pub const fn count_attributes(mut fields: &[VertexField]) -> usize {
     let mut count = 0;
     while let [field, rest @ ..] = fields {
-        (count, fields) = (count + field.columns().1, rest);
+        (count, fields) = (count + field.columns().count, rest);
     }
     count
 }
 
-/// Returns the `N` attributes of `fields`. A field without a location follows the one before it.
+/// Returns the `N` attributes of `fields`. A field without a location follows the one before it, of which
+/// three or four doubles take two.
 #[doc(hidden)]
 pub const fn attributes<const N: usize>(
     mut fields: &[VertexField],
@@ -222,14 +159,21 @@ pub const fn attributes<const N: usize>(
     let mut all = [VertexAttribute::new("", 0, VertexFormat::Uint8, 0); N];
     let (mut len, mut location) = (0, 0);
     while let [field, rest @ ..] = fields {
-        let (format, count) = field.columns();
+        let Columns { format, count, offset: first, stride: distance } = field.columns();
+        if !stride.is_multiple_of(format.align()) {
+            refuse(&[
+                "`",
+                field.name,
+                "` has 64-bit numbers, so the vertex's size must be a multiple of 8; add a field with #[vertex(skip)]",
+            ]);
+        }
         if let Some(own) = field.location {
             location = own;
         }
         let mut column = 0;
         while column < count {
-            let offset = field.offset + column * (field.size / count);
-            if !offset.is_multiple_of(if format.size() < 4 { format.size() } else { 4 }) {
+            let offset = field.offset + first + column * distance;
+            if !offset.is_multiple_of(format.align()) {
                 refuse(&[
                     "`",
                     field.name,
@@ -238,7 +182,10 @@ pub const fn attributes<const N: usize>(
             }
             let mut earlier = 0;
             while earlier < len {
-                if all[earlier].location == location {
+                let other = all[earlier];
+                if other.location < location + format.locations()
+                    && location < other.location + other.format.locations()
+                {
                     refuse(&[
                         "`",
                         field.name,
@@ -250,7 +197,7 @@ pub const fn attributes<const N: usize>(
                 earlier += 1;
             }
             all[len] = VertexAttribute::new(field.name, location, format, offset);
-            (len, location, column) = (len + 1, location + 1, column + 1);
+            (len, location, column) = (len + 1, location + format.locations(), column + 1);
         }
         fields = rest;
     }

@@ -6,12 +6,12 @@ use super::batch::Batch;
 use super::memory::UploadMemory;
 use super::reservation::Reservation;
 use super::runs::{Array, Blocks, Objects, Run, announced, write_all};
-use crate::gpu::encode::stream::STREAM_FROM;
 use crate::gpu::encode::traits::GpuData;
 use crate::gpu::encode::values::{
     WORD, Written, count_of, encode_storage, size_with, storage_size_with,
 };
 use crate::gpu::layout::rules::Rule;
+use crate::stream::STREAM_FROM;
 
 /// The pushes of an [`UploadRing`](crate::gpu::UploadRing), of
 /// [`UploadPages`](crate::gpu::UploadPages) and of wgpu's `Belt`, which are its forms. A function

@@ -26,13 +26,13 @@ macro_rules! masks {
 masks! { BVec2: 2; BVec3: 3; BVec4: 4; }
 
 macro_rules! matrices {
-    ($($type:ty: $scalar:ty, $columns:literal, $rows:literal $(, lends $len:literal)?;)*) => {$(
-        laid_out_as!([] $type => Matrix<$scalar, $columns, $rows>, <$type>::to_cols_array_2d, <$type>::from_cols_array_2d $(, lends [$scalar; $len])?);
+    ($($type:ty: $scalar:ty, $columns:literal, $rows:literal $(, lends $len:literal)? $(, columns every $stride:expr)?;)*) => {$(
+        laid_out_as!([] $type => Matrix<$scalar, $columns, $rows>, <$type>::to_cols_array_2d, <$type>::from_cols_array_2d $(, lends [$scalar; $len])? $(, columns every $stride)?);
     )*};
 }
 
 matrices! {
-    Mat2: f32, 2, 2, lends 4; Mat3: f32, 3, 3, lends 9; Mat3A: f32, 3, 3; Mat4: f32, 4, 4, lends 16;
+    Mat2: f32, 2, 2, lends 4; Mat3: f32, 3, 3, lends 9; Mat3A: f32, 3, 3, columns every size_of::<Vec3A>(); Mat4: f32, 4, 4, lends 16;
     DMat2: f64, 2, 2, lends 4; DMat3: f64, 3, 3, lends 9; DMat4: f64, 4, 4, lends 16;
-    Affine2: f32, 3, 2; Affine3A: f32, 4, 3;
+    Affine2: f32, 3, 2; Affine3A: f32, 4, 3, columns every size_of::<Vec3A>();
 }

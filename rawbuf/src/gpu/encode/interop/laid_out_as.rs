@@ -4,10 +4,19 @@
 ///
 /// A type may also lend its components as the array `$flat`. Where a rule adds nothing to those they are
 /// copied as they are, which spares a development build the calls of the conversion.
+///
+/// In memory the type must start with the vectors of `$own`, in their order, and be valid with any numbers in
+/// them. They lie `$stride` bytes apart if that is given. The crates promise this with `repr(C)`, and a test
+/// reads every such type both ways.
 macro_rules! laid_out_as {
-    ([$($generics:tt)*] $type:ty => $own:ty, $to:expr, $from:expr $(, lends $flat:ty)?) => {
+    ([$($generics:tt)*] $type:ty => $own:ty, $to:expr, $from:expr $(, lends $flat:ty)? $(, columns every $stride:expr)?) => {
         impl<$($generics)*> $crate::gpu::GpuData for $type {
             const SHAPE: $crate::gpu::Shape = <$own>::SHAPE;
+            // SAFETY: that is this macro's condition.
+            const __MEMORY: $crate::gpu::encode::memory::Memory<Self> = unsafe {
+                let strides = [None, $(Some($stride))?];
+                $crate::gpu::encode::memory::Memory::like(<$own>::__MEMORY, strides[strides.len() - 1])
+            };
 
             #[inline(always)]
             #[allow(unused_mut)]

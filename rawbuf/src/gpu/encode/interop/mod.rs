@@ -28,6 +28,7 @@ mod glam_0_33 {
 #[path = "."]
 mod wgpu_31 {
     use ::wgpu;
+    const SNORM_10_10_10_2: Option<wgpu::VertexFormat> = Some(wgpu::VertexFormat::Snorm10_10_10_2);
     #[path = "wgpu.rs"]
     mod types;
 }
@@ -36,6 +37,7 @@ mod wgpu_31 {
 #[path = "."]
 mod wgpu_30 {
     use ::wgpu_30 as wgpu;
+    const SNORM_10_10_10_2: Option<wgpu::VertexFormat> = None;
     #[path = "wgpu.rs"]
     mod types;
 }

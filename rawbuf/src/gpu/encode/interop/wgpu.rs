@@ -7,7 +7,8 @@ use crate::gpu::encode::decoder::Decoder;
 use crate::gpu::encode::encoder::Encoder;
 use crate::gpu::encode::structs::{StructDecoder, StructEncoder};
 use crate::gpu::encode::traits::{GpuData, GpuRead};
-use crate::gpu::encode::vertex::{VertexAttribute, VertexFormat, with_vertex_formats};
+use crate::gpu::encode::vertex::VertexAttribute;
+use crate::gpu::encode::vertex_format::{VertexFormat, with_vertex_formats};
 use crate::gpu::layout::rules::{Placement, Rule};
 use crate::gpu::layout::shape::{Field, Shape, structure};
 use crate::safe::implement;
@@ -65,11 +66,14 @@ structs! {
 }
 
 macro_rules! same_names {
-    ($($name:ident: $stored:ident $len:literal $seen:ident,)*) => {
+    ($($name:ident: $stored:ident $len:literal,)*) => {
+        /// # Panics
+        /// For `Snorm10_10_10_2` with wgpu 30, which lacks it.
         impl From<VertexFormat> for wgpu::VertexFormat {
             fn from(format: VertexFormat) -> Self {
                 match format {
                     $(VertexFormat::$name => Self::$name,)*
+                    VertexFormat::Snorm10_10_10_2 => super::SNORM_10_10_10_2.expect("that format needs wgpu 31"),
                 }
             }
         }

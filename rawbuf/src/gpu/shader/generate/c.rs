@@ -9,10 +9,10 @@ use super::names::snake_case;
 use super::spell::is_listed;
 use super::unique::{Names, unique_in};
 use super::unit::{Buffer, Unit, parts, within_limit};
+use super::vertices::VertexStruct;
 use crate::gpu::layout::error::LayoutError;
 use crate::gpu::layout::rules::{RuleKind, ScalarType};
 use crate::gpu::layout::tree::{Layout, LayoutKind, fingerprint_of};
-use crate::gpu::shader::read::contents::Input;
 
 /// The keywords of both languages, and the macros that compilers and the two included headers define.
 const RESERVED: &str = "NULL alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await \
@@ -62,9 +62,7 @@ pub(super) fn print(units: &[Unit]) -> Result<String, LayoutError> {
         for layout in unit.buffers.iter().map(|buffer| &buffer.layout).chain(&unit.structs) {
             printer.declarator(layout)?;
         }
-        for (name, inputs) in &unit.vertices {
-            printer.vertex(name, inputs)?;
-        }
+        unit.vertices.iter().for_each(|vertex| printer.vertex(vertex));
     }
     // Types come first, so that they keep their names.
     for unit in units {
@@ -286,37 +284,32 @@ impl Printer {
         self.member(body, name, &element, last, limit)
     }
 
-    fn vertex(&mut self, name: &str, inputs: &[Input]) -> Result<(), LayoutError> {
-        let (mut body, mut locations) = (Body::default(), Vec::new());
-        for input in inputs {
-            let scalar = input.number.of_bits(if input.is_double { 64 } else { 32 })?;
-            let lens = [input.count as usize, input.len]
+    fn vertex(&mut self, VertexStruct { name, fields, size }: &VertexStruct) {
+        let mut body = Body::default();
+        let names =
+            Vec::from_iter(fields.iter().map(|field| declare(&mut body.names, &field.name)));
+        for (field, member) in fields.iter().zip(&names) {
+            let (scalar, len) = field.stored();
+            let lens = [field.columns, len]
                 .into_iter()
                 .filter(|len| *len > 1)
                 .map(|len| format!("[{len}]"))
                 .collect();
-            let end = body.end + input.count as usize * input.len * scalar.size(RuleKind::Std430);
-            let member = declare(&mut body.names, &input.name);
-            body.add(
-                &member,
-                (scalar_type(scalar), lens),
-                body.end..end,
-                &format!(" /* location {} */", input.location),
-            );
-            locations.push((member, input.location));
+            let note = format!(" /* location {}, {:?} */", field.location, field.format);
+            body.add(member, (scalar_type(scalar), lens), field.offset..field.end(), &note);
         }
-        let mut text = format!("typedef struct {SELF} {{\n{}}} {SELF};\n", body.members);
-        if inputs.iter().any(|input| input.is_double) {
-            text = format!("#pragma pack(push, 4)\n{text}#pragma pack(pop)\n");
-        }
-        let name = self.item(name, format!("\n{text}{}", body.assertions));
-        for (member, location) in locations {
+        body.pad_to(*size);
+        let Body { members, assertions, .. } = body;
+        let text = format!(
+            "\ntypedef struct {SELF} {{\n{members}}} {SELF};\n{assertions}RAWBUF_LAYOUT_ASSERT_(sizeof({SELF}) == {size});\n"
+        );
+        let name = self.item(name, text);
+        for (field, member) in fields.iter().zip(names) {
             self.constant(
                 &snake_case(&format!("{name}_{member}_location")).to_uppercase(),
-                location,
+                field.location,
             );
         }
-        Ok(())
     }
 }
 

@@ -1,12 +1,15 @@
 //! The generator, as build scripts and the command line use it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::string::{String, ToString};
 use std::vec::Vec;
 use std::{env, format, fs, println};
 
 use super::unit::{Math, Unit};
+use super::vertices::Planner;
 use super::{c, rust};
+use crate::gpu::encode::vertex_format::VertexFormat;
 use crate::gpu::layout::error::{LayoutError, LayoutErrorKind};
 use crate::gpu::shader::read::interface::Shader;
 
@@ -23,6 +26,7 @@ use crate::gpu::shader::read::interface::Shader;
 pub struct Generator {
     shaders: Vec<Shader>,
     math: Math,
+    vertex_formats: BTreeMap<String, VertexFormat>,
 }
 
 impl Generator {
@@ -40,6 +44,13 @@ impl Generator {
     /// Chooses the vectors and matrices of the Rust code.
     pub fn math(&mut self, math: Math) -> &mut Self {
         self.math = math;
+        self
+    }
+
+    /// Stores a vertex input in `format`, and not at its full width. `input` is its name in every shader, or
+    /// `Struct.name` for one generated struct.
+    pub fn vertex_format(&mut self, input: impl Into<String>, format: VertexFormat) -> &mut Self {
+        self.vertex_formats.insert(input.into(), format);
         self
     }
 
@@ -87,12 +98,15 @@ impl Generator {
     }
 
     fn units(&self) -> Result<Vec<Unit>, LayoutError> {
+        let mut planner =
+            Planner::new(self.shaders.iter().map(|shader| &shader.contents), &self.vertex_formats);
         let unit = |shader: &Shader| {
-            Unit::of(shader).map_err(|error| match shader.contents.files.first() {
+            Unit::of(shader, &mut planner).map_err(|error| match shader.contents.files.first() {
                 Some(path) => error.in_file(path),
                 None => error,
             })
         };
-        self.shaders.iter().map(unit).collect()
+        let units = self.shaders.iter().map(unit).collect::<Result<_, _>>()?;
+        planner.finish().map(|()| units)
     }
 }

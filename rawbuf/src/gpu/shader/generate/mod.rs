@@ -18,3 +18,5 @@ mod spell;
 mod unique;
 #[cfg(any(feature = "wgsl", feature = "spirv"))]
 pub(crate) mod unit;
+#[cfg(any(feature = "wgsl", feature = "spirv"))]
+mod vertices;

@@ -9,11 +9,11 @@ use super::names::snake_case;
 use super::spell::is_listed;
 use super::unique::{Names, unique_in};
 use super::unit::{Buffer, Math, Unit, parts, within_limit};
-use crate::gpu::encode::vertex::Number;
+use super::vertices::VertexStruct;
+use crate::gpu::encode::vertex_format::VertexFormat;
 use crate::gpu::layout::error::LayoutError;
 use crate::gpu::layout::rules::{Packer, Placement, ScalarType};
 use crate::gpu::layout::tree::{Layout, LayoutKind};
-use crate::gpu::shader::read::contents::Input;
 
 const KEYWORDS: &str = "abstract as async await become box break const continue do dyn else enum extern false final fn for gen \
     if impl in let loop macro match mod move mut override priv pub ref return static struct trait true try type typeof \
@@ -71,9 +71,7 @@ pub(super) fn print(units: &[Unit], math: Math) -> Result<String, LayoutError> {
         for layout in &unit.structs {
             printer.spell(layout)?;
         }
-        for (name, inputs) in &unit.vertices {
-            printer.vertex(name, inputs);
-        }
+        unit.vertices.iter().for_each(|vertex| printer.vertex(vertex));
         modules.push((&unit.name, buffers.join("\n")));
     }
     // Types come first, so that they keep their names.
@@ -219,34 +217,40 @@ impl Printer {
     }
 
     /// The fields are plain arrays, since a math library's types may be padded.
-    fn vertex(&mut self, name: &str, inputs: &[Input]) {
-        let mut taken = Names::new();
-        let field = |input: &Input| {
-            let mut text: String = match input.number {
-                Number::Float if input.is_double => "f64",
-                Number::Float => "f32",
-                Number::Signed => "i32",
-                Number::Unsigned => "u32",
-            }
-            .into();
-            if input.len > 1 || input.count > 1 {
-                text = format!("[{text}; {}]", input.len);
-            }
-            if input.count > 1 {
-                text = format!("[{text}; {}]", input.count);
-            }
-            (
-                format!("vertex(location = {})", input.location),
-                declare(&mut taken, &input.name, &[PATH_WORDS]),
-                text,
-            )
-        };
-        let fields: Vec<_> = inputs.iter().map(field).collect();
-        let repr = if inputs.iter().any(|input| input.is_double) { "C, packed(4)" } else { "C" };
-        let attributes = format!(
-            "#[derive(Clone, Copy, Debug, ::rawbuf::gpu::Vertex)]\n#[vertex(pod)]\n#[repr({repr})]\n"
+    fn vertex(&mut self, VertexStruct { name, fields: planned, size }: &VertexStruct) {
+        let (mut taken, mut fields, mut end) = (Names::new(), Vec::new(), 0);
+        let names = Vec::from_iter(
+            planned.iter().map(|field| declare(&mut taken, &field.name, &[PATH_WORDS])),
         );
-        self.struct_item(name, "The inputs of a vertex shader.", &attributes, &fields);
+        let mut padding = |from: usize, to: usize| {
+            (from < to).then(|| {
+                (
+                    "vertex(skip)".into(),
+                    declare(&mut taken, &format!("_pad{from}"), &[]),
+                    format!("[u8; {}]", to - from),
+                )
+            })
+        };
+        for (field, name) in planned.iter().zip(names) {
+            let (scalar, len) = field.stored();
+            let mut text = scalar.to_string();
+            if len > 1 || field.columns > 1 {
+                text = format!("[{text}; {len}]");
+            }
+            if field.columns > 1 {
+                text = format!("[{text}; {}]", field.columns);
+            }
+            let is_plain = VertexFormat::plain(scalar, len) == Some(field.format);
+            let format =
+                if is_plain { String::new() } else { format!(", format = {:?}", field.format) };
+            fields.extend(padding(end, field.offset));
+            fields.push((format!("vertex(location = {}{format})", field.location), name, text));
+            end = field.end();
+        }
+        fields.extend(padding(end, *size));
+        let attributes =
+            "#[derive(Clone, Copy, Debug, ::rawbuf::gpu::Vertex)]\n#[vertex(pod)]\n#[repr(C)]\n";
+        self.struct_item(name, "The inputs of a vertex shader.", attributes, &fields);
     }
 
     /// Prints a struct from the attribute, the name and the type of each field.

@@ -4,10 +4,11 @@ use std::string::String;
 use std::vec::Vec;
 
 use super::fit::Fitter;
+use super::vertices::{Planner, VertexStruct};
 use super::{fit, names};
 use crate::gpu::layout::error::LayoutError;
 use crate::gpu::layout::tree::{Layout, LayoutKind};
-use crate::gpu::shader::read::contents::{Input, Space, VertexStage};
+use crate::gpu::shader::read::contents::Space;
 use crate::gpu::shader::read::interface::Shader;
 
 /// The most bytes of generated code.
@@ -35,7 +36,7 @@ pub(super) struct Unit {
     pub(super) buffers: Vec<Buffer>,
     /// Structs that no buffer uses.
     pub(super) structs: Vec<Layout>,
-    pub(super) vertices: Vec<(String, Vec<Input>)>,
+    pub(super) vertices: Vec<VertexStruct>,
     pub(super) lengths: Vec<(String, u32)>,
 }
 
@@ -47,7 +48,10 @@ pub(super) struct Buffer {
 }
 
 impl Unit {
-    pub(super) fn of(Shader { contents: shader }: &Shader) -> Result<Self, LayoutError> {
+    pub(super) fn of(
+        Shader { contents: shader }: &Shader,
+        planner: &mut Planner<'_>,
+    ) -> Result<Self, LayoutError> {
         let mut fitter = Fitter::new(shader.is_wgsl);
         let identifier = |name: &str| names::identifier(name, shader.is_wgsl);
         // `water.frag.spv` is `water_frag`.
@@ -70,25 +74,7 @@ impl Unit {
         for layout in shader.structs.iter().filter(|_| shader.is_wgsl && !shader.has_entry_points) {
             structs.extend(fitter.block(layout, Space::Storage));
         }
-        let mut vertices: Vec<(String, Vec<Input>)> = Vec::new();
-        for VertexStage { name: entry_point, inputs } in &shader.vertex_stages {
-            let own = names::camel_case(&identifier(if entry_point == "main" {
-                &name
-            } else {
-                entry_point
-            })) + "Input";
-            let owner = |input: &Input| input.owner.as_deref().map_or(own.clone(), identifier);
-            let mut inputs: Vec<Input> = inputs
-                .iter()
-                .map(|input| Input { name: identifier(&input.name), ..input.clone() })
-                .collect();
-            inputs.sort_by_cached_key(owner);
-            vertices.extend(
-                inputs
-                    .chunk_by(|left, right| left.owner == right.owner)
-                    .map(|group| (owner(&group[0]), group.into())),
-            );
-        }
+        let vertices = planner.structs(shader, &name)?;
         let lengths =
             shader.lengths.iter().map(|(name, value)| (identifier(name), *value)).collect();
         Ok(Self { name, buffers, structs, vertices, lengths })

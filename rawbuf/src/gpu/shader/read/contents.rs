@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::string::{String, ToString};
 use std::vec::Vec;
 
-use crate::gpu::encode::vertex::Number;
+use crate::gpu::encode::vertex_format::Number;
 use crate::gpu::layout::error::{LayoutError, LayoutErrorKind};
 use crate::gpu::layout::tree::Layout;
 
@@ -115,9 +115,23 @@ pub(crate) struct Input {
     pub owner: Option<String>,
     pub location: u32,
     pub number: Number,
-    pub is_double: bool,
-    /// The components at each location.
+    /// Whether its numbers have 64 bits.
+    pub is_wide: bool,
+    /// The components of each column, and how many of a location's come before them.
     pub len: usize,
-    /// The locations that it takes: more than one for a matrix or an array.
+    pub skipped: usize,
+    /// Its columns: more than one for a matrix or an array.
     pub count: u32,
+}
+
+impl Input {
+    /// The locations that each column takes.
+    pub(crate) fn step(&self) -> u32 {
+        if self.is_wide && self.len > 2 { 2 } else { 1 }
+    }
+
+    /// The location of each column.
+    pub(crate) fn locations(&self) -> impl Iterator<Item = u32> {
+        (0..self.count).map(|column| self.location.saturating_add(column * self.step()))
+    }
 }

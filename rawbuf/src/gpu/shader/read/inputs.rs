@@ -7,14 +7,16 @@ use std::vec::Vec;
 
 use super::contents::Input;
 use super::interface::Shader;
-use crate::gpu::encode::vertex::{Number, VertexAttribute};
+use crate::gpu::encode::vertex::VertexAttribute;
+use crate::gpu::encode::vertex_format::Number;
 use crate::gpu::layout::error::{LayoutError, LayoutErrorKind};
 use crate::gpu::layout::path::unknown_name;
 
 impl Shader {
     /// Checks the attributes of a pipeline's vertex buffers against the inputs of `entry_point`.
     ///
-    /// Every input needs an attribute at its location, with the same kind of number. As in WebGPU and
+    /// Every input needs an attribute at its location, with the same kind of number, and 64 bits on both sides or on neither.
+    /// As in WebGPU and
     /// Vulkan, the counts of components may differ, and attributes may be left over. A name that both
     /// sides have must be at the same location.
     pub fn check_vertex_inputs(
@@ -35,15 +37,17 @@ impl Shader {
         let mut attributes = BTreeMap::new();
         for attribute @ VertexAttribute { name, location, .. } in buffers.iter().copied().flatten()
         {
-            if let Some(other) = attributes.insert(*location, attribute) {
-                return mismatch(format!(
-                    "`{}` and `{name}` are both at location {location}",
-                    other.name
-                ));
+            for location in *location..location.saturating_add(attribute.format.locations()) {
+                if let Some(other) = attributes.insert(location, attribute) {
+                    return mismatch(format!(
+                        "`{}` and `{name}` are both at location {location}",
+                        other.name
+                    ));
+                }
             }
         }
         let plain = |name: &str| name.replace('_', "").to_lowercase();
-        for Input { name, location: first, number, count, .. } in &stage.inputs {
+        for input @ Input { name, location: first, number, .. } in &stage.inputs {
             let namesakes: Vec<_> = attributes
                 .values()
                 .filter(|attribute| plain(attribute.name) == plain(name))
@@ -56,8 +60,10 @@ impl Shader {
                     other.location
                 ));
             }
-            for location in *first..first.saturating_add(*count) {
-                let Some(attribute) = attributes.get(&location) else {
+            for location in input.locations() {
+                let Some(attribute) =
+                    attributes.get(&location).filter(|attribute| attribute.location == location)
+                else {
                     return mismatch(format!(
                         "`{entry_point}` takes `{name}` at location {location}, where no attribute is"
                     ));
@@ -69,6 +75,19 @@ impl Shader {
                         attribute.format,
                         attribute.format.number().plural(),
                         number.plural(),
+                    ));
+                }
+                // Vulkan adds no missing components to doubles.
+                let is_short =
+                    input.is_wide && attribute.format.components() < input.skipped + input.len;
+                if attribute.format.is_double() != input.is_wide || is_short {
+                    return mismatch(format!(
+                        "at location {location}, `{}` is {:?}, and `{entry_point}` takes {} {} of {}",
+                        attribute.name,
+                        attribute.format,
+                        input.skipped + input.len,
+                        number.plural(),
+                        if input.is_wide { "64 bits" } else { "up to 32 bits" },
                     ));
                 }
             }

@@ -2,23 +2,28 @@
 
 use std::collections::HashMap;
 use std::format;
+use std::string::String;
 use std::vec::Vec;
 
-use super::module::{MAX_TYPE_USES, Module, string};
-use super::numbers::{OP_TYPE_ARRAY, OP_TYPE_FLOAT, OP_TYPE_INT, OP_TYPE_MATRIX, OP_TYPE_VECTOR};
-use crate::gpu::encode::vertex::Number;
+use super::module::{MAX_TYPE_USES, Module, Target, string};
+use super::numbers::{
+    OP_TYPE_ARRAY, OP_TYPE_FLOAT, OP_TYPE_INT, OP_TYPE_MATRIX, OP_TYPE_STRUCT, OP_TYPE_VECTOR,
+};
+use crate::gpu::encode::vertex_format::Number;
 use crate::gpu::layout::error::LayoutError;
 use crate::gpu::layout::tree::MAX_DEPTH;
-use crate::gpu::shader::read::contents::{Input, VertexStage};
+use crate::gpu::shader::read::contents::{Input, VertexStage, syntax};
 
 const VERTEX: u32 = 0;
 
 const INPUT: u32 = 1;
 
+const BUILT_IN: u32 = 11;
 const LOCATION: u32 = 30;
+const COMPONENT: u32 = 31;
 
 /// No device has more than 64.
-const MAX_LOCATIONS: u32 = 256;
+const MAX_LOCATIONS: usize = 256;
 
 impl Module<'_> {
     pub(super) fn vertex_stages(&self) -> Result<Vec<VertexStage>, LayoutError> {
@@ -31,46 +36,93 @@ impl Module<'_> {
             LayoutError::within("vertex inputs", uses, MAX_TYPE_USES)?;
             // The name ends with the first word whose last byte is 0, and the variables follow.
             let variables = rest.iter().skip_while(|word| **word >> 24 != 0).skip(1);
-            let mut inputs: Vec<Input> =
-                variables.filter_map(|id| self.input(*id, *types.get(id)?)).collect();
-            inputs.sort_by_key(|input| input.location);
+            let mut inputs = Vec::new();
+            for (id, target) in variables.filter_map(|id| Some((*id, *types.get(id)?))) {
+                self.add_inputs((id, None), target, &mut None, 0, &mut inputs)?;
+            }
+            uses += inputs.len();
+            inputs.sort_by_key(|input| (input.location, input.skipped));
             stages.push(VertexStage { name: string(rest), inputs });
         }
         Ok(stages)
     }
 
-    /// Returns `None` for a built-in input, which has no location.
-    fn input(&self, variable: u32, mut id: u32) -> Option<Input> {
-        let location = self.decoration((variable, None), LOCATION)?;
+    /// Adds the inputs that a variable or a member holds. Without a location of its own, it lies at `next`.
+    fn add_inputs(
+        &self,
+        holder: Target,
+        mut id: u32,
+        next: &mut Option<u32>,
+        depth: usize,
+        inputs: &mut Vec<Input>,
+    ) -> Result<(), LayoutError> {
+        if self.decoration(holder, BUILT_IN).is_some() {
+            return Ok(());
+        }
+        *next = self.decoration(holder, LOCATION).or(*next);
         // A name from HLSL or Slang has the parameter's before it, as in `input.color`.
-        let name =
-            self.name((variable, None)).and_then(|name| name.rsplit('.').next().map(Into::into));
-        let name = name.unwrap_or(format!("_{location}"));
+        let name = self.name(holder).and_then(|name| name.rsplit('.').next().map(String::from));
+        let name = name.unwrap_or(format!("_{}", next.unwrap_or(0)));
+        let unreadable = |why: &str| syntax(format!("the vertex input `{name}` {why}"));
         let (mut len, mut count) = (1, 1_u32);
-        for _ in 0..MAX_DEPTH {
-            let (number, bits) = match *self.types.get(&id)? {
-                (OP_TYPE_ARRAY, &[element, length]) => {
-                    (id, count) =
-                        (element, count.saturating_mul(self.array_len(length).ok()? as u32));
+        for depth in depth..MAX_DEPTH {
+            LayoutError::within(
+                "vertex locations",
+                (count as usize).saturating_add(inputs.len()),
+                MAX_LOCATIONS,
+            )?;
+            let (number, bits) = match self.types.get(&id).copied() {
+                Some((OP_TYPE_ARRAY, &[element, length])) => {
+                    (id, count) = (element, count.saturating_mul(self.array_len(length)? as u32));
                     continue;
                 }
-                (OP_TYPE_MATRIX, &[column, columns]) => {
+                Some((OP_TYPE_MATRIX, &[column, columns])) => {
                     (id, count) = (column, count.saturating_mul(columns));
                     continue;
                 }
-                (OP_TYPE_VECTOR, &[component, components @ 2..=4]) => {
+                Some((OP_TYPE_VECTOR, &[component, components @ 2..=4])) => {
                     (id, len) = (component, components as usize);
                     continue;
                 }
-                (OP_TYPE_FLOAT, &[bits, ..]) => (Number::Float, bits),
-                (OP_TYPE_INT, &[bits, 0]) => (Number::Unsigned, bits),
-                (OP_TYPE_INT, &[bits, _]) => (Number::Signed, bits),
-                _ => return None,
+                Some((OP_TYPE_STRUCT, members)) => {
+                    for _ in 0..count {
+                        let before = inputs.len();
+                        for (index, member) in (0..).zip(members) {
+                            self.add_inputs((id, Some(index)), *member, next, depth + 1, inputs)?;
+                        }
+                        // Only built-in members add nothing, and SPIR-V nests none of those.
+                        if inputs.len() == before && depth > 0 {
+                            return Err(unreadable("holds an empty struct"));
+                        }
+                    }
+                    return Ok(());
+                }
+                Some((OP_TYPE_FLOAT, &[bits, ..])) => (Number::Float, bits),
+                Some((OP_TYPE_INT, &[bits, 0])) => (Number::Unsigned, bits),
+                Some((OP_TYPE_INT, &[bits, _])) => (Number::Signed, bits),
+                _ => break,
             };
-            let (is_double, count) =
-                (bits == 64 && number == Number::Float, count.clamp(1, MAX_LOCATIONS));
-            return Some(Input { name, owner: None, location, number, is_double, len, count });
+            let location = next.ok_or_else(|| unreadable("has no location"))?;
+            // A location has four components of 32 bits.
+            let skipped = self.decoration(holder, COMPONENT).unwrap_or(0) as usize
+                / if bits == 64 { 2 } else { 1 };
+            if count == 0 || skipped.saturating_add(len) > 4 {
+                return Err(unreadable("is empty, or passes the end of its location"));
+            }
+            let input = Input {
+                name,
+                owner: None,
+                location,
+                number,
+                is_wide: bits == 64,
+                len,
+                skipped,
+                count,
+            };
+            *next = Some(location.saturating_add(count * input.step()));
+            inputs.push(input);
+            return Ok(());
         }
-        None
+        Err(unreadable("has a type that no attribute can fill"))
     }
 }

@@ -14,7 +14,7 @@ use super::numbers::{
     PUSH_CONSTANT, ROW_MAJOR, SHADER_RECORD_BUFFER, SOURCE_HLSL, SOURCE_SLANG, STORAGE_BUFFER,
     UNIFORM,
 };
-use crate::gpu::encode::vertex::Number;
+use crate::gpu::encode::vertex_format::Number;
 use crate::gpu::layout::error::LayoutError;
 use crate::gpu::layout::rules::ScalarType;
 use crate::gpu::layout::tree::{Layout, LayoutKind, MAX_DEPTH, Member};
@@ -32,7 +32,7 @@ pub(super) const MAX_BLOCKS: usize = 8192;
 pub(super) const MAX_TYPE_USES: usize = 1 << 18;
 
 /// An id, or one member of the struct with that id.
-type Target = (u32, Option<u32>);
+pub(super) type Target = (u32, Option<u32>);
 
 #[derive(Default)]
 pub(super) struct Module<'a> {

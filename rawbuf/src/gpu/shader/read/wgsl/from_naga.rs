@@ -9,7 +9,7 @@ use super::naga::{
     self, AddressSpace, ArraySize, Binding, Expression, Handle, Literal, Module, ScalarKind,
     ShaderStage, Type, TypeInner,
 };
-use crate::gpu::encode::vertex::Number;
+use crate::gpu::encode::vertex_format::Number;
 use crate::gpu::layout::error::LayoutError;
 use crate::gpu::layout::rules::{RuleKind, ScalarType};
 use crate::gpu::layout::tree::{Layout, LayoutKind, MAX_DEPTH, Member};
@@ -276,8 +276,16 @@ fn vertex_stages(module: &Module) -> Vec<VertexStage> {
             _ => return None,
         };
         let number = number(scalar)?;
-        let is_double = scalar.width == 8 && number == Number::Float;
-        Some(Input { name: name_of(name), owner, location, number, is_double, len, count: 1 })
+        Some(Input {
+            name: name_of(name),
+            owner,
+            location,
+            number,
+            is_wide: scalar.width == 8,
+            len,
+            skipped: 0,
+            count: 1,
+        })
     };
     let mut stages = Vec::new();
     for entry_point in

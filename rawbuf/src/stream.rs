@@ -19,11 +19,11 @@ const CHUNK: usize = 1024;
 
 /// A callback that gets a buffer and a count. It encodes up to that many items at the start of the
 /// buffer, a stride apart, and returns how many it encoded.
-pub(super) type Fill<'f> = &'f mut dyn FnMut(&mut [u8], usize) -> usize;
+pub(crate) type Fill<'f> = &'f mut dyn FnMut(&mut [u8], usize) -> usize;
 
 /// Whether to stream `len` bytes of write-only memory, whose items are `stride` apart.
 #[inline(always)]
-pub(super) fn pays(len: usize, stride: usize) -> bool {
+pub(crate) fn pays(len: usize, stride: usize) -> bool {
     // A debug build streams on any CPU, so that tests take this path.
     len >= STREAM_FROM
         && (1..=LARGEST_STRIDE).contains(&stride)
@@ -31,21 +31,26 @@ pub(super) fn pays(len: usize, stride: usize) -> bool {
 }
 
 /// Writes a buffer from its start. It fences when dropped, so also after a panic.
-struct LineWriter<'a> {
+pub(crate) struct LineWriter<'a> {
     memory: WriteOnlyBuffer<'a>,
     written: usize,
 }
 
-impl LineWriter<'_> {
+impl<'a> LineWriter<'a> {
+    /// The caller drops it before anything else may use the memory.
+    pub(crate) fn new(memory: WriteOnlyBuffer<'a>) -> Self {
+        Self { memory, written: 0 }
+    }
+
     /// Writes with ordinary stores.
-    fn store(&mut self, bytes: &[u8]) {
+    pub(crate) fn store(&mut self, bytes: &[u8]) {
         self.memory.write_slice(self.written, bytes).expect("the bytes fit the buffer");
         self.written += bytes.len();
     }
 
     /// Writes `bytes` up to the last line that they complete, and gives the rest back.
     #[inline(always)]
-    fn stream<'b>(&mut self, bytes: &'b [u8]) -> &'b [u8] {
+    pub(crate) fn stream<'b>(&mut self, bytes: &'b [u8]) -> &'b [u8] {
         assert!(bytes.len() <= self.memory.len() - self.written);
         let to_next_line = (self.memory.as_mut_ptr().addr() + self.written).wrapping_neg() % LINE;
         let (head, rest) = bytes.split_at(to_next_line.min(bytes.len()));
@@ -75,8 +80,8 @@ impl Drop for LineWriter<'_> {
 }
 
 /// Copies `bytes` to the start of `memory`, which holds them.
-pub(super) fn bytes(memory: WriteOnlyBuffer<'_>, bytes: &[u8]) {
-    let mut writer = LineWriter { memory, written: 0 };
+pub(crate) fn bytes(memory: WriteOnlyBuffer<'_>, bytes: &[u8]) {
+    let mut writer = LineWriter::new(memory);
     let tail = writer.stream(bytes);
     writer.store(tail);
 }
@@ -84,13 +89,13 @@ pub(super) fn bytes(memory: WriteOnlyBuffer<'_>, bytes: &[u8]) {
 /// Copies the rising `ranges` of `bytes`, each widened to whole lines, to the same places in `memory`,
 /// which is as long.
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-pub(super) fn ranges(
+pub(crate) fn ranges(
     mut memory: WriteOnlyBuffer<'_>,
     bytes: &[u8],
     ranges: impl Iterator<Item = core::ops::Range<usize>>,
 ) {
     let skew = memory.as_mut_ptr().addr() % LINE;
-    let mut writer = LineWriter { memory, written: 0 };
+    let mut writer = LineWriter::new(memory);
     for range in ranges {
         let start = range.start.saturating_sub((skew + range.start) % LINE);
         let end = ((skew + range.end).next_multiple_of(LINE) - skew).min(bytes.len());
@@ -108,7 +113,7 @@ pub(super) fn ranges(
 // Inlined, so that only programs which stream get the large stack frame. On Windows it needs
 // `__chkstk`, which a program without the C runtime lacks.
 #[inline]
-pub(super) fn items(memory: WriteOnlyBuffer<'_>, stride: usize, fill: Fill<'_>) -> usize {
+pub(crate) fn items(memory: WriteOnlyBuffer<'_>, stride: usize, fill: Fill<'_>) -> usize {
     if stride <= CHUNK {
         through_scratch::<{ LINE + CHUNK }>(memory, stride, fill)
     } else {
@@ -129,7 +134,7 @@ fn through_scratch<const LEN: usize>(
     fill: Fill<'_>,
 ) -> usize {
     let scratch = &mut Scratch([0; LEN]).0;
-    let mut writer = LineWriter { memory, written: 0 };
+    let mut writer = LineWriter::new(memory);
     let at_once = (CHUNK / stride).max(1);
     let (mut count, mut carried) = (0, 0);
     loop {
