@@ -6,6 +6,7 @@ mod models;
 #[path = "../../rawbuf/tests/packing/oracle.rs"]
 mod oracle;
 
+/// A mesh or a texture gets the oracle's bytes, or is refused and changes none.
 pub fn check(input: &[u8]) {
     let mut bytes = input.iter();
     let choose = &mut |count: usize| bytes.next().map_or(0, |byte| usize::from(*byte) % count);

@@ -218,6 +218,12 @@ fn blocks_and_odd_texels_get_each_apis_numbers() {
         ring.get_ref()[2..1536] == [0; 1534] && ring.get_ref()[1536..1540] == 1_f32.to_ne_bytes()
     );
 
+    let exact = TextureLayout::new(TexelFormat::Rgba8, [64, 4, 1]).unwrap();
+    UploadRing::new(vec![0; 1024], 256)
+        .unwrap()
+        .push_texture(&exact, &[0_u8; 256], TexelFormat::Grey8)
+        .unwrap();
+
     assert_eq!(
         odd.clone().with_mips(0..4).unwrap_err().to_string(),
         "cannot have 4 mips: there may be 1 to 3"
@@ -248,7 +254,7 @@ fn a_derive_describes_memory_and_not_the_encoding() {
         id: Id,
     }
     let places = Vec::from_iter(Instance::ATTRIBUTES.iter().map(|it| (it.location, it.offset)));
-    let turn = size_of::<glam::Affine2>();
+    let turn = std::mem::size_of::<glam::Affine2>();
     assert_eq!(places[..6], [(0, 0), (1, 8), (2, 16), (3, turn), (4, turn + 16), (5, turn + 32)]);
     assert_eq!(places[6..], [(6, turn + 48), (8, turn + 72), (10, turn + 100)]);
 }

@@ -72,7 +72,8 @@ impl TexelConversion {
         let Some(channels) = channels(from, to, old) else {
             return refuse(&"a colour would be lost");
         };
-        let premultiplies = premultiplies && from.contains(&b'a');
+        let premultiplies =
+            premultiplies && (from.contains(&b'a') || to == b"ya" && from.len() == 2);
         if premultiplies && to.len() != 4 {
             return refuse(&"only four channels can be premultiplied");
         }

@@ -119,7 +119,7 @@ impl Array {
 
 /// One attribute's values, for [`pack_vertices`](crate::gpu::pack_vertices). It comes by `into()` from a slice,
 /// an array, a `Vec` or a [`Strided`] of numbers, of arrays of up to four, or of a math type. Matrices serve one
-/// attribute with each column.
+/// attribute with each column, or with each row if they are row-major.
 #[derive(Clone, Copy, Debug)]
 pub struct VertexArray<'a>(pub(super) Array, PhantomData<&'a [u8]>);
 

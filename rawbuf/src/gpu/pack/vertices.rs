@@ -276,7 +276,7 @@ fn unpack_bytes(
 /// }
 /// ```
 ///
-/// The vectors may have any length. One that has no direction is written as +z.
+/// The vectors may have any length that an `f32` holds. One that has no direction is written as +z.
 pub fn pack_normals<T: GpuData>(
     buffer: &mut (impl Writable + ?Sized),
     offset: usize,

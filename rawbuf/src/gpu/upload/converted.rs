@@ -46,7 +46,7 @@ impl<M: UploadMemory> Uploader<M> {
         self.push_packing(bones::of_bones(palette)?)
     }
 
-    /// Writes an image as [`pack_texture`](crate::gpu::pack_texture) does, at an offset that is also aligned as the
+    /// Writes an image as [`pack_texture`](crate::gpu::pack_texture) does, at an offset that is aligned as the
     /// layout's images are. Give that offset to [`TextureLayout::regions`].
     pub fn push_texture<T: NoUninit>(
         &mut self,
@@ -63,8 +63,9 @@ impl<M: UploadMemory> Uploader<M> {
     ) -> Result<Written, M::Error> {
         let Packing { count, size, len, align, fill } = packing;
         let (size, alignment) = (round_up(len.max(size), WORD), self.0.alignment());
-        let slack = if alignment.offset.is_multiple_of(align) { 0 } else { align - 1 };
-        let (ring, start) = self.0.place(size + slack)?;
+        // The room for a lead is asked for only where one is needed.
+        let is_aligned = align == 1 || self.0.place(size)?.1.is_multiple_of(align);
+        let (ring, start) = self.0.place(if is_aligned { size } else { size + align - 1 })?;
         let lead = start.next_multiple_of(align) - start;
         sink::write(&mut ring.buffer, start, lead + size, &|sink| {
             sink.zeros(lead);
