@@ -38,7 +38,7 @@ fn generation() -> Result {
         (0..COUNT).map(|number| folder.join(format!("shader{number}.wgsl"))).collect();
     for (number, path) in paths.iter().enumerate() {
         let own = format!(
-            "struct Material{number} {{ {MEMBERS} }} @group(1) @binding(0) var<storage> materials: array<Material{number}>;"
+            "struct Material{number} {{ {MEMBERS} }} @group(2) @binding(0) var<storage> materials: array<Material{number}>;"
         );
         fs::write(path, own + include_str!("../../examples/picture/src/lamps.wgsl"))?;
     }
@@ -48,7 +48,7 @@ fn generation() -> Result {
             generator.shader(Shader::load(path).expect("a valid shader"));
         }
         let code = if language == 0 { generator.rust() } else { generator.c() };
-        assert_eq!(code.expect("code").matches("struct Material").count(), COUNT);
+        assert!(code.expect("code").matches("struct Material").count() >= COUNT);
     });
     let row = |(name, timing): (&str, Timing)| {
         vec![name.into(), format!("{:.2}", timing.nanoseconds / 1e9)]

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use rawbuf::gpu::{BindingOption, VertexFormat};
 use rawbuf_patcher::Cpu;
 
 use crate::levels::{PatchOptions, levels};
@@ -42,7 +43,7 @@ pub enum Command {
         after_help = "Examples:\n  rawbuf inspect game --asm\n  rawbuf inspect libvendor.so --copies | head"
     )]
     Inspect(Inspect),
-    /// Print a shader's buffer layouts: members, offsets, wasted bytes, and a picture of the rows
+    /// Print a shader's interface: its buffers' members and offsets, its resources, entry points and constants
     #[command(
         after_help = "Example:\n  glslangValidator -V mesh.vert -o mesh.spv && rawbuf layout mesh.spv"
     )]
@@ -55,7 +56,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Write the structs, bindings and constants of shaders as Rust, or as a header for C and C++
+    /// Write the structs, bindings and constants of shaders as Rust, C, C++ or C#
     #[command(
         after_help = "Examples:\n  rawbuf generate shaders/*.wgsl --lang rust --math glam -o src/shaders.rs\n  rawbuf generate mesh.vert.spv mesh.frag.spv --lang c -o mesh.h"
     )]
@@ -203,17 +204,35 @@ pub fn manual() -> String {
 #[derive(clap::Args)]
 pub struct Generate {
     /// WGSL sources or SPIR-V modules
-    #[arg(required = true)]
+    #[arg(required_unless_present = "named")]
     pub shaders: Vec<PathBuf>,
+    /// Add a shader under another name than its file's
+    #[arg(long = "as", num_args = 2, value_names = ["NAME", "SHADER"])]
+    pub named: Vec<PathBuf>,
     /// The language to write
     #[arg(long)]
     pub lang: Language,
-    /// Whose vectors and matrices the Rust uses
+    /// Whose vectors and matrices the code uses; glm is for C++, and the others for Rust
     #[arg(long, default_value = "rawbuf")]
     pub math: Math,
+    /// Add bind groups for wgpu to the Rust
+    #[arg(long)]
+    pub wgpu: bool,
+    /// Have every Rust struct also derive this
+    #[arg(long, value_name = "PATH")]
+    pub derive: Vec<String>,
+    /// Add the merged layout of these shaders
+    #[arg(long, value_name = "NAME=SHADER,SHADER", value_parser = name_and_shaders)]
+    pub pipeline: Vec<(String, Vec<String>)>,
+    /// Say what a shader cannot about a resource: dynamic, filtering, non-filtering, or the count of an open array
+    #[arg(long, value_name = "RESOURCE=OPTION", value_parser = resource_and_option)]
+    pub binding: Vec<(String, BindingOption)>,
+    /// Write a rule for Make or Ninja that lists the shaders and their imports
+    #[arg(long, value_name = "FILE", requires = "output")]
+    pub depfile: Option<PathBuf>,
     /// Store a vertex input in a format such as snorm16x4; INPUT is its name, or STRUCT.NAME
     #[arg(long, value_name = "INPUT=FORMAT", value_parser = input_and_format)]
-    pub vertex_format: Vec<(String, rawbuf::gpu::VertexFormat)>,
+    pub vertex_format: Vec<(String, VertexFormat)>,
     /// Write this file, and not standard output
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -225,6 +244,8 @@ pub struct Generate {
 pub enum Language {
     Rust,
     C,
+    Cpp,
+    Csharp,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -233,6 +254,19 @@ pub enum Math {
     Glam,
     Mint,
     Nalgebra,
+    Glm,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Source {
+    Glsl,
+    Hlsl,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Offsets {
+    Naga,
+    Spec,
 }
 
 #[derive(clap::Args)]
@@ -246,9 +280,34 @@ pub struct Imports {
     /// Define a name for conditions, as true, or as the given boolean or integer
     #[arg(short = 'D', long, value_name = "NAME[=VALUE]")]
     pub define: Vec<String>,
+    /// The language of SPIR-V that does not show its own
+    #[arg(long, value_name = "LANGUAGE")]
+    pub source: Option<Source>,
+    /// Whose offsets to take where naga and the WGSL specification differ
+    #[arg(long, value_name = "WHOSE")]
+    pub offsets: Option<Offsets>,
 }
 
-fn input_and_format(text: &str) -> Result<(String, rawbuf::gpu::VertexFormat), String> {
+fn name_and_shaders(text: &str) -> Result<(String, Vec<String>), &'static str> {
+    let (name, shaders) = text.split_once('=').ok_or("it has no `=`")?;
+    Ok((name.into(), shaders.split(',').map(String::from).collect()))
+}
+
+fn resource_and_option(text: &str) -> Result<(String, BindingOption), &'static str> {
+    let (resource, option) = text.split_once('=').ok_or("it has no `=`")?;
+    let option = match option {
+        "dynamic" => BindingOption::DynamicOffset,
+        "filtering" | "non-filtering" => BindingOption::Filtering(option == "filtering"),
+        count => BindingOption::Count(
+            count
+                .parse()
+                .map_err(|_| "the options are dynamic, filtering, non-filtering and a count")?,
+        ),
+    };
+    Ok((resource.into(), option))
+}
+
+fn input_and_format(text: &str) -> Result<(String, VertexFormat), String> {
     let (input, format) = text.split_once('=').ok_or("it has no `=`")?;
     Ok((input.into(), format.parse().map_err(|error: rawbuf::Error| error.to_string())?))
 }

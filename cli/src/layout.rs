@@ -1,4 +1,4 @@
-//! A shader's blocks as a table and a picture.
+//! A shader's blocks as a table and a picture, and the rest of its interface as lists.
 
 use std::path::Path;
 
@@ -25,6 +25,50 @@ struct Entry<'a> {
 }
 
 pub fn describe(path: &Path, shader: &Shader) -> String {
+    let resources = shader
+        .resources()
+        .iter()
+        .map(|it| format!("group {}, binding {}: {}: {it}", it.group, it.binding, it.name));
+    let pushed = shader.push_constants().iter().map(|it| {
+        let stages = Vec::from_iter(it.stages.iter().map(ToString::to_string));
+        format!(
+            "{}: bytes {:?}, used by {}",
+            it.name,
+            it.range,
+            if stages.is_empty() { "no stage".into() } else { stages.join(" and ") }
+        )
+    });
+    let entry_points = shader.entry_points().iter().map(|it| match it.workgroup_size {
+        [0, 0, 0] => format!("{}: {}", it.name, it.stage),
+        [x, y, z] => format!("{}: {}, in workgroups of {x} x {y} x {z}", it.name, it.stage),
+    });
+    let constants = shader.constants().iter().map(|it| {
+        let values = Vec::from_iter(it.values.iter().map(ToString::to_string)).join(", ");
+        let (kind, id) = (
+            if it.is_override { "override " } else { "" },
+            it.id.map(|id| format!(", id {id}")).unwrap_or_default(),
+        );
+        format!(
+            "{kind}{}: {}{}{values}{id}",
+            it.name,
+            it.scalar,
+            if values.is_empty() { "" } else { " = " }
+        )
+    });
+    let lists: [(_, Vec<_>); 4] = [
+        ("resources", resources.collect()),
+        ("push constants", pushed.collect()),
+        ("entry points", entry_points.collect()),
+        ("constants", constants.collect()),
+    ];
+    let lists = lists
+        .iter()
+        .filter(|(_, lines)| !lines.is_empty())
+        .map(|(title, lines)| format!("\n{title}\n  {}\n", lines.join("\n  ")));
+    describe_blocks(path, shader) + &String::from_iter(lists)
+}
+
+fn describe_blocks(path: &Path, shader: &Shader) -> String {
     if shader.blocks().is_empty() {
         return format!("{}: no uniform, storage or push-constant blocks\n", path.display());
     }

@@ -1,6 +1,7 @@
 //! The `rawbuf` program: arguments and presentation. The work is the libraries'.
 
 mod arguments;
+mod generate;
 mod html;
 mod json;
 mod layout;
@@ -34,7 +35,7 @@ fn main() -> ExitCode {
         Command::Verify(arguments) => verify(&arguments),
         Command::Inspect(arguments) => inspect(&arguments),
         Command::Layout { shader, imports, json } => shaders::layout(&shader, &imports, json),
-        Command::Generate(arguments) => shaders::generate(&arguments),
+        Command::Generate(arguments) => generate::generate(&arguments),
         Command::Header => print(rawbuf_patcher::HEADER),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -1,19 +1,21 @@
-//! The commands that read shaders: `layout` and `generate`.
+//! The loading of shaders, and the command `layout`.
 
-use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use rawbuf::gpu::{Block, Generator, Layout, LayoutKind, Math, Shader, ShaderLoader, Space};
+use rawbuf::gpu::{
+    Block, Constant, EntryPoint, Layout, LayoutKind, PushConstants, Resource, Shader, ShaderLoader,
+    Space, Stage,
+};
 use serde_json::{Value, json};
 
-use crate::arguments::{self, Generate, Imports, Language};
+use crate::arguments::{Imports, Offsets, Source};
 use crate::json::Document;
 use crate::{complain, layout, print, print_with};
 
 /// The most members in one JSON document. A small shader can name millions, by nesting.
 const MOST_MEMBERS: usize = 1 << 17;
 
-fn loader(imports: &Imports) -> ShaderLoader {
+pub fn loader(imports: &Imports) -> ShaderLoader {
     let mut loader = ShaderLoader::new();
     for folder in &imports.include {
         loader.include(folder);
@@ -25,11 +27,17 @@ fn loader(imports: &Imports) -> ShaderLoader {
         let (name, value) = definition.split_once('=').unwrap_or((definition, "true"));
         loader.define(name, value);
     }
+    if let Some(source) = imports.source {
+        loader.hlsl(source == Source::Hlsl);
+    }
+    if let Some(offsets) = imports.offsets {
+        loader.naga_offsets(offsets == Offsets::Naga);
+    }
     loader
 }
 
 /// Prints a shader's warnings and what could not be read. Returns whether all could.
-fn report(shader: &Shader) -> bool {
+pub fn report(shader: &Shader) -> bool {
     shader.warnings().for_each(|warning| complain(format_args!("warning: {warning}")));
     shader.unreadable().map(complain).count() == 0
 }
@@ -48,6 +56,7 @@ pub fn layout(path: &Path, imports: &Imports, as_json: bool) -> bool {
                 shader.blocks().iter().map(|it| block(it, &mut budget)).collect();
             if let Some(blocks) = blocks {
                 (file["ok"], file["blocks"]) = (is_whole.into(), blocks.into());
+                interface(&shader, &mut file);
                 file["unreadable"] = shader.unreadable().map(ToString::to_string).collect();
                 file["warnings"] = shader
                     .warnings()
@@ -114,56 +123,27 @@ fn tree(layout: &Layout, budget: &mut usize) -> Option<Value> {
     Some(value)
 }
 
-/// Writes nothing unless every shader loads. A block that cannot be read is reported and left out.
-pub fn generate(arguments: &Generate) -> bool {
-    let (loader, mut generator) = (loader(&arguments.imports), Generator::new());
-    generator.math(match arguments.math {
-        arguments::Math::Rawbuf => Math::Rawbuf,
-        arguments::Math::Glam => Math::Glam,
-        arguments::Math::Mint => Math::Mint,
-        arguments::Math::Nalgebra => Math::Nalgebra,
-    });
-    for (input, format) in &arguments.vertex_format {
-        generator.vertex_format(input, *format);
-    }
-    let (mut are_loaded, mut are_whole, mut inputs) = (true, true, Vec::new());
-    for path in &arguments.shaders {
-        match loader.load(path).map_err(complain) {
-            Ok(shader) => {
-                are_whole &= report(&shader);
-                inputs.extend_from_slice(shader.files());
-                generator.shader(shader);
-            }
-            Err(()) => are_loaded = false,
-        }
-    }
-    let code = match arguments.lang {
-        Language::Rust => generator.rust(),
-        Language::C => generator.c(),
+fn interface(shader: &Shader, file: &mut Value) {
+    let names = |stages: &[Stage]| Value::from_iter(stages.iter().map(ToString::to_string));
+    let resource = |resource: &Resource| {
+        let image = resource.image.as_ref();
+        json!({
+            "name": resource.name, "group": resource.group, "binding": resource.binding, "count": resource.count.unwrap_or(1),
+            "kind": resource.kind.to_string(), "access": resource.access.to_string(), "stages": names(&resource.stages),
+            "dimension": image.map(|image| image.dimension.to_string()), "sample_type": image.map(|image| image.sample_type.to_string()),
+            "multisampled": image.map(|image| image.is_multisampled), "format": image.and_then(|image| image.format.as_ref()),
+            "comparison": resource.compares,
+        })
     };
-    let (Ok(code), true) = (code.map_err(complain), are_loaded) else { return false };
-    let is_written = match &arguments.output {
-        Some(output) => write(output, &code, &inputs).map_err(complain).is_ok(),
-        None => print(&code),
+    let constant = |constant: &Constant| {
+        let values =
+            constant.values.iter().map(|value| value.to_string().parse().unwrap_or(Value::Null));
+        json!({ "name": constant.name, "scalar": constant.scalar.to_string(), "values": Value::from_iter(values), "override": constant.is_override, "id": constant.id })
     };
-    is_written && are_whole
-}
-
-fn write(output: &Path, code: &str, inputs: &[PathBuf]) -> Result<(), String> {
-    // In `-o shaders/*.wgsl`, the shell makes the first shader the output, and so it is no input.
-    let is_a_shaders = |extension: &OsStr| {
-        ["wgsl", "wesl", "spv"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-            || inputs.iter().any(|input| input.extension() == Some(extension) && input.is_file())
-    };
-    let real = output.canonicalize().unwrap_or_default();
-    if real.is_file()
-        && [output, &real].iter().any(|path| path.extension().is_some_and(is_a_shaders))
-    {
-        return Err(format!(
-            "{}: the output would replace a shader; give -o the name of the Rust file or the header",
-            output.display()
-        ));
-    }
-    let inputs: Vec<&Path> = inputs.iter().map(PathBuf::as_path).collect();
-    rawbuf_patcher::write_text(output, code, &inputs).map_err(|error| error.to_string())
+    let pushed = |it: &PushConstants| json!({ "name": it.name, "offset": it.range.start, "size": it.range.len(), "stages": names(&it.stages) });
+    let entry_point = |it: &EntryPoint| json!({ "name": it.name, "stage": it.stage.to_string(), "workgroup_size": it.workgroup_size });
+    file["resources"] = shader.resources().iter().map(resource).collect();
+    file["push_constants"] = shader.push_constants().iter().map(pushed).collect();
+    file["entry_points"] = shader.entry_points().iter().map(entry_point).collect();
+    file["constants"] = shader.constants().iter().map(constant).collect();
 }

@@ -4,7 +4,11 @@
 fn main() -> Result<(), rawbuf::gpu::LayoutError> {
     use rawbuf::gpu::{Generator, Shader};
 
-    Generator::new().shader(Shader::load("src/lamps.wgsl")?).build("shaders.rs").map(drop)
+    Generator::new()
+        .wgpu(true)
+        .shader(Shader::load("src/lamps.wgsl")?)
+        .build("shaders.rs")
+        .map(drop)
 }
 
 #[cfg(not(feature = "wgpu"))]

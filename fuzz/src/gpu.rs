@@ -61,6 +61,9 @@ fn check_shader(shader: Shader) {
     let mut generator = Generator::new();
     generator.shader(shader).rust().ok();
     generator.c().ok();
+    generator.cpp().ok();
+    generator.csharp().ok();
+    generator.wgpu(true).rust().ok();
 }
 
 /// Any module is refused or read.

@@ -55,6 +55,8 @@ pub mod gpu;
 pub mod jobs;
 #[cfg(feature = "kernels")]
 pub mod kernel;
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+mod languages;
 pub mod marshal;
 pub mod mem;
 mod raw;

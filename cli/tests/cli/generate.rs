@@ -41,16 +41,37 @@ fn refusal(scratch: &Scratch, arguments: &str) -> String {
 }
 
 #[test]
-fn shared_types_are_written_once_and_namesakes_are_told_apart() {
+fn no_name_depends_on_the_order_of_files_and_none_has_two_meanings() {
     let scratch = with_shaders();
-    for (language, start) in [("rust", "pub struct "), ("c", "typedef struct ")] {
+    for language in ["rust", "c", "cpp", "csharp"] {
         let code = rawbuf(&scratch, &format!("generate water.wgsl 1* --lang {language}"));
-        let names: Vec<&str> =
-            code.split(start).skip(1).map(|rest| rest.split(' ').next().unwrap()).collect();
-        assert_eq!(names, ["Camera", "Params", "Vec", "Point", "Params_2"]);
-        rawbuf(&scratch, &format!("generate \"$PWD/water.wgsl\" ./1* --lang {language} -o again"));
+        rawbuf(
+            &scratch,
+            &format!("generate ./1* \"$PWD/water.wgsl\" water.wgsl --lang {language} -o again"),
+        );
         assert_eq!(text(&scratch.read("again")), code);
     }
+    let code = rawbuf(&scratch, "generate water.wgsl 1* --lang rust");
+    let short_names = code.split_once("pub use self::{").unwrap().1.split('}').next().unwrap();
+    assert_eq!(
+        Vec::from_iter(short_names.split_whitespace()),
+        ["_1_sky_::Camera,", "water::MAX_WAVES,", "water::Point,", "water::Vec,"]
+    );
+    assert_eq!(
+        ["pub struct Camera", "pub use super::_1_sky_::Camera;", "pub struct Params"]
+            .map(|item| code.matches(item).count()),
+        [1, 1, 2]
+    );
+
+    scratch.run("mkdir a b; cp water.wgsl a; cp 1* b/water.wgsl");
+    assert_mentions(
+        &rawbuf(&scratch, "generate ?/water.wgsl --as lake water.wgsl --lang rust"),
+        &["pub mod a_water {", "pub mod b_water {", "pub mod lake {"],
+    );
+    assert_mentions(
+        &refusal(&scratch, "generate --as x water.wgsl --as x a/water.wgsl --lang c"),
+        &["the same name"],
+    );
 }
 
 #[test]
@@ -61,7 +82,7 @@ fn the_header_is_c_with_the_shaders_offsets() {
     scratch.write(
         "use.c",
         "#include \"types.h\"\n#include \"types.h\"
-        int main(void) { return !(offsetof(Camera, eye) == 112 && offsetof(Params, waves) == 32 && offsetof(Vec, rest) == 32
+        int main(void) { return !(offsetof(Camera, eye) == 112 && offsetof(water_params_Data, waves) == 32 && offsetof(Vec, rest) == 32
             && MAX_WAVES == 3 && WATER_PARAMS_GROUP == 1 && WATER_PARAMS_BINDING == 4 && sizeof(Point) == 16); }",
     );
     scratch.run("cc -std=c11 -pedantic -Wall -Wextra -Werror use.c -o use; ./use");
@@ -161,6 +182,7 @@ fn every_math_library_gives_clean_code_and_the_same_bytes() {
             let camera: Data = gpu::read::<Rule, _>(&bytes, 0).unwrap();
             assert_eq!(gpu::to_bytes::<Rule, _>(&camera), bytes);
             assert_eq!(<[f32; 3]>::from(camera.eye), [28.0, 29.0, 30.0]);
+            assert!(camera != Data::default() && shaders::water::camera::BUFFER.to_bytes(&Data::default()) == [0; 128]);
         }";
     let scratch = with_shaders();
     scratch.package(

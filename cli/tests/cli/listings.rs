@@ -91,7 +91,10 @@ fn the_json_fields_are_those_listed_and_documented() {
     runs.push("patch stage.o -o linked.o; ln linked.o second.o; \"$0\" patch --json --cpu x86-64-v2 linked.o".into());
     scratch.write("a.wgsl", "enable something_new; struct A { m: mat2x2f, v: array<vec2u, 2>, x: f32 }
         @group(0) @binding(0) var<storage> a: A; @group(0) @binding(1) var<storage> b: array<vec4f, 100000000>;");
-    runs.extend(["layout a.wgsl", "layout missing", "restore missing"].map(String::from));
+    scratch.write("all.wgsl", crate::interface::WGSL);
+    runs.extend(
+        ["layout a.wgsl", "layout all.wgsl", "layout missing", "restore missing"].map(String::from),
+    );
     scratch.run("cc -O1 -fno-builtin faults.c -o faults");
     scratch.patch_libc("faults", rawbuf_patcher::Cpu::X86_64);
     runs.push("restore faults -o restored".into());

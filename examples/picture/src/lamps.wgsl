@@ -1,4 +1,4 @@
-// A floor, lit by colored lamps.
+// A tiled floor, lit by colored lamps.
 
 const LAMP_COUNT = 3;
 
@@ -8,6 +8,8 @@ struct Corner { @location(0) position: vec2f }
 struct Fragment { @builtin(position) clip: vec4f, @location(0) position: vec2f }
 
 @group(0) @binding(2) var<uniform> scene: Scene;
+@group(1) @binding(0) var tiles: texture_2d<f32>;
+@group(1) @binding(1) var nearest: sampler;
 
 @vertex
 fn place(corner: Corner) -> Fragment {
@@ -21,5 +23,5 @@ fn shade(fragment: Fragment) -> @location(0) vec4f {
         let lamp = scene.lamps[index];
         light += lamp.color * saturate(2.0 - 2.0 * distance(fragment.position, lamp.position) / lamp.reach);
     }
-    return vec4f(light, 1.0);
+    return vec4f(light, 1.0) * textureSample(tiles, nearest, fragment.position * 2.0 + 0.25);
 }

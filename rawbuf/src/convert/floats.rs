@@ -69,7 +69,7 @@ fn to_half(value: f32) -> u16 {
 }
 
 #[inline(always)]
-fn from_half(half: u16) -> f32 {
+pub(crate) fn from_half(half: u16) -> f32 {
     let (sign, bits) = (u32::from(half & 0x8000) << 16, u32::from(half & 0x7fff));
     let magnitude = if bits >= 0x7c00 {
         INFINITY | u32::from(bits > 0x7c00) << 22 | bits << 13

@@ -51,6 +51,8 @@ macro_rules! for_wgpu {
 
             pub use array_buffer::ArrayBuffer;
             pub use belt::Belt;
+
+            pub use super::encode::interop::$module::types::vertex_buffer;
         }
     };
 }
@@ -95,17 +97,24 @@ pub use pack::vertices::{pack_normals, pack_vertices, unpack_normals, unpack_ver
 pub use rawbuf_derive::{GpuData, Vertex};
 #[cfg(any(feature = "wgsl", feature = "spirv"))]
 pub use shader::{
-    generate::{generator::Generator, unit::Math},
+    generate::{
+        generator::Generator,
+        options::{BindingOption, Math},
+    },
     read::{
         contents::{Block, Space},
         interface::Shader,
         load::ShaderLoader,
+        resources::{
+            Constant, ConstantValue, EntryPoint, Image, ImageDimension, PushConstants, Resource,
+            ResourceAccess, ResourceKind, SampleType, Stage,
+        },
     },
 };
-pub use upload::batch::Batch;
 #[cfg(feature = "alloc")]
 pub use upload::pages::UploadPages;
 pub use upload::writes::{write_each, write_each_encoded, write_iter};
+pub use upload::{batch::Batch, binding::Binding};
 pub use upload::{
     memory::UploadMemory, reservation::Reservation, ring::UploadRing, uploader::Uploader,
 };
@@ -128,6 +137,7 @@ pub mod __private {
     pub use super::encode::foreign::{As, DecodeTo, Decoded, EncodeFrom};
     pub use super::encode::memory::{Memory, Numbers};
     pub use super::encode::structs::{StructDecoder, StructEncoder};
+    pub use super::encode::values::zeroed;
     pub use super::encode::vertex::{FormatSource, VertexField, attributes, count_attributes};
     pub use super::layout::shape::{Field, structure};
 }

@@ -131,11 +131,8 @@ fn one_unreadable_block_hides_no_other() {
 }
 
 #[test]
-fn what_naga_reads_otherwise_than_the_specification_is_a_warning() {
+fn an_extension_that_naga_lacks_is_a_warning() {
     let warnings = |source: &str| Shader::from_wgsl(source).unwrap().warnings().collect::<String>();
-    let nested = "struct Inner { @align(16) x: u32 } struct Outer { head: u32, inner: Inner } @group(0) @binding(0) var<storage> outer: Outer;";
-    assert_mentions(&warnings(nested), &["inner", " 4", " 16"]);
-    assert_eq!(warnings(&nested.replace("@align(16)", "")), "");
     assert_mentions(
         &warnings("enable something_new; @group(0) @binding(0) var<storage> a: u32;"),
         &["something_new"],

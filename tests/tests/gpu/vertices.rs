@@ -121,10 +121,7 @@ fn wide_and_shared_inputs_are_right_or_refused() {
     assert_eq!(cases.map(check), [true, false, false, false]);
     assert_mentions(
         &generated(doubles, &[]).unwrap(),
-        &[
-            "pub _pad4: [u8; 4], #[vertex(location = 1)] pub ends: [[f64; 3]; 2]",
-            "sizeof(AInput) == 56",
-        ],
+        &["pub _pad4: [u8; 4], #[vertex(location = 1)] pub ends: [[f64; 3]; 2]", ") == 56);"],
     );
 
     let handle = compiled("layout(location = 0) in uint64_t handle;");
@@ -176,7 +173,7 @@ fn generated_vertices_take_their_formats_or_the_layout_of_their_storage() {
             "format = Snorm16x4)] pub speed: [i16; 4]",
             "pub age: u8, #[vertex(skip)] pub _pad21: [u8; 3]",
             "uint16_t uv[2];",
-            "sizeof(Spark) == 28",
+            ") == 28);",
         ],
     );
     assert_mentions(
@@ -191,7 +188,11 @@ fn generated_vertices_take_their_formats_or_the_layout_of_their_storage() {
     let stored = || shader("@group(0) @binding(0) var<storage, read_write> sparks: array<Spark>;");
     assert_mentions(
         &generated(stored(), &[]).unwrap(),
-        &["offsetof(SparkVertex, speed) == 16", "sizeof(SparkVertex) == 48", "sizeof(Spark) == 48"],
+        &[
+            "pub struct SparkVertex",
+            "pub _pad12: [u8; 4]",
+            "pub uv: [f32; 2], #[vertex(skip)] pub _pad40: [u8; 8]",
+        ],
     );
     assert_mentions(&generated(stored(), &formats).unwrap_err(), &["also stored"]);
 }

@@ -171,15 +171,18 @@ fn fill_in_rust(shader: &str, block: &Layout) -> String {
 
 /// For each struct of a generated header, the struct type of each member; it is empty for numbers.
 fn c_members(header: &str) -> HashMap<&str, HashMap<&str, &str>> {
-    let structs =
-        header.split("typedef struct ").skip(1).map(|text| text.split('}').next().unwrap());
+    let structs = header.split("\nstruct ").skip(1).map(|text| text.split('}').next().unwrap());
+    // A tag is the struct's name and a hash.
+    let name_of = |tag| str::rsplit_once(tag, '_').unwrap().0;
     let member = |line| match str::split_whitespace(line).collect::<Vec<_>>()[..] {
-        ["struct", ty, name, ..] => (name.split(['[', ';']).next().unwrap(), ty),
+        ["struct", tag, name, ..] => (name.split(['[', ';']).next().unwrap(), name_of(tag)),
         [_, name, ..] => (name.split(['[', ';']).next().unwrap(), ""),
         _ => ("", ""),
     };
     structs
-        .map(|text| (text.split(' ').next().unwrap(), text.lines().skip(1).map(member).collect()))
+        .map(|text| {
+            (name_of(text.split(' ').next().unwrap()), text.lines().skip(1).map(member).collect())
+        })
         .collect()
 }
 
@@ -335,6 +338,9 @@ fn prove(package: &str, blocks_for_each_compiler: usize) {
     }
     scratch.write("types.h", &header);
     scratch.write("fill.c", format!("{C_PRELUDE}int main(void) {{\n{c}}}\n"));
+    scratch.write("types.hpp", generator.cpp().unwrap());
+    scratch.write("glm.hpp", generator.clone().math(rawbuf::gpu::Math::Glm).cpp().unwrap());
+    scratch.run("c++ -std=c++17 -pedantic -Wall -Wextra -Werror -fsyntax-only -include types.h -include glm.hpp -x c++ types.hpp");
     scratch.run("cc -Wall -Werror fill.c -o fill; ./fill; c++ -std=c++11 -pedantic -Wall -Werror -fsyntax-only -x c++ types.h");
     scratch.package(package, "[dependencies]\nrawbuf = { path = '$REPOSITORY/rawbuf', features = ['half'] }\nhalf = '2'\n[profile.dev]\ndebug = false");
     scratch.write("src/types.rs", generator.rust().unwrap());

@@ -4,7 +4,7 @@ pub(super) mod arrays;
 pub(super) mod decoder;
 pub(super) mod encoder;
 pub(super) mod foreign;
-mod interop;
+pub(super) mod interop;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 mod layouts;
 pub(super) mod math;

@@ -63,7 +63,8 @@ impl<R: Rule, T: GpuData + ?Sized> Measured<R, T> {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no shader layout",
     note = "use a float, an integer of up to 64 bits, bool, `Vector`, `Matrix`, an array, or a type that derives `GpuData`",
-    note = "mark a field that the shader does not see with #[gpu(skip)]; glam, mint, nalgebra and half need rawbuf's features",
+    note = "mark a field that the shader does not see with #[gpu(skip)]; mint and half need rawbuf's features of those names",
+    note = "glam 0.34 needs rawbuf's feature `glam`, glam 0.33 `glam-0-33`, and nalgebra 0.35 `nalgebra`; no other version of them has a layout",
     note = "for another library's type, write #[gpu(as = Vector<f32, 3>)] or the like on the field; for a newtype or bitflags, derive with #[gpu(transparent)]"
 )]
 pub trait GpuData {

@@ -178,6 +178,12 @@ pub fn to_bytes<R: Rule, T: GpuData + ?Sized>(value: &T) -> alloc::vec::Vec<u8> 
     bytes
 }
 
+/// Returns a scalar, a vector or a matrix of any library with zeros in it, for generated code.
+#[doc(hidden)]
+pub fn zeroed<T: GpuRead>() -> T {
+    read::<crate::gpu::layout::rules::Scalar, T>(&[0; 128], 0).expect("zeros are numbers")
+}
+
 /// Reads a value that is at `offset` in the layout `R`. A run-time-length array takes every whole
 /// element up to the buffer's end, as in a shader; pass a slice to end it sooner.
 #[inline]

@@ -111,6 +111,31 @@ impl VertexFormat {
         }
     }
 
+    /// Its `VkFormat`.
+    #[cfg(any(feature = "wgsl", feature = "spirv"))]
+    pub(crate) fn vulkan(self) -> u32 {
+        // Vulkan lists the kinds of each width and number of components in a row, from one component on.
+        let Value { encoding, len } = self.value();
+        let kind = |kinds: &[Encoding]| {
+            kinds.iter().position(|kind| *kind == encoding).unwrap_or(0) as u32
+        };
+        match (encoding, encoding.size()) {
+            (Encoding::Bgra8, _) => 44,
+            (Encoding::Unorm1010102, _) => 64,
+            (Encoding::Snorm1010102, _) => 65,
+            (Encoding::F64, _) => 109 + 3 * len as u32,
+            (_, 4) => 95 + 3 * len as u32 + kind(&[Encoding::U32, Encoding::I32, Encoding::F32]),
+            (Encoding::Unorm16 | Encoding::Snorm16, _) => {
+                63 + 7 * len as u32 + kind(&[Encoding::Unorm16, Encoding::Snorm16])
+            }
+            (_, 2) => 67 + 7 * len as u32 + kind(&[Encoding::U16, Encoding::I16, Encoding::F16]),
+            (Encoding::Unorm8 | Encoding::Snorm8, _) => {
+                [9, 16, 23, 37][len - 1] + kind(&[Encoding::Unorm8, Encoding::Snorm8])
+            }
+            _ => [13, 20, 27, 41][len - 1] + kind(&[Encoding::U8, Encoding::I8]),
+        }
+    }
+
     /// The format that gives a shader these numbers as they are.
     pub(crate) const fn plain(scalar: ScalarType, len: usize) -> Option<Self> {
         let (Some(encoding), mut index) = (encoding_of(scalar), 0) else { return None };

@@ -165,7 +165,12 @@ impl StructBuilder {
             let (offset, layout) = placed.map_err(|error| {
                 error.prefixed(format_args!("`{name}.{member}` under {rule:?}: "))
             })?;
-            members.push(Member { name: member, offset, layout });
+            members.push(Member {
+                is_padding: super::tree::is_named_like_padding(&member),
+                name: member,
+                offset,
+                layout,
+            });
         }
         let laid_out = packer.finish().map_err(forbidden).and_then(|extent| {
             Layout::new(LayoutKind::Struct { name: name.clone(), members }, extent, Some(rule))

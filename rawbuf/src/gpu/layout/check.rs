@@ -1,6 +1,6 @@
 //! Comparing a Rust type with a shader's.
 
-use alloc::collections::BTreeMap;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -9,9 +9,6 @@ use super::error::{LayoutError, LayoutErrorKind};
 use super::rules::{RuleKind, ScalarType};
 use super::shape::TRANSPARENT;
 use super::tree::{Layout, LayoutKind, Member};
-
-/// A shader's members that start like this are padding.
-pub(crate) const PADDING_PREFIX: &str = "_pad";
 
 /// A type at an offset in the whole.
 #[derive(Clone, Copy)]
@@ -176,7 +173,7 @@ fn compare(path: &str, rust: Placed<'_>, shader: Placed<'_>) -> Result<(), Layou
 }
 
 pub(in crate::gpu) fn without_padding(members: &[Member]) -> Vec<&Member> {
-    members.iter().filter(|member| !member.name.starts_with(PADDING_PREFIX)).collect()
+    members.iter().filter(|member| !member.is_padding).collect()
 }
 
 fn compare_members(
@@ -185,7 +182,11 @@ fn compare_members(
     ours: &[Member],
     theirs: &[Member],
 ) -> Result<(), LayoutError> {
-    let [ours, theirs] = [ours, theirs].map(without_padding);
+    let theirs = without_padding(theirs);
+    let read = BTreeSet::from_iter(theirs.iter().map(|member| &member.name));
+    let ours = Vec::from_iter(
+        ours.iter().filter(|member| !member.is_padding || read.contains(&member.name)),
+    );
     let plain = |member: &Member| member.name.replace('_', "").to_lowercase();
     let by_name: BTreeMap<String, &Member> =
         theirs.iter().map(|member| (plain(member), *member)).collect();

@@ -45,7 +45,7 @@ impl Layout {
             }
             LayoutKind::Struct { ref members, .. } => {
                 let (mut end, mut tail_stride) = (0, 0);
-                for Member { name, offset, layout } in members {
+                for Member { name, offset, layout, .. } in members {
                     if *offset < end || tail_stride != 0 {
                         return Err(broken(&format!("`{name}` overlaps the member before it")));
                     }

@@ -58,7 +58,7 @@ impl Layout {
             (here, rest) = match (name.and_then(split_name), split_index(rest), here.layout.kind())
             {
                 (Some((name, rest)), _, LayoutKind::Struct { members, .. }) => {
-                    let Some(index) = members.iter().position(|member| member.name == name) else {
+                    let Some(index) = here.layout.position_of(name) else {
                         return Err(unknown_name(
                             &owner(),
                             "member",

@@ -46,6 +46,8 @@ pub(crate) struct Node {
     depth: usize,
     members: usize,
     fingerprint: u64,
+    /// The indices of a struct's members, in the order of their names.
+    by_name: Vec<usize>,
 }
 
 /// What a [`Layout`] is.
@@ -79,6 +81,14 @@ pub struct Member {
     pub offset: usize,
     /// Its type.
     pub layout: Layout,
+    /// Whether it is named like padding, and no shader is known to read it.
+    pub(crate) is_padding: bool,
+}
+
+/// Whether a member is named `_pad` or `_padding`, alone or with a number or another word after that.
+pub(crate) fn is_named_like_padding(name: &str) -> bool {
+    let rest = name.strip_prefix("_padding").or(name.strip_prefix("_pad"));
+    rest.is_some_and(|rest| !rest.starts_with(char::is_lowercase))
 }
 
 /// Returns a hash that is the same in every run.
@@ -121,7 +131,21 @@ impl Layout {
         LayoutError::within("members", members, MAX_MEMBERS)?;
         LayoutError::within("bytes", extent.size.max(extent.tail_stride), MAX_SIZE)?;
         let fingerprint = fingerprint_of((&kind, extent.size));
-        Ok(Self(Arc::new(Node { kind, extent, rule, used, depth, members, fingerprint })))
+        let mut by_name = Vec::new();
+        if let LayoutKind::Struct { members, .. } = &kind {
+            by_name.extend(0..members.len());
+            by_name.sort_by_key(|index| &members[*index].name);
+        }
+        Ok(Self(Arc::new(Node { kind, extent, rule, used, depth, members, fingerprint, by_name })))
+    }
+
+    /// Returns the index of a struct's first member with this name.
+    pub(crate) fn position_of(&self, name: &str) -> Option<usize> {
+        let (LayoutKind::Struct { members, .. }, by_name) = (self.kind(), &self.0.by_name) else {
+            return None;
+        };
+        let first = by_name.partition_point(|index| members[*index].name.as_str() < name);
+        by_name.get(first).copied().filter(|index| members[*index].name == name)
     }
 
     /// What it is.

@@ -49,7 +49,7 @@ fn is_same_type(old: Components, new: Components) -> bool {
         && (old.scalar == new.scalar || old.stored == new.stored)
 }
 
-/// SPIR-V without names gives its members `_0`, `_1` and so on.
+/// SPIR-V without names gives its members `_0`, `_1` and so on, which say nothing of what each means.
 fn is_numbered(name: &str) -> bool {
     name.strip_prefix('_').is_some_and(|rest| rest.parse::<usize>().is_ok())
 }
@@ -62,9 +62,9 @@ fn plan(path: &str, old: &Layout, new: &Layout, dropped: &mut Vec<Dropped>) -> O
             let mut kept = Vec::new();
             for member in without_padding(members) {
                 let path = member_path(path, &member.name);
-                let may_have_moved =
-                    is_numbered(&member.name) && members.len() != new_members.len();
-                let (Some(namesake), false) = (by_name.get(&member.name), may_have_moved) else {
+                let (Some(namesake), false) =
+                    (by_name.get(&member.name), is_numbered(&member.name))
+                else {
                     dropped.push(Dropped { path, old: member.layout.clone(), new: None });
                     continue;
                 };
@@ -111,7 +111,7 @@ impl<R: Rule> ConstantBuffer<R> {
     ///
     /// Array elements are matched by index. Strides, a matrix's order and the names of struct types
     /// may differ, and a `bool` matches the integer that stores it. Members of SPIR-V without
-    /// names are matched by position, and dropped if their number has changed.
+    /// names are all dropped, since two of one type may have changed places.
     ///
     /// ```
     /// use rawbuf::gpu::{ConstantBuffer, Layout, RuleKind, Std140};

@@ -1,6 +1,7 @@
 //! A frame's data, in memory that is used again once the GPU has read it.
 
 pub(super) mod batch;
+pub(super) mod binding;
 mod converted;
 mod in_flight;
 pub(super) mod memory;

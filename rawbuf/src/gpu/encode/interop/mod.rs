@@ -26,18 +26,18 @@ mod glam_0_33 {
 
 #[cfg(feature = "wgpu")]
 #[path = "."]
-mod wgpu_31 {
+pub(in crate::gpu) mod wgpu_31 {
     use ::wgpu;
     const SNORM_10_10_10_2: Option<wgpu::VertexFormat> = Some(wgpu::VertexFormat::Snorm10_10_10_2);
     #[path = "wgpu.rs"]
-    mod types;
+    pub(in crate::gpu) mod types;
 }
 
 #[cfg(feature = "wgpu-30")]
 #[path = "."]
-mod wgpu_30 {
+pub(in crate::gpu) mod wgpu_30 {
     use ::wgpu_30 as wgpu;
     const SNORM_10_10_10_2: Option<wgpu::VertexFormat> = None;
     #[path = "wgpu.rs"]
-    mod types;
+    pub(in crate::gpu) mod types;
 }

@@ -67,14 +67,10 @@ structs! {
 
 macro_rules! same_names {
     ($($name:ident: $stored:ident $len:literal,)*) => {
-        /// # Panics
-        /// For `Snorm10_10_10_2` with wgpu 30, which lacks it.
-        impl From<VertexFormat> for wgpu::VertexFormat {
-            fn from(format: VertexFormat) -> Self {
-                match format {
-                    $(VertexFormat::$name => Self::$name,)*
-                    VertexFormat::Snorm10_10_10_2 => super::SNORM_10_10_10_2.expect("that format needs wgpu 31"),
-                }
+        const fn format_of(format: VertexFormat) -> wgpu::VertexFormat {
+            match format {
+                $(VertexFormat::$name => wgpu::VertexFormat::$name,)*
+                VertexFormat::Snorm10_10_10_2 => super::SNORM_10_10_10_2.expect("that format needs wgpu 31"),
             }
         }
     };
@@ -82,12 +78,44 @@ macro_rules! same_names {
 
 with_vertex_formats!(same_names);
 
+/// # Panics
+/// For `Snorm10_10_10_2` with wgpu 30, which lacks it.
+impl From<VertexFormat> for wgpu::VertexFormat {
+    fn from(format: VertexFormat) -> Self {
+        format_of(format)
+    }
+}
+
+const fn attribute_of(attribute: VertexAttribute) -> wgpu::VertexAttribute {
+    wgpu::VertexAttribute {
+        format: format_of(attribute.format),
+        offset: attribute.offset as u64,
+        shader_location: attribute.location,
+    }
+}
+
 impl From<VertexAttribute> for wgpu::VertexAttribute {
     fn from(attribute: VertexAttribute) -> Self {
-        Self {
-            format: attribute.format.into(),
-            offset: attribute.offset as u64,
-            shader_location: attribute.location,
+        attribute_of(attribute)
+    }
+}
+
+/// The layout of a vertex buffer that holds a `V` for each vertex, or for each instance.
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+pub const fn vertex_buffer<V: crate::gpu::encode::vertex::Vertex>(
+    step_mode: wgpu::VertexStepMode,
+) -> wgpu::VertexBufferLayout<'static> {
+    let attributes: &'static [wgpu::VertexAttribute; 64] = &const {
+        let (mut all, mut index) =
+            ([attribute_of(VertexAttribute::new("", 0, VertexFormat::Uint8, 0)); 64], 0);
+        while index < V::ATTRIBUTES.len() {
+            (all[index], index) = (attribute_of(V::ATTRIBUTES[index]), index + 1);
         }
+        all
+    };
+    wgpu::VertexBufferLayout {
+        array_stride: V::STRIDE as u64,
+        step_mode,
+        attributes: attributes.split_at(V::ATTRIBUTES.len()).0,
     }
 }

@@ -287,3 +287,10 @@ impl<R, T> fmt::Debug for GpuArray<R, T> {
         f.debug_struct("GpuArray").field("len", &self.mirror.len).finish_non_exhaustive()
     }
 }
+
+impl<R: Rule, T: GpuData> crate::gpu::upload::binding::Binding<R, [T]> {
+    /// An empty array for this buffer, which lives on the GPU.
+    pub fn array(self) -> GpuArray<R, T> {
+        GpuArray::new()
+    }
+}

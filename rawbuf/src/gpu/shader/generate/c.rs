@@ -1,337 +1,354 @@
-//! Prints a header for C and C++, whose structs are padded to the shaders' offsets.
+//! Prints a header for C or for C++.
+//!
+//! A struct's tag ends in a hash of its layout, and has a guard of its own. So all shaders that declare it share one
+//! type, also across headers that were generated separately.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::format;
 use std::string::{String, ToString};
 use std::vec::Vec;
 
+use super::catalog::ShortNames;
+use super::lower::{self, Lowered};
 use super::names::snake_case;
-use super::spell::is_listed;
-use super::unique::{Names, unique_in};
-use super::unit::{Buffer, Unit, parts, within_limit};
+use super::pipeline::flags;
+use super::scopes::{Literal, Scope, Value};
+use super::unit::{Unit, within_limit};
 use super::vertices::VertexStruct;
-use crate::gpu::layout::error::LayoutError;
-use crate::gpu::layout::rules::{RuleKind, ScalarType};
-use crate::gpu::layout::tree::{Layout, LayoutKind, fingerprint_of};
+use crate::gpu::layout::error::{LayoutError, forbidden};
+use crate::gpu::layout::rules::ScalarType;
+use crate::gpu::layout::tree::fingerprint_of;
+use crate::gpu::shader::read::resources::ConstantValue;
+use crate::languages::c::{Dialect, PREAMBLE, Printer, comment, declare, number};
+use crate::languages::unique::{Names, is_listed};
 
-/// The keywords of both languages, and the macros that compilers and the two included headers define.
-const RESERVED: &str = "NULL alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await \
-    co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype default delete do double \
-    dynamic_cast else enum errno explicit export extern false float for friend goto i386 if inline int linux long mutable \
-    namespace new noexcept not not_eq nullptr offsetof operator or or_eq private protected public register reinterpret_cast \
-    requires restrict return short signed sizeof static static_assert static_cast std struct switch template this thread_local \
-    throw true try typedef typeid typename typeof typeof_unqual union unix unsigned using virtual void volatile while xor xor_eq";
-
-const PREAMBLE: &str = "#include <stddef.h>
-#include <stdint.h>
-
-#ifndef RAWBUF_LAYOUT_ASSERT_
-#ifdef __cplusplus
-#define RAWBUF_LAYOUT_ASSERT_(condition) static_assert(condition, #condition)
-#else
-#define RAWBUF_LAYOUT_ASSERT_(condition) _Static_assert(condition, #condition)
-#endif
+/// The fields follow those of Vulkan's own structs.
+const TABLES: &str = "
+#ifndef RAWBUF_HAS_TABLES
+#define RAWBUF_HAS_TABLES
+/** For a VkDescriptorSetLayoutBinding. A count of 0 is the program's to choose. */
+typedef struct rawbuf_binding { uint32_t set, binding, type, count, stages; } rawbuf_binding;
+/** For a VkPushConstantRange. */
+typedef struct rawbuf_push_range { uint32_t stages, offset, size; } rawbuf_push_range;
+/** For a VkVertexInputAttributeDescription. */
+typedef struct rawbuf_attribute { uint32_t location, format, offset; } rawbuf_attribute;
 #endif
 ";
 
-/// Stands for a struct's name in its text, until it has one.
-const SELF: &str = "$";
+/// The plain words that `windows.h` declares as types or functions.
+const WINDOWS_NAMES: &str = "Arc Beep BITMAP BOOL BYTE CHAR Chord CONTEXT DATE DWORD Ellipse Escape FIXED FLOAT GUID HANDLE INPUT INT LONG MAT2 MSG \
+    PATTERN Pie POINT POINTS Polygon Polyline RECT Rectangle SHORT SID SIZE Sleep UINT UUID VARIANT WORD XFORM";
 
-#[derive(Default)]
-struct Printer {
-    code: String,
-    names: Names,
-    /// The name that each item got, by its own name and its text.
-    items: HashMap<(String, String), String>,
-    /// The name of each layout, at each size.
-    structs: HashMap<(Layout, usize), String>,
+/// Each struct's tag.
+fn tag(name: &str, id: u64, dialect: Dialect) -> String {
+    declare(&mut Names::new(), &format!("{name}_{:012x}", fingerprint_of((id, dialect)) >> 16))
 }
 
-/// The members of a struct so far.
-#[derive(Default)]
-struct Body {
-    members: String,
-    assertions: String,
-    names: Names,
-    end: usize,
-}
-
-pub(super) fn print(units: &[Unit]) -> Result<String, LayoutError> {
-    let mut printer = Printer::default();
-    for unit in units {
-        for layout in unit.buffers.iter().map(|buffer| &buffer.layout).chain(&unit.structs) {
-            printer.declarator(layout)?;
-        }
-        unit.vertices.iter().for_each(|vertex| printer.vertex(vertex));
-    }
-    // Types come first, so that they keep their names.
-    for unit in units {
-        for (name, value) in &unit.lengths {
-            printer.constant(name, *value);
-        }
-        for buffer in &unit.buffers {
-            printer.buffer(&unit.name, buffer)?;
-        }
-    }
-    within_limit(&printer.code)?;
-    // Two headers that differ get different guards.
-    let guard = format!("RAWBUF_SHADERS_{:016X}_", fingerprint_of(&printer.code));
-    let title = "/* Written by `rawbuf generate`, from shaders. Do not edit it. */";
-    Ok(format!("{title}\n#ifndef {guard}\n#define {guard}\n\n{PREAMBLE}{}\n#endif\n", printer.code))
-}
-
-/// Returns a name that is new in `taken`, and that neither language nor a standard header has.
-fn declare(taken: &mut Names, name: &str) -> String {
-    let is_compilers = name.starts_with("__")
-        || name.strip_prefix('_').is_some_and(|rest| rest.starts_with(char::is_uppercase));
-    let starts = |prefixes: &str| prefixes.split(' ').any(|prefix| name.starts_with(prefix));
-    let is_standard = name.ends_with("_t")
-        && starts("int uint size_t ptrdiff_t max_align_t nullptr_t wchar_t char")
-        || ["_MAX", "_MIN", "_WIDTH"].iter().any(|end| name.ends_with(end))
-            && starts("INT UINT SIZE_ PTRDIFF_ SIG_ATOMIC_ WCHAR_ WINT_");
-    let name = if is_compilers {
-        format!("x{name}")
-    } else if is_standard || is_listed(RESERVED, name) {
-        format!("{name}_")
-    } else {
-        name.into()
-    };
-    unique_in(taken, name)
-}
-
-fn scalar_type(scalar: ScalarType) -> String {
-    let bits = 8 * scalar.size(RuleKind::Std430);
-    match scalar {
-        ScalarType::F32 => "float".into(),
-        ScalarType::F64 => "double".into(),
-        ScalarType::I8 | ScalarType::I16 | ScalarType::I32 | ScalarType::I64 => {
-            format!("int{bits}_t")
-        }
-        _ => format!("uint{bits}_t"),
-    }
-}
-
-/// Returns the alignment that C gives a type: the size of its largest component.
-fn c_align(layout: &Layout) -> usize {
-    match layout.kind() {
-        LayoutKind::Scalar(scalar)
-        | LayoutKind::Vector { scalar, .. }
-        | LayoutKind::Matrix { scalar, .. } => scalar.size(RuleKind::Std430),
-        LayoutKind::Array { element, .. } => c_align(element),
-        LayoutKind::Struct { members, .. } => {
-            members.iter().map(|member| c_align(&member.layout)).max().unwrap_or(1)
-        }
-    }
-}
-
-/// Returns the element, the count and the stride of an array or a matrix. An array of run-time length
-/// counts with one element.
-fn repetition(layout: &Layout) -> Result<Option<(Layout, usize, usize)>, LayoutError> {
-    Ok(match *layout.kind() {
-        LayoutKind::Array { ref element, len, stride } => {
-            Some((element.clone(), len.unwrap_or(1), stride))
-        }
-        LayoutKind::Matrix { scalar, columns: count, rows: len, row_major: false, stride }
-        | LayoutKind::Matrix { scalar, columns: len, rows: count, stride, .. } => {
-            Some((Layout::vector(layout.rule()?, scalar, len)?, count, stride))
-        }
-        _ => None,
-    })
-}
-
-/// Returns the bytes that a type takes in C, where an array's last element is padded like the others.
-fn c_size(layout: &Layout) -> Result<usize, LayoutError> {
-    Ok(match (repetition(layout)?, layout.kind()) {
-        (Some((_, count, stride)), _) => count * stride,
-        (None, LayoutKind::Struct { .. }) => match layout.runtime_stride() {
-            Some(stride) => (layout.size() + stride).next_multiple_of(c_align(layout)),
-            None => layout.rule()?.stride(layout.extent()),
-        },
-        _ => layout.size(),
-    })
-}
-
-impl Printer {
-    /// Prints `text`, with a name for [`SELF`], unless that item is already there. Returns the name.
-    fn item(&mut self, name: &str, text: String) -> String {
-        let key = (name.to_string(), text);
-        if let Some(known) = self.items.get(&key) {
-            return known.clone();
-        }
-        let name = declare(&mut self.names, name);
-        self.code += &key.1.replace(SELF, &name);
-        self.items.insert(key, name.clone());
-        name
-    }
-
-    /// An enumerator, unlike a macro, leaves a member of the same name alone. It is an `int`.
-    fn constant(&mut self, name: &str, value: u32) {
-        let text = if i32::try_from(value).is_ok() {
-            format!("enum {{ {SELF} = {value} }};\n")
+pub(super) fn print(units: &[Unit], dialect: Dialect) -> Result<String, LayoutError> {
+    let mut lowered =
+        units.iter().map(|unit| Lowered::of(unit, declare)).collect::<Result<Vec<_>, _>>()?;
+    let entries = || lowered.iter().flat_map(|lowered| &lowered.structs.entries);
+    let tags = HashMap::<_, _>::from_iter(
+        entries().map(|entry| (entry.id, tag(&entry.name, entry.id, dialect))),
+    );
+    let members = HashSet::<String>::from_iter(
+        entries().flat_map(|entry| &entry.item.fields).map(|field| field.name.clone()),
+    );
+    let (is_c, mut printed) = (dialect == Dialect::C, HashSet::new());
+    let spelled = |id| {
+        if is_c {
+            format!("struct {}", tags[&id])
         } else {
-            format!("#define {SELF} {value}u\n")
+            format!("::rawbuf::types::{}", tags[&id])
+        }
+    };
+    let mut printer = Printer::new(dialect, &spelled);
+    for entry in entries().filter(|entry| printed.insert(entry.id)) {
+        let (tag, text) = (&tags[&entry.id], printer.structure(&tags[&entry.id], &entry.item));
+        let text = if is_c { text } else { format!("namespace rawbuf::types {{\n{text}}}\n") };
+        printer.code +=
+            &format!("\n#ifndef RAWBUF_HAS_{tag}\n#define RAWBUF_HAS_{tag}\n{text}#endif\n");
+        within_limit(printer.code.len())?;
+    }
+    let (mut short_names, mut owners) = (ShortNames::new(), HashMap::new());
+    for (unit, lowered) in units.iter().zip(&mut lowered) {
+        let mut section =
+            Section { printer: &mut printer, is_c, code: String::new(), names: Names::new() };
+        section.unit(unit, lowered, &spelled, &mut short_names)?;
+        let Section { code, names, .. } = section;
+        if let Some((name, other)) = names
+            .into_keys()
+            .filter(|_| is_c)
+            .find_map(|name| Some((name.clone(), owners.insert(name, &unit.name)?)))
+        {
+            return Err(forbidden(format!(
+                "the shaders `{other}` and `{}` both need the name `{name}`; give one another name with --as",
+                unit.name
+            )));
+        }
+        // Two headers may both have this shader.
+        let guard =
+            format!("RAWBUF_HAS_{}_{:016x}", unit.name.trim_matches('_'), fingerprint_of(&code));
+        printer.code += &format!("\n#ifndef {guard}\n#define {guard}\n{code}#endif\n");
+        within_limit(printer.code.len())?;
+    }
+    // A name becomes a macro once it has two meanings, and that would rename a member.
+    for (name, meaning) in short_names
+        .all()
+        .filter(|(name, _)| is_c && !members.contains(name) && !owners.contains_key(name))
+    {
+        printer.code += &short_name(&name, meaning);
+    }
+    let includes = match dialect {
+        Dialect::C => String::new(),
+        Dialect::Cpp { has_glm } => format!(
+            "{}{}",
+            if has_glm { "\n#include <glm/glm.hpp>" } else { "" },
+            include_str!("shaders.hpp")
+        ),
+    };
+    let (title, guard) = (
+        "/* Written by `rawbuf generate`, from shaders. Do not edit it. */",
+        format!("RAWBUF_SHADERS_{:016X}_", fingerprint_of(&printer.code)),
+    );
+    Ok(format!(
+        "{title}\n#ifndef {guard}\n#define {guard}\n\n{PREAMBLE}{includes}{TABLES}{}\n#endif\n",
+        printer.code
+    ))
+}
+
+/// Declares a name without its shader's. If another header gives it another meaning, any later use fails to compile.
+fn short_name(name: &str, meaning: Option<(u64, String)>) -> String {
+    let (id, declaration) =
+        meaning.map_or((0, String::new()), |(id, declaration)| (id >> 4, declaration));
+    let unless_on_windows = if is_listed(WINDOWS_NAMES, name) { " || defined(_WIN32)" } else { "" };
+    format!(
+        "\n#if defined({name}){unless_on_windows}\n#elif !defined(RAWBUF_MEANING_OF_{name})\n#define RAWBUF_MEANING_OF_{name} {id:#x}\n{declaration}\
+         #elif RAWBUF_MEANING_OF_{name} != {id:#x}\n#define {name} {name}_has_two_meanings_so_put_its_shaders_name_before_it\n#endif\n"
+    )
+}
+
+/// The code for one unit. C joins the names of scopes, and C++ nests namespaces.
+struct Section<'p, 'n> {
+    printer: &'p mut Printer<'n>,
+    is_c: bool,
+    code: String,
+    /// The names in the current namespace.
+    names: Names,
+}
+
+impl Section<'_, '_> {
+    fn unit(
+        &mut self,
+        unit: &Unit,
+        lowered: &mut Lowered,
+        spelled: &dyn Fn(u64) -> String,
+        short_names: &mut ShortNames<String>,
+    ) -> Result<(), LayoutError> {
+        let (prefix, short) =
+            (unit.name.trim_start_matches('_'), |name: &str| declare(&mut Names::new(), name));
+        let prefix = &if prefix.starts_with(char::is_numeric) {
+            format!("shader_{prefix}")
+        } else {
+            prefix.into()
         };
-        self.item(name, text);
+        if !self.is_c {
+            self.code += &format!("namespace shaders::{} {{\n", short(prefix));
+        }
+        for scope in &unit.scopes {
+            self.scope(prefix, scope, lowered)?;
+        }
+        let names = lowered.structs.names(|name| self.type_name(prefix, name));
+        for entry in &lowered.structs.entries {
+            let alias = |name: &str| format!("typedef {} {name};\n", spelled(entry.id));
+            self.code += &alias(&names[&entry.id]);
+            short_names.add(&short(&entry.name), entry.id, alias(&short(&entry.name)));
+        }
+        for (name, value) in &unit.lengths {
+            let literal = Literal::Numbers(
+                ScalarType::U32,
+                Vec::from([ConstantValue::Integer((*value).into())]),
+            );
+            self.value(
+                prefix,
+                &Value { name: name.clone(), docs: "A constant that sizes an array.", literal },
+            );
+            short_names.add(
+                &short(name),
+                fingerprint_of(value),
+                format!("RAWBUF_CONSTANT_({}, {value});\n", short(name)),
+            );
+        }
+        let mut seen = HashSet::new();
+        for (vertex, id) in
+            unit.vertices.iter().zip(&lowered.vertices).filter(|(_, id)| seen.insert(**id))
+        {
+            self.attributes(prefix, names[id].trim_start_matches(&format!("{prefix}_")), vertex);
+        }
+        self.pipeline(prefix, unit);
+        self.code += if self.is_c { "" } else { "}\n" };
+        Ok(())
     }
 
-    fn buffer(
+    fn type_name(&mut self, prefix: &str, name: &str) -> String {
+        declare(&mut self.names, &if self.is_c { format!("{prefix}_{name}") } else { name.into() })
+    }
+
+    fn value_name(&mut self, prefix: &str, name: &str) -> String {
+        declare(
+            &mut self.names,
+            &if self.is_c {
+                snake_case(&format!("{prefix}_{name}")).to_uppercase()
+            } else {
+                name.into()
+            },
+        )
+    }
+
+    fn scope(
         &mut self,
-        shader: &str,
-        Buffer { name, binding, layout }: &Buffer,
+        prefix: &str,
+        scope: &Scope,
+        lowered: &mut Lowered,
     ) -> Result<(), LayoutError> {
-        let prefix = snake_case(&format!("{shader}_{name}")).to_uppercase();
-        let (base, lens) = self.declarator(layout)?;
-        self.code +=
-            &format!("\n/* `{name}` holds: {}{lens} */\n", base.trim_start_matches("struct "));
-        if let Some((group, binding)) = binding {
-            self.constant(&format!("{prefix}_GROUP"), *group);
-            self.constant(&format!("{prefix}_BINDING"), *binding);
+        self.code += &comment(&scope.docs, "");
+        let outer = (!self.is_c).then(|| {
+            self.code += &format!("namespace {} {{\n", declare(&mut self.names, &scope.name));
+            core::mem::take(&mut self.names)
+        });
+        let prefix = &format!("{prefix}_{}", scope.name.trim_start_matches('_'));
+        if let Some(layout) = &scope.data {
+            let name = self.type_name(prefix, "Data");
+            self.code += &format!(
+                "typedef {};\n",
+                self.printer.declaration(&lowered.ty(layout, "")?, &name)
+            );
+        }
+        scope.values.iter().for_each(|value| self.value(prefix, value));
+        for inner in &scope.scopes {
+            self.scope(prefix, inner, lowered)?;
+        }
+        if let Some(outer) = outer {
+            (self.names, self.code) = (outer, core::mem::take(&mut self.code) + "}\n");
         }
         Ok(())
     }
 
-    /// Returns what goes before and after a name to declare it as a `layout`.
-    fn declarator(&mut self, layout: &Layout) -> Result<(String, String), LayoutError> {
-        if let Some((element, count, stride)) = repetition(layout)? {
-            let (base, lens) = self.element(&element, stride)?;
-            return Ok((base, format!("[{count}]{lens}")));
-        }
-        Ok(match *layout.kind() {
-            LayoutKind::Scalar(scalar) => (scalar_type(scalar), String::new()),
-            LayoutKind::Vector { scalar, len } => (scalar_type(scalar), format!("[{len}]")),
-            _ => (self.structure(layout, c_size(layout)?)?, String::new()),
-        })
+    fn storage(&self) -> &'static str {
+        if self.is_c { "static const" } else { "inline constexpr" }
     }
 
-    /// As [`declarator`](Self::declarator), with a scalar or a vector widened to `stride`.
-    fn element(&mut self, layout: &Layout, stride: usize) -> Result<(String, String), LayoutError> {
-        match *layout.kind() {
-            LayoutKind::Scalar(scalar) | LayoutKind::Vector { scalar, .. }
-                if layout.size() < stride =>
-            {
-                Ok((scalar_type(scalar), format!("[{}]", stride / scalar.size(RuleKind::Std430))))
+    fn value(&mut self, prefix: &str, Value { name, literal, .. }: &Value) {
+        let (name, storage) = (self.value_name(prefix, name), self.storage());
+        self.code += &match literal {
+            Literal::Text(text) => {
+                let byte = |byte: u8| {
+                    if byte.is_ascii_alphanumeric() || byte == b'_' {
+                        char::from(byte).into()
+                    } else {
+                        format!("\\{byte:03o}")
+                    }
+                };
+                format!(
+                    "{storage} char {name}[] = \"{}\";\n",
+                    String::from_iter(text.bytes().map(byte))
+                )
             }
-            _ => self.declarator(layout),
-        }
-    }
-
-    fn structure(&mut self, layout: &Layout, size: usize) -> Result<String, LayoutError> {
-        if let Some(known) = self.structs.get(&(layout.clone(), size)) {
-            return Ok(known.clone());
-        }
-        within_limit(&self.code)?;
-        let ((name, members), mut body) = (parts(layout), Body::default());
-        // The shader's names come first, so that no added one takes theirs.
-        let names: Vec<String> =
-            members.iter().map(|member| declare(&mut body.names, &member.name)).collect();
-        for (index, (member, name)) in members.iter().zip(names).enumerate() {
-            let limit = members.get(index + 1).map_or(size, |next| next.offset);
-            self.member(&mut body, name, &member.layout, member.offset, limit)?;
-        }
-        body.pad_to(size);
-        let mut text = format!("typedef struct {SELF} {{\n{}}} {SELF};\n", body.members);
-        // C would round the size up, over a member that follows the struct.
-        if !size.is_multiple_of(c_align(layout)) {
-            text = format!("#pragma pack(push, 1)\n{text}#pragma pack(pop)\n");
-        }
-        let name = self.item(
-            name,
-            format!(
-                "\n{text}{}RAWBUF_LAYOUT_ASSERT_(sizeof({SELF}) == {size});\n",
-                body.assertions
-            ),
-        );
-        // With `struct`, the type is still found if a member has its name.
-        self.structs.insert((layout.clone(), size), format!("struct {name}"));
-        Ok(format!("struct {name}"))
-    }
-
-    /// Adds a member that must end by `limit`. Where the next one lies in the padding of an array's
-    /// last element, that element becomes a member of its own.
-    fn member(
-        &mut self,
-        body: &mut Body,
-        name: String,
-        layout: &Layout,
-        offset: usize,
-        limit: usize,
-    ) -> Result<(), LayoutError> {
-        let size = c_size(layout)?;
-        if offset + size <= limit {
-            let note = if layout.runtime_stride().is_some() {
-                " /* The first of any number. */"
-            } else {
-                ""
-            };
-            body.add(&name, self.declarator(layout)?, offset..offset + size, note);
-            return Ok(());
-        }
-        let Some((element, count, stride)) = repetition(layout)? else {
-            body.add(
-                &name,
-                (self.structure(layout, layout.size())?, String::new()),
-                offset..offset + layout.size(),
-                "",
-            );
-            return Ok(());
+            Literal::Numbers(scalar, values) => {
+                let ty = if *scalar == ScalarType::Bool {
+                    "bool".into()
+                } else {
+                    number(lower::number(*scalar))
+                };
+                let spelled =
+                    Vec::from_iter(values.iter().map(|value| spell(*scalar, *value))).join(", ");
+                match values[..] {
+                    // Unlike a variable, this can size an array or label a case.
+                    [ConstantValue::Integer(value)]
+                        if self.is_c && i32::try_from(value).is_ok() =>
+                    {
+                        format!("RAWBUF_CONSTANT_({name}, {value});\n")
+                    }
+                    [_] => format!("{storage} {ty} {name} = {spelled};\n"),
+                    _ => format!("{storage} {ty} {name}[{}] = {{{spelled}}};\n", values.len()),
+                }
+            }
         };
-        let last = offset + (count - 1) * stride;
-        if count > 1 {
-            let (base, lens) = self.element(&element, stride)?;
-            body.add(&name, (base, format!("[{}]{lens}", count - 1)), offset..last, "");
-        }
-        let name = declare(&mut body.names, &format!("{name}_last"));
-        self.member(body, name, &element, last, limit)
     }
 
-    fn vertex(&mut self, VertexStruct { name, fields, size }: &VertexStruct) {
-        let mut body = Body::default();
-        let names =
-            Vec::from_iter(fields.iter().map(|field| declare(&mut body.names, &field.name)));
-        for (field, member) in fields.iter().zip(&names) {
-            let (scalar, len) = field.stored();
-            let lens = [field.columns, len]
-                .into_iter()
-                .filter(|len| *len > 1)
-                .map(|len| format!("[{len}]"))
-                .collect();
-            let note = format!(" /* location {}, {:?} */", field.location, field.format);
-            body.add(member, (scalar_type(scalar), lens), field.offset..field.end(), &note);
-        }
-        body.pad_to(*size);
-        let Body { members, assertions, .. } = body;
-        let text = format!(
-            "\ntypedef struct {SELF} {{\n{members}}} {SELF};\n{assertions}RAWBUF_LAYOUT_ASSERT_(sizeof({SELF}) == {size});\n"
+    fn count(&mut self, prefix: &str, name: &str, count: usize) {
+        let literal =
+            Literal::Numbers(ScalarType::U32, Vec::from([ConstantValue::Integer(count as i128)]));
+        self.value(prefix, &Value { name: name.into(), docs: "", literal });
+    }
+
+    /// Prints an array of `rawbuf_<row>`, and its length. C has no empty array, so that is one row of zeros.
+    fn table<const N: usize>(
+        &mut self,
+        prefix: &str,
+        (name, row): (&str, &str),
+        rows: Vec<[u32; N]>,
+    ) {
+        self.count(prefix, &format!("{name}_COUNT"), rows.len());
+        let (name, storage) = (self.value_name(prefix, &format!("{name}S")), self.storage());
+        let text =
+            String::from_iter(rows.iter().map(|row| {
+                format!("    {{{}}},\n", row.map(|number| number.to_string()).join(", "))
+            }));
+        self.code += &match self.is_c {
+            true if rows.is_empty() => {
+                format!("{storage} rawbuf_{row} {name}[1] = {{{{{}}}}};\n", ["0"; N].join(", "))
+            }
+            true => format!("{storage} rawbuf_{row} {name}[] = {{\n{text}}};\n"),
+            false if rows.is_empty() => {
+                format!("{storage} ::std::array<::rawbuf_{row}, 0> {name}{{}};\n")
+            }
+            false => format!(
+                "{storage} ::std::array<::rawbuf_{row}, {}> {name} = {{{{\n{text}}}}};\n",
+                rows.len()
+            ),
+        };
+    }
+
+    fn attributes(&mut self, prefix: &str, name: &str, vertex: &VertexStruct) {
+        let rows = vertex
+            .attributes()
+            .map(|(location, format, offset)| [location, format.vulkan(), offset as u32]);
+        self.table(
+            prefix,
+            (&format!("{}_ATTRIBUTE", snake_case(name).to_uppercase()), "attribute"),
+            rows.collect(),
         );
-        let name = self.item(name, text);
-        for (field, member) in fields.iter().zip(names) {
-            self.constant(
-                &snake_case(&format!("{name}_{member}_location")).to_uppercase(),
-                field.location,
-            );
-        }
+    }
+
+    fn pipeline(&mut self, prefix: &str, unit: &Unit) {
+        let pipeline = match &unit.pipeline {
+            Ok(pipeline) => pipeline,
+            Err(error) => {
+                return self.code += &comment(&format!("It has no tables, since {error}."), "");
+            }
+        };
+        let rows = pipeline.bindings.iter().map(|bound| {
+            let resource = &bound.resource;
+            [
+                resource.group,
+                resource.binding,
+                bound.descriptor_type(),
+                resource.count.unwrap_or(1),
+                flags(&resource.stages),
+            ]
+        });
+        self.count(prefix, "SET_COUNT", pipeline.group_count() as usize);
+        self.table(prefix, ("BINDING", "binding"), rows.collect());
+        self.table(prefix, ("PUSH_RANGE", "push_range"), pipeline.push_ranges.clone());
     }
 }
 
-impl Body {
-    fn pad_to(&mut self, offset: usize) {
-        if self.end < offset {
-            let name = declare(&mut self.names, &format!("_pad{}", self.end));
-            self.members += &format!("    uint8_t {name}[{}];\n", offset - self.end);
-        }
-    }
-
-    fn add(
-        &mut self,
-        name: &str,
-        (base, lens): (String, String),
-        bytes: core::ops::Range<usize>,
-        note: &str,
-    ) {
-        self.pad_to(bytes.start);
-        self.members += &format!("    {base} {name}{lens};{note}\n");
-        self.assertions +=
-            &format!("RAWBUF_LAYOUT_ASSERT_(offsetof({SELF}, {name}) == {});\n", bytes.start);
-        self.end = bytes.end;
+fn spell(scalar: ScalarType, value: ConstantValue) -> String {
+    match (scalar, value) {
+        (ScalarType::F32, _) => format!("{value}f"),
+        (ScalarType::U32 | ScalarType::U64, _) => format!("{value}u"),
+        (_, ConstantValue::Integer(least)) if least == i64::MIN.into() => "INT64_MIN".into(),
+        _ => value.to_string(),
     }
 }

@@ -9,11 +9,10 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::spell::Language;
-use super::unique::{Names, unique_in};
-use crate::gpu::layout::check::PADDING_PREFIX;
 use crate::gpu::layout::error::{LayoutError, forbidden};
 use crate::gpu::layout::rules::{Extent, Packer, Placement, RuleKind, ScalarType};
 use crate::gpu::layout::tree::{Layout, LayoutKind, Member};
+use crate::languages::unique::{Names, unique_in};
 
 /// The limit on padding members, beyond which a declaration would be unreadable.
 const MAX_PADS: usize = 4096;
@@ -251,7 +250,7 @@ impl Printer {
             _ => Layout::scalar(rule, ScalarType::U8),
         };
         let declared = self.declare(&filler?)?;
-        body.add(self.language, &format!("{PADDING_PREFIX}{end}"), &declared)
+        body.add(self.language, &format!("_pad{end}"), &declared)
     }
 }
 

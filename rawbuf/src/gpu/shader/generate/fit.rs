@@ -5,7 +5,6 @@ use std::format;
 use std::string::String;
 
 use super::names;
-use super::unique::{Names, unique_in};
 use crate::gpu::layout::check::without_padding;
 use crate::gpu::layout::error::{LayoutError, LayoutErrorKind};
 use crate::gpu::layout::rules::RuleKind::{
@@ -14,6 +13,7 @@ use crate::gpu::layout::rules::RuleKind::{
 use crate::gpu::layout::rules::{Packer, Placement, RuleKind};
 use crate::gpu::layout::tree::{Layout, LayoutKind, Member};
 use crate::gpu::shader::read::contents::Space;
+use crate::languages::unique::{Names, unique_in};
 
 /// What it counts to write a vector as an array, against 1 for an explicit offset or size.
 const ARRAY_FOR_VECTOR: usize = 1 << 20;
@@ -134,7 +134,7 @@ impl Fitter {
         kept.retain(|member| has_data(&member.layout));
         let mut builder = Layout::builder(rule, &names::identifier(name, self.is_wgsl));
         let (mut packer, mut taken, mut total) = (Packer::new(rule), Names::new(), 0_usize);
-        for (index, Member { name, offset, layout }) in kept.iter().enumerate() {
+        for (index, Member { name, offset, layout, .. }) in kept.iter().enumerate() {
             let mut fit = self.fit(layout, rule, 0)?;
             // Vulkan's relaxed layout, which DXC uses, aligns a vector only like its components.
             if let (Std430, &LayoutKind::Vector { scalar, len }) = (rule, layout.kind())

@@ -7,6 +7,7 @@ use crate::gpu::layout::error::{LayoutError, forbidden};
 use crate::gpu::layout::rules::ScalarType::{I8, I16, I64, U8, U16, U64};
 use crate::gpu::layout::rules::{RuleKind, ScalarType};
 use crate::gpu::layout::tree::LayoutKind;
+use crate::languages::unique::is_listed;
 
 pub(super) const INDENT: &str = "    ";
 
@@ -52,10 +53,6 @@ pub(super) enum Language {
     Glsl,
     Hlsl,
     Wgsl,
-}
-
-pub(in crate::gpu) fn is_listed(words: &str, name: &str) -> bool {
-    words.split(' ').any(|word| word == name)
 }
 
 /// Returns whether `name` looks like a number's type, such as `mat3`, `float4x4` or `uint16_t`.

@@ -21,6 +21,21 @@ pub(super) struct VertexStruct {
     pub size: usize,
 }
 
+impl VertexStruct {
+    /// The location, the format and the offset of each attribute.
+    pub(super) fn attributes(&self) -> impl Iterator<Item = (u32, VertexFormat, usize)> {
+        self.fields.iter().flat_map(|&VertexField { location, format, columns, offset, .. }| {
+            (0..columns).map(move |column| {
+                (
+                    location.saturating_add(column as u32 * format.locations()),
+                    format,
+                    offset + column * format.size(),
+                )
+            })
+        })
+    }
+}
+
 pub(super) struct VertexField {
     pub name: String,
     pub location: u32,

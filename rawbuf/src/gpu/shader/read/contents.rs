@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::string::{String, ToString};
 use std::vec::Vec;
 
+use super::resources::{Constant, EntryPoint, PushConstants, Resource, Stage};
 use crate::gpu::encode::vertex_format::Number;
 use crate::gpu::layout::error::{LayoutError, LayoutErrorKind};
-use crate::gpu::layout::tree::Layout;
+use crate::gpu::layout::tree::{Layout, LayoutKind};
 
 pub(super) const MAX_FILE: usize = 64 << 20;
 
@@ -20,6 +21,10 @@ pub(crate) struct Contents {
     pub unreadable: Vec<(String, LayoutError)>,
     /// Every struct that has a layout, whether or not a block uses it.
     pub structs: Vec<Layout>,
+    pub resources: Vec<Resource>,
+    pub push_constants: Vec<PushConstants>,
+    pub entry_points: Vec<EntryPoint>,
+    pub constants: Vec<Constant>,
     pub vertex_stages: Vec<VertexStage>,
     /// The named constants that size an array.
     pub lengths: Vec<(String, u32)>,
@@ -27,7 +32,6 @@ pub(crate) struct Contents {
     /// The shader's own file, and then the files and folders that its imports came from.
     pub files: Vec<PathBuf>,
     pub is_wgsl: bool,
-    pub has_entry_points: bool,
 }
 
 /// One buffer of a [`Shader`](crate::gpu::Shader).
@@ -70,8 +74,19 @@ impl Contents {
         name: String,
         space: Space,
         binding: Option<(u32, u32)>,
+        stages: Vec<Stage>,
         layout: Result<Layout, LayoutError>,
     ) {
+        if let (Space::PushConstant, Ok(layout)) = (space, &layout) {
+            let start = match layout.kind() {
+                LayoutKind::Struct { members, .. } => {
+                    members.first().map_or(0, |first| first.offset)
+                }
+                _ => 0,
+            };
+            let range = start as u32 / 4 * 4..layout.size().next_multiple_of(4) as u32;
+            self.push_constants.push(PushConstants { name: name.clone(), range, stages });
+        }
         match layout {
             Ok(layout) => self.blocks.push(Block { name, space, binding, layout }),
             Err(error) => self.unreadable.push((name, error)),

@@ -27,4 +27,11 @@ pub(super) struct Settings {
     pub folders: Vec<PathBuf>,
     pub packages: BTreeMap<String, PathBuf>,
     pub definitions: BTreeMap<String, String>,
+    #[cfg(feature = "spirv")]
+    pub is_from_hlsl: Option<bool>,
+    #[cfg(feature = "wgsl")]
+    pub has_naga_offsets: Option<bool>,
+    /// The modules that were found in each folder. Clones share it.
+    #[cfg(feature = "naga-oil")]
+    pub folders_seen: super::wgsl::modules::Cache,
 }

@@ -1,10 +1,11 @@
-//! The buffer layouts that a shader declares.
+//! All that a shader declares.
 
 use std::path::PathBuf;
 use std::string::{String, ToString};
 use std::vec::Vec;
 
 use super::contents::{Block, Contents};
+use super::resources::{Constant, EntryPoint, PushConstants, Resource};
 #[cfg(feature = "spirv")]
 use super::spirv;
 #[cfg(feature = "wgsl")]
@@ -13,7 +14,7 @@ use crate::gpu::layout::error::LayoutError;
 use crate::gpu::layout::path::unknown_name;
 use crate::gpu::layout::tree::Layout;
 
-/// The blocks, structs and vertex inputs of a shader. Needs the feature `wgsl` or `spirv`.
+/// The interface of a shader: its blocks, resources, entry points, constants and vertex inputs. Needs the feature `wgsl` or `spirv`.
 ///
 /// ```
 /// # #[cfg(feature = "wgsl")] {
@@ -43,11 +44,11 @@ impl Shader {
     /// Reads a SPIR-V module, in either byte order. Offsets and strides are its own decorations.
     #[cfg(feature = "spirv")]
     pub fn from_spirv(bytes: &[u8]) -> Result<Self, LayoutError> {
-        LayoutError::within("bytes", bytes.len(), super::contents::MAX_FILE)?;
-        Self::new(spirv::blocks::read(bytes)?)
+        Self::new(spirv::blocks::read(bytes, None)?)
     }
 
-    pub(super) fn new(contents: Contents) -> Result<Self, LayoutError> {
+    pub(super) fn new(mut contents: Contents) -> Result<Self, LayoutError> {
+        contents.resources.sort_by_key(|resource| (resource.group, resource.binding));
         match contents.unreadable.first() {
             Some((_, error)) if contents.blocks.is_empty() => Err(error.clone()),
             _ => Ok(Self { contents }),
@@ -60,13 +61,32 @@ impl Shader {
         &self.contents.blocks
     }
 
+    /// Every buffer, texture, sampler and other resource that has a binding, by group and binding.
+    pub fn resources(&self) -> &[Resource] {
+        &self.contents.resources
+    }
+
+    /// The range of each block of push constants.
+    pub fn push_constants(&self) -> &[PushConstants] {
+        &self.contents.push_constants
+    }
+
+    /// The entry points, in the shader's order.
+    pub fn entry_points(&self) -> &[EntryPoint] {
+        &self.contents.entry_points
+    }
+
+    /// The overrides or specialization constants, and the constants that the shader's own file declares.
+    pub fn constants(&self) -> &[Constant] {
+        &self.contents.constants
+    }
+
     /// For each block that could not be read, the reason. If no block could, loading fails.
     pub fn unreadable(&self) -> impl Iterator<Item = &LayoutError> {
         self.contents.unreadable.iter().map(|(_, error)| error)
     }
 
-    /// Where compilers disagree about the shader, such as an offset that naga and the WGSL
-    /// specification give differently.
+    /// What was left unchecked, such as code that uses an extension which naga does not know.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         self.contents.warnings.iter().map(String::as_str)
     }
@@ -106,14 +126,14 @@ impl Shader {
     }
 }
 
-/// Reads a module that is already composed. Without its source, no constants are known, and nothing
-/// is compared with the specification.
+/// Reads a module that is already composed. Without its source, no constant is known to size an array, and
+/// its offsets are naga's.
 #[cfg(feature = "naga-31")]
 impl TryFrom<&naga::Module> for Shader {
     type Error = LayoutError;
 
     fn try_from(module: &naga::Module) -> Result<Self, LayoutError> {
-        Self::new(super::wgsl::naga_31::from_naga::read(module, None, None))
+        Self::new(super::wgsl::naga_31::from_naga::read(module, None))
     }
 }
 
@@ -123,6 +143,6 @@ impl TryFrom<&::naga_30::Module> for Shader {
     type Error = LayoutError;
 
     fn try_from(module: &::naga_30::Module) -> Result<Self, LayoutError> {
-        Self::new(super::wgsl::naga_30::from_naga::read(module, None, None))
+        Self::new(super::wgsl::naga_30::from_naga::read(module, None))
     }
 }

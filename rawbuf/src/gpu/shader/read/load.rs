@@ -9,7 +9,7 @@ use super::interface::Shader;
 use crate::gpu::layout::error::LayoutError;
 
 /// Loads shaders that have imports or conditions. WESL's `import` and `@if` need the feature `wesl`,
-/// and naga_oil's `#import` and `#ifdef` the feature `naga-oil`.
+/// and naga_oil's `#import` and `#ifdef` the feature `naga-oil`. One loader searches its folders once for many shaders.
 ///
 /// ```no_run
 /// let shader = rawbuf::gpu::ShaderLoader::new()
@@ -50,6 +50,28 @@ impl ShaderLoader {
         self
     }
 
+    /// Says whether SPIR-V that does not show its language was compiled from HLSL, whose compilers store every
+    /// matrix transposed. Without this, such a module's blocks with row-major matrices are not read.
+    #[cfg(feature = "spirv")]
+    pub fn hlsl(&mut self, is_from_hlsl: bool) -> &mut Self {
+        self.settings.is_from_hlsl = Some(is_from_hlsl);
+        self
+    }
+
+    /// Chooses naga's offsets, which wgpu uses, or else the WGSL specification's, which browsers use. Without
+    /// this, a block on which they disagree is not read.
+    #[cfg(feature = "wgsl")]
+    pub fn naga_offsets(&mut self, are_nagas: bool) -> &mut Self {
+        self.settings.has_naga_offsets = Some(are_nagas);
+        self
+    }
+
+    /// As [`Shader::from_spirv`], with these settings.
+    #[cfg(feature = "spirv")]
+    pub fn load_spirv(&self, bytes: &[u8]) -> Result<Shader, LayoutError> {
+        Shader::new(super::spirv::blocks::read(bytes, self.settings.is_from_hlsl)?)
+    }
+
     /// As [`Shader::load`], with these settings.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Shader, LayoutError> {
         let path = path.as_ref();
@@ -70,7 +92,7 @@ impl ShaderLoader {
         let magics = [SPIRV_MAGIC.to_le_bytes(), SPIRV_MAGIC.to_be_bytes()];
         if extension == "spv" || magics.iter().any(|magic| bytes.starts_with(magic)) {
             #[cfg(feature = "spirv")]
-            return Shader::from_spirv(bytes);
+            return self.load_spirv(bytes);
             #[cfg(not(feature = "spirv"))]
             return Err(syntax("it is SPIR-V, which needs rawbuf's feature `spirv`"));
         }

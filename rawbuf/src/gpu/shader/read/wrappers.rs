@@ -4,7 +4,7 @@
 //! Slang wraps matrices and arrays in structs, and appends the layout rule to a struct's name. When
 //! it writes WGSL or GLSL, it also numbers every name. All compilers wrap a structured buffer's array.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::string::String;
 use std::vec::Vec;
 
@@ -20,7 +20,7 @@ const PREFIXES: [&str; 4] =
 const RULES: [&str; 6] = ["_std140", "_std430", "_natural", "_scalar", "_default", "_c"];
 
 /// Whether Slang gave a struct this name, in a language where it numbers every name.
-pub(super) fn is_numbered_by_slang(name: &str) -> bool {
+fn is_numbered_by_slang(name: &str) -> bool {
     let stem = without_number(name);
     stem != name
         && (stem.ends_with("_std140") || stem.ends_with("_std430") || stem.starts_with(PREFIXES[0]))
@@ -39,28 +39,45 @@ struct Unwrapper {
     known: HashMap<Layout, Layout>,
 }
 
-pub(super) fn remove(contents: &mut Contents, is_from_slang: bool) {
+/// Whether Slang wrote the source of a shader with these structs and buffers. It numbers every buffer too.
+pub(super) fn is_slangs_source<'a>(
+    mut structs: impl Iterator<Item = &'a str>,
+    mut buffers: impl Iterator<Item = &'a str>,
+) -> bool {
+    structs.any(is_numbered_by_slang)
+        && buffers.all(|name| without_number(name) != name || name.starts_with("_S"))
+}
+
+/// `is_numbered` says that the shader's source is Slang's, and `is_from_slang` that its SPIR-V is.
+pub(super) fn remove(contents: &mut Contents, is_numbered: bool, is_from_slang: bool) {
     let name_of = |layout: &Layout| match layout.kind() {
         LayoutKind::Struct { name, .. } => name.clone(),
         _ => String::new(),
     };
-    let is_numbered = contents.structs.iter().any(|layout| is_numbered_by_slang(&name_of(layout)));
     let mut unwrapper = Unwrapper {
         is_from_slang: is_from_slang || is_numbered,
         is_numbered,
         known: HashMap::new(),
     };
+    let mut renamed = HashMap::new();
     // A type that only looks like a wrapper stays as it is.
     for block in &mut contents.blocks {
         if let Ok(layout) = unwrapper.layout(&block.layout) {
             let is_named_by_type = block.name == name_of(&block.layout);
-            block.name = if is_named_by_type {
+            let name = if is_named_by_type {
                 unwrapper.type_name(&block.name)
             } else {
                 unwrapper.name(&block.name)
             };
+            renamed.insert(core::mem::replace(&mut block.name, name.clone()), name);
             block.layout = layout;
         }
+    }
+    let resources = contents.resources.iter_mut().map(|resource| &mut resource.name);
+    for name in
+        resources.chain(contents.push_constants.iter_mut().map(|constants| &mut constants.name))
+    {
+        *name = renamed.get(name).cloned().unwrap_or_else(|| unwrapper.name(name));
     }
     let structs = contents
         .structs
@@ -111,6 +128,7 @@ impl Unwrapper {
         size: usize,
     ) -> Result<Layout, LayoutError> {
         if let [Member { offset: 0, layout, .. }] = members
+            && self.is_from_slang
             && let &LayoutKind::Array { ref element, len, stride } = layout.kind()
         {
             if let Some(matrix) = name
@@ -124,23 +142,27 @@ impl Unwrapper {
                 return Layout::explicit(LayoutKind::Array { element, len, stride }, Some(size));
             }
         }
-        if let [Member { name: only, offset: 0, layout }] = members {
+        if let [Member { name: only, offset: 0, layout, .. }] = members {
             // DXC and older versions of Slang give a buffer's member no name.
             let is_unnamed = only == "_0" && (name.starts_with("type.") || self.is_from_slang);
             let is_buffer = BUFFER_MEMBERS.contains(&&**only)
                 && (only != "_data" || self.is_from_slang)
                 || is_unnamed && name.contains("StructuredBuffer");
-            if is_buffer || name.starts_with("_MatrixStorage_") {
+            if is_buffer || self.is_from_slang && name.starts_with("_MatrixStorage_") {
                 return self.layout(layout);
             }
         }
+        // Slang never numbers two members of one name.
+        let names =
+            HashSet::<String>::from_iter(members.iter().map(|member| self.name(&member.name)));
         let mut plain = Vec::new();
-        for Member { name, offset, layout } in members {
-            plain.push(Member {
-                name: self.name(name),
-                offset: *offset,
-                layout: self.layout(layout)?,
-            });
+        for member in members {
+            let name = if names.len() == members.len() {
+                self.name(&member.name)
+            } else {
+                member.name.clone()
+            };
+            plain.push(Member { name, layout: self.layout(&member.layout)?, ..*member });
         }
         Layout::explicit(
             LayoutKind::Struct { name: self.type_name(name), members: plain },

@@ -4,95 +4,50 @@ use std::collections::{BTreeSet, HashMap};
 use std::vec::Vec;
 
 use super::numbers::{OP_TYPE_BOOL, OP_TYPE_INT};
-
 const OP_CONSTANT_TRUE: u32 = 41;
-
 const OP_CONSTANT_FALSE: u32 = 42;
-
 const OP_CONSTANT: u32 = 43;
-
 const OP_CONSTANT_COMPOSITE: u32 = 44;
-
 const OP_CONSTANT_NULL: u32 = 46;
-
 const OP_SPEC_CONSTANT_TRUE: u32 = 48;
-
 const OP_SPEC_CONSTANT_FALSE: u32 = 49;
-
 const OP_SPEC_CONSTANT: u32 = 50;
-
 const OP_SPEC_CONSTANT_COMPOSITE: u32 = 51;
-
 const OP_SPEC_CONSTANT_OP: u32 = 52;
-
 const OP_COMPOSITE_EXTRACT: u32 = 81;
-
 const OP_U_CONVERT: u32 = 113;
-
 const OP_S_CONVERT: u32 = 114;
-
 const OP_S_NEGATE: u32 = 126;
-
 const OP_I_ADD: u32 = 128;
-
 const OP_I_SUB: u32 = 130;
-
 const OP_I_MUL: u32 = 132;
-
 const OP_U_DIV: u32 = 134;
-
 const OP_S_DIV: u32 = 135;
-
 const OP_U_MOD: u32 = 137;
-
 const OP_S_REM: u32 = 138;
-
 const OP_S_MOD: u32 = 139;
-
 const OP_LOGICAL_EQUAL: u32 = 164;
-
 const OP_LOGICAL_NOT_EQUAL: u32 = 165;
-
 const OP_LOGICAL_OR: u32 = 166;
-
 const OP_LOGICAL_AND: u32 = 167;
-
 const OP_LOGICAL_NOT: u32 = 168;
-
 const OP_SELECT: u32 = 169;
-
 const OP_I_EQUAL: u32 = 170;
-
 const OP_I_NOT_EQUAL: u32 = 171;
-
 const OP_U_GREATER_THAN: u32 = 172;
-
 const OP_S_GREATER_THAN: u32 = 173;
-
 const OP_U_GREATER_THAN_EQUAL: u32 = 174;
-
 const OP_S_GREATER_THAN_EQUAL: u32 = 175;
-
 const OP_U_LESS_THAN: u32 = 176;
-
 const OP_S_LESS_THAN: u32 = 177;
-
 const OP_U_LESS_THAN_EQUAL: u32 = 178;
-
 const OP_S_LESS_THAN_EQUAL: u32 = 179;
-
 const OP_SHIFT_RIGHT_LOGICAL: u32 = 194;
-
 const OP_SHIFT_RIGHT_ARITHMETIC: u32 = 195;
-
 const OP_SHIFT_LEFT_LOGICAL: u32 = 196;
-
 const OP_BITWISE_OR: u32 = 197;
-
 const OP_BITWISE_XOR: u32 = 198;
-
 const OP_BITWISE_AND: u32 = 199;
-
 const OP_NOT: u32 = 200;
 
 /// An integer's bits, read both ways. The operation says which way counts, not the type.
@@ -105,7 +60,9 @@ struct Integer {
 #[derive(Default)]
 pub(super) struct Constants<'a> {
     integers: HashMap<u32, Integer>,
-    composites: HashMap<u32, &'a [u32]>,
+    /// The id, the type and the words of each scalar that is not computed from others.
+    pub(super) literals: Vec<(u32, u32, &'a [u32])>,
+    pub(super) composites: HashMap<u32, &'a [u32]>,
     /// The ids that a computed constant is made from.
     operands: HashMap<u32, &'a [u32]>,
 }
@@ -119,14 +76,22 @@ impl<'a> Constants<'a> {
         self.integers.get(&id).map(|integer| integer.unsigned)
     }
 
+    pub(super) fn signed(&self, id: u32) -> Option<i128> {
+        self.integers.get(&id).map(|integer| integer.signed)
+    }
+
     /// Takes in one instruction. A module defines each constant before its uses.
     pub(super) fn define(
         &mut self,
         opcode: u32,
-        result_type: Option<(u32, &[u32])>,
+        (type_id, result_type): (u32, Option<(u32, &[u32])>),
         id: u32,
         rest: &'a [u32],
     ) {
+        if matches!(opcode, OP_CONSTANT_TRUE..=OP_CONSTANT | OP_SPEC_CONSTANT_TRUE..=OP_SPEC_CONSTANT)
+        {
+            self.literals.push((id, type_id, rest));
+        }
         let value = match (opcode, rest) {
             (OP_CONSTANT_TRUE | OP_SPEC_CONSTANT_TRUE, _) => Some(1),
             (OP_CONSTANT_FALSE | OP_SPEC_CONSTANT_FALSE | OP_CONSTANT_NULL, _) => Some(0),

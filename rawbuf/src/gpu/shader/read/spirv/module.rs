@@ -14,10 +14,14 @@ use super::numbers::{
     PUSH_CONSTANT, ROW_MAJOR, SHADER_RECORD_BUFFER, SOURCE_HLSL, SOURCE_SLANG, STORAGE_BUFFER,
     UNIFORM,
 };
+use super::numbers::{
+    BINDING, DESCRIPTOR_SET, DXC, NAGA, OP_EXECUTION_MODE, OP_EXECUTION_MODE_ID, OP_FUNCTION,
+    OP_TYPE_ACCELERATION_STRUCTURE, RUST_GPU, SLANG, TINT,
+};
 use crate::gpu::encode::vertex_format::Number;
 use crate::gpu::layout::error::LayoutError;
 use crate::gpu::layout::rules::ScalarType;
-use crate::gpu::layout::tree::{Layout, LayoutKind, MAX_DEPTH, Member};
+use crate::gpu::layout::tree::{Layout, LayoutKind, MAX_DEPTH, Member, is_named_like_padding};
 use crate::gpu::shader::read::contents::{Space, syntax};
 
 pub(super) const HEADER_WORDS: usize = 5;
@@ -36,22 +40,27 @@ pub(super) type Target = (u32, Option<u32>);
 
 #[derive(Default)]
 pub(super) struct Module<'a> {
-    names: HashMap<Target, String>,
+    pub(super) names: HashMap<Target, String>,
     /// The first literal of each decoration, or 0 if it has none.
     decorations: HashMap<(Target, u32), u32>,
     /// For each type id, the opcode and the operands that follow the id.
     pub(super) types: HashMap<u32, (u32, &'a [u32])>,
-    constants: Constants<'a>,
+    pub(super) constants: Constants<'a>,
     /// The type that each variable holds, its id and its storage class.
     pub(super) variables: Vec<[u32; 3]>,
     /// The operands of each `OpEntryPoint`.
     pub(super) entry_points: Vec<&'a [u32]>,
+    pub(super) execution_modes: Vec<&'a [u32]>,
+    /// The opcode and the operands of each instruction in a function.
+    pub(super) instructions: Vec<(u32, &'a [u32])>,
+    /// The names of members that look like padding, and are read.
+    pub(super) read_padding: HashSet<String>,
     /// The ids of the structs, in the module's order.
     pub(super) struct_ids: Vec<u32>,
     pub(super) structs: HashMap<u32, Layout>,
     pub(super) type_uses: usize,
-    /// HLSL compilers emit every matrix transposed, with the opposite order.
-    is_from_hlsl: bool,
+    /// HLSL compilers emit every matrix transposed, with the opposite order. It is `None` if nothing tells.
+    pub(super) is_from_hlsl: Option<bool>,
     pub(super) is_from_slang: bool,
 }
 
@@ -68,6 +77,12 @@ pub(super) fn string(words: &[u32]) -> String {
 impl<'a> Module<'a> {
     pub(super) fn parse(words: &'a [u32]) -> Result<Self, LayoutError> {
         let mut module = Self::default();
+        // Stripping keeps the generator's number. glslang and shaderc compile both GLSL and HLSL.
+        (module.is_from_hlsl, module.is_from_slang) = match words[2] >> 16 {
+            generator @ (DXC | SLANG) => (Some(true), generator == SLANG),
+            TINT | RUST_GPU | NAGA => (Some(false), false),
+            _ => (None, false),
+        };
         let mut at = HEADER_WORDS;
         while let Some(first) = words.get(at) {
             let (opcode, len) = (first & 0xffff, (first >> 16) as usize);
@@ -75,8 +90,17 @@ impl<'a> Module<'a> {
                 syntax(format!("the SPIR-V instruction at word {at} is cut short"))
             })?;
             match (opcode, operands) {
-                (OP_SOURCE, [language @ (SOURCE_HLSL | SOURCE_SLANG), ..]) => {
-                    (module.is_from_hlsl, module.is_from_slang) = (true, *language == SOURCE_SLANG)
+                _ if opcode == OP_FUNCTION || !module.instructions.is_empty() => {
+                    module.instructions.push((opcode, operands))
+                }
+                (OP_SOURCE, [language @ 1..=u32::MAX, ..]) => {
+                    module.is_from_hlsl = Some(
+                        matches!(*language, SOURCE_HLSL | SOURCE_SLANG) || module.is_from_slang,
+                    );
+                    module.is_from_slang |= *language == SOURCE_SLANG;
+                }
+                (OP_EXECUTION_MODE | OP_EXECUTION_MODE_ID, _) => {
+                    module.execution_modes.push(operands)
                 }
                 (OP_ENTRY_POINT, _) => module.entry_points.push(operands),
                 (OP_NAME, [id, text @ ..]) => _ = module.names.insert((*id, None), string(text)),
@@ -89,7 +113,10 @@ impl<'a> Module<'a> {
                 (OP_MEMBER_DECORATE, [id, member, kind, literals @ ..]) => {
                     module.decorate((*id, Some(*member)), *kind, literals)
                 }
-                (OP_TYPE_BOOL..=OP_TYPE_POINTER, [id, rest @ ..]) => {
+                (
+                    OP_TYPE_BOOL..=OP_TYPE_POINTER | OP_TYPE_ACCELERATION_STRUCTURE,
+                    [id, rest @ ..],
+                ) => {
                     module.types.insert(*id, (opcode, rest));
                     module.struct_ids.extend((opcode == OP_TYPE_STRUCT).then_some(id));
                 }
@@ -99,9 +126,14 @@ impl<'a> Module<'a> {
                 (OP_UNTYPED_VARIABLE, &[_, id, class, target, ..]) => {
                     module.variables.push([target, id, class])
                 }
-                (_, [result_type, id, rest @ ..]) if Constants::is_defined_by(opcode) => module
-                    .constants
-                    .define(opcode, module.types.get(result_type).copied(), *id, rest),
+                (_, [result_type, id, rest @ ..]) if Constants::is_defined_by(opcode) => {
+                    module.constants.define(
+                        opcode,
+                        (*result_type, module.types.get(result_type).copied()),
+                        *id,
+                        rest,
+                    )
+                }
                 _ => {}
             }
             at += len;
@@ -124,6 +156,11 @@ impl<'a> Module<'a> {
 
     pub(super) fn name(&self, target: Target) -> Option<String> {
         self.names.get(&target).filter(|name| !name.is_empty()).cloned()
+    }
+
+    pub(super) fn binding(&self, variable: u32) -> Option<(u32, u32)> {
+        let set = self.decoration((variable, None), DESCRIPTOR_SET).unwrap_or(0);
+        Some((set, self.decoration((variable, None), BINDING)?))
     }
 
     fn pointee(&self, pointer: u32) -> Option<u32> {
@@ -206,7 +243,7 @@ impl<'a> Module<'a> {
         named.collect()
     }
 
-    fn scalar(&self, id: u32) -> Result<ScalarType, LayoutError> {
+    pub(super) fn scalar(&self, id: u32) -> Result<ScalarType, LayoutError> {
         match self.types.get(&id) {
             Some((OP_TYPE_FLOAT, [bits])) => Number::Float.of_bits(*bits),
             Some((OP_TYPE_INT, [bits, 0])) => Number::Unsigned.of_bits(*bits),
@@ -235,13 +272,17 @@ impl<'a> Module<'a> {
                 let Some(&(OP_TYPE_VECTOR, &[component, rows])) = self.types.get(&column) else {
                     return Err(syntax(format!("the columns of matrix %{id} are not vectors")));
                 };
-                let (columns, rows) =
-                    if self.is_from_hlsl { (rows, columns) } else { (columns, rows) };
+                // HLSL's default order arrives as `RowMajor`, which GLSL seldom has.
+                let is_row_major = self.decoration(member, ROW_MAJOR).is_some();
+                let is_from_hlsl = self.is_from_hlsl.or((!is_row_major).then_some(false)).ok_or_else(|| {
+                    syntax("it has a row-major matrix, and the module does not show whether it comes from HLSL, whose matrices are stored transposed; say so with --source hlsl or --source glsl, or with `ShaderLoader::hlsl`")
+                })?;
+                let (columns, rows) = if is_from_hlsl { (rows, columns) } else { (columns, rows) };
                 LayoutKind::Matrix {
                     scalar: self.scalar(component)?,
                     columns: columns as usize,
                     rows: rows as usize,
-                    row_major: self.decoration(member, ROW_MAJOR).is_some() != self.is_from_hlsl,
+                    row_major: is_row_major != is_from_hlsl,
                     stride: self.required(member, MATRIX_STRIDE, "MatrixStride")?,
                 }
             }
@@ -273,8 +314,10 @@ impl<'a> Module<'a> {
         let mut members = Vec::new();
         for (index, member_type) in (0..).zip(types) {
             let member = (id, Some(index));
+            let name = self.name(member).unwrap_or_else(|| format!("_{index}"));
             members.push(Member {
-                name: self.name(member).unwrap_or_else(|| format!("_{index}")),
+                is_padding: is_named_like_padding(&name) && !self.read_padding.contains(&name),
+                name,
                 offset: self.required(member, OFFSET, "Offset")?,
                 layout: self.layout(*member_type, member, depth + 1)?,
             });

@@ -4,6 +4,7 @@ use std::format;
 use std::path::Path;
 
 use super::parse::parse;
+use super::tokens::unknown_directive;
 use super::{limits, tokens};
 use crate::gpu::layout::error::LayoutError;
 use crate::gpu::shader::read::contents::{Contents, syntax};
@@ -48,20 +49,36 @@ pub(crate) fn compose(
     limits::check(source)?;
     match Dialect::of(source) {
         #[cfg(feature = "naga-oil")]
-        Some(Dialect::NagaOil) => {
-            super::oil::compose(settings, path, source).map_err(super::imports::with_advice)
-        }
+        Some(Dialect::NagaOil) => super::oil::compose(settings, path, source),
         #[cfg(feature = "wesl")]
         Some(Dialect::Wesl) => {
-            super::wesl::compose(settings, path, source).map_err(super::imports::with_advice)
+            let composed =
+                super::wesl::compose(settings, path, source).map_err(super::imports::with_advice);
+            // Both dialects name an item by its full path, with no import.
+            #[cfg(feature = "naga-oil")]
+            if composed.is_err()
+                && !tokens::split(source)
+                    .windows(2)
+                    .any(|pair| matches!(pair, ["import", _] | ["@", "if"]))
+            {
+                return super::oil::compose(settings, path, source).or(composed);
+            }
+            composed
         }
         #[allow(unreachable_patterns)]
-        Some(dialect) => Err(dialect.refusal()),
-        None => parse(source, true),
+        Some(dialect) => {
+            Err(unknown_directive(source, &|name| settings.definitions.contains_key(name))
+                .unwrap_or(dialect.refusal()))
+        }
+        None => parse(source, true, settings.has_naga_offsets),
     }
 }
 
 pub(crate) fn read(source: &str) -> Result<Contents, LayoutError> {
     limits::check(source)?;
-    parse(source, true).map_err(|error| Dialect::of(source).map_or(error, Dialect::refusal))
+    parse(source, true, None).map_err(|error| {
+        unknown_directive(source, &|_| false)
+            .or(Dialect::of(source).map(Dialect::refusal))
+            .unwrap_or(error)
+    })
 }

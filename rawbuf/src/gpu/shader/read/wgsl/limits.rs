@@ -79,6 +79,10 @@ pub(super) fn check_expansion(source: &str) -> Result<(), LayoutError> {
             constants.values.entry(name).or_default().push(rest);
         }
     }
+    // An import may give a constant another name.
+    for renamed in tokens.windows(3).filter(|window| window[1] == "as") {
+        constants.values.entry(renamed[2]).or_default().push(&renamed[..1]);
+    }
     let total =
         tokens.iter().fold(0, |total: usize, token| total.saturating_add(constants.len(token)));
     LayoutError::within("tokens, with its constants written out", total, MAX_EXPANSION)

@@ -1,153 +1,230 @@
 //! `#import` and `#ifdef`, through naga_oil.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::format;
 use std::path::{Path, PathBuf};
 use std::string::{String, ToString};
+use std::sync::{Arc, Mutex};
 use std::vec::Vec;
 
+use ::naga_30::{Expression, Literal, Module};
 use naga_oil::compose::{
     ComposableModuleDescriptor, Composer, ComposerError, ComposerErrorInner, NagaModuleDescriptor,
     ShaderDefValue, get_preprocessor_data,
 };
 
 use super::imports::{MAX_MODULES, Value};
-use super::parse::decode;
-use super::source::{Facts, unmangled};
-use super::{imports, limits, naga_30};
+use super::modules::{self, Folder};
+use super::source::{Facts, Source, literal, unmangled};
+use super::{imports, limits, naga_30, tokens};
 use crate::gpu::layout::error::LayoutError;
 use crate::gpu::shader::read::contents::{Contents, syntax};
-use crate::gpu::shader::read::files;
 use crate::gpu::shader::read::files::Settings;
 
-/// The most entries of the folders that are searched for modules.
-const MAX_ENTRIES: usize = 1 << 16;
+/// An empty composer. To make one takes longer than to compose most shaders, since it compiles regular expressions.
+static SPARE: Mutex<Option<Composer>> = Mutex::new(None);
 
 pub(super) fn compose(
     settings: &Settings,
     path: &Path,
     source: &str,
 ) -> Result<Contents, LayoutError> {
-    let definition = |(name, value): (&str, Value)| match value {
-        Value::Bool(value) => (name.into(), ShaderDefValue::Bool(value)),
-        Value::Integer(value) => (name.into(), ShaderDefValue::Int(value)),
-    };
-    let shader_defs: HashMap<String, _> =
-        imports::definitions(settings)?.into_iter().map(definition).collect();
-    let mut folders: Vec<&Path> =
-        settings.folders.iter().chain(settings.packages.values()).map(PathBuf::as_path).collect();
-    folders.push(imports::folder_of(path));
-    let mut imports = Imports {
-        composer: Composer::non_validating()
-            .with_capabilities(::naga_30::valid::Capabilities::all()),
-        files: if source.contains("#import") { index(&folders)? } else { BTreeMap::new() },
-        seen: HashSet::new(),
-        used: Vec::new(),
-        all_sources: source.into(),
-    };
-    imports.add_those_of(source)?;
-    let Imports { mut composer, used, all_sources, .. } = imports;
-    limits::check_expansion(&all_sources)?;
-    let root = NagaModuleDescriptor {
-        source,
-        file_path: &path.to_string_lossy(),
-        shader_defs,
-        ..Default::default()
-    };
-    let module = composer.make_naga_module(root).map_err(|error| {
-        // naga_oil leaves an undefined `#{NAME}` in the text, where it becomes some syntax error.
-        let names =
-            all_sources.split("#{").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
-        let undefined: BTreeSet<&str> =
-            names.filter(|name| !settings.definitions.contains_key(*name)).collect();
-        match Vec::from_iter(undefined).join("`, `") {
-            names if names.is_empty() => describe(&error, &composer),
-            names => {
-                syntax(format!("{} (no value is given for `{names}`)", describe(&error, &composer)))
-            }
-        }
-    })?;
-    let mut contents = naga_30::from_naga::read(&module, Some(&Facts::of(&all_sources)), None);
-    contents.files = used;
-    Ok(contents)
-}
-
-/// Returns the WGSL files under `folders`, by each name that imports them: their `#define_import_path`,
-/// their path in quotes, or else their stem.
-fn index(folders: &[&Path]) -> Result<BTreeMap<String, PathBuf>, LayoutError> {
-    let (mut files, mut stems, mut entries) = (BTreeMap::new(), BTreeMap::new(), 0);
-    for root in folders {
-        let mut pending = Vec::from([root.to_path_buf()]);
-        while let Some(folder) = pending.pop() {
-            let mut listed: Vec<_> =
-                std::fs::read_dir(folder).into_iter().flatten().flatten().collect();
-            entries += listed.len();
-            LayoutError::within("files in its folders", entries, MAX_ENTRIES)?;
-            listed.sort_by_key(std::fs::DirEntry::file_name);
-            for entry in listed {
-                let path = entry.path();
-                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    pending.push(path);
-                } else if path.extension().is_some_and(|extension| extension == "wgsl") {
-                    // A file that cannot be read matters only if it is imported, and is reported then.
-                    let source = files::read(&path).map(|bytes| decode(&bytes)).unwrap_or_default();
-                    let declared = source.lines().find_map(|line| {
-                        line.trim().strip_prefix("#define_import_path")?.split_whitespace().next()
-                    });
-                    let relative = path
-                        .strip_prefix(root)
-                        .unwrap_or(&path)
-                        .to_string_lossy()
-                        .replace('\\', "/");
-                    for name in
-                        declared.map(String::from).into_iter().chain([format!("\"{relative}\"")])
-                    {
-                        files.entry(name).or_insert(path.clone());
-                    }
-                    stems
-                        .entry(path.file_stem().unwrap_or_default().to_string_lossy().into_owned())
-                        .or_insert(path);
-                }
-            }
-        }
+    let mut job = Job::new(settings, path, source, false)?;
+    let mut composed = job.compose();
+    // A module may be new since its folder was searched.
+    if composed.is_err() && job.is_from_cache {
+        job = Job::new(settings, path, source, true)?;
+        composed = job.compose();
     }
-    stems.append(&mut files);
-    Ok(stems)
+    let composed = composed
+        .map_err(|error| job.unknown_directive().unwrap_or_else(|| imports::with_advice(error)));
+    // A composer also counts the bindings that it has chosen.
+    if !job.modules.iter().any(|module| module.source.contains("@binding(auto)"))
+        && let Ok(mut spare) = SPARE.lock()
+    {
+        job.composer.module_sets.clear();
+        job.composer.module_index.clear();
+        *spare = Some(job.composer);
+    }
+    composed
 }
 
-struct Imports {
+/// One file of a shader. The root has no name.
+struct Part {
+    name: Option<String>,
+    path: PathBuf,
+    source: String,
+}
+
+struct Job<'s> {
+    settings: &'s Settings,
     composer: Composer,
-    files: BTreeMap<String, PathBuf>,
+    folders: Vec<(Option<&'s str>, Arc<Folder>)>,
+    is_from_cache: bool,
     seen: HashSet<String>,
-    used: Vec<PathBuf>,
-    all_sources: String,
+    /// The root, and then each module after those that it imports.
+    modules: Vec<Part>,
 }
 
-impl Imports {
+impl<'s> Job<'s> {
+    fn new(
+        settings: &'s Settings,
+        path: &Path,
+        source: &str,
+        searches_again: bool,
+    ) -> Result<Self, LayoutError> {
+        let included = settings
+            .folders
+            .iter()
+            .map(PathBuf::as_path)
+            .chain([imports::folder_of(path)])
+            .map(|folder| (None, folder));
+        let packages =
+            settings.packages.iter().map(|(name, folder)| (Some(name.as_str()), folder.as_path()));
+        let (mut folders, mut is_from_cache, has_imports) =
+            (Vec::new(), false, !get_preprocessor_data(source).1.is_empty());
+        for (package, root) in included.chain(packages).filter(|_| has_imports) {
+            let (folder, was_known) = settings.folders_seen.get(root, searches_again)?;
+            is_from_cache |= was_known;
+            folders.push((package, folder));
+        }
+        let spare = SPARE.lock().ok().and_then(|mut spare| spare.take());
+        let composer = spare.unwrap_or_else(|| {
+            Composer::non_validating().with_capabilities(::naga_30::valid::Capabilities::all())
+        });
+        let root = Part { name: None, path: path.into(), source: source.into() };
+        Ok(Self {
+            settings,
+            composer,
+            folders,
+            is_from_cache,
+            seen: HashSet::new(),
+            modules: Vec::from([root]),
+        })
+    }
+
+    fn compose(&mut self) -> Result<Contents, LayoutError> {
+        let definition = |(name, value): (&str, Value)| match value {
+            Value::Bool(value) => (name.into(), ShaderDefValue::Bool(value)),
+            Value::Integer(value) => (name.into(), ShaderDefValue::Int(value)),
+        };
+        let shader_defs: HashMap<String, _> =
+            imports::definitions(self.settings)?.into_iter().map(definition).collect();
+        let source = &self.modules[0].source.clone();
+        self.add_imports_of(source)?;
+        let all_sources =
+            Vec::from_iter(self.modules.iter().map(|module| &*module.source)).join("\n");
+        limits::check_expansion(&all_sources)?;
+        let root = NagaModuleDescriptor {
+            source,
+            file_path: &self.modules[0].path.to_string_lossy(),
+            shader_defs,
+            ..Default::default()
+        };
+        let module = self.composer.make_naga_module(root).map_err(|error| {
+            // naga_oil leaves an undefined `#{NAME}` in the text, where it becomes some syntax error.
+            let names =
+                all_sources.split("#{").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+            let undefined: BTreeSet<&str> =
+                names.filter(|name| !self.settings.definitions.contains_key(*name)).collect();
+            match Vec::from_iter(undefined).join("`, `") {
+                names if names.is_empty() => describe(&error, &self.composer),
+                names => syntax(format!(
+                    "{} (no value is given for `{names}`)",
+                    describe(&error, &self.composer)
+                )),
+            }
+        })?;
+        let source = Source {
+            facts: &Facts::of(&all_sources),
+            located: None,
+            has_naga_offsets: self.settings.has_naga_offsets,
+        };
+        let files = self.modules[1..].iter().map(|module| module.path.clone()).collect();
+        Ok(Contents {
+            files,
+            lengths: self.lengths(&module),
+            ..naga_30::from_naga::read(&module, Some(source))
+        })
+    }
+
     /// Gives the composer what `source` imports. It wants each module after that module's own imports.
-    fn add_those_of(&mut self, source: &str) -> Result<(), LayoutError> {
+    fn add_imports_of(&mut self, source: &str) -> Result<(), LayoutError> {
         for import in get_preprocessor_data(source).1 {
-            let Some(path) = self.files.get(&import.import).cloned() else { continue };
             if !self.seen.insert(import.import.clone()) {
                 continue;
             }
+            let Some(path) = modules::find(&self.folders, &import.import)? else { continue };
             LayoutError::within("imported modules", self.seen.len(), MAX_MODULES)?;
-            let source = &imports::read(&path)?;
-            self.add_those_of(source)?;
-            let file_path = &path.to_string_lossy();
-            let module = ComposableModuleDescriptor {
-                source,
-                file_path,
-                as_name: Some(import.import),
+            let module = Part { name: Some(import.import), source: imports::read(&path)?, path };
+            self.add_imports_of(&module.source)?;
+            let wanted = ComposableModuleDescriptor {
+                source: &module.source,
+                file_path: &module.path.to_string_lossy(),
+                as_name: module.name.clone(),
                 ..Default::default()
             };
-            if let Err(error) = self.composer.add_composable_module(module) {
+            let error = self.composer.add_composable_module(wanted).err();
+            self.modules.push(module);
+            if let Some(error) = error {
                 return Err(describe(&error, &self.composer));
             }
-            self.all_sources += &format!("\n{source}");
-            self.used.push(path);
         }
         Ok(())
+    }
+
+    /// Returns the constants that size an array, each with its value in the module that declares it.
+    fn lengths(&self, composed: &Module) -> Vec<(String, u32)> {
+        let facts = HashMap::<_, _>::from_iter(
+            self.modules.iter().map(|module| (module.name.as_deref(), Facts::of(&module.source))),
+        );
+        let kept = HashMap::<_, _>::from_iter(
+            composed
+                .constants
+                .iter()
+                .map(|(_, constant)| (constant.name.as_deref(), constant.init)),
+        );
+        let value_in = |module: Option<&str>, name: &str| {
+            let init = kept
+                .get(&Some(&*Composer::decorated_name(module, name)))
+                .map(|init| &composed.global_expressions[*init]);
+            // The composer keeps only the constants that are imported.
+            match (init, &facts.get(&module)?.constants.get(name)?[..]) {
+                (Some(Expression::Literal(Literal::U32(value))), _) => Some(*value),
+                (Some(Expression::Literal(Literal::I32(value))), _) => (*value).try_into().ok(),
+                (_, [only]) if only.iter().rev().nth(1) == Some(&"=") => literal(only.last()?),
+                _ => None,
+            }
+        };
+        let mut lengths = BTreeSet::new();
+        for module in &self.modules {
+            let (own, imports) =
+                (&facts[&module.name.as_deref()], get_preprocessor_data(&module.source).1);
+            for name in &own.in_arrays {
+                let imported = imports
+                    .iter()
+                    .find(|import| import.items.iter().any(|item| item == name))
+                    .map(|import| &*import.import);
+                let declaring = if own.constants.contains_key(name) {
+                    Some(module.name.as_deref())
+                } else {
+                    imported.map(Some)
+                };
+                lengths.extend(
+                    declaring.and_then(|declaring| {
+                        Some((String::from(*name), value_in(declaring, name)?))
+                    }),
+                );
+            }
+        }
+        lengths.into_iter().collect()
+    }
+
+    fn unknown_directive(&self) -> Option<LayoutError> {
+        let is_defined = |name: &str| self.settings.definitions.contains_key(name);
+        self.modules.iter().find_map(|module| {
+            Some(tokens::unknown_directive(&module.source, &is_defined)?.in_file(&module.path))
+        })
     }
 }
 

@@ -9,11 +9,11 @@ use naga::SourceLocation;
 use naga::front::wgsl::parse_str;
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
-use super::source::{Facts, probe_name};
+use super::naga_31::from_naga;
+use super::source::{Facts, Source};
 use super::tokens;
 use crate::gpu::layout::error::{LayoutError, LayoutErrorKind};
 use crate::gpu::shader::read::contents::{Contents, syntax};
-use crate::gpu::shader::read::wrappers;
 
 /// Enough for an unoptimized naga at the limits. Only the pages that it touches take memory.
 const PARSER_STACK: usize = 256 << 20;
@@ -48,15 +48,21 @@ pub(crate) fn on_large_stack(
 
 /// Reads plain WGSL that is within the limits. A composer's output is not `is_users`: its lines mean
 /// nothing, and it is not validated, since definitions that no layout needs may be missing.
-pub(super) fn parse(source: &str, is_users: bool) -> Result<Contents, LayoutError> {
+pub(super) fn parse(
+    source: &str,
+    is_users: bool,
+    has_naga_offsets: Option<bool>,
+) -> Result<Contents, LayoutError> {
     let (source, mut warnings) = without_unknown_extensions(source);
     let (source, facts) = (&*source, Facts::of(&source));
-    let expressions = facts.expressions().into_iter().enumerate();
-    let probes: String = expressions
-        .map(|(index, text)| format!("\nconst {} = u32({text});", probe_name(index)))
-        .collect();
-    let probed =
-        if probes.is_empty() { None } else { parse_str(&format!("{source}{probes}")).ok() };
+    // A probe fails for a value that no concrete type holds.
+    let [integers, values] = facts.probes();
+    let mut attempts = Vec::from([integers.clone() + &values, integers]);
+    attempts.dedup();
+    let probed = attempts
+        .iter()
+        .filter(|probes| !probes.is_empty())
+        .find_map(|probes| parse_str(&format!("{source}{probes}")).ok());
     let module = match probed {
         Some(module) => module,
         None => parse_str(source).map_err(|error| {
@@ -64,12 +70,7 @@ pub(super) fn parse(source: &str, is_users: bool) -> Result<Contents, LayoutErro
         })?,
     };
     // naga would refuse what an unknown extension allows, and the `bool`s in Slang's buffers.
-    let is_from_slang = module
-        .types
-        .iter()
-        .filter_map(|(_, ty)| ty.name.as_deref())
-        .any(wrappers::is_numbered_by_slang);
-    if is_users && warnings.is_empty() && !is_from_slang {
+    if is_users && warnings.is_empty() && !from_naga::is_from_slang(&module, &facts) {
         Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module).map_err(
             |error| {
                 let causes = core::iter::successors(
@@ -83,8 +84,8 @@ pub(super) fn parse(source: &str, is_users: bool) -> Result<Contents, LayoutErro
             },
         )?;
     }
-    let mut contents =
-        super::naga_31::from_naga::read(&module, Some(&facts), is_users.then_some(source));
+    let source = Source { facts: &facts, located: is_users.then_some(source), has_naga_offsets };
+    let mut contents = from_naga::read(&module, Some(source));
     contents.warnings.append(&mut warnings);
     Ok(contents)
 }

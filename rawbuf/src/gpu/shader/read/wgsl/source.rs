@@ -1,9 +1,10 @@
 //! What the source says and naga's module no longer does: the `@align` and `@size` of members, and
 //! the constants that size arrays.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::format;
 use std::string::String;
+use std::vec::Vec;
 
 use super::tokens;
 
@@ -14,13 +15,25 @@ pub(super) type Attributes<'s> = [Option<&'s str>; 2];
 pub(crate) struct Facts<'s> {
     /// By the names of the struct and the member.
     pub attributes: HashMap<(&'s str, &'s str), Attributes<'s>>,
-    pub lengths: BTreeSet<&'s str>,
+    /// The constants outside functions. Each has the tokens after its name, for each time that it is declared.
+    pub constants: BTreeMap<&'s str, Vec<Vec<&'s str>>>,
+    /// The words between the brackets of arrays.
+    pub in_arrays: BTreeSet<&'s str>,
+}
+
+/// What a module was read from.
+#[derive(Clone, Copy)]
+pub(crate) struct Source<'s> {
+    pub facts: &'s Facts<'s>,
+    /// The text, if errors may give lines in it.
+    pub located: Option<&'s str>,
+    pub has_naga_offsets: Option<bool>,
 }
 
 impl<'s> Facts<'s> {
     pub(super) fn of(source: &'s str) -> Self {
         let (mut facts, all) = (Self::default(), tokens::split(source));
-        let (mut rest, mut constants) = (&all[..], HashSet::new());
+        let mut rest = &all[..];
         while let [first, after @ ..] = rest {
             rest = match (*first, after) {
                 ("struct", [name, "{", ..]) => {
@@ -28,9 +41,10 @@ impl<'s> Facts<'s> {
                     facts.add_members(source, name, members);
                     after
                 }
-                ("const", [name, ..]) => {
-                    constants.insert(*name);
-                    after
+                ("const", [name, value @ ..]) => {
+                    let len = value.iter().position(|token| *token == ";").unwrap_or(value.len());
+                    facts.constants.entry(name).or_default().push(value[..len].into());
+                    &value[len..]
                 }
                 ("{", _) => tokens::enclosed(rest).1,
                 _ => after,
@@ -43,11 +57,8 @@ impl<'s> Facts<'s> {
                 "<" if depth > 0 || window[0] == "array" => depth += 1,
                 ">" => depth = depth.saturating_sub(1),
                 ";" | "{" | "}" | "=" => depth = 0,
-                name if depth > 0
-                    && constants.contains(name)
-                    && ![".", "["].contains(&window[2]) =>
-                {
-                    _ = facts.lengths.insert(name)
+                name if depth > 0 && ![".", "["].contains(&window[2]) => {
+                    _ = facts.in_arrays.insert(name)
                 }
                 _ => {}
             }
@@ -78,13 +89,31 @@ impl<'s> Facts<'s> {
         }
     }
 
+    /// Returns the constants that size an array.
+    pub(super) fn lengths(&self) -> impl Iterator<Item = &'s str> {
+        self.in_arrays.iter().copied().filter(|name| self.constants.contains_key(name))
+    }
+
+    /// Returns what to append to the source, to learn its expressions, and then also its constants without a type.
+    pub(super) fn probes(&self) -> [String; 2] {
+        let expressions = self.expressions().into_iter().enumerate();
+        let integers = String::from_iter(
+            expressions
+                .map(|(index, text)| format!("\nconst {} = u32({text});", probe_name(index))),
+        );
+        let untyped = self.constants.iter().filter(|(name, values)| {
+            is_own(name) && values[0].first() == Some(&"=") && !values[0].contains(&"array")
+        });
+        let values = String::from_iter(
+            untyped.map(|(name, _)| format!("\nvar<private> {VALUE_PROBE}{name} = {name};")),
+        );
+        [integers, values]
+    }
+
     /// Returns the expressions whose values only naga can work out.
     pub(super) fn expressions(&self) -> BTreeSet<&'s str> {
         let attributes = self.attributes.values().flatten().flatten().copied();
-        attributes
-            .filter(|text| literal(text).is_none())
-            .chain(self.lengths.iter().copied())
-            .collect()
+        attributes.filter(|text| literal(text).is_none()).chain(self.lengths()).collect()
     }
 }
 
@@ -106,3 +135,11 @@ pub(super) fn unmangled(name: &str) -> &str {
 }
 
 pub(super) const WESL_MARK: &str = "X_wesl_mod_X";
+
+/// Starts the name of a variable that is added to a module to learn the value of a constant.
+pub(super) const VALUE_PROBE: &str = "rawbuf_value_of_";
+
+/// Whether the shader's own file declares this.
+pub(super) fn is_own(name: &str) -> bool {
+    unmangled(name) == name && !name.starts_with("rawbuf_probe_")
+}

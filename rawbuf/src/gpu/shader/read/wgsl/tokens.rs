@@ -1,7 +1,11 @@
 //! Splits WGSL into words and punctuation, for what naga does not keep or cannot bear.
 
+use std::format;
 use std::string::String;
 use std::vec::Vec;
+
+use crate::gpu::layout::error::LayoutError;
+use crate::gpu::shader::read::contents::syntax;
 
 /// The length of the comment that `text` starts with, or 0. Block comments nest.
 pub(super) fn comment_len(text: &[u8]) -> usize {
@@ -95,4 +99,34 @@ pub(super) fn replaced(source: &str, edits: &[(&str, String)]) -> String {
         done = offset(source, part) + part.len();
     }
     result + &source[done..]
+}
+
+/// Finds a line that starts with a directive of another preprocessor than naga_oil, where `#NAME` may also stand for
+/// a definition's value.
+pub(super) fn unknown_directive(
+    source: &str,
+    is_defined: &dyn Fn(&str) -> bool,
+) -> Option<LayoutError> {
+    const KNOWN: [&str; 8] =
+        ["import", "define_import_path", "define", "ifdef", "ifndef", "if", "else", "endif"];
+    let starts_a_line = |token: &str| {
+        source[..offset(source, token)]
+            .trim_end_matches([' ', '\t'])
+            .chars()
+            .next_back()
+            .is_none_or(|last| last == '\n')
+    };
+    let is_directive = |name: &str| {
+        name.starts_with(char::is_lowercase) && !KNOWN.contains(&name) && !is_defined(name)
+    };
+    let tokens = split(source);
+    let found = tokens
+        .windows(2)
+        .find(|pair| pair[0] == "#" && is_directive(pair[1]) && starts_a_line(pair[0]))?;
+    let line = source[..offset(source, found[0])].matches('\n').count() as u32 + 1;
+    let message = format!(
+        "`#{}` is a directive of neither naga_oil nor WESL; run its preprocessor, and pass the result",
+        found[1]
+    );
+    Some(syntax(message).at(Some((line, 1))))
 }

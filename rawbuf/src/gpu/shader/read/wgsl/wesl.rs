@@ -21,6 +21,9 @@ use crate::gpu::layout::tree::MAX_DEPTH;
 use crate::gpu::shader::read::contents::{Contents, syntax};
 use crate::gpu::shader::read::files::Settings;
 
+/// A package's own items are in a file with one of these names.
+const ROOTS: [&str; 2] = ["package", "lib"];
+
 pub(super) fn compose(
     settings: &Settings,
     path: &Path,
@@ -30,10 +33,8 @@ pub(super) fn compose(
         CompileOptions { keep_root: true, validate: false, ..CompileOptions::default() };
     let mut constants = String::new();
     for (name, value) in imports::definitions(settings)? {
-        options
-            .features
-            .flags
-            .insert(name.into(), (!matches!(value, Value::Bool(false) | Value::Integer(0))).into());
+        // As in Bevy, any integer makes a condition true.
+        options.features.flags.insert(name.into(), (!matches!(value, Value::Bool(false))).into());
         constants += &match value {
             Value::Bool(value) => format!("const {name} = {value};\n"),
             Value::Integer(value) => format!("const {name} = {value};\n"),
@@ -59,9 +60,10 @@ pub(super) fn compose(
         }
     }
     limits::check(&text)?;
-    let mut contents = super::parse::parse(&text, false).map_err(|error| {
-        syntax(error.to_string().split('`').map(unmangled).collect::<Vec<_>>().join("`"))
-    })?;
+    let mut contents =
+        super::parse::parse(&text, false, settings.has_naga_offsets).map_err(|error| {
+            syntax(error.to_string().split('`').map(unmangled).collect::<Vec<_>>().join("`"))
+        })?;
     contents.files = files.used.into_inner();
     Ok(contents)
 }
@@ -157,12 +159,15 @@ impl Resolver for Files<'_> {
             None => self.package.into(),
         };
         file.extend(&path.components);
-        // A package's own items are in a file with this name.
-        file.extend(path.components.is_empty().then_some("package"));
-        ["wesl", "wgsl"]
-            .map(|extension| file.with_extension(extension))
-            .into_iter()
-            .find(|file| file.is_file())
+        let stems = if path.components.is_empty() {
+            ROOTS.map(|root| file.join(root)).to_vec()
+        } else {
+            Vec::from([file])
+        };
+        let mut files = stems
+            .iter()
+            .flat_map(|stem| ["wesl", "wgsl"].map(|extension| stem.with_extension(extension)));
+        files.find(|file| file.is_file())
     }
 }
 

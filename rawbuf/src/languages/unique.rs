@@ -5,10 +5,10 @@ use alloc::format;
 use alloc::string::String;
 
 /// The names in use, each with the last number that was added to it.
-pub(in crate::gpu) type Names = BTreeMap<String, usize>;
+pub(crate) type Names = BTreeMap<String, usize>;
 
 /// Adds `_2`, `_3` and so on until the name is new. Instances of a generic struct share a name.
-pub(in crate::gpu) fn unique_in(names: &mut Names, name: String) -> String {
+pub(crate) fn unique_in(names: &mut Names, name: String) -> String {
     let mut candidate = name.clone();
     while names.contains_key(&candidate) {
         let number = names.entry(name.clone()).and_modify(|number| *number += 1).or_insert(2);
@@ -16,4 +16,8 @@ pub(in crate::gpu) fn unique_in(names: &mut Names, name: String) -> String {
     }
     names.insert(candidate.clone(), 1);
     candidate
+}
+
+pub(crate) fn is_listed(words: &str, name: &str) -> bool {
+    words.split(' ').any(|word| word == name)
 }
