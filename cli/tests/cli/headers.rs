@@ -137,11 +137,11 @@ fn a_depfile_makes_an_import_a_dependency() {
         "main.wgsl",
         "#import light::Light\n@group(0) @binding(0) var<uniform> light: Light;",
     );
-    let output = scratch.path("main.h");
+    let output = scratch.path("main.h").display().to_string().replace(' ', "$ ");
     let rule = format!(
         "rule generate\n  command = '{RAWBUF}' generate $in --lang c -o $out --depfile main.d\n  depfile = main.d\n  restat = 1\n"
     );
-    scratch.write("build.ninja", format!("{rule}build {}: generate main.wgsl\n", output.display()));
+    scratch.write("build.ninja", format!("{rule}build {output}: generate main.wgsl\n"));
     assert_mentions(&scratch.run("ninja; ninja"), &["no work to do"]);
     assert_mentions(
         &scratch.run("sleep 0.1; sed -i s/color/glow/ my*/light.wgsl; ninja; cat main.h"),

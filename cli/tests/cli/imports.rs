@@ -99,28 +99,24 @@ fn what_cannot_be_composed_or_written_is_refused_at_once() {
 fn disputed_offsets_are_refused_until_a_side_is_chosen() {
     let scratch = Scratch::default();
     let write = |outer: &str| {
-        scratch.write("a.wgsl", format!("struct Inner {{ @align(16) x: u32 }} struct Outer {{ {outer} }} @group(0) @binding(0) var<storage> outer: Outer;"))
+        scratch.write("a.wgsl", format!("struct Inner {{ @align(16) x: u32 }} struct Middle {{ inner: Inner, y: u32 }} struct Outer {{ {outer} }} @group(0) @binding(0) var<storage> outer: Outer;"))
     };
-    for (outer, remedy, mended) in [
-        ("head: u32, inner: Inner", "give it an @align(16)", "head: u32, @align(16) inner: Inner"),
-        (
-            "inner: Inner, tail: u32",
-            "give `inner` a @size(16)",
-            "@size(16) inner: Inner, tail: u32",
-        ),
+    for (outer, [by_naga, specified], remedy, mended) in [
+        ("head: u32, inner: Inner", [4, 16], "give it an @align(16)", "head: u32, @align(16) inner: Inner"),
+        ("middle: Middle, tail: u32", [20, 32], "give `middle` a @size(32)", "@size(32) middle: Middle, tail: u32"),
     ] {
         write(outer);
         assert_mentions(
             &run(&scratch, "generate a.wgsl --lang c"),
-            &["4 in naga", "16 by the WGSL", remedy, "status 1"],
+            &[&format!("{by_naga} in naga"), &format!("{specified} by the WGSL"), remedy, "status 1"],
         );
         assert_mentions(
             &run(&scratch, "generate a.wgsl --lang c --offsets naga"),
-            &[") == 4);", "status 0"],
+            &[&format!(") == {by_naga});"), "status 0"],
         );
         assert_mentions(
             &run(&scratch, "generate a.wgsl --lang c --offsets spec"),
-            &[") == 16);", "status 0"],
+            &[&format!(") == {specified});"), "status 0"],
         );
         write(mended);
         assert_mentions(&run(&scratch, "generate a.wgsl --lang c"), &["status 0"]);
@@ -172,4 +168,15 @@ fn spirv_keeps_read_padding_and_asks_for_a_language_that_it_does_not_show() {
         assert_mentions(&run(&scratch, &format!("layout {arguments}")), &["  mat4x3<f32>"]);
     }
     assert_mentions(&run(&scratch, "layout g0.spv --source glsl"), &["row-major mat3x4<f32>"]);
+}
+
+#[test]
+fn a_module_with_two_files_matters_only_where_it_is_used() {
+    let scratch = Scratch::default();
+    scratch.write("real.wgsl", "#define_import_path light\nstruct Light { real: vec4f }");
+    scratch.write("dummy.wgsl", "#define_import_path light\nstruct Light { dummy: vec4f }");
+    scratch.write("a.wgsl", "#ifdef LIT\n#import light::Light\n@group(0) @binding(0) var<uniform> light: Light;\n#endif\n@group(0) @binding(1) var<uniform> tint: vec4f;");
+    assert_mentions(&run(&scratch, "layout a.wgsl"), &["tint", "status 0"]);
+    assert_mentions(&run(&scratch, "layout a.wgsl -D LIT"), &["dummy.wgsl and ", "real.wgsl are the module `light`", "status 1"]);
+    assert_mentions(&run(&scratch, "layout a.wgsl -D LIT -I real.wgsl"), &["a  real", "status 0"]);
 }

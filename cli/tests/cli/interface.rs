@@ -78,6 +78,19 @@ fn wgsl_shows_its_whole_interface() {
     }
 }
 
+#[test]
+fn a_binding_that_is_declared_twice_goes_to_the_resource_that_is_used() {
+    let scratch = Scratch::default();
+    let both = "@group(0) @binding(0) var<uniform> view: vec4f; @group(0) @binding(0) var<storage> counts: u32;
+        @compute @workgroup_size(1) fn count() { let first = counts; }";
+    scratch.write("a.wgsl", both);
+    let code = run(&scratch, "generate a.wgsl --lang rust --wgpu");
+    assert!(code.contains("pub counts: ") && !code.contains("pub view: "), "{code}");
+    scratch.write("a.wgsl", format!("{both} @fragment fn paint() -> @location(0) vec4f {{ return view; }}"));
+    assert_mentions(&run(&scratch, "generate a.wgsl --lang rust --wgpu"), &["It has no bind groups", "status 0"]);
+    assert_mentions(&run(&scratch, "generate a.wgsl --lang rust --pipeline all=a"), &["both have group 0", "status 1"]);
+}
+
 /// A declaration, a use of it, and the list in which SPIRV-Cross has it.
 const GLSL: [(&str, &str, &str); 11] = [
     ("uniform B# { float x; } r#@;", "r#$.x", "ubos"),

@@ -28,6 +28,9 @@ const EXPECTED: &str = "scene: Scene (uniform, group 1, binding 2)
       80  dddd dddd .... ....
       96  cccc cccc cccc ....
      112  dddd dddd .... ....
+
+resources
+  group 1, binding 2: scene: uniform-buffer, read, used by no stage
 ";
 
 fn layout(scratch: &Scratch, name: &str) -> String {

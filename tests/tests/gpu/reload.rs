@@ -89,7 +89,9 @@ fn a_matrix_keeps_its_value_across_rules_and_orders() {
 fn members_without_names_are_not_guessed_at() {
     let mut old = material("struct M { _0: f32, _1: f32 }");
     old.set_numbers("_1", &[2.0]).unwrap();
-    assert_eq!(material("struct M { _0: f32, _1: f32 }").carry_over(&old), []);
+    // The two may have changed places, although the layouts are equal.
+    let mut new = material("struct M { _0: f32, _1: f32 }");
+    assert_eq!((new.carry_over(&old).len(), new.numbers("_1").unwrap()), (2, vec![0.0]));
     assert_eq!(material("struct M { _0: f32, _1: f32, _2: f32 }").carry_over(&old).len(), 2);
 }
 

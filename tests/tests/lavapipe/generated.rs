@@ -169,14 +169,13 @@ fn fill_in_rust(shader: &str, block: &Layout) -> String {
     )
 }
 
-/// For each struct of a generated header, the struct type of each member; it is empty for numbers.
+/// For each struct of a generated header, the type of each member.
 fn c_members(header: &str) -> HashMap<&str, HashMap<&str, &str>> {
     let structs = header.split("\nstruct ").skip(1).map(|text| text.split('}').next().unwrap());
     // A tag is the struct's name and a hash.
-    let name_of = |tag| str::rsplit_once(tag, '_').unwrap().0;
-    let member = |line| match str::split_whitespace(line).collect::<Vec<_>>()[..] {
-        ["struct", tag, name, ..] => (name.split(['[', ';']).next().unwrap(), name_of(tag)),
-        [_, name, ..] => (name.split(['[', ';']).next().unwrap(), ""),
+    let name_of = |tag| str::rsplit_once(tag, '_').map_or("", |(name, _)| name);
+    let member = |line| match Vec::from_iter(str::split_whitespace(line).filter(|word| !word.starts_with("RAWBUF_ALIGNED")))[..] {
+        [tag, name, ..] => (name.split(['[', ';']).next().unwrap(), name_of(tag)),
         _ => ("", ""),
     };
     structs
@@ -340,7 +339,7 @@ fn prove(package: &str, blocks_for_each_compiler: usize) {
     scratch.write("fill.c", format!("{C_PRELUDE}int main(void) {{\n{c}}}\n"));
     scratch.write("types.hpp", generator.cpp().unwrap());
     scratch.write("glm.hpp", generator.clone().math(rawbuf::gpu::Math::Glm).cpp().unwrap());
-    scratch.run("c++ -std=c++17 -pedantic -Wall -Wextra -Werror -fsyntax-only -include types.h -include glm.hpp -x c++ types.hpp");
+    scratch.run("c++ -std=c++17 -pedantic -Wall -Wextra -Werror -fsyntax-only -include types.h -x c++ types.hpp glm.hpp");
     scratch.run("cc -Wall -Werror fill.c -o fill; ./fill; c++ -std=c++11 -pedantic -Wall -Werror -fsyntax-only -x c++ types.h");
     scratch.package(package, "[dependencies]\nrawbuf = { path = '$REPOSITORY/rawbuf', features = ['half'] }\nhalf = '2'\n[profile.dev]\ndebug = false");
     scratch.write("src/types.rs", generator.rust().unwrap());

@@ -5,6 +5,7 @@
 mod arrays;
 mod formats;
 mod generated;
+mod interfaces;
 mod mapped;
 mod pages;
 mod scene;

@@ -44,8 +44,11 @@ impl Pipeline {
         push_constants: impl Iterator<Item = &'a PushConstants>,
     ) -> Result<Self, LayoutError> {
         let mut merged = BTreeMap::<_, Bound>::new();
-        for bound in bindings {
+        // An import may declare a resource that nothing uses, in the place of one that is used.
+        let (used, unused): (Vec<_>, Vec<_>) = bindings.partition(|bound| !bound.resource.stages.is_empty());
+        for bound in used.into_iter().chain(unused) {
             match merged.get_mut(&(bound.resource.group, bound.resource.binding)) {
+                Some(_) if bound.resource.stages.is_empty() => {}
                 Some(earlier) => earlier.merge(bound)?,
                 None => {
                     _ = merged.insert((bound.resource.group, bound.resource.binding), bound.clone())

@@ -1,7 +1,7 @@
 //! Prints a pipeline's bind groups for wgpu.
 
 use std::format;
-use std::string::String;
+use std::string::{String, ToString};
 use std::vec::Vec;
 
 use super::names::{identifier, snake_case};
@@ -21,9 +21,11 @@ pub(super) fn print(
     name: &str,
     pipeline: &Result<Pipeline, LayoutError>,
 ) -> Result<String, LayoutError> {
-    let pipeline = pipeline
-        .as_ref()
-        .map_err(|error| error.clone().prefixed("it has no one layout, since "))?;
+    let pipeline = match pipeline {
+        Ok(pipeline) => pipeline,
+        // Its entry points need different layouts. Code that asks for one stops compiling.
+        Err(error) => return Ok(format!("\n    // It has no bind groups, since {:?}.\n", error.to_string())),
+    };
     LayoutError::within("groups", pipeline.group_count() as usize, MOST_GROUPS)?;
     let (mut code, mut layouts) =
         (String::new(), std::vec!["None".into(); pipeline.group_count() as usize]);

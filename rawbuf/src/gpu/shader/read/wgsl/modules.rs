@@ -9,7 +9,6 @@ use std::vec::Vec;
 
 use super::parse::decode;
 use crate::gpu::layout::error::LayoutError;
-use crate::gpu::shader::read::contents::syntax;
 use crate::gpu::shader::read::files;
 
 /// The most entries under one folder.
@@ -18,6 +17,8 @@ const MAX_ENTRIES: usize = 1 << 20;
 /// The WGSL files under one folder.
 #[derive(Debug, Default)]
 pub(super) struct Folder {
+    /// Whether the user has named one file, which then wins over those in folders.
+    is_one_file: bool,
     /// By their `#define_import_path`, and by their path in quotes.
     named: BTreeMap<String, Vec<PathBuf>>,
     by_stem: BTreeMap<String, Vec<PathBuf>>,
@@ -55,6 +56,10 @@ impl Folder {
     fn search(root: &Path) -> Result<Self, LayoutError> {
         let (mut found, mut pending, mut entries) =
             (Self::default(), Vec::from([root.to_path_buf()]), 0);
+        if root.is_file() {
+            found.is_one_file = true;
+            found.add(root.parent().unwrap_or(root), root.into());
+        }
         while let Some(folder) = pending.pop() {
             for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
                 entries += 1;
@@ -88,11 +93,9 @@ impl Folder {
     }
 }
 
-/// Returns the file of the module `name`. Each folder comes with the name of its package, if it has one.
-pub(super) fn find(
-    folders: &[(Option<&str>, Arc<Folder>)],
-    name: &str,
-) -> Result<Option<PathBuf>, LayoutError> {
+/// Returns the file of the module `name`, and any other that claims to be it. Each folder comes with the name of its
+/// package, if it has one.
+pub(super) fn find<'f>(folders: &'f [(Option<&str>, Arc<Folder>)], name: &str) -> (Option<&'f PathBuf>, Option<&'f PathBuf>) {
     let mut files: Vec<&PathBuf> = Vec::new();
     for (package, folder) in folders {
         // Bevy names a crate's own shader by its path under `src`.
@@ -102,7 +105,11 @@ pub(super) fn find(
         let names = embedded.map_or(Vec::from([name.into()]), |path| {
             Vec::from([format!("\"{path}"), format!("\"src/{path}")])
         });
-        files.extend(names.iter().filter_map(|name| folder.named.get(name)).flatten());
+        let mut found = names.iter().filter_map(|name| folder.named.get(name)).flatten().peekable();
+        if folder.is_one_file && found.peek().is_some() {
+            return (found.next(), None);
+        }
+        files.extend(found);
     }
     if files.is_empty() {
         files.extend(folders.iter().filter_map(|(_, folder)| folder.by_stem.get(name)).flatten());
@@ -110,12 +117,6 @@ pub(super) fn find(
     files.sort();
     files.dedup();
     // One file may lie under two of the folders, or have an exact copy.
-    match files.iter().skip(1).find(|other| files::read(other).ok() != files::read(files[0]).ok()) {
-        Some(other) => Err(syntax(format!(
-            "both {} and {} are the module `{name}`",
-            files[0].display(),
-            other.display()
-        ))),
-        None => Ok(files.first().map(|file| file.to_path_buf())),
-    }
+    let other = files.iter().skip(1).find(|other| files::read(other).ok() != files::read(files[0]).ok());
+    (files.first().copied(), other.copied())
 }

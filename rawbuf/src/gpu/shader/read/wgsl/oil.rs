@@ -36,8 +36,11 @@ pub(super) fn compose(
         job = Job::new(settings, path, source, true)?;
         composed = job.compose();
     }
-    let composed = composed
-        .map_err(|error| job.unknown_directive().unwrap_or_else(|| imports::with_advice(error)));
+    let composed = composed.map_err(|error| match (job.unknown_directive(), &job.ambiguity) {
+        (Some(directive), _) => directive,
+        (None, Some(ambiguity)) => error.prefixed(format_args!("{ambiguity}. With neither: ")),
+        (None, None) => imports::with_advice(error),
+    });
     // A composer also counts the bindings that it has chosen.
     if !job.modules.iter().any(|module| module.source.contains("@binding(auto)"))
         && let Ok(mut spare) = SPARE.lock()
@@ -62,6 +65,8 @@ struct Job<'s> {
     folders: Vec<(Option<&'s str>, Arc<Folder>)>,
     is_from_cache: bool,
     seen: HashSet<String>,
+    /// Names the first two files that are one imported module.
+    ambiguity: Option<String>,
     /// The root, and then each module after those that it imports.
     modules: Vec<Part>,
 }
@@ -99,6 +104,7 @@ impl<'s> Job<'s> {
             folders,
             is_from_cache,
             seen: HashSet::new(),
+            ambiguity: None,
             modules: Vec::from([root]),
         })
     }
@@ -154,9 +160,18 @@ impl<'s> Job<'s> {
             if !self.seen.insert(import.import.clone()) {
                 continue;
             }
-            let Some(path) = modules::find(&self.folders, &import.import)? else { continue };
+            let (path, source) = match modules::find(&self.folders, &import.import) {
+                (None, _) => continue,
+                (Some(path), None) => (path, imports::read(path)?),
+                // A condition may hide every use of it, as in Bevy. An empty module serves then, and only then.
+                (Some(path), Some(other)) => {
+                    let (first, second, name) = (path.display(), other.display(), &import.import);
+                    self.ambiguity.get_or_insert(format!("both {first} and {second} are the module `{name}`; name one with -I"));
+                    (path, String::new())
+                }
+            };
             LayoutError::within("imported modules", self.seen.len(), MAX_MODULES)?;
-            let module = Part { name: Some(import.import), source: imports::read(&path)?, path };
+            let module = Part { name: Some(import.import), source, path: path.into() };
             self.add_imports_of(&module.source)?;
             let wanted = ComposableModuleDescriptor {
                 source: &module.source,
