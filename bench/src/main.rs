@@ -7,6 +7,7 @@ mod buffers;
 mod compile_time;
 mod development;
 mod gpu;
+mod interop;
 mod kernels;
 mod levels;
 mod libc;
@@ -58,6 +59,8 @@ enum Suite {
     Verifier,
     /// Checked access, gathers and long copies, against other crates
     Buffers,
+    /// Parsing against zerocopy, and shared memory against a plain copy
+    Interop,
     /// Shader structs and parameters, against bytemuck, crevice and encase
     Gpu,
     /// Whole frames into cold memory, against a hand-padded loop, crevice and encase
@@ -93,6 +96,7 @@ fn main() -> Result {
             (Suite::Sites, true) => sites::measure(),
             (Suite::Sites, false) => sites::report()?,
             (Suite::Buffers, _) => buffers::report()?,
+            (Suite::Interop, _) => interop::report()?,
             (Suite::Arm, _) => arm::report()?,
             (Suite::Verifier, _) => verifier::report()?,
             (Suite::Packing, _) => packing::report()?,

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use arbitrary::Arbitrary;
-use rawbuf::{Error, RawBuffer, SafeRawBuffer, SharedBuffer, Writable};
+use rawbuf::{Error, RawBuffer, SafeRawBuffer, SharedBuffer, Writable, marshal};
 
 use crate::input::{Bounds, Number, Type, bytes_of, fit, items, pattern, script, with_type};
 use crate::storage::Kind;
@@ -50,7 +50,9 @@ enum Special {
     DeviceWrite(Number, u8),
     DeviceFill(Bounds),
     SharedSwap(Number),
-    SharedWrite(Number, u8),
+    SharedWrite(Number, u16),
+    SharedRecord(Type, Number),
+    FixedStr(Bounds, u8),
     Resize(u16),
 }
 
@@ -297,14 +299,29 @@ fn run_special(
                 .map(|old| bytes_of(&[old])),
         ),
         Special::SharedWrite(offset, count) => {
-            let mut back = vec![0; count.into()];
-            let written = shared.write_slice(offset.given(len), &pattern(seed, count.into()));
+            let count = usize::from(count) % LONGEST;
+            let mut back = vec![0; count];
+            let written = shared.write_slice(offset.given(len), &pattern(seed, count));
             assert_eq!(shared.read_slice(offset.given(len), &mut back).is_ok(), written.is_ok());
+            let expected = model.put(model.range(offset, count, 1), |len| pattern(seed, len));
+            (expected.map(|_| pattern(seed, count)), written.ok().map(|()| back))
+        }
+        Special::SharedRecord(ty, offset) => with_type!(ty, T => {
+            let (old, before) = (model.read(Read::Value(ty, offset)), shared.read::<T>(offset.given(len)));
+            assert_eq!(done(shared.write(offset.given(len), items::<T>(seed, 1)[0])), model.write(Write::Value(ty, offset), seed));
+            (old, before.ok().map(|value| bytes_of(&[value])))
+        }),
+        Special::FixedStr(bounds, count) => {
+            let text = "a".repeat(count.into());
+            let Ok(mut part) = buffer.slice_mut(bounds.given(len)) else { return (None, None) };
+            let start = part.as_ptr().addr() - model.address;
+            let range = (text.len() <= part.len()).then(|| start..start + part.len());
+            let expected = model
+                .put(range, |len| text.bytes().chain(std::iter::repeat(0)).take(len).collect());
+            let written = marshal::write_fixed_str(part.as_bytes_mut(), &text);
             (
-                model
-                    .write(Write::Slice(Type::U8, offset, count), seed)
-                    .map(|_| pattern(seed, count.into())),
-                written.ok().map(|()| back),
+                expected.map(|_| text.into()),
+                written.and_then(|()| marshal::fixed_str(part.as_bytes())).ok().map(Into::into),
             )
         }
         Special::Resize(new_len) => {

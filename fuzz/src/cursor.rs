@@ -3,7 +3,7 @@
 use std::io::{BufRead, Read, Seek, SeekFrom, Write};
 
 use arbitrary::Arbitrary;
-use rawbuf::{Cursor, SafeRawBuffer};
+use rawbuf::{Cursor, Error, SafeRawBuffer};
 
 use crate::input::{Number, Type, bytes_of, fit, items, pattern, script, with_type};
 
@@ -12,6 +12,9 @@ enum Operation {
     ReadValue(Type),
     ReadSlice(Type, u8),
     ReadVec(Type, Number),
+    View(Number),
+    ViewStr(Number),
+    ViewCStr,
     WriteValue(Type, u8),
     WriteSlice(Type, u8, u8),
     SetPosition(Number),
@@ -72,6 +75,14 @@ impl Model {
             Operation::ReadValue(ty) => self.read(1, ty.size()),
             Operation::ReadSlice(ty, count) => self.read(count.into(), ty.size()),
             Operation::ReadVec(ty, count) => self.read(count.given(len), ty.size()),
+            Operation::View(count) => self.read(count.given(len), 3),
+            Operation::ViewStr(count) => {
+                str::from_utf8(&self.bytes[fit(self.position, count.given(len), 1, len)?]).ok()?;
+                self.read(count.given(len), 1)
+            }
+            Operation::ViewCStr => {
+                self.read(self.bytes[self.position..].iter().position(|byte| *byte == 0)? + 1, 1)
+            }
             Operation::WriteValue(ty, seed) => self.write(1, ty.size(), seed),
             Operation::WriteSlice(ty, count, seed) => self.write(count.into(), ty.size(), seed),
             Operation::SetPosition(offset) | Operation::SeekStart(offset) => {
@@ -113,6 +124,15 @@ fn run(cursor: &mut Cursor<SafeRawBuffer<'_>>, operation: Operation) -> std::io:
         Operation::ReadVec(ty, count) => {
             with_type!(ty, T => bytes = bytes_of(&cursor.read_vec::<T>(count.given(len))?))
         }
+        Operation::View(count) => {
+            bytes = lend(cursor, |it| Ok(it.view::<[u8; 3]>(count.given(len))?.concat()))?
+        }
+        Operation::ViewStr(count) => {
+            bytes = lend(cursor, |it| Ok(it.view_str(count.given(len))?.into()))?
+        }
+        Operation::ViewCStr => {
+            bytes = lend(cursor, |it| Ok(it.view_c_str()?.to_bytes_with_nul().into()))?
+        }
         Operation::WriteValue(ty, seed) => {
             with_type!(ty, T => cursor.write_value(items::<T>(seed, 1)[0])?)
         }
@@ -149,6 +169,17 @@ fn run(cursor: &mut Cursor<SafeRawBuffer<'_>>, operation: Operation) -> std::io:
         }
     }
     Ok(bytes)
+}
+
+/// Runs `view` on a cursor that borrows the same bytes, and moves as that one does.
+fn lend(
+    cursor: &mut Cursor<SafeRawBuffer<'_>>,
+    view: impl FnOnce(&mut Cursor<&[u8]>) -> Result<Vec<u8>, Error>,
+) -> Result<Vec<u8>, Error> {
+    let mut borrowing = Cursor::new(cursor.get_ref().as_bytes());
+    borrowing.set_position(cursor.position())?;
+    let bytes = view(&mut borrowing);
+    cursor.set_position(borrowing.position()).and(bytes)
 }
 
 fn seek(cursor: &mut Cursor<SafeRawBuffer<'_>>, from: SeekFrom) -> std::io::Result<()> {

@@ -139,6 +139,13 @@ pub(crate) enum Cause {
         index: usize,
     },
     NullString,
+    NullValue {
+        type_name: &'static str,
+    },
+    NativeCount {
+        name: &'static str,
+        count: i64,
+    },
     Closed {
         panicked: bool,
     },
@@ -276,6 +283,11 @@ impl Error {
         Self::new(Cause::Os { action, len, kind: error.kind(), code: error.raw_os_error() })
     }
 
+    #[cfg(feature = "mmap")]
+    pub(crate) fn is_denied(&self) -> bool {
+        matches!(self.cause, Cause::Os { kind: std::io::ErrorKind::PermissionDenied, .. })
+    }
+
     /// The category of this error.
     pub fn kind(&self) -> ErrorKind {
         match self.cause {
@@ -297,7 +309,7 @@ impl Error {
             Cause::CannotFill { .. } | Cause::CannotConvert { .. } | Cause::Unsupported(_) => {
                 ErrorKind::InvalidArgument
             }
-            Cause::OutOfRange { .. } => ErrorKind::InvalidValue,
+            Cause::OutOfRange { .. } | Cause::NativeCount { .. } => ErrorKind::InvalidValue,
             Cause::NotResizable { .. } => ErrorKind::NotResizable,
             Cause::FrameTooLarge { .. } | Cause::DeviceLimit { .. } | Cause::OutsidePart { .. } => {
                 ErrorKind::OutOfBounds
@@ -311,9 +323,10 @@ impl Error {
             Cause::CountOutOfRange { .. } => ErrorKind::InvalidArgument,
             Cause::FieldOverlap { .. } => ErrorKind::Overlap,
             Cause::FenceOrder { .. } | Cause::ForeignParameter { .. } => ErrorKind::InvalidArgument,
-            Cause::NullArray { .. } | Cause::NullElement { .. } | Cause::NullString => {
-                ErrorKind::NullPointer
-            }
+            Cause::NullArray { .. }
+            | Cause::NullElement { .. }
+            | Cause::NullString
+            | Cause::NullValue { .. } => ErrorKind::NullPointer,
             Cause::Unterminated { .. } | Cause::InteriorNul { .. } | Cause::InvalidText { .. } => {
                 ErrorKind::InvalidString
             }
@@ -515,6 +528,8 @@ impl fmt::Display for Error {
                 "the field of {size} bytes at offset {offset} overlaps another, or passes the stride of {stride}"
             ),
             Cause::NullString => f.write_str("the pointer to the string is null"),
+            Cause::NullValue { type_name } => write!(f, "the pointer to a `{type_name}` is null"),
+            Cause::NativeCount { name, count } => write!(f, "the count `{name}` cannot be {count}"),
             Cause::Unterminated { bound } => {
                 write!(f, "the string has no terminator in its first {bound} units")
             }

@@ -48,6 +48,8 @@ mod cursor;
 mod data;
 mod debug;
 mod error;
+#[cfg(all(feature = "export", target_has_atomic = "ptr"))]
+pub mod export;
 #[cfg(feature = "std")]
 pub mod frames;
 pub mod gpu;
@@ -81,10 +83,7 @@ pub use raw::RawBuffer;
 #[cfg(feature = "kernels")]
 pub use rawbuf_derive::kernel;
 pub use readable::{Buffer, Readable};
-pub use safe::ReadOnlyBuffer;
-pub use safe::SafeRawBuffer;
-pub use safe::Writable;
-pub use safe::WriteOnlyBuffer;
+pub use safe::{Borrowed, Owned, ReadOnlyBuffer, SafeRawBuffer, Writable, WriteOnlyBuffer};
 pub use shared::{AtomicInteger, SharedBuffer};
 #[cfg(feature = "mmap")]
 pub use storage::Pages;

@@ -6,7 +6,7 @@ use core::marker::PhantomData;
 use bytemuck::Pod;
 
 use crate::error::{AccessKind, Error};
-use crate::{RawBuffer, bounds};
+use crate::{RawBuffer, ReadOnlyBuffer, bounds};
 
 /// Places that were checked once against a buffer that cannot change its length meanwhile.
 #[derive(Clone, Copy)]
@@ -18,14 +18,14 @@ struct Places {
 
 impl Places {
     #[inline]
-    fn checked<T>(self, access: AccessKind, buffer: &RawBuffer<'_>) -> Result<Self, Error> {
+    fn checked<T>(self, access: AccessKind, capacity: usize) -> Result<Self, Error> {
         bounds::check_strided(
             access,
             self.offset,
             self.count,
             size_of::<T>(),
             self.stride,
-            buffer.len(),
+            capacity,
         )
         .map(|_| self)
     }
@@ -51,7 +51,7 @@ impl Places {
 /// ```
 #[derive(Clone, Copy)]
 pub struct Strided<'a, T> {
-    buffer: &'a RawBuffer<'a>,
+    buffer: ReadOnlyBuffer<'a>,
     places: Places,
     element: PhantomData<T>,
 }
@@ -59,12 +59,13 @@ pub struct Strided<'a, T> {
 impl<'a, T: Pod> Strided<'a, T> {
     #[inline]
     pub(crate) fn new(
-        buffer: &'a RawBuffer<'a>,
+        buffer: ReadOnlyBuffer<'a>,
         offset: usize,
         stride: usize,
         count: usize,
     ) -> Result<Self, Error> {
-        let places = Places { offset, stride, count }.checked::<T>(AccessKind::Read, buffer)?;
+        let places =
+            Places { offset, stride, count }.checked::<T>(AccessKind::Read, buffer.len())?;
         Ok(Self { buffer, places, element: PhantomData })
     }
 
@@ -86,7 +87,7 @@ impl<'a, T: Pod> Strided<'a, T> {
     #[inline]
     pub fn read(&self, index: usize) -> Result<T, Error> {
         // SAFETY: this is one of the checked places.
-        Ok(unsafe { self.buffer.read(self.places.offset_of(AccessKind::Read, index, 1)?) })
+        Ok(unsafe { self.buffer.as_raw().read(self.places.offset_of(AccessKind::Read, index, 1)?) })
     }
 
     /// Copies the values from `index` on into every element of `items`.
@@ -94,7 +95,7 @@ impl<'a, T: Pod> Strided<'a, T> {
     pub fn read_slice(&self, index: usize, items: &mut [T]) -> Result<(), Error> {
         let offset = self.places.offset_of(AccessKind::Read, index, items.len())?;
         // SAFETY: these are among the checked places.
-        unsafe { self.buffer.gather(offset, self.places.stride, items) };
+        unsafe { self.buffer.as_raw().gather(offset, self.places.stride, items) };
         Ok(())
     }
 
@@ -105,7 +106,7 @@ impl<'a, T: Pod> Strided<'a, T> {
     ) -> impl DoubleEndedIterator<Item = T> + ExactSizeIterator + Clone + use<'a, T> {
         let Self { buffer, places: Places { offset, stride, count }, .. } = *self;
         // SAFETY: these are the checked places.
-        (0..count).map(move |index| unsafe { buffer.read(offset + index * stride) })
+        (0..count).map(move |index| unsafe { buffer.as_raw().read(offset + index * stride) })
     }
 }
 
@@ -124,7 +125,8 @@ impl<'a, T: Pod> StridedMut<'a, T> {
         stride: usize,
         count: usize,
     ) -> Result<Self, Error> {
-        let places = Places { offset, stride, count }.checked::<T>(AccessKind::Write, buffer)?;
+        let places =
+            Places { offset, stride, count }.checked::<T>(AccessKind::Write, buffer.len())?;
         // SAFETY: the whole buffer lies within itself.
         Ok(Self { buffer: unsafe { buffer.slice_mut(..) }, places, element: PhantomData })
     }
@@ -132,7 +134,11 @@ impl<'a, T: Pod> StridedMut<'a, T> {
     /// The same values, for reading.
     #[inline]
     pub fn as_strided(&self) -> Strided<'_, T> {
-        Strided { buffer: &self.buffer, places: self.places, element: PhantomData }
+        Strided {
+            buffer: ReadOnlyBuffer::pin(self.buffer.as_bytes()),
+            places: self.places,
+            element: PhantomData,
+        }
     }
 
     /// The number of values.

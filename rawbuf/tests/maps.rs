@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::fence;
 use std::time::{Duration, Instant};
 
 use rawbuf::{ErrorKind, Pages, ReadOnlyBuffer, SafeRawBuffer, SharedBuffer};
@@ -181,5 +182,87 @@ fn buffers_over_4_gib_work() {
         buffer.copy_within(..4 * GIB + 9, 1).unwrap();
         assert_eq!(buffer.read::<[u8; 3]>(4 * GIB + 8), Ok([7, 7, 0]));
         assert!(buffer.write(5 * GIB - 7, 0_u64).is_err());
+    }
+}
+
+#[test]
+fn a_device_is_mapped_with_an_explicit_range() {
+    let zeros = File::options().read(true).write(true).open("/dev/zero").unwrap();
+    // SAFETY: this device has any number of bytes, and each map of it is new memory.
+    let [part, whole] =
+        unsafe { [SharedBuffer::map_file(&zeros, 0..5000), SharedBuffer::map_file(&zeros, ..)] };
+    assert!(whole.unwrap_err().to_string().contains("give the range's end"));
+    // macOS does not map it.
+    assert!(cfg!(target_os = "macos") || part.unwrap().read(4996) == Ok(0_u32));
+}
+
+#[test]
+fn a_shared_copy_of_any_length_stays_between_its_guards() {
+    let source = Vec::from_iter((0..1400_u32).map(|index| (index % 251) as u8 + 1));
+    for (len, pages) in
+        (0..1300).flat_map(|len| [(len, Pages::GuardedStart), (len, Pages::GuardedEnd)])
+    {
+        let [mut memory, mut own] =
+            [(); 2].map(|()| SafeRawBuffer::map_anonymous(len, pages).unwrap());
+        // SAFETY: `memory` is not used while the shared buffer is.
+        let shared = unsafe { SharedBuffer::from_raw_parts(memory.as_mut_ptr(), len) }.unwrap();
+        let (skipped, expected) = (len % 67 % (len + 1), &source[len % 64..][..len]);
+        own.write_slice(0, expected).unwrap();
+        shared.write_slice(skipped, &own.as_bytes()[skipped..]).unwrap();
+        own.fill(.., 255).unwrap();
+        shared.read_slice(0, own.as_bytes_mut()).unwrap();
+        let expected = [&vec![0; skipped], &expected[skipped..]].concat();
+        assert!(memory == expected && own == expected, "{len}");
+    }
+}
+
+#[test]
+fn a_record_that_another_process_publishes_is_read_whole_from_a_read_only_map() {
+    const ROUNDS: u64 = 300;
+    let deadline = Instant::now() + Duration::from_secs(60);
+    if let Some(path) = std::env::var_os(ROLE) {
+        // SAFETY: both processes use the first word as one integer, and the rest by bytes.
+        let shared = unsafe {
+            SharedBuffer::map_file(&File::options().read(true).write(true).open(path).unwrap(), ..)
+        }
+        .unwrap();
+        for round in (1_u64..).take_while(|_| Instant::now() < deadline) {
+            shared.fetch_add(0, 1_u32, Relaxed).unwrap();
+            fence(Release);
+            shared.write(5, [round; 100]).unwrap();
+            shared.fetch_add(0, 1_u32, Release).unwrap();
+            (0..round % 50).for_each(|_| std::hint::spin_loop());
+        }
+        return;
+    }
+    let file = file_with(&[0; 805]);
+    // SAFETY: as in the child.
+    let shared = unsafe { SharedBuffer::map_file(&File::open(file.path()).unwrap(), ..) }.unwrap();
+    let mut writer = child(
+        "a_record_that_another_process_publishes_is_read_whole_from_a_read_only_map",
+        file.path(),
+    )
+    .spawn()
+    .unwrap();
+    let mut seen = vec![[0_u64; 100]];
+    while seen.len() as u64 <= ROUNDS && Instant::now() < deadline {
+        let (before, record) = (shared.load::<u32>(0, Acquire).unwrap(), shared.read(5).unwrap());
+        fence(Acquire);
+        if before % 2 == 0 && shared.load(0, Relaxed) == Ok(before) && Some(&record) != seen.last()
+        {
+            seen.push(record);
+        }
+    }
+    writer.kill().and_then(|()| writer.wait()).unwrap();
+    assert!(seen.len() as u64 > ROUNDS && seen.iter().all(|record| *record == [record[0]; 100]));
+    for refused in [
+        shared.write(5, 1_u8),
+        shared.store(0, 1_u32, Relaxed),
+        shared.swap(0, 1_u32, Relaxed).map(drop),
+    ] {
+        assert_eq!(
+            refused.unwrap_err().to_string(),
+            "cannot write: the file is open only for reading"
+        );
     }
 }

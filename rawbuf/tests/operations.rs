@@ -233,3 +233,41 @@ fn any_word_but_zero_is_true() {
     assert_eq!(unsafe { marshal::to_vec(natives.as_ptr(), 3) }, Ok(vec![false, true, true]));
     assert_eq!((natives[1], bytemuck::cast::<_, u32>(Bool32::from(true))), (natives[2], 1));
 }
+
+#[test]
+fn a_parser_returns_parts_that_outlive_its_buffer_and_its_cursor() {
+    fn parse(bytes: &[u8]) -> Result<(&str, &std::ffi::CStr, &[u8], ReadOnlyBuffer<'_>), Error> {
+        let (head, rest) = ReadOnlyBuffer::pin(bytes).split_at(bytes.len() - 1)?;
+        let mut cursor = Cursor::new(head);
+        Ok((cursor.view_str(2)?, cursor.view_c_str()?, cursor.view(2)?, rest))
+    }
+    assert_eq!(parse(b"idab\0xyz"), Ok(("id", c"ab", &b"xy"[..], ReadOnlyBuffer::pin(b"z"))));
+    for (bytes, message) in [
+        (&b"i\xffab\0xyz"[..], "the bytes at offset 1 are not a valid `str`"),
+        (b"idabxyz", "the string has no terminator in its first 4 units"),
+        (b"idab\0xz", "cannot view 2 bytes at offset 5: the buffer holds 6"),
+    ] {
+        assert_eq!(parse(bytes).unwrap_err().to_string(), message);
+    }
+}
+
+#[test]
+fn a_field_of_chars_may_be_full_and_an_array_of_strings_is_one_call() {
+    let mut field = [1 as std::ffi::c_char; 4];
+    for text in ["full", "a", ""] {
+        marshal::write_fixed_str(&mut field, text).unwrap();
+        assert_eq!(marshal::fixed_str(&field), Ok(text));
+    }
+    assert!(
+        marshal::write_fixed_str(&mut field, "fives").is_err()
+            && marshal::write_c_str(&mut field, "full").is_err()
+    );
+
+    let mut arena = Arena::new();
+    let arguments: *mut *mut std::ffi::c_char = arena.array(&[Some("-v"), None]).unwrap();
+    // SAFETY: the arena holds two pointers there.
+    assert_eq!(
+        unsafe { marshal::to_vec::<Option<String>, _>(arguments, 2) },
+        Ok(vec![Some("-v".into()), None])
+    );
+}

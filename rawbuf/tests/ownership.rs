@@ -10,7 +10,7 @@ use std::panic::catch_unwind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use rawbuf::marshal::{self, Arena, FromNative, ToNative};
+use rawbuf::marshal::{self, Arena, FromNative, Handed, ToNative};
 use rawbuf::{Cursor, DataBuffer, Error, ErrorKind, SafeRawBuffer};
 
 thread_local! {
@@ -279,5 +279,132 @@ fn a_c_allocator_frees_unless_the_blocks_are_handed_over() {
         arena.hand_over();
         assert_eq!((FREED.load(Relaxed), marshal::slice(block, 2)), (4, Ok(&[1, 2][..])));
         free(block.cast());
+    }
+}
+
+#[test]
+fn a_buffer_becomes_a_vec_or_is_handed_over_and_is_freed_once() {
+    leaks_nothing(|| {
+        let mut words = Vec::with_capacity(9);
+        words.extend([1_u32, 2, 3]);
+        let (start, handed) = (words.as_ptr(), Handed::new(SafeRawBuffer::from_vec(words)));
+        // SAFETY: the context is new, and is used once.
+        let mut buffer = unsafe { Handed::take_back(handed.context) };
+        assert_eq!(buffer.take_vec::<u64>().unwrap_err().kind(), ErrorKind::SizeMismatch);
+        let words = buffer.take_vec::<u32>().unwrap();
+        assert_eq!(
+            (words.as_ptr(), &words[..], words.capacity(), buffer.len()),
+            (start, &[1, 2, 3][..], 9, 0)
+        );
+
+        // Neither block has the layout of the `Vec` that is asked for.
+        assert_eq!(SafeRawBuffer::from_vec(words).take_vec::<u8>().unwrap().len(), 12);
+        assert_eq!(
+            SafeRawBuffer::zeroed(1 << 20).unwrap().take_vec::<u128>().unwrap(),
+            vec![0; 1 << 16]
+        );
+        let handed = Handed::new(SafeRawBuffer::zeroed(5).unwrap());
+        // SAFETY: as above.
+        unsafe { (handed.release)(handed.context) };
+    });
+}
+
+#[cfg(feature = "derive")]
+mod derived {
+    use std::ffi::c_char;
+
+    use super::*;
+
+    #[derive(Clone, Copy)]
+    #[repr(C, packed)]
+    struct NativeTree {
+        label: [c_char; 4],
+        title: *const c_char,
+        count: i8,
+        weights: *mut f32,
+        notes: *const *mut c_char,
+        child_count: usize,
+        children: *mut *mut NativeTree,
+        twin: *const NativeTree,
+    }
+
+    #[derive(Clone, Debug, Default, PartialEq, FromNative, ToNative)]
+    #[native(of = NativeTree)]
+    struct Tree {
+        label: String,
+        title: Option<String>,
+        #[native(count = count)]
+        weights: Option<Vec<f32>>,
+        #[native(count = count)]
+        notes: Vec<String>,
+        #[native(name = children, count = child_count, pointers)]
+        below: Vec<Tree>,
+        twin: Option<Box<Tree>>,
+        #[native(skip)]
+        visits: u32,
+    }
+
+    fn tree(last: Tree) -> Tree {
+        let leaf = Tree {
+            label: "abc".into(),
+            title: Some("é".into()),
+            weights: Some(vec![0.5]),
+            notes: vec!["one".into()],
+            ..Tree::default()
+        };
+        Tree {
+            notes: vec!["a".into(), "".into()],
+            twin: Some(leaf.clone().into()),
+            below: vec![leaf, last],
+            ..Tree::default()
+        }
+    }
+
+    #[test]
+    fn every_shape_goes_there_and_back() {
+        leaks_nothing(|| {
+            let (mut arena, tree) = (Arena::new(), tree(Tree::default()));
+            let mut native = tree.to_native(&mut arena).unwrap();
+            assert!(native.count == 2 && native.weights.is_null() && native.title.is_null());
+            native.label = [b'x' as c_char; 4];
+            // SAFETY: the arena holds all that it points at.
+            assert_eq!(
+                unsafe { Tree::from_native(&native) },
+                Ok(Tree { label: "xxxx".into(), ..tree })
+            );
+        });
+    }
+
+    #[test]
+    fn a_failure_deep_inside_leaks_nothing_in_either_direction() {
+        for (last, message) in [
+            (
+                Tree { label: "full".into(), ..Tree::default() },
+                "cannot write 5 elements at index 0: there are 4",
+            ),
+            (
+                Tree { notes: vec![String::new(); 128], ..Tree::default() },
+                "the count `count` cannot be 128",
+            ),
+            (
+                Tree { weights: Some(vec![1.0]), ..Tree::default() },
+                "the array for `notes` has 0 values, and an earlier one has 1",
+            ),
+        ] {
+            let tree = tree(last);
+            leaks_nothing(|| {
+                assert_eq!(Arena::new().value(&tree).unwrap_err().to_string(), message)
+            });
+        }
+        leaks_nothing(|| {
+            let mut arena = Arena::new();
+            let native = tree(Tree::default()).to_native(&mut arena).unwrap();
+            // SAFETY: the arena holds two children, and a negative count is refused before it is used.
+            let error = unsafe {
+                (**native.children.add(1)).count = -1;
+                Tree::from_native(&native).unwrap_err()
+            };
+            assert_eq!(error.to_string(), "the count `count` cannot be -1");
+        });
     }
 }

@@ -1,7 +1,6 @@
 //! Marshals meshes out of and into Assimp 5.2's C interface. Usage: IN.obj OUT.obj
 
 use std::ffi::{c_char, c_void};
-use std::ptr::null_mut;
 
 use rawbuf::Error;
 use rawbuf::marshal::{self, Arena, FromNative, ToNative};
@@ -69,106 +68,48 @@ unsafe extern "C" {
     fn aiExportScene(scene: *const AiScene, format: *const c_char, path: *const c_char, steps: u32) -> i32;
 }
 
-#[derive(Debug)]
-struct Face(Vec<u32>);
+/// Every struct here is integers and pointers, so zeros are valid.
+fn zeroed<T>() -> T {
+    // SAFETY: as just said.
+    unsafe { std::mem::zeroed() }
+}
 
-#[derive(Debug)]
+#[derive(FromNative, ToNative)]
+#[native(of = AiString)]
+struct Name(#[native(name = 1, count = 0)] String);
+
+#[derive(Debug, FromNative, ToNative)]
+#[native(of = AiFace)]
+struct Face(#[native(name = 1, count = 0)] Vec<u32>);
+
+#[derive(FromNative, ToNative)]
+#[native(of = AiMesh, rest = zeroed())]
 struct Mesh {
-    name: String,
+    primitive_types: u32,
+    name: Name,
+    #[native(count = vertex_count)]
     vertices: Vec<[f32; 3]>,
+    #[native(count = face_count)]
     faces: Vec<Face>,
 }
 
-impl FromNative<AiFace> for Face {
-    type Error = Error;
-    unsafe fn from_native(face: &AiFace) -> Result<Self, Error> {
-        // SAFETY: Assimp's counts describe its arrays.
-        unsafe { marshal::to_vec(face.1, face.0 as usize) }.map(Self)
-    }
+#[derive(ToNative)]
+#[native(of = AiNode, rest = zeroed())]
+struct Node {
+    name: Name,
+    transform: [f32; 16],
+    #[native(count = mesh_count)]
+    meshes: Vec<u32>,
 }
 
-impl FromNative<AiMesh> for Mesh {
-    type Error = Error;
-    unsafe fn from_native(mesh: &AiMesh) -> Result<Self, Error> {
-        // SAFETY: as for a face; the name is bounded by its field.
-        unsafe {
-            Ok(Self {
-                name: marshal::utf8(mesh.name.1.as_ptr().cast(), mesh.name.1.len())?.into(),
-                vertices: marshal::to_vec(mesh.vertices, mesh.vertex_count as usize)?,
-                faces: marshal::to_vec(mesh.faces, mesh.face_count as usize)?,
-            })
-        }
-    }
-}
-
-fn ai_string(text: &str) -> Result<AiString, Error> {
-    let mut string = AiString(text.len() as u32, [0; 1024]);
-    marshal::write_c_str(&mut string.1, text).map(|()| string)
-}
-
-impl ToNative<AiFace> for Face {
-    type Error = Error;
-    fn to_native(&self, arena: &mut Arena) -> Result<AiFace, Error> {
-        Ok(AiFace(self.0.len() as u32, arena.array(&self.0)?))
-    }
-}
-
-impl ToNative<AiMesh> for Mesh {
-    type Error = Error;
-    fn to_native(&self, arena: &mut Arena) -> Result<AiMesh, Error> {
-        const TRIANGLES_AND_POLYGONS: u32 = 0x4 | 0x8;
-        Ok(AiMesh {
-            primitive_types: TRIANGLES_AND_POLYGONS,
-            vertex_count: self.vertices.len() as u32,
-            face_count: self.faces.len() as u32,
-            vertices: arena.array(&self.vertices)?,
-            faces: arena.array(&self.faces)?,
-            name: ai_string(&self.name)?,
-            // SAFETY: the rest is integers and pointers.
-            ..unsafe { std::mem::zeroed() }
-        })
-    }
-}
-
-struct Root(u32);
-struct Material;
-struct Scene(Vec<Mesh>);
-
-impl ToNative<AiNode> for Root {
-    type Error = Error;
-    fn to_native(&self, arena: &mut Arena) -> Result<AiNode, Error> {
-        Ok(AiNode {
-            name: ai_string("root")?,
-            transform: std::array::from_fn(|index| f32::from(index % 5 == 0)),
-            parent_and_children: [0; 3],
-            mesh_count: self.0,
-            meshes: arena.array(&(0..self.0).collect::<Vec<_>>())?,
-            metadata: null_mut(),
-        })
-    }
-}
-
-impl ToNative<AiMaterial> for Material {
-    type Error = Error;
-    fn to_native(&self, _: &mut Arena) -> Result<AiMaterial, Error> {
-        Ok(AiMaterial([0; 2]))
-    }
-}
-
-impl ToNative<AiScene> for Scene {
-    type Error = Error;
-    fn to_native(&self, arena: &mut Arena) -> Result<AiScene, Error> {
-        let mesh_count = self.0.len() as u32;
-        Ok(AiScene {
-            root: arena.value(&Root(mesh_count))?,
-            mesh_count,
-            meshes: arena.pointers(&self.0)?,
-            material_count: 1,
-            materials: arena.pointers(&[Material])?,
-            // SAFETY: the rest is integers and pointers.
-            ..unsafe { std::mem::zeroed() }
-        })
-    }
+#[derive(ToNative)]
+#[native(of = AiScene, rest = zeroed())]
+struct Scene {
+    root: Box<Node>,
+    #[native(count = mesh_count, pointers)]
+    meshes: Vec<Mesh>,
+    #[native(count = material_count, pointers)]
+    materials: Vec<AiMaterial>,
 }
 
 fn main() -> Result<(), Error> {
@@ -183,10 +124,12 @@ fn main() -> Result<(), Error> {
         meshes?
     };
     for mesh in &mut meshes {
-        println!("{} {:?} {:?}", mesh.name, mesh.vertices, mesh.faces);
+        println!("{} {:?} {:?}", mesh.name.0, mesh.vertices, mesh.faces);
         mesh.vertices.as_flattened_mut().iter_mut().for_each(|value| *value *= 2.0);
     }
-    let scene = arena.value(&Scene(meshes))?;
+    let transform = std::array::from_fn(|index| f32::from(index % 5 == 0));
+    let root = Node { name: Name("root".into()), transform, meshes: (0..meshes.len() as u32).collect() };
+    let scene = arena.value(&Scene { root: root.into(), meshes, materials: vec![AiMaterial([0; 2])] })?;
     // SAFETY: the arena keeps the scene alive, and the exporter only reads it.
     assert_eq!(unsafe { aiExportScene(scene, c"objnomtl".as_ptr(), arena.c_str(&paths[1])?, 0) }, 0);
     Ok(())

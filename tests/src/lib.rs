@@ -150,6 +150,20 @@ impl Scratch {
         succeed(self.command("sh").args(["-ec", line]))
     }
 
+    /// Compiles these C# files, with warnings as errors, and gives the command that runs their program.
+    #[track_caller]
+    pub fn csharp(&self, files: &str) -> String {
+        let root = tool("dotnet/lib/dotnet");
+        let (root, settings) = (root.display(), "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1");
+        self.write("program.runtimeconfig.json", r#"{"runtimeOptions": {"framework": {"name": "Microsoft.NETCore.App", "version": "8.0.0"}}}"#);
+        // The compiler alone needs no project, and so no package feed.
+        self.run(&format!(
+            "for library in '{root}'/packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll; do echo \"-r:\\\"$library\\\"\"; done > references
+            {settings} '{root}/dotnet' '{root}'/sdk/*/Roslyn/bincore/csc.dll -nologo -warnaserror -doc:program.xml @references -out:program.dll {files}"
+        ));
+        format!("{settings} '{root}/dotnet' program.dll")
+    }
+
     /// Patches a file in place, and checks that it then verifies.
     #[track_caller]
     pub fn patch(&self, name: &str, cpu: Cpu) -> Report {

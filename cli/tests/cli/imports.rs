@@ -102,13 +102,28 @@ fn disputed_offsets_are_refused_until_a_side_is_chosen() {
         scratch.write("a.wgsl", format!("struct Inner {{ @align(16) x: u32 }} struct Middle {{ inner: Inner, y: u32 }} struct Outer {{ {outer} }} @group(0) @binding(0) var<storage> outer: Outer;"))
     };
     for (outer, [by_naga, specified], remedy, mended) in [
-        ("head: u32, inner: Inner", [4, 16], "give it an @align(16)", "head: u32, @align(16) inner: Inner"),
-        ("middle: Middle, tail: u32", [20, 32], "give `middle` a @size(32)", "@size(32) middle: Middle, tail: u32"),
+        (
+            "head: u32, inner: Inner",
+            [4, 16],
+            "give it an @align(16)",
+            "head: u32, @align(16) inner: Inner",
+        ),
+        (
+            "middle: Middle, tail: u32",
+            [20, 32],
+            "give `middle` a @size(32)",
+            "@size(32) middle: Middle, tail: u32",
+        ),
     ] {
         write(outer);
         assert_mentions(
             &run(&scratch, "generate a.wgsl --lang c"),
-            &[&format!("{by_naga} in naga"), &format!("{specified} by the WGSL"), remedy, "status 1"],
+            &[
+                &format!("{by_naga} in naga"),
+                &format!("{specified} by the WGSL"),
+                remedy,
+                "status 1",
+            ],
         );
         assert_mentions(
             &run(&scratch, "generate a.wgsl --lang c --offsets naga"),
@@ -177,6 +192,9 @@ fn a_module_with_two_files_matters_only_where_it_is_used() {
     scratch.write("dummy.wgsl", "#define_import_path light\nstruct Light { dummy: vec4f }");
     scratch.write("a.wgsl", "#ifdef LIT\n#import light::Light\n@group(0) @binding(0) var<uniform> light: Light;\n#endif\n@group(0) @binding(1) var<uniform> tint: vec4f;");
     assert_mentions(&run(&scratch, "layout a.wgsl"), &["tint", "status 0"]);
-    assert_mentions(&run(&scratch, "layout a.wgsl -D LIT"), &["dummy.wgsl and ", "real.wgsl are the module `light`", "status 1"]);
+    assert_mentions(
+        &run(&scratch, "layout a.wgsl -D LIT"),
+        &["dummy.wgsl and ", "real.wgsl are the module `light`", "status 1"],
+    );
     assert_mentions(&run(&scratch, "layout a.wgsl -D LIT -I real.wgsl"), &["a  real", "status 0"]);
 }

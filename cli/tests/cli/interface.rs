@@ -86,9 +86,18 @@ fn a_binding_that_is_declared_twice_goes_to_the_resource_that_is_used() {
     scratch.write("a.wgsl", both);
     let code = run(&scratch, "generate a.wgsl --lang rust --wgpu");
     assert!(code.contains("pub counts: ") && !code.contains("pub view: "), "{code}");
-    scratch.write("a.wgsl", format!("{both} @fragment fn paint() -> @location(0) vec4f {{ return view; }}"));
-    assert_mentions(&run(&scratch, "generate a.wgsl --lang rust --wgpu"), &["It has no bind groups", "status 0"]);
-    assert_mentions(&run(&scratch, "generate a.wgsl --lang rust --pipeline all=a"), &["both have group 0", "status 1"]);
+    scratch.write(
+        "a.wgsl",
+        format!("{both} @fragment fn paint() -> @location(0) vec4f {{ return view; }}"),
+    );
+    assert_mentions(
+        &run(&scratch, "generate a.wgsl --lang rust --wgpu"),
+        &["It has no bind groups", "status 0"],
+    );
+    assert_mentions(
+        &run(&scratch, "generate a.wgsl --lang rust --pipeline all=a"),
+        &["both have group 0", "status 1"],
+    );
 }
 
 /// A declaration, a use of it, and the list in which SPIRV-Cross has it.

@@ -1,6 +1,6 @@
-//! `#[gpu(...)]` and `#[vertex(...)]`.
+//! The derives' attributes, such as `#[gpu(...)]`.
 
-use syn::{Attribute, Expr, Ident, Path, Result, Type, parse_quote};
+use syn::{Attribute, Expr, Ident, Member, Path, Result, Type, parse_quote};
 
 #[derive(Default)]
 pub struct Options {
@@ -14,6 +14,12 @@ pub struct Options {
     pub pod: bool,
     pub location: Option<Expr>,
     pub format: Option<Ident>,
+    pub of: Option<Type>,
+    pub rest: Option<Expr>,
+    pub error: Option<Type>,
+    pub name: Option<Member>,
+    pub count: Option<Member>,
+    pub pointers: bool,
     crate_path: Option<Path>,
 }
 
@@ -44,6 +50,12 @@ impl Options {
                     "pod" => options.pod = true,
                     "location" => options.location = Some(option.value()?.parse()?),
                     "format" => options.format = Some(option.value()?.parse()?),
+                    "of" => options.of = Some(option.value()?.parse()?),
+                    "rest" => options.rest = Some(option.value()?.parse()?),
+                    "error" => options.error = Some(option.value()?.parse()?),
+                    "name" => options.name = Some(option.value()?.parse()?),
+                    "count" => options.count = Some(option.value()?.parse()?),
+                    "pointers" => options.pointers = true,
                     _ => options.crate_path = Some(option.value()?.parse()?),
                 }
                 if options.skip && seen.len() > 1 {

@@ -2,9 +2,12 @@
 
 mod attributes;
 mod enums;
+#[cfg(feature = "export")]
+mod export;
 mod field;
 #[cfg(feature = "kernels")]
 mod kernel;
+mod native;
 mod structs;
 mod transparent;
 mod vertex;
@@ -54,6 +57,44 @@ pub fn derive_gpu_data(input: TokenStream) -> TokenStream {
 #[proc_macro_derive(Vertex, attributes(vertex))]
 pub fn derive_vertex(input: TokenStream) -> TokenStream {
     vertex::expand(&syn::parse_macro_input!(input as DeriveInput))
+        .unwrap_or_else(Error::into_compile_error)
+        .into()
+}
+
+/// Implements `FromNative` for a struct, from the fields of a C library's.
+///
+/// | Attribute | On | Effect |
+/// |---|---|---|
+/// | `#[native(of = aiMesh)]` | the struct | names the native struct |
+/// | `#[native(rest = Default::default())]` | the struct | for `ToNative`, gives the native fields that it does not list |
+/// | `#[native(error = MyError)]` | the struct | sets the error, which must convert from those of the fields |
+/// | `#[native(crate = path)]` | the struct | names `rawbuf`, where that is renamed or re-exported |
+/// | `#[native(name = mFaces)]` | a field | names the native field, where that differs |
+/// | `#[native(count = mNumFaces)]` | a `Vec`, a `String` or an `Option` of one | names the native field that has its length |
+/// | `#[native(count = ..., pointers)]` | a `Vec` | its items lie behind an array of pointers |
+/// | `#[native(skip)]` | a field | has no native field, and is made by its `Default` |
+#[proc_macro_derive(FromNative, attributes(native))]
+pub fn derive_from_native(input: TokenStream) -> TokenStream {
+    native::from_native(&syn::parse_macro_input!(input as DeriveInput))
+        .unwrap_or_else(Error::into_compile_error)
+        .into()
+}
+
+/// Implements `ToNative` for a struct, with the attributes of [`FromNative`](derive@FromNative).
+#[proc_macro_derive(ToNative, attributes(native))]
+pub fn derive_to_native(input: TokenStream) -> TokenStream {
+    native::to_native(&syn::parse_macro_input!(input as DeriveInput))
+        .unwrap_or_else(Error::into_compile_error)
+        .into()
+}
+
+/// Implements `Export` for a struct that is `repr(C)` or `repr(transparent)`, or for an enum without fields.
+///
+/// `#[export(crate = path)]` names `rawbuf`, where that is renamed or re-exported.
+#[cfg(feature = "export")]
+#[proc_macro_derive(Export, attributes(export))]
+pub fn derive_export(input: TokenStream) -> TokenStream {
+    export::expand(&syn::parse_macro_input!(input as DeriveInput))
         .unwrap_or_else(Error::into_compile_error)
         .into()
 }

@@ -3,5 +3,6 @@
 #[cfg(feature = "std")]
 mod io;
 mod typed;
+mod views;
 
 pub use typed::Cursor;

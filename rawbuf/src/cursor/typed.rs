@@ -1,7 +1,5 @@
 //! The cursor, and its typed reads and writes.
 
-use core::mem::ManuallyDrop;
-
 use bytemuck::{CheckedBitPattern, NoUninit, Pod};
 
 use crate::error::{AccessKind, Error};
@@ -89,17 +87,15 @@ impl<B: Buffer> Cursor<B> {
 
     /// Moves past the `len` bytes of an access, if it succeeded.
     #[inline(always)]
-    fn advance<T>(&mut self, len: usize, access: Result<T, Error>) -> Result<T, Error> {
+    pub(super) fn advance<T>(&mut self, len: usize, access: Result<T, Error>) -> Result<T, Error> {
         access.inspect(|_| self.position += len)
     }
 }
 
 impl<B: Readable> Cursor<B> {
-    /// Returns the bytes as a borrowed buffer. A borrow has nothing to drop, and `ManuallyDrop`
-    /// spares the optimizer from proving that.
     #[inline(always)]
-    fn source(&self) -> ManuallyDrop<ReadOnlyBuffer<'_>> {
-        ManuallyDrop::new(ReadOnlyBuffer::pin(self.buffer.as_bytes()))
+    fn source(&self) -> ReadOnlyBuffer<'_> {
+        ReadOnlyBuffer::pin(self.buffer.as_bytes())
     }
 
     /// Reads the next value.

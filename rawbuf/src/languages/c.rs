@@ -66,6 +66,7 @@ pub(crate) fn declare(taken: &mut Names, name: &str) -> String {
 pub(crate) fn number(Number(kind, size): Number) -> String {
     match (kind, size) {
         (Kind::Bool, _) => "bool".into(),
+        (Kind::Character, _) => "char".into(),
         (Kind::Float, 4) => "float".into(),
         (Kind::Float, 8) => "double".into(),
         (Kind::Signed, _) => format!("int{}_t", 8 * size),
@@ -112,7 +113,13 @@ impl<'n> Printer<'n> {
             (_, Dialect::Cpp { has_glm }) => format!("{} {name}", self.in_cpp(ty, has_glm)),
             (Type::Number(own), _) => format!("{} {name}", number(*own)),
             (Type::Vector(own, len), _) => format!("{} {name}[{len}]", number(*own)),
-            (Type::Array(element, len), _) => self.declaration(element, &format!("{name}[{len}]")),
+            (Type::Array(element, len), _) => {
+                // A pointer to an array needs brackets, and its `const` belongs to the elements.
+                let (qualifier, name) =
+                    name.strip_prefix("const ").map_or(("", name), |rest| ("const ", rest));
+                let name = if name.starts_with('*') { format!("({name})") } else { name.into() };
+                self.declaration(element, &format!("{qualifier}{name}[{len}]"))
+            }
             (Type::Named { id, .. }, _) => format!("{} {name}", (self.names)(*id)),
             (Type::Pointer { target, is_mutable }, _) => {
                 let name = format!("{}*{name}", if *is_mutable { "" } else { "const " });

@@ -16,7 +16,7 @@ const KEYWORDS: &str = "abstract as base bool break byte case catch char checked
 /// Every object has these members, and the others would hide what the generated code uses.
 const INHERITED: &str = "Equals Finalize GetHashCode GetType MemberwiseClone ReferenceEquals ToString nint nuint value__ var";
 
-/// The name of the class that holds the arrays and the check.
+/// The start of the name of the class that holds the arrays and the check.
 const HELPERS: &str = "Layout_";
 
 const INTEROP: &str = "global::System.Runtime.InteropServices";
@@ -28,7 +28,7 @@ pub(crate) const PREAMBLE: &str =
 
 /// Returns a name that is new in `taken`, and that C# accepts.
 pub(crate) fn declare(taken: &mut Names, name: &str) -> String {
-    let is_hidden = is_listed(INHERITED, name) || name == HELPERS;
+    let is_hidden = is_listed(INHERITED, name) || name.starts_with(HELPERS);
     let name = unique_in(taken, if is_hidden { format!("{name}_") } else { name.into() });
     if is_listed(KEYWORDS, &name) { format!("@{name}") } else { name }
 }
@@ -37,6 +37,7 @@ pub(crate) fn number(Number(kind, size): Number) -> &'static str {
     let by_size = |names: [&'static str; 5]| names[size.ilog2() as usize];
     match kind {
         Kind::Bool => "bool",
+        Kind::Character => "byte",
         Kind::Float => by_size(["", "global::System.Half", "float", "double", ""]),
         Kind::Signed => by_size(["sbyte", "short", "int", "long", "global::System.Int128"]),
         Kind::Unsigned => by_size(["byte", "ushort", "uint", "ulong", "global::System.UInt128"]),
@@ -56,10 +57,12 @@ pub(crate) fn comment(docs: &str, indent: &str) -> String {
     }
 }
 
-/// Prints the members of one static class.
+/// Prints the types of one scope.
 pub(crate) struct Printer<'n> {
     names: &'n dyn Fn(u64) -> String,
-    /// The path of that class, from `global::` on.
+    /// What stands before the name of one of those types.
+    scope: String,
+    /// The name of the class that holds the helpers.
     class: String,
     /// The name and the definition of each array and padded element.
     helpers: BTreeMap<String, String>,
@@ -67,8 +70,14 @@ pub(crate) struct Printer<'n> {
 }
 
 impl<'n> Printer<'n> {
-    pub(crate) fn new(class: String, names: &'n dyn Fn(u64) -> String) -> Self {
-        Self { names, class, helpers: BTreeMap::new(), checks: String::new() }
+    pub(crate) fn new(scope: String, suffix: &str, names: &'n dyn Fn(u64) -> String) -> Self {
+        Self {
+            names,
+            scope,
+            class: format!("{HELPERS}{suffix}"),
+            helpers: BTreeMap::new(),
+            checks: String::new(),
+        }
     }
 
     fn spell(&mut self, ty: &Type) -> String {
@@ -77,7 +86,7 @@ impl<'n> Printer<'n> {
             Type::Vector(Number(Kind::Float, 4), len) => {
                 return format!("global::System.Numerics.Vector{len}");
             }
-            Type::Named { id, .. } => return format!("{}.{}", self.class, (self.names)(*id)),
+            Type::Named { id, .. } => return format!("{}{}", self.scope, (self.names)(*id)),
             Type::Pointer { .. } => return "nint".into(),
             Type::Vector(own, len) => {
                 return self.spell(&Type::Array(Type::Number(*own).into(), *len));
@@ -99,13 +108,15 @@ impl<'n> Printer<'n> {
             ),
         };
         let spelled = self.spell(inner);
-        let name = format!("{start}_{}", spelled.rsplit(['.', '@']).next().unwrap_or_default());
+        // A user's type may have the name of one of the runtime's, or of a helper.
+        let of = if matches!(**inner, Type::Named { .. }) { "of_" } else { "" };
+        let name = format!("{start}_{of}{}", spelled.rsplit(['.', '@']).next().unwrap_or_default());
         let definition = format!(
             "        [{attribute}]\n        public struct {name} {{ {}public {spelled} {member}; }}\n",
             marshalling(inner)
         );
         self.helpers.insert(name.clone(), definition);
-        format!("{}.{HELPERS}.{name}", self.class)
+        format!("{}{}.{name}", self.scope, self.class)
     }
 
     /// Returns the definition of a struct, with `more` members.
@@ -128,7 +139,7 @@ impl<'n> Printer<'n> {
                 ty.size()
             );
         }
-        let (path, shown) = (format!("{}.{name}", self.class), name.trim_start_matches('@'));
+        let (path, shown) = (format!("{}{name}", self.scope), name.trim_start_matches('@'));
         self.checks += &format!(
             "            {{\n                var value = new {path}[1];\n                Require(\"{shown}\", Lies(ref value[0], ref value[0], 0, {size}){conditions});\n            }}\n"
         );
@@ -144,9 +155,10 @@ impl<'n> Printer<'n> {
 
     /// Returns the class with the types that the structs need, and with their check, which runs as the assembly loads.
     pub(crate) fn finish(self) -> String {
-        let (helpers, checks) = (String::from_iter(self.helpers.into_values()), self.checks);
+        let (helpers, Self { class, checks, .. }) =
+            (String::from_iter(self.helpers.values().cloned()), self);
         format!(
-            "    public static class {HELPERS}
+            "    public static class {class}
     {{
 {helpers}
         static bool Lies<Whole, Part>(ref Whole whole, ref Part part, int offset, int size) =>

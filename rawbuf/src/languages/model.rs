@@ -11,12 +11,13 @@ pub enum Kind {
     Signed,
     Float,
     Bool,
+    /// C's `char`.
+    Character,
 }
 
 /// A kind of number, and its bytes.
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Number(pub Kind, pub usize);
+pub(crate) struct Number(pub Kind, pub usize);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Type {

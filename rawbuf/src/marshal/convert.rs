@@ -2,14 +2,12 @@
 
 use alloc::vec::Vec;
 
-use bytemuck::Pod;
-
 use super::arena::Arena;
 use super::bool32::Bool32;
 use crate::error::{Cause, Error};
 use crate::storage::vec_with_capacity;
 
-/// A type that can be made from the native form `N`. Every plain type is its own native form, and
+/// A type that can be made from the native form `N`. Every `Copy` type is its own native form, and
 /// an array of it converts in one copy.
 pub trait FromNative<N>: Sized {
     /// Why a conversion can fail.
@@ -48,7 +46,7 @@ pub trait ToNative<N: Copy> {
     }
 }
 
-impl<T: Pod> FromNative<T> for T {
+impl<T: Copy> FromNative<T> for T {
     type Error = Error;
 
     unsafe fn from_native(native: &T) -> Result<T, Error> {
@@ -62,7 +60,7 @@ impl<T: Pod> FromNative<T> for T {
     }
 }
 
-impl<T: Pod> ToNative<T> for T {
+impl<T: Copy> ToNative<T> for T {
     type Error = Error;
 
     fn to_native(&self, _: &mut Arena) -> Result<T, Error> {

@@ -11,23 +11,10 @@
 //! #[derive(Clone, Copy)]
 //! #[repr(C)]
 //! struct NativeFace { count: u32, indices: *mut u32 }
-//! #[derive(Debug, PartialEq)]
-//! struct Face(Vec<u32>);
 //!
-//! impl ToNative<NativeFace> for Face {
-//!     type Error = Error;
-//!     fn to_native(&self, arena: &mut Arena) -> Result<NativeFace, Error> {
-//!         Ok(NativeFace { count: self.0.len() as u32, indices: arena.array(&self.0)? })
-//!     }
-//! }
-//!
-//! impl FromNative<NativeFace> for Face {
-//!     type Error = Error;
-//!     unsafe fn from_native(face: &NativeFace) -> Result<Self, Error> {
-//!         // SAFETY: a valid face points at `count` indices.
-//!         unsafe { marshal::to_vec(face.indices, face.count as usize) }.map(Face)
-//!     }
-//! }
+//! #[derive(Debug, PartialEq, FromNative, ToNative)]
+//! #[native(of = NativeFace)]
+//! struct Face(#[native(name = indices, count = count)] Vec<u32>);
 //!
 //! let faces = [Face(vec![0, 1, 2]), Face(vec![2, 3, 0])];
 //! let mut arena = Arena::new();
@@ -37,11 +24,19 @@
 //! # Ok::<(), Error>(())
 //! ```
 
+#[cfg(all(feature = "alloc", feature = "derive"))]
+#[doc(hidden)]
+#[path = "counted.rs"]
+pub mod __counted;
 #[cfg(feature = "alloc")]
 mod arena;
 mod bool32;
 #[cfg(feature = "alloc")]
 mod convert;
+#[cfg(feature = "alloc")]
+mod handed;
+#[cfg(feature = "alloc")]
+mod pointers;
 mod slices;
 mod strings;
 
@@ -50,7 +45,11 @@ pub use arena::Arena;
 pub use bool32::Bool32;
 #[cfg(feature = "alloc")]
 pub use convert::{FromNative, ToNative, pointers_to_vec, to_vec};
+#[cfg(feature = "alloc")]
+pub use handed::Handed;
+#[cfg(all(feature = "alloc", feature = "derive"))]
+pub use rawbuf_derive::{FromNative, ToNative};
 pub use slices::{slice, slice_mut};
 #[cfg(feature = "alloc")]
 pub use strings::utf16;
-pub use strings::{c_str, utf8, write_c_str, write_utf16};
+pub use strings::{Char, c_str, fixed_str, utf8, write_c_str, write_fixed_str, write_utf16};

@@ -44,10 +44,7 @@ pub unsafe fn c_str<'a>(start: *const c_char, bound: usize) -> Result<&'a CStr, 
 /// As for [`c_str`].
 pub unsafe fn utf8<'a>(start: *const c_char, bound: usize) -> Result<&'a str, Error> {
     // SAFETY: the same contract.
-    let text = unsafe { c_str(start, bound) }?.to_str();
-    text.map_err(|error| {
-        Error::new(Cause::InvalidText { encoding: "UTF-8", at: error.valid_up_to() })
-    })
+    checked_utf8(unsafe { c_str(start, bound) }?.to_bytes())
 }
 
 /// Decodes a UTF-16 string whose terminator lies within `bound` units. A lone surrogate is an error.
@@ -67,15 +64,42 @@ pub unsafe fn utf16(start: *const u16, bound: usize) -> Result<alloc::string::St
     Ok(text)
 }
 
-fn write_terminated<U: Pod>(
+mod sealed {
+    pub trait Sealed: bytemuck::Pod {}
+    impl Sealed for u8 {}
+    impl Sealed for i8 {}
+}
+
+/// `u8` or `i8`, and so `c_char` on every target. Sealed.
+pub trait Char: sealed::Sealed {}
+
+impl Char for u8 {}
+
+impl Char for i8 {}
+
+pub(super) fn checked_utf8(bytes: &[u8]) -> Result<&str, Error> {
+    str::from_utf8(bytes).map_err(|error| {
+        Error::new(Cause::InvalidText { encoding: "UTF-8", at: error.valid_up_to() })
+    })
+}
+
+/// Borrows the UTF-8 in a `char[N]` field: up to its first NUL, or all of it if it is full.
+pub fn fixed_str<C: Char>(field: &[C]) -> Result<&str, Error> {
+    let bytes = bytemuck::cast_slice(field);
+    checked_utf8(CStr::from_bytes_until_nul(bytes).map_or(bytes, CStr::to_bytes))
+}
+
+/// Writes `units`, and fills the field with zeros, of which there must be at least `zeros`.
+fn write_padded<U: Pod>(
     field: &mut [U],
     text: &str,
     units: impl Iterator<Item = U> + Clone,
+    zeros: usize,
 ) -> Result<(), Error> {
     if let Some(at) = text.find('\0') {
         return Err(Error::new(Cause::InteriorNul { at }));
     }
-    bounds::check_index(AccessKind::Write, 0, units.clone().count() + 1, field.len())?;
+    bounds::check_index(AccessKind::Write, 0, units.clone().count() + zeros, field.len())?;
     for (place, unit) in field.iter_mut().zip(units.chain(core::iter::repeat(U::zeroed()))) {
         *place = unit;
     }
@@ -84,11 +108,16 @@ fn write_terminated<U: Pod>(
 
 /// Writes `text` into a `char[N]` field, and zeroes the rest. Text that does not fit with its
 /// terminator is an error and is never cut short; so is text with a NUL in it.
-pub fn write_c_str(field: &mut [u8], text: &str) -> Result<(), Error> {
-    write_terminated(field, text, text.bytes())
+pub fn write_c_str<C: Char>(field: &mut [C], text: &str) -> Result<(), Error> {
+    write_padded(bytemuck::cast_slice_mut(field), text, text.bytes(), 1)
+}
+
+/// As [`write_c_str`], for a format in which the text may fill the field, and then has no terminator.
+pub fn write_fixed_str<C: Char>(field: &mut [C], text: &str) -> Result<(), Error> {
+    write_padded(bytemuck::cast_slice_mut(field), text, text.bytes(), 0)
 }
 
 /// As [`write_c_str`], in UTF-16.
 pub fn write_utf16(field: &mut [u16], text: &str) -> Result<(), Error> {
-    write_terminated(field, text, text.encode_utf16())
+    write_padded(field, text, text.encode_utf16(), 1)
 }

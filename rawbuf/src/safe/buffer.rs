@@ -58,6 +58,7 @@ impl<'a> SafeRawBuffer<'a> {
     constructors!();
     length!();
     reads::checked_reads!();
+    reads::checked_views!('_);
     writes::checked_writes!(SafeRawBuffer);
 
     /// The same bytes without the checks, for a loop whose range is known to be good.
@@ -70,6 +71,19 @@ impl<'a> SafeRawBuffer<'a> {
     #[inline(always)]
     pub fn as_raw_mut(&mut self) -> &mut RawBuffer<'a> {
         &mut self.raw
+    }
+
+    /// All the bytes.
+    #[inline(always)]
+    pub fn as_bytes(&self) -> &[u8] {
+        self.raw.as_bytes()
+    }
+
+    /// Moves the contents into a `Vec`, and leaves this buffer empty. Memory from a `Vec` of such elements is not
+    /// copied. If the bytes are not a whole number of elements, the buffer keeps them.
+    #[cfg(feature = "alloc")]
+    pub fn take_vec<T: Pod>(&mut self) -> Result<alloc::vec::Vec<T>, Error> {
+        self.storage_mut().take_vec()
     }
 
     /// All the bytes, to change.

@@ -1,18 +1,18 @@
 //! The methods that every checked buffer has.
 
-/// What every checked buffer has, over its field `raw`.
+/// What every checked buffer has, over its method `as_raw`.
 macro_rules! length {
     () => {
         /// The length in bytes.
         #[inline(always)]
         pub fn len(&self) -> usize {
-            self.raw.len()
+            self.as_raw().len()
         }
 
         /// Whether the length is 0.
         #[inline(always)]
         pub fn is_empty(&self) -> bool {
-            self.raw.is_empty()
+            self.as_raw().is_empty()
         }
 
         #[inline(always)]

@@ -10,7 +10,7 @@ mod write_only;
 mod writes;
 
 pub use buffer::SafeRawBuffer;
-pub use read_only::ReadOnlyBuffer;
+pub use read_only::{Borrowed, Owned, ReadOnlyBuffer};
 pub use writable::Writable;
 #[cfg(any(feature = "alloc", feature = "wgpu", feature = "wgpu-30"))]
 pub(crate) use writable::implement;

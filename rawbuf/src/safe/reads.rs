@@ -1,18 +1,12 @@
 //! The checked operations that only read.
 
-/// Expands inside the `impl` of a type whose field `raw` is a readable `RawBuffer`.
+/// The reads that copy. It expands inside the `impl` of a type whose `as_raw` gives a readable `RawBuffer`.
 macro_rules! checked_reads {
     () => {
-        /// All the bytes.
-        #[inline(always)]
-        pub fn as_bytes(&self) -> &[u8] {
-            self.raw.as_bytes()
-        }
-
         /// The address of the first byte, for reading.
         #[inline(always)]
         pub fn as_ptr(&self) -> *const u8 {
-            self.raw.as_ptr()
+            self.as_raw().as_ptr()
         }
 
         /// Reads a value at any byte offset. Bytes that are no valid `T`, such as 2 for a `bool`,
@@ -22,7 +16,7 @@ macro_rules! checked_reads {
             const { assert!(size_of::<T>() == size_of::<T::Bits>()) };
             self.check::<T>(AccessKind::Read, offset, 1)?;
             // SAFETY: the range was checked above, and `T::Bits` has the size of `T`.
-            let bits: T::Bits = unsafe { self.raw.read(offset) };
+            let bits: T::Bits = unsafe { self.as_raw().read(offset) };
             if !T::is_valid_bit_pattern(&bits) {
                 let type_name = core::any::type_name::<T>();
                 return Err(Error::new($crate::error::Cause::InvalidValue { offset, type_name }));
@@ -40,7 +34,7 @@ macro_rules! checked_reads {
         ) -> Result<(), Error> {
             self.check::<T>(AccessKind::Read, offset, 1)?;
             // SAFETY: the range was checked above.
-            unsafe { self.raw.read_into(offset, value) };
+            unsafe { self.as_raw().read_into(offset, value) };
             Ok(())
         }
 
@@ -53,7 +47,7 @@ macro_rules! checked_reads {
         ) -> Result<(), Error> {
             self.check::<u8>(AccessKind::Read, offset, size_of_val(items))?;
             // SAFETY: the range was checked above.
-            unsafe { self.raw.read_slice(offset, items) };
+            unsafe { self.as_raw().read_slice(offset, items) };
             Ok(())
         }
 
@@ -68,7 +62,7 @@ macro_rules! checked_reads {
             let (count, size) = (items.len(), size_of::<T>());
             bounds::check_strided(AccessKind::Read, offset, count, size, stride, self.len())?;
             // SAFETY: the places were checked above.
-            unsafe { self.raw.gather(offset, stride, items) };
+            unsafe { self.as_raw().gather(offset, stride, items) };
             Ok(())
         }
 
@@ -82,7 +76,7 @@ macro_rules! checked_reads {
             let other = other.as_bytes();
             self.check::<u8>(AccessKind::Read, offset, other.len())?;
             // SAFETY: the range was checked above.
-            Ok(unsafe { self.raw.compare(offset, other) })
+            Ok(unsafe { self.as_raw().compare(offset, other) })
         }
 
         #[inline(always)]
@@ -94,49 +88,45 @@ macro_rules! checked_reads {
                 if count == 0 { 1 } else { align_of::<T>() },
             )
         }
+    };
+}
 
+/// The reads that borrow, for `$life`. It expands beside [`checked_reads`], where `as_bytes` has that lifetime.
+macro_rules! checked_views {
+    ($life:lifetime) => {
         /// Borrows `count` elements at `offset`, in place. Unless there are none, their address
         /// must be aligned for `T`.
         #[inline]
-        pub fn view<T: bytemuck::AnyBitPattern>(
-            &self,
-            offset: usize,
-            count: usize,
-        ) -> Result<&[T], Error> {
+        pub fn view<T: bytemuck::AnyBitPattern>(&self, offset: usize, count: usize) -> Result<&$life [T], Error> {
             self.check_view::<T>(offset, count)?;
-            // SAFETY: range and alignment were checked above.
-            Ok(unsafe { self.raw.view(offset, count) })
+            if count == 0 {
+                return Ok(&[]);
+            }
+            // SAFETY: range and alignment were checked above, the bytes are borrowed for as long, and any are a `T`.
+            Ok(unsafe { core::slice::from_raw_parts(self.as_bytes().as_ptr().add(offset).cast(), count) })
         }
 
         /// Borrows `count` values that start at `offset`, `stride` bytes apart.
         #[inline]
-        pub fn strided<T: bytemuck::Pod>(
-            &self,
-            offset: usize,
-            stride: usize,
-            count: usize,
-        ) -> Result<$crate::Strided<'_, T>, Error> {
-            $crate::Strided::new(&self.raw, offset, stride, count)
+        pub fn strided<T: bytemuck::Pod>(&self, offset: usize, stride: usize, count: usize) -> Result<$crate::Strided<$life, T>, Error> {
+            $crate::Strided::new(ReadOnlyBuffer::pin(self.as_bytes()), offset, stride, count)
         }
 
         /// Borrows `range` as a buffer for reading, whose offsets start at 0.
         #[inline]
-        pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<ReadOnlyBuffer<'_>, Error> {
+        pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<ReadOnlyBuffer<$life>, Error> {
             let range = bounds::check_range(AccessKind::View, range, self.len())?;
             // SAFETY: the range was checked above.
-            Ok(unsafe { self.raw.slice(range) })
+            Ok(ReadOnlyBuffer::pin(unsafe { self.as_bytes().get_unchecked(range) }))
         }
 
         /// Borrows the bytes before `offset` and those from it on, as two buffers for reading.
         #[inline]
-        pub fn split_at(
-            &self,
-            offset: usize,
-        ) -> Result<(ReadOnlyBuffer<'_>, ReadOnlyBuffer<'_>), Error> {
+        pub fn split_at(&self, offset: usize) -> Result<(ReadOnlyBuffer<$life>, ReadOnlyBuffer<$life>), Error> {
             let rest = self.slice(offset..)?;
             Ok((self.slice(..offset)?, rest))
         }
     };
 }
 
-pub(super) use checked_reads;
+pub(super) use {checked_reads, checked_views};

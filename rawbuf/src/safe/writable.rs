@@ -57,7 +57,7 @@ pub(crate) use implement;
 
 implement!([] RawBuffer<'_>, |b| len: b.len(), read: b.as_bytes(); write: WriteOnlyBuffer::reborrow(b), only: false);
 implement!([] SafeRawBuffer<'_>, |b| len: b.len(), read: b.as_bytes(); write: b.as_raw_mut().as_write_only(), only: false);
-implement!([] ReadOnlyBuffer<'_>, |b| len: b.len(), read: b.as_bytes());
+implement!([O] ReadOnlyBuffer<'_, O>, |b| len: b.len(), read: b.bytes());
 implement!([] WriteOnlyBuffer<'_>, |b| len: b.len(); write: b.all(), only: true);
 implement!([] [u8], |b| len: b.len(), read: b; write: WriteOnlyBuffer::pin(b), only: false);
 implement!([const N: usize] [u8; N], |b| len: b.len(), read: b; write: WriteOnlyBuffer::pin(b), only: false);
@@ -71,21 +71,21 @@ implement!(@write [B: Writable + ?Sized] &mut B, b B::as_write_only(b), B::__is_
 
 /// Buffers are equal if their bytes are, and pass for bytes in other crates.
 macro_rules! as_bytes {
-    ($($type:ident),*) => {$(
-        impl AsRef<[u8]> for $type<'_> {
+    ($($type:ident $(<$owner:ident>)?),*) => {$(
+        impl<$($owner)?> AsRef<[u8]> for $type<'_, $($owner)?> {
             fn as_ref(&self) -> &[u8] {
-                self.as_bytes()
+                Readable::as_bytes(self)
             }
         }
 
-        impl<B: Readable + ?Sized> PartialEq<B> for $type<'_> {
+        impl<B: Readable + ?Sized, $($owner)?> PartialEq<B> for $type<'_, $($owner)?> {
             fn eq(&self, other: &B) -> bool {
-                self.as_bytes() == other.as_bytes()
+                Readable::as_bytes(self) == other.as_bytes()
             }
         }
 
-        impl Eq for $type<'_> {}
+        impl<$($owner)?> Eq for $type<'_, $($owner)?> {}
     )*};
 }
 
-as_bytes!(RawBuffer, SafeRawBuffer, ReadOnlyBuffer);
+as_bytes!(RawBuffer, SafeRawBuffer, ReadOnlyBuffer<O>);

@@ -91,6 +91,11 @@ impl<'a> WriteOnlyBuffer<'a> {
         front
     }
 
+    #[inline(always)]
+    fn as_raw(&self) -> &RawBuffer<'a> {
+        &self.raw
+    }
+
     super::length::length!();
     super::writes::checked_writes!(WriteOnlyBuffer);
 

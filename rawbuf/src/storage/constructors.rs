@@ -74,10 +74,10 @@ macro_rules! constructors {
         }
 
         /// Maps `range` of a file that is open for reading and writing; `..` is all of it. Writes
-        /// reach the file, at the latest by [`flush`](Self::flush).
+        /// reach the file, at the latest by [`flush`](Self::flush). A device needs the range's end.
         ///
         /// # Safety
-        /// While the buffer lives, nothing else uses those bytes of the file, or shortens it.
+        /// While the buffer lives, the file or device has those bytes, and nothing else uses them.
         #[cfg(feature = "mmap")]
         pub unsafe fn map_file(
             file: &std::fs::File,

@@ -48,6 +48,13 @@ impl Allocation {
         Self { base, layout, align: align_of::<T>() }
     }
 
+    /// The capacity of a `Vec<T>` that could free this block, if there is one. `T` has a size.
+    pub(super) fn capacity_of_vec<T>(&self) -> Option<usize> {
+        let is_its_layout = self.layout.align() == align_of::<T>()
+            && self.layout.size().is_multiple_of(size_of::<T>());
+        (is_its_layout && self.slack() == 0).then(|| self.layout.size() / size_of::<T>())
+    }
+
     fn slack(&self) -> usize {
         self.base.addr().get().wrapping_neg() & (self.align - 1)
     }

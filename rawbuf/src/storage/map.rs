@@ -1,6 +1,6 @@
 //! Anonymous and file maps.
 
-use core::ops::RangeBounds;
+use core::ops::{Bound, RangeBounds};
 use core::ptr::NonNull;
 use std::fs::File;
 use std::io;
@@ -67,19 +67,25 @@ impl Storage<'_> {
     }
 
     /// # Safety
-    /// While the map lives, the file is not shortened, and changes only as the holder allows for.
+    /// While the map lives, the file has those bytes, and changes only as the holder allows for.
     pub(crate) unsafe fn file(
         file: &File,
         range: impl RangeBounds<usize>,
         writable: bool,
     ) -> Result<Self, Error> {
-        let file_len = file.metadata().map_err(|error| Error::os("map", 0, error))?.len();
-        // Bytes past the file's end would map, and then fault.
-        let range = bounds::check_range(
-            AccessKind::Map,
-            range,
-            usize::try_from(file_len).unwrap_or(usize::MAX),
-        )?;
+        let metadata = file.metadata().map_err(|error| Error::os("map", 0, error))?;
+        let range = (range.start_bound().cloned(), range.end_bound().cloned());
+        let file_len = match range.1 {
+            // Bytes past a file's end would map, and then fault.
+            _ if metadata.is_file() => usize::try_from(metadata.len()).unwrap_or(usize::MAX),
+            Bound::Unbounded => {
+                return Err(Error::new(Cause::Unsupported(
+                    "cannot map all of what is not a file, since it has no length; give the range's end",
+                )));
+            }
+            _ => isize::MAX as usize,
+        };
+        let range = bounds::check_range(AccessKind::Map, range, file_len)?;
         let mut options = MmapOptions::new();
         options.offset(range.start as u64).len(range.len());
         let map = if writable { options.map_raw(file) } else { options.map_raw_read_only(file) };

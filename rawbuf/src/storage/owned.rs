@@ -3,10 +3,10 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
-use bytemuck::NoUninit;
+use bytemuck::{NoUninit, Pod};
 
 use super::bytes::{Owner, Storage};
-use super::heap::Allocation;
+use super::heap::{Allocation, DEFAULT_ALIGN, vec_with_capacity};
 use crate::error::{Cause, Error};
 use crate::mem;
 
@@ -54,6 +54,33 @@ impl Storage<'_> {
             owner: Owner::Foreign(Release { callback: Some(callback), start, len }),
             ..storage
         })
+    }
+
+    /// Moves the bytes, which must be readable, into a `Vec`.
+    pub(crate) fn take_vec<T: Pod>(&mut self) -> Result<Vec<T>, Error> {
+        let (len, size) = (self.len, size_of::<T>());
+        if size == 0 || !len.is_multiple_of(size) {
+            return Err(Error::new(Cause::PartialElement { len, size }));
+        }
+        let (count, empty) = (len / size, Self::zeroed(0, DEFAULT_ALIGN)?);
+        if let Owner::Heap(allocation) = &self.owner
+            && let Some(capacity) = allocation.capacity_of_vec::<T>()
+        {
+            let taken = core::mem::ManuallyDrop::new(core::mem::replace(self, empty));
+            // SAFETY: the global allocator gave this block the layout of such a `Vec`, and nothing else frees it now. Its
+            // first `len` bytes are initialized, and any are a `T`.
+            return Ok(unsafe {
+                Vec::from_raw_parts(taken.start.as_ptr().cast(), count, capacity)
+            });
+        }
+        let mut items = vec_with_capacity::<T>(count)?;
+        // SAFETY: the new `Vec` has room for `len` bytes, and copying them initializes `count` elements.
+        unsafe {
+            mem::copy_nonoverlapping(self.start.as_ptr(), items.as_mut_ptr().cast(), len);
+            items.set_len(count);
+        }
+        *self = empty;
+        Ok(items)
     }
 
     /// Keeps the first `len` bytes, and adds zeros. The bytes must be readable and writable.

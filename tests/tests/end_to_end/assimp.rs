@@ -24,7 +24,10 @@ fn meshes_come_out_of_assimp_and_go_back_in() {
     scratch.write("in.obj", TWO_MESHES);
     scratch.package(
         "assimp",
-        &format!("[[bin]]\nname = 'assimp'\npath = 'assimp.rs'\n{RAWBUF_WITH_STUBS}"),
+        &format!(
+            "[[bin]]\nname = 'assimp'\npath = 'assimp.rs'\n{}",
+            RAWBUF_WITH_STUBS.replace("'std'", "'derive', 'std'")
+        ),
     );
     succeed(scratch.cargo(&packages_folder()).arg("build"));
     let program = packages_folder().join("debug/assimp");

@@ -16,6 +16,7 @@ mod gates;
 mod header;
 mod hook;
 mod kernels;
+mod languages;
 mod libc;
 mod published;
 mod real_software;

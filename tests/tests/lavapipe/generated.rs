@@ -174,7 +174,10 @@ fn c_members(header: &str) -> HashMap<&str, HashMap<&str, &str>> {
     let structs = header.split("\nstruct ").skip(1).map(|text| text.split('}').next().unwrap());
     // A tag is the struct's name and a hash.
     let name_of = |tag| str::rsplit_once(tag, '_').map_or("", |(name, _)| name);
-    let member = |line| match Vec::from_iter(str::split_whitespace(line).filter(|word| !word.starts_with("RAWBUF_ALIGNED")))[..] {
+    let member = |line| match Vec::from_iter(
+        str::split_whitespace(line).filter(|word| !word.starts_with("RAWBUF_ALIGNED")),
+    )[..]
+    {
         [tag, name, ..] => (name.split(['[', ';']).next().unwrap(), name_of(tag)),
         _ => ("", ""),
     };

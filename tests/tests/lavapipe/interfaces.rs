@@ -16,8 +16,14 @@ const RESOURCES: [(&str, &str); 13] = [
     ("@ var r#: texture_2d<f32>; @ var s#: sampler;", "sampled(r#, s#)"),
     ("@ var r#: texture_2d<i32>; @ var s#: sampler;", "f32(textureGather(0, r#, s#, vec2f()).x)"),
     ("@ var r#: texture_depth_2d; @ var s#: sampler;", "textureSampleLevel(r#, s#, vec2f(), 0)"),
-    ("@ var r#: texture_depth_cube; @ var s#: sampler_comparison;", "textureSampleCompareLevel(r#, s#, vec3f(), 0.5)"),
-    ("@ var r#: texture_cube_array<f32>; @ var s#: sampler;", "textureSampleLevel(r#, s#, vec3f(), 0, 0.0).x"),
+    (
+        "@ var r#: texture_depth_cube; @ var s#: sampler_comparison;",
+        "textureSampleCompareLevel(r#, s#, vec3f(), 0.5)",
+    ),
+    (
+        "@ var r#: texture_cube_array<f32>; @ var s#: sampler;",
+        "textureSampleLevel(r#, s#, vec3f(), 0, 0.0).x",
+    ),
 ];
 
 const PROGRAM: &str = r#"include!("shaders.rs");
@@ -55,17 +61,25 @@ fn random_shader(seed: u64) -> String {
         }
         terms.push(reading.replace('#', &index.to_string()));
     }
-    let mut sum = |terms: &[String]| String::from_iter(terms.iter().filter(|_| random.u8(..3) == 0).map(|term| format!(" + {term}")));
+    let mut sum = |terms: &[String]| {
+        String::from_iter(
+            terms.iter().filter(|_| random.u8(..3) == 0).map(|term| format!(" + {term}")),
+        )
+    };
     for index in 0..3 {
-        source += &format!("fn f{index}() -> f32 {{ for (;;) {{ if kept < 1 {{ return kept{}; }} break; }} return 0; }}\n", sum(&terms));
+        source += &format!(
+            "fn f{index}() -> f32 {{ for (;;) {{ if kept < 1 {{ return kept{}; }} break; }} return 0; }}\n",
+            sum(&terms)
+        );
         terms.push(format!("f{index}()"));
     }
     let [vertex, fragment, compute] = [(); 3].map(|()| sum(&terms));
-    source + &format!(
-        "@vertex fn v() -> @builtin(position) vec4f {{ return vec4f(kept{vertex}); }}
+    source
+        + &format!(
+            "@vertex fn v() -> @builtin(position) vec4f {{ return vec4f(kept{vertex}); }}
         @fragment fn f() -> @location(0) vec4f {{ return vec4f(kept{fragment}); }}
         @compute @workgroup_size(1) fn c() {{ kept = kept{compute}; }}"
-    )
+        )
 }
 
 #[test]
@@ -73,15 +87,23 @@ fn random_shader(seed: u64) -> String {
 fn naga_finds_each_resource_in_the_same_stages() {
     for source in (0..300).map(random_shader) {
         let module = naga::front::wgsl::parse_str(&source).unwrap();
-        let analysis = naga::valid::Validator::new(Default::default(), naga::valid::Capabilities::all()).validate(&module).unwrap();
-        let mut expected = Vec::from_iter(module.global_variables.iter().filter_map(|(handle, variable)| {
-            let place = variable.binding.as_ref()?;
-            let stages = [Stage::Vertex, Stage::Fragment, Stage::Compute].into_iter().enumerate();
-            let using = stages.filter(|(index, _)| !analysis.get_entry_point(*index)[handle].is_empty());
-            Some((place.group, place.binding, Vec::from_iter(using.map(|(_, stage)| stage))))
-        }));
+        let analysis =
+            naga::valid::Validator::new(Default::default(), naga::valid::Capabilities::all())
+                .validate(&module)
+                .unwrap();
+        let mut expected =
+            Vec::from_iter(module.global_variables.iter().filter_map(|(handle, variable)| {
+                let place = variable.binding.as_ref()?;
+                let stages =
+                    [Stage::Vertex, Stage::Fragment, Stage::Compute].into_iter().enumerate();
+                let using = stages
+                    .filter(|(index, _)| !analysis.get_entry_point(*index)[handle].is_empty());
+                Some((place.group, place.binding, Vec::from_iter(using.map(|(_, stage)| stage))))
+            }));
         let shader = Shader::from_wgsl(&source).unwrap();
-        let mut found = Vec::from_iter(shader.resources().iter().map(|it| (it.group, it.binding, it.stages.clone())));
+        let mut found = Vec::from_iter(
+            shader.resources().iter().map(|it| (it.group, it.binding, it.stages.clone())),
+        );
         expected.sort();
         found.sort();
         assert_eq!(found, expected, "{source}");
@@ -104,7 +126,8 @@ fn pipelines_are_made_from_generated_layouts_and_misuse_does_not_compile() {
         wgpu = { version = '31', default-features = false, features = ['std', 'vulkan', 'wgsl'] }\n[profile.dev]\ndebug = false",
     );
     scratch.write("src/shaders.rs", generator.rust().unwrap());
-    scratch.write("src/main.rs", format!("#![deny(warnings)]\n{}", PROGRAM.replace("SHADERS", &list)));
+    scratch
+        .write("src/main.rs", format!("#![deny(warnings)]\n{}", PROGRAM.replace("SHADERS", &list)));
     let run = || {
         let mut cargo = scratch.cargo(&packages_folder());
         cargo.args(["run", "--quiet"]);
@@ -119,5 +142,8 @@ fn pipelines_are_made_from_generated_layouts_and_misuse_does_not_compile() {
         fn other_type() -> Vec<u8> { tinted::tint::BUFFER.to_bytes(&[0.0_f32; 3]) }
         fn other_rule() -> rawbuf::gpu::Binding<rawbuf::gpu::Std430, tinted::tint::Data> { tinted::tint::BUFFER }",
     );
-    assert_mentions(&text(&output(&mut run()).stderr), &["missing field `nearest`", "found `&[f32; 3]`", "Binding<Std430"]);
+    assert_mentions(
+        &text(&output(&mut run()).stderr),
+        &["missing field `nearest`", "found `&[f32; 3]`", "Binding<Std430"],
+    );
 }

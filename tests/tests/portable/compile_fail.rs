@@ -10,7 +10,7 @@ pub fn check_errors(name: &str, prelude: &str, cases: &[(&str, &[&str])]) {
     let scratch = Scratch::default();
     scratch.package(
         name,
-        "[dependencies]\nrawbuf = { path = '$REPOSITORY/rawbuf', features = ['jobs', 'kernels'] }
+        "[dependencies]\nrawbuf = { path = '$REPOSITORY/rawbuf', features = ['export', 'jobs', 'kernels'] }
         bytemuck = { version = '1', features = ['derive'] }\n[profile.dev]\ndebug = false",
     );
     for (index, (body, _)) in cases.iter().enumerate() {
@@ -60,6 +60,16 @@ fn unsound_uses_of_buffers() {
             ("new().view::<bool>(0, 1);", &["E0277"]),
             ("SafeRawBuffer::pin(&mut [true]);", &["E0277", "Pod"]),
             ("ReadOnlyBuffer::pin(&[std::cell::Cell::new(1_u8)]);", &["E0277"]),
+            (
+                "let v = { let b = ReadOnlyBuffer::from(new()); b.view::<u8>(0, 1).unwrap() }; v[0];",
+                &["E0597"],
+            ),
+            ("let b = ReadOnlyBuffer::from(new()); let copy = b; b.len();", &["E0382"]),
+            (
+                "let b = { let mut a = [0_u8]; ReadOnlyBuffer::from(SafeRawBuffer::pin(&mut a)) }; b.len();",
+                &["E0597"],
+            ),
+            ("Cursor::new(ReadOnlyBuffer::from(new())).view::<u8>(1);", &["E0599"]),
             ("new().as_raw().read::<u8>(9);", &["E0133"]),
             ("let b = { let mut a = [0_u8]; SafeRawBuffer::pin(&mut a) }; b.len();", &["E0597"]),
             (

@@ -2,4 +2,5 @@
 
 mod compile_fail;
 mod derive;
+mod export;
 mod kernels;

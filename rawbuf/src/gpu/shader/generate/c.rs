@@ -56,16 +56,16 @@ pub(super) fn print(units: &[Unit], dialect: Dialect) -> Result<String, LayoutEr
     );
     let (is_c, mut printed) = (dialect == Dialect::C, HashSet::new());
     let spelled = |id| {
-        if is_c {
-            tags[&id].clone()
-        } else {
-            format!("::rawbuf::types::{}", tags[&id])
-        }
+        if is_c { tags[&id].clone() } else { format!("::rawbuf::types::{}", tags[&id]) }
     };
     let mut printer = Printer::new(dialect, &spelled);
     for entry in entries().filter(|entry| printed.insert(entry.id)) {
         let (tag, text) = (&tags[&entry.id], printer.structure(&tags[&entry.id], &entry.item));
-        let text = if is_c { format!("typedef struct {tag} {tag};\n{text}") } else { format!("namespace rawbuf::types {{\n{text}}}\n") };
+        let text = if is_c {
+            format!("typedef struct {tag} {tag};\n{text}")
+        } else {
+            format!("namespace rawbuf::types {{\n{text}}}\n")
+        };
         printer.code +=
             &format!("\n#ifndef RAWBUF_HAS_{tag}\n#define RAWBUF_HAS_{tag}\n{text}#endif\n");
         within_limit(printer.code.len())?;

@@ -30,7 +30,7 @@ pub(super) fn print(units: &[Unit]) -> Result<String, LayoutError> {
             format!("    public const int {} = {value};\n", declare(&mut taken, name))
         }));
         let name_of = |id| names[&id].clone();
-        let mut printer = Printer::new(format!("global::Shaders.{class}"), &name_of);
+        let mut printer = Printer::new(format!("global::Shaders.{class}."), "", &name_of);
         for entry in &lowered.structs.entries {
             body += &printer.structure(
                 &names[&entry.id],

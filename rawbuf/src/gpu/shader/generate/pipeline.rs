@@ -45,7 +45,8 @@ impl Pipeline {
     ) -> Result<Self, LayoutError> {
         let mut merged = BTreeMap::<_, Bound>::new();
         // An import may declare a resource that nothing uses, in the place of one that is used.
-        let (used, unused): (Vec<_>, Vec<_>) = bindings.partition(|bound| !bound.resource.stages.is_empty());
+        let (used, unused): (Vec<_>, Vec<_>) =
+            bindings.partition(|bound| !bound.resource.stages.is_empty());
         for bound in used.into_iter().chain(unused) {
             match merged.get_mut(&(bound.resource.group, bound.resource.binding)) {
                 Some(_) if bound.resource.stages.is_empty() => {}

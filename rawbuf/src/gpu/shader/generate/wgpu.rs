@@ -24,7 +24,9 @@ pub(super) fn print(
     let pipeline = match pipeline {
         Ok(pipeline) => pipeline,
         // Its entry points need different layouts. Code that asks for one stops compiling.
-        Err(error) => return Ok(format!("\n    // It has no bind groups, since {:?}.\n", error.to_string())),
+        Err(error) => {
+            return Ok(format!("\n    // It has no bind groups, since {:?}.\n", error.to_string()));
+        }
     };
     LayoutError::within("groups", pipeline.group_count() as usize, MOST_GROUPS)?;
     let (mut code, mut layouts) =

@@ -95,7 +95,10 @@ impl Folder {
 
 /// Returns the file of the module `name`, and any other that claims to be it. Each folder comes with the name of its
 /// package, if it has one.
-pub(super) fn find<'f>(folders: &'f [(Option<&str>, Arc<Folder>)], name: &str) -> (Option<&'f PathBuf>, Option<&'f PathBuf>) {
+pub(super) fn find<'f>(
+    folders: &'f [(Option<&str>, Arc<Folder>)],
+    name: &str,
+) -> (Option<&'f PathBuf>, Option<&'f PathBuf>) {
     let mut files: Vec<&PathBuf> = Vec::new();
     for (package, folder) in folders {
         // Bevy names a crate's own shader by its path under `src`.
@@ -117,6 +120,7 @@ pub(super) fn find<'f>(folders: &'f [(Option<&str>, Arc<Folder>)], name: &str) -
     files.sort();
     files.dedup();
     // One file may lie under two of the folders, or have an exact copy.
-    let other = files.iter().skip(1).find(|other| files::read(other).ok() != files::read(files[0]).ok());
+    let other =
+        files.iter().skip(1).find(|other| files::read(other).ok() != files::read(files[0]).ok());
     (files.first().copied(), other.copied())
 }

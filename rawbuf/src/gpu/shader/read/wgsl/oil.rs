@@ -166,7 +166,9 @@ impl<'s> Job<'s> {
                 // A condition may hide every use of it, as in Bevy. An empty module serves then, and only then.
                 (Some(path), Some(other)) => {
                     let (first, second, name) = (path.display(), other.display(), &import.import);
-                    self.ambiguity.get_or_insert(format!("both {first} and {second} are the module `{name}`; name one with -I"));
+                    self.ambiguity.get_or_insert(format!(
+                        "both {first} and {second} are the module `{name}`; name one with -I"
+                    ));
                     (path, String::new())
                 }
             };

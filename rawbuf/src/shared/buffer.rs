@@ -1,20 +1,20 @@
-//! Memory that another process or thread may change.
+//! The buffer that lends no reference.
 
 use core::cell::Cell;
 use core::fmt;
 use core::marker::PhantomData;
 use core::sync::atomic::{self, Ordering};
 
-use bytemuck::{NoUninit, Pod};
-
+use super::integers::AtomicInteger;
 use crate::bounds;
-use crate::error::{AccessKind, Error};
+use crate::error::{AccessKind, Cause, Error};
 use crate::storage::Storage;
 
 /// Bytes that others may change at any time. Every access is atomic, and no reference is lent.
 ///
 /// An integer is never torn, and its address must be a multiple of its size. Orderings mean, and
-/// panic, as they do for [`core::sync::atomic`].
+/// panic, as they do for [`core::sync::atomic`]. A record or a slice is copied as if by a relaxed access to
+/// each of its bytes, at any address. It may be torn, unless an integer says that its writer is done.
 ///
 /// Racing atomic accesses of different sizes are undefined behaviour, so this type is `Send` and
 /// not `Sync`. Each thread makes its own, and the constructors ask that all agree on sizes.
@@ -31,80 +31,13 @@ use crate::storage::Storage;
 /// ```
 pub struct SharedBuffer<'a> {
     storage: Storage<'a>,
+    is_writable: bool,
     not_sync: PhantomData<Cell<u8>>,
-}
-
-mod private {
-    use super::Ordering;
-
-    /// Each function needs an aligned place that is valid for atomic reads and writes.
-    pub trait Sealed: Copy {
-        unsafe fn load(place: *mut Self, order: Ordering) -> Self;
-        unsafe fn store(place: *mut Self, value: Self, order: Ordering);
-        unsafe fn swap(place: *mut Self, value: Self, order: Ordering) -> Self;
-        unsafe fn fetch_add(place: *mut Self, value: Self, order: Ordering) -> Self;
-        unsafe fn compare_exchange(
-            place: *mut Self,
-            values: [Self; 2],
-            orders: [Ordering; 2],
-        ) -> Result<Self, Self>;
-    }
-}
-
-/// An integer that this target can access atomically. Sealed.
-pub trait AtomicInteger: private::Sealed {}
-
-macro_rules! atomic_integers {
-    ($($width:literal: $($integer:ty = $atomic:ident),*;)*) => {$($(
-        #[cfg(target_has_atomic = $width)]
-        impl AtomicInteger for $integer {}
-
-        #[cfg(target_has_atomic = $width)]
-        impl private::Sealed for $integer {
-            #[inline]
-            unsafe fn load(place: *mut Self, order: Ordering) -> Self {
-                // SAFETY: the trait's contract is that of `from_ptr`.
-                unsafe { atomic::$atomic::from_ptr(place) }.load(order)
-            }
-            #[inline]
-            unsafe fn store(place: *mut Self, value: Self, order: Ordering) {
-                // SAFETY: as in `load`.
-                unsafe { atomic::$atomic::from_ptr(place) }.store(value, order)
-            }
-            #[inline]
-            unsafe fn swap(place: *mut Self, value: Self, order: Ordering) -> Self {
-                // SAFETY: as in `load`.
-                unsafe { atomic::$atomic::from_ptr(place) }.swap(value, order)
-            }
-            #[inline]
-            unsafe fn fetch_add(place: *mut Self, value: Self, order: Ordering) -> Self {
-                // SAFETY: as in `load`.
-                unsafe { atomic::$atomic::from_ptr(place) }.fetch_add(value, order)
-            }
-            #[inline]
-            unsafe fn compare_exchange(
-                place: *mut Self,
-                [current, new]: [Self; 2],
-                [success, failure]: [Ordering; 2],
-            ) -> Result<Self, Self> {
-                // SAFETY: as in `load`.
-                unsafe { atomic::$atomic::from_ptr(place) }.compare_exchange(current, new, success, failure)
-            }
-        }
-    )*)*};
-}
-
-atomic_integers! {
-    "8": u8 = AtomicU8, i8 = AtomicI8;
-    "16": u16 = AtomicU16, i16 = AtomicI16;
-    "32": u32 = AtomicU32, i32 = AtomicI32;
-    "64": u64 = AtomicU64, i64 = AtomicI64;
-    "ptr": usize = AtomicUsize, isize = AtomicIsize;
 }
 
 impl<'a> SharedBuffer<'a> {
     fn over(storage: Storage<'a>) -> Self {
-        Self { storage, not_sync: PhantomData }
+        Self { storage, is_writable: true, not_sync: PhantomData }
     }
 
     /// Borrows shared memory. The pointer may be null if `len` is 0.
@@ -118,19 +51,24 @@ impl<'a> SharedBuffer<'a> {
         unsafe { Storage::from_raw_parts(start, len) }.map(Self::over)
     }
 
-    /// Maps `range` of a file that is open for reading and writing; `..` is all of it. Other
-    /// processes that map the file see the same bytes.
+    /// Maps `range` of a file; `..` is all of it, and a device needs the range's end. Other processes that map the
+    /// file see the same bytes. If it is open only for reading, every write is an error.
     ///
     /// # Safety
-    /// While the buffer lives, the file is not shortened, and its other users keep the rule of
+    /// While the buffer lives, the file or device has those bytes, and its other users keep the rule of
     /// [`from_raw_parts`](Self::from_raw_parts).
     #[cfg(feature = "mmap")]
     pub unsafe fn map_file(
         file: &std::fs::File,
         range: impl core::ops::RangeBounds<usize>,
     ) -> Result<Self, Error> {
-        // SAFETY: the caller vouches for the file and for atomic access.
-        unsafe { Storage::file(file, range, true) }.map(Self::over)
+        let range = (range.start_bound().cloned(), range.end_bound().cloned());
+        // SAFETY: the caller vouches for the file and for atomic access, and `place` refuses to write a read-only map.
+        let map = |is_writable| {
+            unsafe { Storage::file(file, range, is_writable) }
+                .map(|storage| Self { is_writable, ..Self::over(storage) })
+        };
+        map(true).or_else(|error| if error.is_denied() { map(false) } else { Err(error) })
     }
 
     /// Waits until a mapped file has the bytes on its device.
@@ -151,8 +89,18 @@ impl<'a> SharedBuffer<'a> {
 
     /// The address of `count` integers at `offset`: in range, and aligned for atomic access.
     #[inline]
-    fn place<T>(&self, access: AccessKind, offset: usize, count: usize) -> Result<*mut T, Error> {
+    pub(super) fn place<T>(
+        &self,
+        access: AccessKind,
+        offset: usize,
+        count: usize,
+    ) -> Result<*mut T, Error> {
         let start = self.storage.start().as_ptr();
+        if access != AccessKind::Read && !self.is_writable {
+            return Err(Error::new(Cause::Unsupported(
+                "cannot write: the file is open only for reading",
+            )));
+        }
         bounds::check(access, offset, count, size_of::<T>(), self.len())?;
         bounds::check_aligned(start, offset, size_of::<T>())?;
         Ok(start.wrapping_add(offset).cast())
@@ -161,8 +109,27 @@ impl<'a> SharedBuffer<'a> {
     /// Reads the integer at `offset`.
     #[inline]
     pub fn load<T: AtomicInteger>(&self, offset: usize, order: Ordering) -> Result<T, Error> {
+        let place = self.place(AccessKind::Read, offset, 1)?;
         // SAFETY: `place` checks range and alignment, and the constructors rule out other races.
-        Ok(unsafe { T::load(self.place(AccessKind::Read, offset, 1)?, order) })
+        let load = |order| unsafe { T::load(place, order) };
+        if self.is_writable {
+            return Ok(load(order));
+        }
+        // On read-only memory Rust allows only a relaxed load of at most a word. Fences make up the ordering.
+        if size_of::<T>() > size_of::<usize>() {
+            return Err(Error::new(Cause::Unsupported(
+                "cannot load more than a word at once from a file that is open only for reading",
+            )));
+        }
+        assert!(!matches!(order, Ordering::Release | Ordering::AcqRel), "a load cannot release");
+        if order == Ordering::SeqCst {
+            atomic::fence(order);
+        }
+        let value = load(Ordering::Relaxed);
+        if order != Ordering::Relaxed {
+            atomic::fence(order);
+        }
+        Ok(value)
     }
 
     /// Writes the integer at `offset`.
@@ -221,31 +188,6 @@ impl<'a> SharedBuffer<'a> {
                 [success, failure],
             )
         })
-    }
-
-    /// Copies the bytes at `offset` into `items`, with a relaxed load for each byte. Values may be
-    /// torn unless a flag, loaded with `Acquire`, says that their writer is done.
-    #[cfg(target_has_atomic = "8")]
-    pub fn read_slice<T: Pod>(&self, offset: usize, items: &mut [T]) -> Result<(), Error> {
-        let start = self.place::<u8>(AccessKind::Read, offset, size_of_val(items))?;
-        if size_of::<T>() != 0 {
-            for (index, byte) in bytemuck::cast_slice_mut::<T, u8>(items).iter_mut().enumerate() {
-                // SAFETY: as in `load`, for each byte of the checked range.
-                *byte = unsafe { private::Sealed::load(start.add(index), Ordering::Relaxed) };
-            }
-        }
-        Ok(())
-    }
-
-    /// Copies `items` to `offset`, with a relaxed store for each byte.
-    #[cfg(target_has_atomic = "8")]
-    pub fn write_slice<T: NoUninit>(&self, offset: usize, items: &[T]) -> Result<(), Error> {
-        let start = self.place::<u8>(AccessKind::Write, offset, size_of_val(items))?;
-        for (index, byte) in crate::ReadOnlyBuffer::pin(items).as_bytes().iter().enumerate() {
-            // SAFETY: as in `load`, for each byte of the checked range.
-            unsafe { private::Sealed::store(start.add(index), *byte, Ordering::Relaxed) };
-        }
-        Ok(())
     }
 }
 
