@@ -40,7 +40,7 @@ fn generation() -> Result {
         let own = format!(
             "struct Material{number} {{ {MEMBERS} }} @group(2) @binding(0) var<storage> materials: array<Material{number}>;"
         );
-        fs::write(path, own + include_str!("../../examples/picture/src/lamps.wgsl"))?;
+        fs::write(path, own + include_str!("../../examples/scene/src/scene.wgsl"))?;
     }
     let timings = compare(2, 1, |language| {
         let mut generator = Generator::new();

@@ -271,7 +271,8 @@ pub enum Offsets {
 
 #[derive(clap::Args)]
 pub struct Imports {
-    /// A folder of WGSL modules; for WESL, the one that holds the shader is `package::`
+    /// A folder of WGSL modules; for WESL, the one that holds the shader is `package::`. A file picks that module among
+    /// several with its import path
     #[arg(short = 'I', long, value_name = "FOLDER")]
     pub include: Vec<PathBuf>,
     /// The folder of a package that WESL imports as `NAME::`

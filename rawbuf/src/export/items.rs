@@ -93,12 +93,19 @@ pub(super) fn declare_all<'n>(
     }
 }
 
-/// Makes `Pair_f32_3` of `game::Pair<f32, 3>`.
+/// Makes `Pair_f32_3` of `game::Pair<'_, f32, 3>`.
 fn short_name(path: &str) -> String {
     let words = path
-        .split(|letter| "<>[](),;&* '".contains(letter))
-        .filter_map(|path| path.rsplit("::").next());
-    Vec::from_iter(words.filter(|word| !word.is_empty())).join("_").replace('-', "minus_")
+        .split(|letter| "<>[](),;&* ".contains(letter))
+        .filter_map(|path| path.rsplit("::").next())
+        .filter(|word| !word.is_empty() && *word != "'_");
+    let spell = |letter: char| match letter {
+        '-' => "minus_".into(),
+        '\'' => String::new(),
+        _ if letter == '_' || letter.is_alphanumeric() => letter.into(),
+        _ => format!("x{:x}", u32::from(letter)),
+    };
+    Vec::from_iter(words).join("_").chars().map(spell).collect()
 }
 
 struct Collector<'l> {
@@ -144,7 +151,14 @@ impl Collector<'_> {
                     self.items[index] = Some(self.item(ty)?);
                     self.order.push(index);
                 }
-                named
+                match &self.items[index] {
+                    // In C it is a `typedef`, which has the alignment of what it names.
+                    Some(Item { body: Body::Transparent(own), .. }) => {
+                        let align = own.fields.first().map_or(1, |field| field.ty.align());
+                        Type::Named { id: index as u64, size: ty.size, align }
+                    }
+                    _ => named,
+                }
             }
         })
     }

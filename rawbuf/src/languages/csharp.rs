@@ -135,13 +135,13 @@ impl<'n> Printer<'n> {
                 marshalling(ty)
             );
             conditions += &format!(
-                "\n                    && Lies(ref value[0], ref value[0].{member}, {offset}, {})",
+                "\n                    && Lies(ref held.Value, ref held.Value.{member}, {offset}, {})",
                 ty.size()
             );
         }
         let (path, shown) = (format!("{}{name}", self.scope), name.trim_start_matches('@'));
         self.checks += &format!(
-            "            {{\n                var value = new {path}[1];\n                Require(\"{shown}\", Lies(ref value[0], ref value[0], 0, {size}){conditions});\n            }}\n"
+            "            {{\n                var held = new Holder<{path}>();\n                Require(\"{shown}\", Lies(ref held.Value, ref held.Value, 0, {size}){conditions});\n            }}\n"
         );
         let layout = format!(
             "{INTEROP}.StructLayout({INTEROP}.LayoutKind.Explicit, Size = {size}, Pack = {})",
@@ -161,6 +161,9 @@ impl<'n> Printer<'n> {
             "    public static class {class}
     {{
 {helpers}
+        // An array's element may have at most 65,535 bytes, and the stack is small too.
+        sealed class Holder<T> where T : struct {{ public T Value; }}
+
         static bool Lies<Whole, Part>(ref Whole whole, ref Part part, int offset, int size) =>
             {COMPILER}.Unsafe.SizeOf<Part>() == size
             && {COMPILER}.Unsafe.ByteOffset(ref {COMPILER}.Unsafe.As<Whole, Part>(ref whole), ref part) == offset;

@@ -76,6 +76,8 @@ impl Type {
 
     pub(crate) fn align(&self) -> usize {
         match self {
+            // On 32-bit x86, eight bytes are aligned to four.
+            Self::Number(Number(_, 8)) => align_of::<u64>(),
             Self::Number(number) | Self::Vector(number, _) => number.1,
             Self::Array(inner, _) | Self::Padded(inner, _) | Self::Matrix { vector: inner, .. } => {
                 inner.align()

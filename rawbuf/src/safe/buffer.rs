@@ -79,8 +79,8 @@ impl<'a> SafeRawBuffer<'a> {
         self.raw.as_bytes()
     }
 
-    /// Moves the contents into a `Vec`, and leaves this buffer empty. Memory from a `Vec` of such elements is not
-    /// copied. If the bytes are not a whole number of elements, the buffer keeps them.
+    /// Moves the contents into a `Vec`, and leaves an empty heap buffer in this one's place. Memory from a `Vec` of such
+    /// elements is not copied. If the bytes are not a whole number of elements, the buffer keeps them.
     #[cfg(feature = "alloc")]
     pub fn take_vec<T: Pod>(&mut self) -> Result<alloc::vec::Vec<T>, Error> {
         self.storage_mut().take_vec()

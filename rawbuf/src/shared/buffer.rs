@@ -45,7 +45,8 @@ impl<'a> SharedBuffer<'a> {
     /// # Safety
     /// For `'a`, the `len` bytes at `start` are initialized, readable and writable from any thread.
     /// An access from elsewhere that races with one of this buffer's is atomic, and has the same
-    /// address and size. No reference to the bytes, other than to atomics, is live across a write.
+    /// address and size. A record or a slice counts as accesses of one byte each, so a counter that guards it
+    /// lies outside it. No reference to the bytes, other than to atomics, is live across a write.
     pub unsafe fn from_raw_parts(start: *mut u8, len: usize) -> Result<Self, Error> {
         // SAFETY: the caller vouches for atomic access, which is all that this type does.
         unsafe { Storage::from_raw_parts(start, len) }.map(Self::over)
@@ -56,7 +57,8 @@ impl<'a> SharedBuffer<'a> {
     ///
     /// # Safety
     /// While the buffer lives, the file or device has those bytes, and its other users keep the rule of
-    /// [`from_raw_parts`](Self::from_raw_parts).
+    /// [`from_raw_parts`](Self::from_raw_parts). A device's registers take only the calls for integers, since
+    /// records and slices are moved in pieces of any width and alignment.
     #[cfg(feature = "mmap")]
     pub unsafe fn map_file(
         file: &std::fs::File,

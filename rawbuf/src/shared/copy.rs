@@ -92,7 +92,7 @@ impl Piece for u8 {
     #[inline(always)]
     unsafe fn load(shared: *mut u8) -> Self {
         // SAFETY: the byte is readable, and a relaxed load of one byte is allowed also on read-only memory.
-        unsafe { AtomicU8::from_ptr(shared) }.load(Ordering::Relaxed)
+        unsafe { &*shared.cast::<AtomicU8>() }.load(Ordering::Relaxed)
     }
 
     #[inline(always)]
@@ -144,7 +144,8 @@ unsafe fn copy<const IS_LOAD: bool>(shared: *mut u8, own: *mut u8, len: usize) {
             all(target_arch = "x86_64", target_feature = "sse2"),
             all(target_arch = "aarch64", target_feature = "neon", target_endian = "little")
         ),
-        not(any(miri, rawbuf_sanitized))
+        target_pointer_width = "64",
+        not(any(miri, rawbuf_sanitized, target_os = "none"))
     ))]
     let run = wide::copy(run);
     { run }.by::<u8, 1>();
@@ -155,7 +156,8 @@ unsafe fn copy<const IS_LOAD: bool>(shared: *mut u8, own: *mut u8, len: usize) {
         all(target_arch = "x86_64", target_feature = "sse2"),
         all(target_arch = "aarch64", target_feature = "neon", target_endian = "little")
     ),
-    not(any(miri, rawbuf_sanitized))
+    target_pointer_width = "64",
+    not(any(miri, rawbuf_sanitized, target_os = "none"))
 ))]
 mod wide {
     #[cfg(target_arch = "aarch64")]

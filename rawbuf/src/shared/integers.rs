@@ -5,7 +5,7 @@ use core::sync::atomic::{self, Ordering};
 mod private {
     use super::Ordering;
 
-    /// Each function needs an aligned place that is valid for atomic reads and writes.
+    /// Each function needs an aligned place that is valid for atomic reads, and all but `load` for atomic writes.
     pub trait Sealed: Copy {
         unsafe fn load(place: *mut Self, order: Ordering) -> Self;
         unsafe fn store(place: *mut Self, value: Self, order: Ordering);
@@ -31,22 +31,22 @@ macro_rules! atomic_integers {
         impl private::Sealed for $integer {
             #[inline]
             unsafe fn load(place: *mut Self, order: Ordering) -> Self {
-                // SAFETY: the trait's contract is that of `from_ptr`.
-                unsafe { atomic::$atomic::from_ptr(place) }.load(order)
+                // SAFETY: the place is aligned and readable, and an atomic integer has the layout of a plain one.
+                unsafe { &*place.cast::<atomic::$atomic>() }.load(order)
             }
             #[inline]
             unsafe fn store(place: *mut Self, value: Self, order: Ordering) {
-                // SAFETY: as in `load`.
+                // SAFETY: the trait's contract is that of `from_ptr`.
                 unsafe { atomic::$atomic::from_ptr(place) }.store(value, order)
             }
             #[inline]
             unsafe fn swap(place: *mut Self, value: Self, order: Ordering) -> Self {
-                // SAFETY: as in `load`.
+                // SAFETY: as in `store`.
                 unsafe { atomic::$atomic::from_ptr(place) }.swap(value, order)
             }
             #[inline]
             unsafe fn fetch_add(place: *mut Self, value: Self, order: Ordering) -> Self {
-                // SAFETY: as in `load`.
+                // SAFETY: as in `store`.
                 unsafe { atomic::$atomic::from_ptr(place) }.fetch_add(value, order)
             }
             #[inline]
@@ -55,7 +55,7 @@ macro_rules! atomic_integers {
                 [current, new]: [Self; 2],
                 [success, failure]: [Ordering; 2],
             ) -> Result<Self, Self> {
-                // SAFETY: as in `load`.
+                // SAFETY: as in `store`.
                 unsafe { atomic::$atomic::from_ptr(place) }.compare_exchange(current, new, success, failure)
             }
         }

@@ -1,6 +1,7 @@
 //! Random Rust types, whose values C, C++, C# and numpy read and write through the exported declarations.
 
 use fastrand::Rng;
+use rawbuf::export::{Declarations, Export};
 use rawbuf::gpu::{Generator, Shader};
 use rawbuf_tests::{Scratch, assert_mentions, packages_folder, repository, succeed};
 
@@ -319,6 +320,31 @@ fn a_shaders_buffer_has_the_same_bytes_in_csharp() {
         System.Console.Write($\"of {4 * words.Length} at {water.scene.BINDING}\");",
     );
     assert_eq!(scratch.run(&scratch.csharp("shaders.cs main.cs")), "36 72 96 116 of 128 at 2");
+}
+
+#[test]
+#[ignore = "needs .NET"]
+fn a_large_struct_with_a_wrapped_vector_passes_its_own_checks() {
+    #[derive(Export)]
+    #[repr(transparent)]
+    struct Color(glam::Vec4);
+    #[derive(Export)]
+    #[repr(C)]
+    struct Ring {
+        is_open: bool,
+        color: Color,
+        bytes: [u8; 100 << 20],
+    }
+
+    let (scratch, all) = (Scratch::default(), Declarations::new().add::<Ring>().clone());
+    scratch.write("ring.h", all.c().unwrap());
+    scratch.run("cc -fsyntax-only ring.h");
+    scratch.write("ring.cs", all.csharp().unwrap());
+    scratch.write(
+        "main.cs",
+        "System.Console.Write(System.Runtime.CompilerServices.Unsafe.SizeOf<Ring>());",
+    );
+    assert_eq!(scratch.run(&scratch.csharp("ring.cs main.cs")), size_of::<Ring>().to_string());
 }
 
 #[test]

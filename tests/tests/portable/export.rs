@@ -172,7 +172,10 @@ fn a_fingerprint_changes_with_the_layout_and_with_nothing_else() {
 #[test]
 #[cfg(all(target_endian = "little", target_pointer_width = "64"))]
 fn stored_fingerprints_stay() {
-    assert_eq!([Node::FINGERPRINT, Kind::FINGERPRINT], [0, 0]);
+    assert_eq!(
+        [Node::FINGERPRINT, Kind::FINGERPRINT],
+        [0x08d1_9327_7549_fb43, 0x12d7_7175_114d_575c]
+    );
 }
 
 #[test]
@@ -251,4 +254,14 @@ fn what_has_no_fixed_layout_does_not_compile() {
             ),
         ],
     );
+}
+
+#[test]
+fn a_generic_argument_becomes_part_of_an_identifier() {
+    #[derive(Export)]
+    #[repr(C)]
+    struct View<'a, const MARK: char>(u8, std::marker::PhantomData<&'a u8>);
+
+    let header = Declarations::new().add::<View<'_, '"'>>().add::<View<'_, 'a'>>().c().unwrap();
+    assert_mentions(&header, &["struct View_x22 {", "struct View_a {"]);
 }

@@ -3,6 +3,7 @@
 use super::staging::{Staging, roomy};
 use super::wgpu::{self, BufferUsages, BufferViewMut};
 use crate::Error;
+use crate::gpu::encode::values::Written;
 use crate::gpu::layout::alignment::Alignment;
 use crate::gpu::upload::memory::{RingMemory, UploadMemory};
 use crate::gpu::upload::uploader::Uploader;
@@ -38,6 +39,21 @@ impl Belt {
     /// frame is finished.
     pub fn buffer(&self) -> &wgpu::Buffer {
         &self.0.buffer
+    }
+
+    /// A push of the finished frame, for a bind group. A group that should outlive the frame takes a dynamic
+    /// offset instead.
+    pub fn binding(&self, written: Written) -> wgpu::BufferBinding<'_> {
+        let size = wgpu::BufferSize::new(written.range().len() as u64);
+        wgpu::BufferBinding { buffer: self.buffer(), offset: written.offset() as u64, size }
+    }
+
+    /// A push of the finished frame, as vertices or indices.
+    ///
+    /// # Panics
+    /// If the buffer does not have that range, which it may not before [`finish_frame`](Self::finish_frame).
+    pub fn slice(&self, written: Written) -> wgpu::BufferSlice<'_> {
+        self.buffer().slice(written.range().start as u64..written.range().end as u64)
     }
 
     /// Records the copy of this frame's pushes. The staging memory comes back by itself once `encoder`

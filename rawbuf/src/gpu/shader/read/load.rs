@@ -31,7 +31,8 @@ impl ShaderLoader {
     }
 
     /// Adds a folder of modules. For WESL, the first one that holds the shader is `package::`.
-    /// naga_oil's modules are found in all of them, by their `#define_import_path`.
+    /// naga_oil's modules are found in all of them, by their `#define_import_path`. Where two files have one
+    /// such path, add the file that is meant.
     pub fn include(&mut self, folder: impl AsRef<Path>) -> &mut Self {
         self.settings.folders.push(folder.as_ref().into());
         self
