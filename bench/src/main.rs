@@ -16,6 +16,7 @@ mod loops;
 mod measure;
 mod packing;
 mod patcher;
+mod scene;
 mod shell;
 mod sites;
 mod stage;
@@ -26,6 +27,8 @@ mod uniform;
 mod verifier;
 #[cfg(feature = "wgpu")]
 mod wgpu_frames;
+
+use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
 
@@ -39,12 +42,17 @@ struct Arguments {
     /// Run as one level's patched copy, for another copy that started it
     #[arg(long, hide = true)]
     worker: bool,
+    /// For `scene`: draw its speed against the share that moves, into this SVG file
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
     #[command(flatten)]
     kernels: kernels::Options,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {
+    /// The whole frame of examples/scene, against the same frame by hand
+    Scene,
     /// Sites, guarded and exact, against core::ptr
     Sites,
     /// Called kernels and inline sites, against glibc, musl, llvm-libc and rep movsb
@@ -84,7 +92,7 @@ enum Suite {
 }
 
 fn main() -> Result {
-    let Arguments { mut suites, worker, kernels } = Arguments::parse();
+    let Arguments { mut suites, worker, plot, kernels } = Arguments::parse();
     if cfg!(debug_assertions) {
         return Err("build the benchmark with --release".into());
     }
@@ -93,6 +101,7 @@ fn main() -> Result {
     }
     for suite in suites {
         match (suite, worker) {
+            (Suite::Scene, _) => scene::report(plot.as_deref())?,
             (Suite::Sites, true) => sites::measure(),
             (Suite::Sites, false) => sites::report()?,
             (Suite::Buffers, _) => buffers::report()?,

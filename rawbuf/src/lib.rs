@@ -1,18 +1,42 @@
-//! Treat any plain type as bytes, in any memory.
+//! Gets a frame's data to the GPU in less time, and gives checked access to raw memory.
 //!
 //! ```
-//! use rawbuf::SafeRawBuffer;
+//! use rawbuf::gpu::{GpuArray, GpuData, UploadRing, Vector, Wgsl};
 //!
-//! let mut buffer = SafeRawBuffer::zeroed(256)?;
-//! buffer.write(1, 0x1122_3344_u32)?; // any offset: access by value is unaligned
-//! assert_eq!(buffer.read::<u32>(1)?, 0x1122_3344);
+//! #[derive(GpuData)]
+//! struct Lamp { power: f32, position: Vector<f32, 3> }
 //!
-//! let error = buffer.write(250, [0.0_f32; 4]).unwrap_err();
-//! assert_eq!(error.to_string(), "cannot write 16 bytes at offset 250: the buffer holds 256");
+//! let mut ring = UploadRing::new(rawbuf::SafeRawBuffer::zeroed(1 << 20)?, 256)?; // or a mapped GPU buffer
+//! let mut lamps = GpuArray::<Wgsl, Lamp>::new();
+//! lamps.resize(10_000)?;
+//! assert!(lamps.stage(&mut ring)?.is_whole());
+//!
+//! // From now on, only what has changed is sent.
+//! lamps.set_at(7, &Lamp { power: 2.0, position: [1.0, 2.0, 3.0].into() })?;
+//! assert_eq!(lamps.stage(&mut ring)?.staged().len(), 32);
 //! # Ok::<(), rawbuf::Error>(())
 //! ```
 //!
-//! | Type | For |
+//! The repository's `docs/tutorial.md` goes from an empty folder to a drawn frame, and `docs/README.md` is the index of the manual.
+//!
+//! | To | Start at | Feature |
+//! |---|---|---|
+//! | generate types and bindings from shaders | `gpu::Generator` | `wgsl` or `spirv` |
+//! | lay your own structs out for shaders | [`gpu`] | |
+//! | upload a frame's data | [`gpu::UploadRing`], or on wgpu `gpu::wgpu_31::Belt` | `wgpu` for the belt |
+//! | send only what changed | [`gpu::GpuArray`] | |
+//! | convert meshes and textures | [`gpu::pack_vertices`], [`gpu::pack_texture`] | |
+//! | run a loop at each CPU's full width | `#[rawbuf::kernel]` | `kernels` |
+//! | move data between threads | [`frames`], [`commands`], [`columns`], `jobs` | `jobs` for the last |
+//! | parse a binary file | [`Cursor`] | |
+//! | call a C library | [`marshal`] | |
+//! | declare a Rust type in C, C# or numpy | `export` | `export` |
+//! | have copies tuned after the link | the crate `rawbuf-patcher`, [`level_in_use`], [`stub!`] | `stubs` |
+//!
+//! Buffers read and write any plain type at any offset. Type bounds come from [`bytemuck`], values are stored in the machine's
+//! own byte order, and [`mem`] has the same operations on bare pointers.
+//!
+//! | Buffer | For |
 //! |---|---|
 //! | [`SafeRawBuffer`] | allocated, mapped, foreign or pinned memory, with every range checked |
 //! | [`RawBuffer`] | the same, with the range left to the caller |
@@ -20,18 +44,6 @@
 //! | [`WriteOnlyBuffer`] | mapped GPU memory, device memory, uninitialized memory |
 //! | [`SharedBuffer`] | memory that another process may change |
 //! | [`DataBuffer`] | a resizable array of one element type |
-//! | [`Cursor`] | reading or writing in order, over any of these but the shared one |
-//!
-//! [`gpu`] lays structs out for shaders, [`mem`] works on bare pointers, and [`marshal`] on the arrays and strings of C libraries. Type
-//! bounds come from [`bytemuck`]. Values are stored in the machine's own byte order.
-//!
-//! [`frames`], [`commands`], [`columns`] and, with its feature, `jobs` move data between threads.
-//!
-//! With the feature `kernels`, `#[rawbuf::kernel]` runs a function at each CPU's full width.
-//!
-//! With the feature `stubs`, copies and fills contain room that `rawbuf-patcher` fills with tuned
-//! machine code after linking. Patching changes speed, never results. See [`level_in_use`], and
-//! [`stub!`] for functions of your own.
 
 #![no_std]
 

@@ -2,13 +2,12 @@
 
 mod mixed;
 mod native;
-mod plot;
 mod routines;
 mod sizes;
 
 use std::ffi::OsStr;
 use std::hint::black_box;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use rawbuf::{Pages, SafeRawBuffer};
@@ -32,9 +31,6 @@ pub struct Options {
     /// Memset_Fleet.csv [default: a built-in mix]
     #[arg(long, value_name = "FOLDER")]
     sizes: Option<PathBuf>,
-    /// For `kernels`: draw speed against size into this SVG file
-    #[arg(long, value_name = "FILE")]
-    plot: Option<PathBuf>,
     /// As a worker, take the paths of a CPU without AVX-512
     #[arg(long, hide = true)]
     avx2: bool,
@@ -43,12 +39,7 @@ pub struct Options {
 impl Options {
     /// The same options, for a worker.
     fn arguments(&self) -> Vec<&OsStr> {
-        let given = [("--sizes", &self.sizes), ("--plot", &self.plot)];
-        given
-            .into_iter()
-            .filter_map(|(flag, path)| Some([flag.as_ref(), path.as_ref()?.as_os_str()]))
-            .flatten()
-            .collect()
+        self.sizes.iter().flat_map(|path| ["--sizes".as_ref(), path.as_os_str()]).collect()
     }
 }
 
@@ -143,13 +134,12 @@ fn row(label: String, timings: &[(f64, f64)]) -> Vec<String> {
         .collect()
 }
 
-fn single_sizes(memory: &mut Memory, peers: &[Routines], plot: Option<&Path>) -> Result {
+fn single_sizes(memory: &mut Memory, peers: &[Routines]) -> Result {
     let small = [0, 1, 3, 4, 8, 15, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512];
     let sizes: Vec<usize> = small
         .into_iter()
         .chain([10, 11, 12, 14, 16, 18, 20, 22, 24, 26, 28].map(|power| 1 << power))
         .collect();
-    let mut lines: Vec<_> = peers.iter().map(|peer| (peer.name, Vec::new())).collect();
     let mut rows = Vec::new();
     for size in sizes {
         let calls = calls_of(vec![size; ((1 << 20) / size.max(1)).clamp(1, 256)], PAGE as u16);
@@ -161,9 +151,6 @@ fn single_sizes(memory: &mut Memory, peers: &[Routines], plot: Option<&Path>) ->
             memory.call(black_box(pair[index].get(Operation::Fill)), &calls)
         })?;
         rows.push([row(size_name(size), &copies), vec![format!("{:.2}x", fills[1].1)]].concat());
-        for (line, timing) in lines.iter_mut().zip(copies).filter(|_| size > 0) {
-            line.1.push((size as f64, size as f64 / timing.0));
-        }
     }
     let fill = format!("fill, {}", peers[peers.len() - 1].name);
     table::print(
@@ -171,7 +158,7 @@ fn single_sizes(memory: &mut Memory, peers: &[Routines], plot: Option<&Path>) ->
         &header(&["Copy of", "glibc, ns"], peers, &[&fill]),
         &rows,
     );
-    plot.map_or(Ok(()), |path| plot::draw(path, &lines))
+    Ok(())
 }
 
 /// The slowest distance between source and destination, modulo a page, against the fastest.
@@ -221,7 +208,7 @@ pub fn measure(options: &Options) -> Result {
         println!("With glibc and rawbuf both kept from AVX-512:\n");
         peers.push(Routines::rawbuf(&Patcher::new(), Some(AVX2_GUARD))?);
         mixed::against_peers(&mut memory, &peers, options)?;
-        return single_sizes(&mut memory, &peers, None);
+        return single_sizes(&mut memory, &peers);
     }
     peers.extend(Routines::other_libcs()?);
     peers.extend([
@@ -231,7 +218,7 @@ pub fn measure(options: &Options) -> Result {
     ]);
     mixed::against_peers(&mut memory, &peers, options)?;
     native::report()?;
-    single_sizes(&mut memory, &peers, options.plot.as_deref())?;
+    single_sizes(&mut memory, &peers)?;
     distances(&mut memory, [&peers[0], &peers[peers.len() - 1]]);
     // Last, since its 64-byte moves lower some CPUs' clocks for a while.
     mixed::guard_cost(&mut memory, options)

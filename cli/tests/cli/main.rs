@@ -11,5 +11,6 @@ mod interface;
 mod layout;
 mod listings;
 mod recipes;
+mod tutorial;
 
 const RAWBUF: &str = env!("CARGO_BIN_EXE_rawbuf");

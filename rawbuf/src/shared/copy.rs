@@ -2,11 +2,12 @@
 //!
 //! Rust has no atomic `memcpy`, and a plain one that races is undefined: the compiler may read a byte twice, and
 //! assume that it got one answer. A loop of relaxed atomic bytes is defined, but slow. So the shared side of each
-//! move here is one instruction in `asm!`, and the argument is this:
+//! move here is in `asm!`, and the argument is this:
 //!
 //! 1. The compiler must treat an `asm!` block as opaque. The block is sound if some Rust code could do all that it does.
 //! 2. On x86-64 and AArch64, a load or store of any width to ordinary memory accesses each of its bytes once,
-//!    atomically and coherently, in no set order. Relaxed atomic accesses to those bytes could do the same.
+//!    atomically and coherently, in no set order. Relaxed atomic accesses to those bytes could do the same, and
+//!    could also move a few bytes twice, as a long copy does at its start.
 //! 3. None of these instructions is non-temporal, so atomics and fences order them as they order relaxed accesses.
 //! 4. The other side of a move is private memory. Once a byte is there it is fixed, so a check of it still holds later.
 //!
@@ -164,7 +165,7 @@ mod wide {
     use core::arch::aarch64::uint8x16_t as Vector;
     use core::arch::asm;
     #[cfg(target_arch = "x86_64")]
-    use core::arch::x86_64::{__m128i as Vector, __m256i};
+    use core::arch::x86_64::__m128i as Vector;
 
     use super::{Piece, Run};
 
@@ -173,9 +174,8 @@ mod wide {
     const LINE: usize = 64;
 
     macro_rules! pieces {
-        ($($type:ty, $class:ident, #[$attribute:meta], $load:literal, $store:literal;)*) => {$(
+        ($($type:ty, $class:ident, $load:literal, $store:literal;)*) => {$(
             impl Piece for $type {
-                #[$attribute]
                 #[inline]
                 unsafe fn load(shared: *mut u8) -> Self {
                     let value;
@@ -184,7 +184,6 @@ mod wide {
                     value
                 }
 
-                #[$attribute]
                 #[inline]
                 unsafe fn store(self, shared: *mut u8) {
                     // SAFETY: the bytes are writable, and the same argument holds.
@@ -196,17 +195,16 @@ mod wide {
 
     #[cfg(target_arch = "x86_64")]
     pieces! {
-        u32, reg, #[cfg(true)], "mov {0:e}, [{1}]", "mov [{1}], {0:e}";
-        u64, reg, #[cfg(true)], "mov {0}, [{1}]", "mov [{1}], {0}";
-        Vector, xmm_reg, #[cfg(true)], "movups {0}, [{1}]", "movups [{1}], {0}";
-        __m256i, ymm_reg, #[target_feature(enable = "avx")], "vmovups {0}, [{1}]", "vmovups [{1}], {0}";
+        u32, reg, "mov {0:e}, [{1}]", "mov [{1}], {0:e}";
+        u64, reg, "mov {0}, [{1}]", "mov [{1}], {0}";
+        Vector, xmm_reg, "movups {0}, [{1}]", "movups [{1}], {0}";
     }
 
     #[cfg(target_arch = "aarch64")]
     pieces! {
-        u32, reg, #[cfg(true)], "ldr {0:w}, [{1}]", "str {0:w}, [{1}]";
-        u64, reg, #[cfg(true)], "ldr {0}, [{1}]", "str {0}, [{1}]";
-        Vector, vreg, #[cfg(true)], "ldr {0:q}, [{1}]", "str {0:q}, [{1}]";
+        u32, reg, "ldr {0:w}, [{1}]", "str {0:w}, [{1}]";
+        u64, reg, "ldr {0}, [{1}]", "str {0}, [{1}]";
+        Vector, vreg, "ldr {0:q}, [{1}]", "str {0:q}, [{1}]";
     }
 
     /// Moves all but the last three bytes or fewer.
@@ -230,11 +228,14 @@ mod wide {
     /// Moves up to the start of one of the destination's lines, and then whole lines.
     #[inline(never)]
     fn lines<const IS_LOAD: bool>(run: Run<IS_LOAD>) -> Run<IS_LOAD> {
-        let len = (if IS_LOAD { run.own } else { run.shared }).addr().wrapping_neg() % LINE;
-        let mut head = Run::<IS_LOAD> { len, ..run };
-        short(&mut head);
-        head.by::<u8, 1>();
-        let rest = Run { len: run.len - len, ..head };
+        // The first line's worth is moved whole, so some bytes are moved again by what follows.
+        Run::<IS_LOAD> { len: LINE, ..run }.by::<Vector, 4>();
+        let step = (if IS_LOAD { run.own } else { run.shared }).addr().wrapping_neg() % LINE;
+        let rest = Run {
+            shared: run.shared.wrapping_add(step),
+            own: run.own.wrapping_add(step),
+            len: run.len - step,
+        };
         #[cfg(target_arch = "x86_64")]
         if crate::cpu::Features::AVX.are_present() {
             // SAFETY: the CPU has AVX.
@@ -243,13 +244,43 @@ mod wide {
         rest
     }
 
-    /// No other function moves a `__m256i`.
+    /// Moves 128 bytes at a time. The loop is assembly too, since single instructions would each need an address
+    /// computed for them.
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx")]
-    fn with_avx<const IS_LOAD: bool>(mut run: Run<IS_LOAD>) -> Run<IS_LOAD> {
-        run.by::<__m256i, 4>();
-        // The compiler does not see that the assembly has used the upper halves, which would slow SSE code down.
-        core::arch::x86_64::_mm256_zeroupper();
-        run
+    fn with_avx<const IS_LOAD: bool>(run: Run<IS_LOAD>) -> Run<IS_LOAD> {
+        const { assert!(LONG - LINE >= 128) };
+        let len = run.len & !127;
+        let (from, to) = if IS_LOAD { (run.shared, run.own) } else { (run.own, run.shared) };
+        // SAFETY: `len` is a multiple of 128, is not 0, and lies within the bytes that are left. The head of this
+        // file says why a race on them is defined.
+        unsafe {
+            asm!(
+                "2:",
+                "vmovups ymm0, [rsi]",
+                "vmovups ymm1, [rsi + 32]",
+                "vmovups ymm2, [rsi + 64]",
+                "vmovups ymm3, [rsi + 96]",
+                "sub rsi, -128",
+                "vmovups [rdi], ymm0",
+                "vmovups [rdi + 32], ymm1",
+                "vmovups [rdi + 64], ymm2",
+                "vmovups [rdi + 96], ymm3",
+                "sub rdi, -128",
+                "cmp rdi, rdx",
+                "jne 2b",
+                "vzeroupper",
+                in("rsi") from,
+                in("rdi") to,
+                in("rdx") to.add(len),
+                clobber_abi("sysv64"),
+                options(nostack),
+            )
+        };
+        Run {
+            shared: run.shared.wrapping_add(len),
+            own: run.own.wrapping_add(len),
+            len: run.len - len,
+        }
     }
 }

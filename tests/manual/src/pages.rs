@@ -16,10 +16,10 @@ pub fn pages() -> Vec<PathBuf> {
     pages
 }
 
-/// The code of every block in `language`.
+/// The code of every block in `language`. The tutorial's blocks are one project, which a test of the command line builds.
 pub fn snippets(language: &str) -> Vec<String> {
     let mut snippets = Vec::new();
-    for page in pages() {
+    for page in pages().into_iter().filter(|page| !page.ends_with("tutorial.md")) {
         let text = fs::read_to_string(&page).expect("a page");
         for block in text.split("```").skip(1).step_by(2) {
             let (named, code) = block.split_once('\n').expect("a fenced block");

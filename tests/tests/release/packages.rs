@@ -8,6 +8,8 @@ use rawbuf_tests::{Scratch, assert_mentions, assert_verifies, repository, succee
 
 use super::PUBLISHED;
 
+const VERSION: &str = "version = \"0.2\"";
+
 /// Kept between runs, so that the programs' dependencies build once.
 fn build_folder() -> PathBuf {
     target_folder().join("release-check")
@@ -19,33 +21,31 @@ fn cargo(scratch: &Scratch) -> Command {
     cargo
 }
 
-/// Types in the README's files and commands. `source` replaces the version of each of our crates.
-fn follow_the_readme(scratch: &Scratch, source: &str) {
-    let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
-    let block = |start: &str| {
-        let mut blocks = readme.split("```").filter_map(|block| Some(block.split_once('\n')?.1));
-        blocks.find(|code| code.starts_with(start)).expect(start)
+/// Types in the projects of the README and of docs/build-scripts.md. `source` replaces the version of each of our crates.
+fn follow_the_manual(scratch: &Scratch, source: &str) {
+    let run = |page: &str, commands: &str| {
+        let page = std::fs::read_to_string(repository().join(page)).unwrap();
+        for code in page.split("```").filter_map(|block| Some(block.split_once('\n')?.1)) {
+            let file = code.lines().next().and_then(|line| line.split_once(' '));
+            if let Some((_, file @ ("Cargo.toml" | "build.rs" | "src/main.rs"))) = file {
+                scratch.write(&format!("game/{file}"), code.replace(VERSION, source));
+            }
+        }
+        assert_mentions(&page, &[commands]);
+        let mut shell = scratch.command("sh");
+        for (name, _) in cargo(scratch).get_envs() {
+            shell.env_remove(name);
+        }
+        let commands = format!(
+            "PATH=\"$PWD/installed/bin:$PATH\"; cd game\n{commands}\ncargo rawbuf --version; cargo run --release"
+        );
+        succeed(shell.args(["-ec", &commands]))
     };
-    scratch.write("game/Cargo.toml", block("# Cargo.toml").replace("version = \"0.1\"", source));
-    scratch.write("game/src/main.rs", block("// src/main.rs"));
-    scratch.write("game/build.rs", block("// build.rs"));
-
-    let settings = cargo(scratch);
-    let mut shell = scratch.command("sh");
-    for (name, _) in settings.get_envs() {
-        shell.env_remove(name);
-    }
-    let commands = format!(
-        "PATH=\"$PWD/installed/bin:$PATH\"; cd game\n{}cargo rawbuf --version",
-        block("cargo build")
-    );
-    assert_mentions(
-        &succeed(shell.args(["-ec", &commands])),
-        &["verified", "for x86-64\n", "cargo-rawbuf"],
-    );
+    assert_mentions(&run("README.md", ""), &["cargo-rawbuf", "sent 320000 bytes\nsent 32 bytes\n"]);
+    let printed =
+        run("docs/build-scripts.md", "cargo build --release\nrawbuf verify target/release/game");
+    assert_mentions(&printed, &["verified", "for x86-64\n", "\n0.5\n"]);
     assert_verifies(&scratch.path("game/target/release/game"), Cpu::X86_64);
-    let output = scratch.run("game/target/release/game");
-    assert_eq!(output, "cannot write 16 bytes at offset 500: the buffer holds 512\n");
     assert_eq!(scratch.run("installed/bin/rawbuf header"), rawbuf_patcher::HEADER);
 }
 
@@ -103,7 +103,7 @@ fn before_release_from_the_packaged_crates() {
         "--root=installed",
         "--path=rawbuf-cli",
     ]));
-    follow_the_readme(&scratch, "version = \"0.1\"");
+    follow_the_manual(&scratch, VERSION);
 }
 
 #[test]
@@ -127,7 +127,7 @@ fn before_release_from_a_git_url() {
         &url,
         "rawbuf-cli",
     ]));
-    follow_the_readme(&scratch, &format!("git = \"{url}\""));
+    follow_the_manual(&scratch, &format!("git = \"{url}\""));
 }
 
 /// The workspace's lock file would hide a dependency whose newest release breaks a feature.
