@@ -246,7 +246,8 @@ pub fn report() -> Result {
         let floats = Vec::from_iter((0..count).map(|_| random.f32() * 2.2 - 1.1));
         Ok([slices(&floats)?, mesh(&floats)?, image(count, libyuv.as_deref().copied())?].concat())
     });
-    let row = |((work, peer, small), (_, _, large)): ((&str, &str, [f64; 2]), (_, _, [f64; 2]))| {
+    type Speeds<'n> = (&'n str, &'n str, [f64; 2]);
+    let row = |((work, peer, small), (_, _, large)): (Speeds<'_>, Speeds<'_>)| {
         let speeds = [small[0], large[0], large[1]].map(|speed| format!("{speed:.2}x"));
         Vec::from_iter([work.to_owned(), peer.to_owned()].into_iter().chain(speeds))
     };

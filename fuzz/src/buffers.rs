@@ -308,7 +308,8 @@ fn run_special(
         }
         Special::SharedRecord(ty, offset) => with_type!(ty, T => {
             let (old, before) = (model.read(Read::Value(ty, offset)), shared.read::<T>(offset.given(len)));
-            assert_eq!(done(shared.write(offset.given(len), items::<T>(seed, 1)[0])), model.write(Write::Value(ty, offset), seed));
+            let written = items::<T>(seed, 1).into_iter().try_for_each(|value| shared.write(offset.given(len), value));
+            assert_eq!(done(written), model.write(Write::Value(ty, offset), seed));
             (old, before.ok().map(|value| bytes_of(&[value])))
         }),
         Special::FixedStr(bounds, count) => {

@@ -266,8 +266,6 @@ fn a_field_of_chars_may_be_full_and_an_array_of_strings_is_one_call() {
     let mut arena = Arena::new();
     let arguments: *mut *mut std::ffi::c_char = arena.array(&[Some("-v"), None]).unwrap();
     // SAFETY: the arena holds two pointers there.
-    assert_eq!(
-        unsafe { marshal::to_vec::<Option<String>, _>(arguments, 2) },
-        Ok(vec![Some("-v".into()), None])
-    );
+    let read = unsafe { marshal::to_vec::<Option<String>, _>(arguments, 2) };
+    assert_eq!(read, Ok(vec![Some("-v".into()), None]));
 }

@@ -368,10 +368,8 @@ mod derived {
             assert!(native.count == 2 && native.weights.is_null() && native.title.is_null());
             native.label = [b'x' as c_char; 4];
             // SAFETY: the arena holds all that it points at.
-            assert_eq!(
-                unsafe { Tree::from_native(&native) },
-                Ok(Tree { label: "xxxx".into(), ..tree })
-            );
+            let read = unsafe { Tree::from_native(&native) };
+            assert_eq!(read, Ok(Tree { label: "xxxx".into(), ..tree }));
         });
     }
 

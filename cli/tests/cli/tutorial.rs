@@ -52,11 +52,9 @@ fn every_step_runs_and_the_last_three_draw() {
         match language {
             "sh" => printed = run(code),
             "text" => assert_mentions(&printed, &[code.trim_end()]),
-            "diff" => {
-                _ = scratch
-                    .write(&file(), apply(String::from_utf8(scratch.read(&file())).unwrap(), rest))
-            }
-            _ => _ = scratch.write(&file(), code),
+            "diff" => scratch
+                .write(&file(), apply(String::from_utf8(scratch.read(&file())).unwrap(), rest)),
+            _ => scratch.write(&file(), code),
         }
         if scratch.path("sparks/frame.png").exists() {
             pictures.push(pixels(scratch.read("sparks/frame.png")));

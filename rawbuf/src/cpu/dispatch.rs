@@ -85,6 +85,7 @@ mod stored {
     /// The compiler may use one answer for several calls in a function, which it would not do for an
     /// atomic load. That is how a kernel's call to another loses its dispatch.
     #[inline(always)]
+    #[expect(clippy::pointers_in_nomem_asm_block, reason = "Rust code never accesses the byte")]
     pub fn level() -> u32 {
         let level;
         // SAFETY: the byte is a static's, and loading one is atomic. Rust code never accesses it. `pure`

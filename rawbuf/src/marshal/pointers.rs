@@ -55,7 +55,8 @@ macro_rules! for_pointers {
             type Error = T::Error;
 
             fn to_native(&self, arena: &mut Arena) -> Result<*$mutability N, T::Error> {
-                Ok(arena.value::<T, N>(self)?)
+                let native = arena.value::<T, N>(self)?;
+                Ok(native)
             }
         }
 

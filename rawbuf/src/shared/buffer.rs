@@ -65,8 +65,8 @@ impl<'a> SharedBuffer<'a> {
         range: impl core::ops::RangeBounds<usize>,
     ) -> Result<Self, Error> {
         let range = (range.start_bound().cloned(), range.end_bound().cloned());
-        // SAFETY: the caller vouches for the file and for atomic access, and `place` refuses to write a read-only map.
         let map = |is_writable| {
+            // SAFETY: the caller vouches for the file and for atomic access, and `place` refuses to write a read-only map.
             unsafe { Storage::file(file, range, is_writable) }
                 .map(|storage| Self { is_writable, ..Self::over(storage) })
         };

@@ -150,6 +150,16 @@ fn before_release_every_float_has_the_oracles_bytes() {
 }
 
 #[test]
+fn every_pair_of_texel_formats_premultiplies_as_its_model_does() {
+    // After the two formats, a choice of 0 gives one texel, which is premultiplied.
+    let accepted = (0..23 * 23).filter(|pair| {
+        let mut formats = [pair / 23, pair % 23].into_iter();
+        models::texture(&mut |_| formats.next().unwrap_or(0))
+    });
+    assert!((200..23 * 23).contains(&accepted.count()));
+}
+
+#[test]
 fn meshes_and_textures_of_any_shape_match_their_models() {
     at_each_level(|| {
         let mut random = fastrand::Rng::with_seed(1);

@@ -290,7 +290,7 @@ fn pixel(
     let is_renamed = from.len() == to.len() && from.starts_with('y') != to.starts_with('y');
     let keeps_colours =
         from.chars().all(|letter| letter == 'a' || to.contains(letter) || letter == 'y');
-    let premultiplies = premultiplies && from.contains('a');
+    let premultiplies = premultiplies && (from.contains('a') || is_renamed && to.contains('a'));
     if !(is_renamed || keeps_colours) || premultiplies && to.len() != 4 {
         return None;
     }

@@ -174,10 +174,12 @@ fn rename_self(group: &Group, is_in_macro: bool) -> Result<Group> {
             (TokenTree::Ident(word), _) if word == "impl" || word == "trait" || word == "mod" => {
                 skipping = Some(Item::Braced)
             }
-            (TokenTree::Ident(word), _) if word == "self" => {
-                if !(is_punct(tokens.get(at + 1), ':') && is_punct(tokens.get(at + 2), ':')) {
-                    *word = own_name(word.span());
-                }
+            (TokenTree::Ident(word), _)
+                if word == "self"
+                    && !(is_punct(tokens.get(at + 1), ':')
+                        && is_punct(tokens.get(at + 2), ':')) =>
+            {
+                *word = own_name(word.span())
             }
             (TokenTree::Group(inner), _) => {
                 *inner = rename_self(inner, is_punct(tokens[..at].last(), '!'))?

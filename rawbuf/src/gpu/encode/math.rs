@@ -311,9 +311,10 @@ macro_rules! matrix {
                 rows: ROWS,
                 row_major: $row_major,
             });
-            // SAFETY: the type is a transparent wrapper of that array.
-            const __MEMORY: Memory<Self> =
-                unsafe { Memory::like(<[[T; $len]; $count]>::__MEMORY, None) };
+            const __MEMORY: Memory<Self> = {
+                // SAFETY: the type is a transparent wrapper of that array.
+                unsafe { Memory::like(<[[T; $len]; $count]>::__MEMORY, None) }
+            };
 
             #[inline(always)]
             fn encode<R: Rule>(&self, out: Encoder<'_>) {
