@@ -130,7 +130,7 @@ fn a_microsoft_style_linker_is_wrapped() {
     let scratch = Scratch::default();
     scratch.package("freestanding", &format!("{STUBS}[profile.release]\npanic = 'abort'"));
     scratch.write("src/main.rs", scratch.read("freestanding.rs"));
-    scratch.write("runtime.c", "#include \"macho_runtime.c\"\nconst struct subject subjects[1]; int _fltused; void __CxxFrameHandler3(void) {} void memcmp(void) {}");
+    scratch.write("runtime.c", "#include \"macho_runtime.c\"\nconst struct subject subjects[1]; int _fltused; void __CxxFrameHandler3(void) {} void memcmp(void) {} void __chkstk(void) {}");
     scratch
         .run(&format!("clang-19 --target={TARGET} -ffreestanding -O1 -c runtime.c -o runtime.obj"));
     scratch.write(

@@ -62,7 +62,7 @@ fn x86_64_programs_give_the_same_output() {
 
 #[test]
 #[ignore = "needs pip and its index, llvm-strip-19 and qemu-aarch64"]
-fn aarch64_programs_give_the_same_output() {
+fn before_release_aarch64_programs_give_the_same_output() {
     patch_and_compare(
         "aarch64",
         Cpu::Armv8A,

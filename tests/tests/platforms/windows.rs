@@ -44,7 +44,10 @@ fn sites_bodies_and_defined_symbols_pass_the_oracle() {
 fn rust_stubs_pass_the_oracle() {
     let scratch = MINGW.with_oracle([]);
     build_rust_subjects(&scratch, "x86_64-pc-windows-msvc");
-    scratch.write("runtime.c", "int _fltused; void __CxxFrameHandler3(void) {}");
+    scratch.write(
+        "runtime.c",
+        "int _fltused; void __CxxFrameHandler3(void) {} void __chkstk(void) {}",
+    );
     run_oracle(&scratch, "subjects.a runtime.c -Wl,--gc-sections");
     for cpu in [Cpu::X86_64, Cpu::X86_64V3] {
         scratch.patch("subjects.a", cpu);
