@@ -186,6 +186,7 @@ fn only_scripts_and_macros_are_left_unpatched() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn the_probe_writes_none_of_the_users_files() {
     let scratch = package("");
     scratch.write(

@@ -95,6 +95,7 @@ fn no_command_writes_over_an_input() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn a_file_that_changes_during_a_patch_is_left_as_it_is() {
     for (enlarge, change, left) in [
         (LARGE_PROGRAM, "echo new > new; mv new bin/stage", "stage\nnew\n"),

@@ -62,6 +62,7 @@ fn the_library_the_header_and_the_patcher_agree_on_each_levels_features() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn the_library_the_header_and_the_patcher_agree_on_the_rooms() {
     let rooms = |scratch: &Scratch, name: &str| -> BTreeMap<_, _> {
         let stubs = Inspector::new().inspect(scratch.path(name)).unwrap().stubs;

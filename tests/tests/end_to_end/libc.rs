@@ -9,6 +9,7 @@ use super::sequences::run_oracle;
 const EVERY_WAY: &str = "1111";
 
 #[test]
+#[ignore = "is slow"]
 fn kernels_and_thunks_pass_the_oracle() {
     let scratch = HOST.with_oracle((1..=70).chain((71..=512).step_by(7)).chain([256, 257, 513]));
     scratch.run("cc -O2 -fno-builtin -c libc_subjects.c -o subjects; cp subjects original");

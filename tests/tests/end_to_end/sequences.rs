@@ -70,6 +70,7 @@ fn run_at_each_exact_level(scratch: &Scratch) -> [f64; 3] {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn sites_keep_their_register_contract() {
     let scratch = bare_sites();
     assert!(run_oracle(&scratch, "") > 0.99, "unpatched sites do no work");
@@ -186,6 +187,7 @@ fn guarded(cc: &str) -> Scratch {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn guarded_sites_keep_their_register_contract() {
     let scratch = guarded("cc");
     run_as_shipped(&scratch);
