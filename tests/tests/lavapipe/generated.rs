@@ -172,26 +172,24 @@ fn fill_in_rust(shader: &str, block: &Layout) -> String {
 /// For each struct of a generated header, the type of each member.
 fn c_members(header: &str) -> HashMap<&str, HashMap<&str, &str>> {
     let structs = header.split("\nstruct ").skip(1).map(|text| text.split('}').next().unwrap());
-    // A tag is the struct's name and a hash.
-    let name_of = |tag| str::rsplit_once(tag, '_').map_or("", |(name, _)| name);
     let member = |line| match Vec::from_iter(
         str::split_whitespace(line).filter(|word| !word.starts_with("RAWBUF_ALIGNED")),
     )[..]
     {
-        [tag, name, ..] => (name.split(['[', ';']).next().unwrap(), name_of(tag)),
+        [tag, name, ..] => (name.split(['[', ';']).next().unwrap(), tag),
         _ => ("", ""),
     };
     structs
-        .map(|text| {
-            (name_of(text.split(' ').next().unwrap()), text.lines().skip(1).map(member).collect())
-        })
+        .map(|text| (text.split(' ').next().unwrap(), text.lines().skip(1).map(member).collect()))
         .collect()
 }
 
 /// Spells a path for C, where an array's last element may be a member of its own.
 fn c_path(structs: &HashMap<&str, HashMap<&str, &str>>, block: &Layout, path: &str) -> String {
-    let (mut spelled, mut owner, mut layout) =
-        (String::from("block"), block.to_string(), block.clone());
+    // A tag is a name and a hash. A struct has a second one where another member lies in its tail.
+    let prefix = format!("{block}_");
+    let mut owner = *structs.keys().find(|tag| tag.starts_with(&prefix)).unwrap();
+    let (mut spelled, mut layout) = (String::from("block"), block.clone());
     for step in path.split('.').skip(1) {
         let mut parts = step.split(['[', ']']).filter(|part| !part.is_empty());
         let (mut name, mut indices) = (parts.next().unwrap().to_owned(), String::new());
@@ -203,7 +201,7 @@ fn c_path(structs: &HashMap<&str, HashMap<&str, &str>>, block: &Layout, path: &s
                 _ => unreachable!(),
             };
             let is_split =
-                structs[&*owner].keys().any(|member| member.starts_with(&format!("{name}_last")));
+                structs[owner].keys().any(|member| member.starts_with(&format!("{name}_last")));
             if is_split && indices.is_empty() && index + 1 == len {
                 name += "_last";
             } else {
@@ -211,7 +209,7 @@ fn c_path(structs: &HashMap<&str, HashMap<&str, &str>>, block: &Layout, path: &s
             }
         }
         spelled += &format!(".{name}{indices}");
-        owner = structs[&*owner][&*name].into();
+        owner = structs[owner][&*name];
     }
     spelled
 }

@@ -87,6 +87,10 @@ fn section_fault(section: &Section, loads: &[&Segment]) -> Option<&'static str> 
     if !flags.contains(elf::SHF_ALLOC) || flags.contains(elf::SHF_TLS) || len == 0 {
         return None;
     }
+    // LIEF, which makes Node's single executables, marks notes as loaded although it gives them no address.
+    if section.sh_type(LE) == elf::SHT_NOTE && address == 0 {
+        return None;
+    }
     let Some(load) = loads.iter().find(|load| holds(load, address, len)) else {
         // patchelf may leave one of the loader's tables across two segments that adjoin.
         let ends = [address, address.wrapping_add(len - 1)];
