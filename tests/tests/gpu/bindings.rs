@@ -94,3 +94,16 @@ fn slices_and_constant_buffers_can_be_pushed() {
     let pushed = ring.push_slice(material.as_bytes()).unwrap();
     assert_eq!(ring.get_ref()[pushed.range()], *material.as_bytes());
 }
+
+#[test]
+fn a_filtered_batch_that_can_never_fit_is_not_told_to_wait() {
+    use rawbuf::gpu::{Std140, UploadRing};
+
+    // One item fits the empty ring, although its stride does not.
+    let mut ring = UploadRing::new(rawbuf::SafeRawBuffer::zeroed(160).unwrap(), 256).unwrap();
+    ring.push::<Std140, _>(&1.0_f32).unwrap();
+    ring.finish_frame(1).unwrap().for_each(drop);
+    let items = [1.0_f32, 2.0].into_iter().filter(|item| *item > 0.0);
+    let error = ring.push_each::<Std140, _>(items).unwrap_err();
+    assert_eq!(error.kind(), rawbuf::ErrorKind::OutOfBounds, "{error}");
+}

@@ -182,7 +182,7 @@ impl<M: UploadMemory> Uploader<M> {
         };
         let plan = run.plan_within(ring.largest(), &items, alignment);
         // Counting more items than the ring could hold tells nothing, and may never end.
-        let enough = ring.capacity() / plan.stride + 1;
+        let enough = too_many(ring.capacity(), plan.stride);
         let Some(offset) = ring.find(plan.len) else {
             return Err(ring.refusal(needed(items.take(enough).count())).into());
         };
@@ -200,7 +200,7 @@ impl<M: UploadMemory> Uploader<M> {
     ) -> Result<Batch, M::Error> {
         let stride = run.plan(1, self.0.alignment()).stride;
         let mut list = recycled(core::mem::take(&mut self.1));
-        list.extend(items.take(self.0.most_bytes() / stride + 1));
+        list.extend(items.take(too_many(self.0.most_bytes(), stride)));
         let count = list.len();
         let pushed = self.push_counted(run, list.drain(..), count);
         self.1 = recycled(list);
@@ -215,6 +215,12 @@ impl<M: UploadMemory> Uploader<M> {
     ) -> Result<Batch, M::Error> {
         unreachable!("there is only the ring, which takes the items directly")
     }
+}
+
+/// Returns a number of items that cannot fit `len` bytes. The last item needs no gap after it, so one
+/// more than the whole strides may still fit.
+fn too_many(len: usize, stride: usize) -> usize {
+    (len / stride).saturating_add(2)
 }
 
 /// Returns an empty list of another type. `collect` keeps the allocation if the types are aligned alike,
